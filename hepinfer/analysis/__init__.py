@@ -1,0 +1,1 @@
+"""From an analysis file to templates, a model, results and a report."""

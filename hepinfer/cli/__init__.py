@@ -1,0 +1,33 @@
+"""The `hepinfer` command. It is the only part of the package that prints."""
+
+import importlib
+import pkgutil
+import sys
+import warnings
+
+import typer
+
+from hepinfer.cli import commands
+from hepinfer.errors import HepinferError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+    @app.callback()
+    def hepinfer() -> None:
+        """Statistics for particle physics: fits, limits, intervals and unfolding."""
+
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+        try:
+            build_app()(arguments, prog_name="hepinfer")
+        except HepinferError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            raise SystemExit(1) from None

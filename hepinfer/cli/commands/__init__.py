@@ -1,0 +1,1 @@
+"""One module per group of commands. Each defines `app` and imports numerical libraries only inside its commands."""

@@ -1,0 +1,1 @@
+"""The compiled kernels that evaluate and minimise a flattened binned likelihood."""

@@ -1,0 +1,1 @@
+"""Fits, errors, profiles and scans."""

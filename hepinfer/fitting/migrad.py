@@ -1,0 +1,78 @@
+"""Minimising with iminuit's MIGRAD."""
+
+from collections.abc import Callable
+
+import numpy as np
+from iminuit import Minuit
+
+from hepinfer.arrays import Array
+from hepinfer.models.model import Data, Model
+
+OUTSIDE = 1e30  # what MIGRAD sees where the model is not defined; infinity would poison its derivatives
+TOLERANCE = 1e-4  # MIGRAD stops at an estimated distance to the minimum of 0.002 times this
+
+
+def make_minuit(
+    function: Callable[[Array], float],
+    start: Array,
+    lower: Array,
+    upper: Array,
+    steps: Array,
+    **derivatives: Callable[[Array], Array],
+) -> Minuit:
+    """A Minuit for a -2 ln L of the free parameters. `derivatives` may hold `grad` and `g2`.
+
+    iminuit's `hessian=` gives wrong errors with fixed parameters and fails at a bound, so it is never passed.
+    """
+
+    def finite(x: Array) -> float:
+        value = function(x)
+        return value if value < OUTSIDE else OUTSIDE
+
+    minuit = Minuit(finite, start, **derivatives)  # type: ignore[arg-type]
+    minuit.strategy = 0 if derivatives else 1
+    minuit.tol = TOLERANCE
+    minuit.errors = steps
+    for index in np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)).tolist():
+        minuit.limits[index] = lower[index], upper[index]
+    return minuit
+
+
+def migrad(model: Model, data: Data, start: Array, lower: Array, upper: Array) -> tuple[Array, float, bool]:
+    """Minimise over the parameters with `lower < upper`. Returns the values, -2 ln L and whether it converged."""
+    free = np.flatnonzero(lower < upper)
+    values = start.copy()
+
+    def expand(x: Array) -> Array:
+        values[free] = x
+        return values
+
+    def gradient(x: Array) -> Array:
+        return np.nan_to_num(np.asarray(model.gradient(expand(x), data))[free])
+
+    if not free.size:
+        value = model.evaluate(values, data)
+        return values, value, not np.isnan(value)
+    low, high = lower[free], upper[free]
+    steps = np.minimum(np.where(start[free] == 0, 0.1, 0.1 * np.abs(start[free])), 0.1 * (high - low))
+    derivatives = {} if model.gradient(values, data) is None else {"grad": gradient}
+    # MIGRAD's transformation has no slope at a bound, so a start exactly there could never leave it.
+    inside = np.clip(start[free], low + 0.01 * steps, high - 0.01 * steps)
+    minuit = make_minuit(lambda x: model.evaluate(expand(x), data), inside, low, high, steps, **derivatives)
+    previous = np.inf
+    for _ in range(5):  # with a poor metric MIGRAD can stop early: go on until a pass gains nothing
+        value = float(minuit.migrad(ncall=2000 + 400 * free.size).fval)  # type: ignore[arg-type]
+        if previous - value < 1e-6:
+            break
+        previous = value
+    converged = minuit.valid and value < OUTSIDE
+    values = expand(np.array(minuit.values)).copy()
+    # For the same reason it only approaches a bound: try each near one exactly.
+    for index, error in zip(free, minuit.errors, strict=True):
+        for bound in (lower[index], upper[index]):
+            if abs(values[index] - bound) < 0.01 * error:
+                trial = values.copy()
+                trial[index] = bound
+                if (at_bound := model.evaluate(trial, data)) <= value + 1e-9:
+                    values, value = trial, at_bound
+    return values, value if value < OUTSIDE else np.inf, converged

@@ -1,0 +1,47 @@
+"""Fitting a batch of data sets: the model's own fast path first, MIGRAD for whatever is left."""
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, unknown
+from hepinfer.models.model import Batch, Minima, Model
+
+MINIMIZERS = ("auto", "minuit")
+
+
+def minimize(
+    model: Model,
+    batch: Batch,
+    starts: Array,
+    lower: Array,
+    upper: Array,
+    *,
+    thorough: bool = False,
+    minimizer: str = "auto",
+) -> Minima:
+    """Minimise -2 ln L for each data set, from one start or a row of `starts` each. Failures are flagged, not raised."""
+    if minimizer not in MINIMIZERS:
+        raise InputError(unknown("minimizer", minimizer, MINIMIZERS))
+    size = len(batch)
+    inside = np.empty((size, len(lower)))
+    np.minimum(np.maximum(starts, lower), upper, out=inside)
+    minima = model.minimize(batch, inside, lower, upper, thorough) if minimizer == "auto" else None
+    if minima is None:
+        minima = Minima(inside.copy(), np.full(size, np.inf), np.zeros(size, bool), np.zeros(size, bool))
+    if not minima.converged.all():
+        _retry(model, batch, minima, lower, upper)
+    return minima
+
+
+def _retry(model: Model, batch: Batch, minima: Minima, lower: Array, upper: Array) -> None:
+    """Run MIGRAD on each failure, from where it ended and then from the model's starting values."""
+    from hepinfer.fitting.migrad import migrad  # a limit that needs no retry never pays for importing iminuit
+
+    cold = np.clip(model.parameters.start, lower, upper)
+    for row in np.flatnonzero(~minima.converged):
+        for start in (np.where(np.isfinite(minima.values[row]), minima.values[row], cold), cold):
+            values, value, converged = migrad(model, batch[row], start, lower, upper)
+            if not value > minima.twice_nll[row] + 1e-4:
+                minima.values[row], minima.twice_nll[row], minima.converged[row] = values, value, converged
+            if minima.converged[row]:
+                break

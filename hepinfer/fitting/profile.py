@@ -1,0 +1,112 @@
+"""The profile likelihood of a batch of data sets, with every fit kept and reused as a warm start."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import FitError
+from hepinfer.fitting.minimize import minimize
+from hepinfer.models.model import Batch, Minima, Model
+
+Value = float | Sequence[float] | Array  # one number for each profiled parameter
+
+
+class Profile:
+    """Free and conditional fits, in the parameters `names` (by default the first parameter of interest).
+
+    Without `batch` it fits the observed data. Observed data, and any batch with a `label`, are fitted thoroughly,
+    and a failure raises FitError; for other batches it is flagged in `failed`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        batch: Batch | None = None,
+        *,
+        names: Sequence[str] | None = None,
+        start: Array | None = None,
+        label: str | None = None,
+        minimizer: str = "auto",
+    ) -> None:
+        self.model = model
+        self.batch = model.batch(model.data) if batch is None else batch
+        self.names = (model.poi,) if names is None else tuple(names)
+        self.indices = [model.parameters.index(name) for name in self.names]
+        self.label = "the observed data" if batch is None else label
+        self.minimizer = minimizer
+        self.failed = np.zeros(len(self.batch), bool)
+        self._start = model.parameters.start if start is None else start
+        self._lower, self._upper = model.parameters.box()
+        self._best: Minima | None = None
+        self._conditional: dict[tuple[float, ...], Minima] = {}
+
+    @property
+    def best(self) -> Minima:
+        """The free fit. A later conditional fit that comes out lower improves it in place."""
+        if self._best is None:
+            start = next(iter(self._conditional.values())).values if self._conditional else self._start
+            self._best = self._fit(self.batch, start, self._lower, self._upper, None)
+            for key, minima in self._conditional.items():
+                self._improve_best(self._best, key, minima)
+        return self._best
+
+    def at(self, value: Value) -> Minima:
+        """The fit with the profiled parameters held at `value`."""
+        key = (float(value),) if isinstance(value, float | int) else tuple(np.ravel(value).astype(float).tolist())
+        if key not in self._conditional:
+            lower, upper = self._lower.copy(), self._upper.copy()
+            for index, held in zip(self.indices, key, strict=True):
+                lower[index] = upper[index] = held
+            self._conditional[key] = self._fit(self.batch, self._warm_start(key), lower, upper, key)
+            if self._best is not None:
+                self._improve_best(self._best, key, self._conditional[key])
+        return self._conditional[key]
+
+    def delta(self, value: Value) -> Array:
+        """-2 ln λ: the rise of -2 ln L from the free fit to the conditional one."""
+        best = self.best
+        return np.maximum(self.at(value).twice_nll - best.twice_nll, 0.0)
+
+    @cached_property
+    def unbounded(self) -> "Profile":
+        """The same profile without bounds on the profiled parameters. Its failures count as this one's."""
+        model = self.model.configure(bounds=dict.fromkeys(self.names, (None, None)))
+        lifted = Profile(
+            model, self.batch, names=self.names, start=self.best.values, label=self.label, minimizer=self.minimizer
+        )
+        lifted.failed = self.failed
+        return lifted
+
+    def _warm_start(self, key: tuple[float, ...]) -> Array:
+        known = {at: minima for at, minima in self._conditional.items() if minima.twice_nll[0] < np.inf}
+        if self._best is not None and (len(self.batch) == 1 or not known):
+            known[tuple(self._best.values[0, self.indices].tolist())] = self._best
+        if not known:
+            return self._start
+        return known[min(known, key=lambda at: sum(abs(a - b) for a, b in zip(at, key, strict=True)))].values
+
+    def _improve_best(self, best: Minima, key: tuple[float, ...], conditional: Minima) -> None:
+        lower_rows = conditional.twice_nll < best.twice_nll - 1e-6
+        allowed = all(self._lower[i] <= held <= self._upper[i] for i, held in zip(self.indices, key, strict=True))
+        if allowed and lower_rows.any():
+            rows = np.flatnonzero(lower_rows)
+            batch = self.model.batch(*(self.batch[row] for row in rows))
+            refitted = self._fit(batch, conditional.values[rows], self._lower, self._upper, None, rows)
+            for kept, better in zip(best, refitted, strict=True):
+                kept[rows] = better
+
+    def _fit(
+        self, batch: Batch, start: Array, lower: Array, upper: Array, key: tuple[float, ...] | None, rows: Any = ...
+    ) -> Minima:
+        thorough = self.label is not None
+        minima = minimize(self.model, batch, start, lower, upper, thorough=thorough, minimizer=self.minimizer)
+        if not minima.converged.all():
+            if thorough:
+                held = ", ".join(f"{name} = {value:g}" for name, value in zip(self.names, key or (), strict=False))
+                which = f"fit at {held}" if key else "free fit"
+                raise FitError(f"the {which} to {self.label} did not converge, also after retries with MIGRAD")
+            self.failed[rows] |= ~minima.converged
+        return minima

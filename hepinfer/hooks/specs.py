@@ -1,0 +1,45 @@
+"""The hooks. Each returns a mapping from names to implementations; docs/plugins.md gives their signatures."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("hepinfer")
+hookimpl = pluggy.HookimplMarker("hepinfer")
+
+
+class Hooks:
+    @hookspec
+    def hepinfer_interval_methods(self) -> Mapping[str, Any] | None:
+        """Methods for `hi.interval`."""
+
+    @hookspec
+    def hepinfer_ordering_rules(self) -> Mapping[str, Any] | None:
+        """Rules that rank outcomes in a Neyman construction."""
+
+    @hookspec
+    def hepinfer_test_statistics(self) -> Mapping[str, Any] | None:
+        """Statistics for `hi.hypotest`, `hi.limit` and `hi.significance`."""
+
+    @hookspec
+    def hepinfer_gof_tests(self) -> Mapping[str, Any] | None:
+        """Tests for `hi.gof`."""
+
+    @hookspec
+    def hepinfer_unfolders(self) -> Mapping[str, Any] | None:
+        """Algorithms for `hi.unfold`."""
+
+    @hookspec
+    def hepinfer_model_formats(self) -> Mapping[str, Any] | None:
+        """File formats for `hi.load`."""
+
+
+HOOKS = {
+    "interval method": "hepinfer_interval_methods",
+    "ordering rule": "hepinfer_ordering_rules",
+    "test statistic": "hepinfer_test_statistics",
+    "goodness-of-fit test": "hepinfer_gof_tests",
+    "unfolding algorithm": "hepinfer_unfolders",
+    "model format": "hepinfer_model_formats",
+}

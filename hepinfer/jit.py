@@ -1,0 +1,79 @@
+"""The one place where numba's options and its cache are chosen.
+
+numba watches only a function's own file, so the cache folder is keyed on all the sources beside it.
+A kernel may therefore call only kernels of its own folder.
+"""
+
+import functools
+import hashlib
+import inspect
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait when the cache is cold."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("hepinfer"):
+            self.said = True
+            logging.getLogger("hepinfer").warning("hepinfer is compiling its kernels; later runs reuse them.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+@functools.cache
+def _cache_folder(sources: Path) -> str | None:
+    """A writable folder for the kernels in `sources`, or None if they must compile in every process."""
+    digest = hashlib.sha256(numba.__version__.encode())
+    for path in [Path(__file__), *sorted(sources.glob("*.py"))]:
+        digest.update(path.read_bytes())
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache, "hepinfer", digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return str(folder) if os.access(folder, os.W_OK) else None
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    folder = _cache_folder(Path(inspect.getfile(function)).parent)
+    config: Any = numba.config
+    previous, config.CACHE_DIR = config.CACHE_DIR, folder or ""
+    try:
+        return numba.njit(cache=folder is not None, **_OPTIONS, **options)(function)  # type: ignore[call-overload]
+    finally:
+        config.CACHE_DIR = previous
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first call and cache the machine code."""
+    return _compile(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and so skips reference counting: slices cost nothing."""
+    return _compile(function, _nrt=False)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A lean kernel that only other kernels call. Leaving out its Python wrapper shortens compilation."""
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)  # type: ignore[call-overload]

@@ -1,0 +1,1 @@
+"""The binned (HistFactory-style) model."""

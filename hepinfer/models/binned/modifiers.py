@@ -1,0 +1,117 @@
+"""The ways in which parameters change a sample's yields. The same name always means the same parameter.
+
+Templates and errors may be arrays or histograms, and are absolute.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, slots=True)
+class NormFactor:
+    """A free factor on the whole sample. It starts at 1 and is not negative."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Lumi:
+    """A factor on the whole sample, measured as `value` ± `error`."""
+
+    error: float
+    value: float = 1.0
+    name: str = "lumi"
+
+
+@dataclass(frozen=True, slots=True)
+class NormSys:
+    """The factors `hi` at +1 sigma and `lo` at -1 sigma, extrapolated exponentially.
+
+    "code4" joins the two sides by a polynomial, "code1" leaves a kink at 0, and "combine" is Combine's lnN.
+    """
+
+    name: str
+    hi: float
+    lo: float
+    interpolation: Literal["code4", "code1", "combine"] = "code4"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class HistoSys:
+    """The templates `hi` at +1 sigma and `lo` at -1 sigma, extrapolated linearly.
+
+    "code4p" joins the two sides smoothly within ±`width`, "code2" by a parabola, and "code0" leaves a kink at 0.
+    `scale` multiplies the shifts from the nominal template.
+    """
+
+    name: str
+    hi: Any
+    lo: Any
+    interpolation: Literal["code4p", "code0", "code2"] = "code4p"
+    width: float = 1.0
+    scale: float = 1.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class StatError:
+    """Simulation statistics: one constrained factor per bin, shared by the channel's samples that carry this name.
+
+    `errors` defaults to those of the sample's histogram, and `name` to `staterror_<channel>`.
+    A bin whose relative error is zero or under `threshold` has its factor fixed at 1.
+    """
+
+    name: str | None = None
+    errors: Any = None
+    constraint: Literal["gaussian", "poisson"] = "gaussian"
+    threshold: float = 0.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ShapeSys:
+    """One constrained factor per bin, for this sample alone."""
+
+    name: str
+    errors: Any
+    constraint: Literal["gaussian", "poisson"] = "poisson"
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeFactor:
+    """One free factor per bin, which channels of equal size may share."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class BinFactors:
+    """A factor for each bin that is not None, by its parameter's full name. Constraints are the model's to give."""
+
+    names: tuple[str | None, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class BinShifts:
+    """For each bin that is not None, a unit Gaussian z that adds z × error × the sample's current normalisation.
+
+    Where several samples name one z, their scaled errors add in quadrature, as in Combine's autoMCStats.
+    """
+
+    names: tuple[str | None, ...]
+    errors: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    """A factor on the whole sample that is a formula of parameters, such as "mu * (1 + 0.2 * c)".
+
+    `arguments` gives the parameters that x[0], x[1], ... stand for, for names that a formula cannot spell.
+    A parameter that no other modifier uses is free, unbounded and starts at 1.
+    """
+
+    expression: str
+    arguments: tuple[str, ...] = ()
+
+
+Modifier = (
+    NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | ShapeFactor | BinFactors | BinShifts | Formula
+)

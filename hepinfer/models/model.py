@@ -1,0 +1,144 @@
+"""The Model protocol: all that a method may know about a model."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hepinfer.arrays import Array, as_floats
+from hepinfer.errors import InputError, ModelError, UnsupportedError
+from hepinfer.models.parameters import Bounds, Fixed, Parameters, Point
+
+Data = Any  # one data set, auxiliary measurements included: a 1-D array if its size is fixed
+Batch = Any  # several data sets: a 2-D array with one in each row, or a list
+
+
+class Minima(NamedTuple):
+    """The outcome of one fit for each data set of a batch."""
+
+    values: Array  # data sets × parameters
+    twice_nll: Array
+    converged: Array
+    on_edge: Array  # the minimum lies where an expected yield reaches zero
+
+
+class Model(ABC):
+    """A likelihood with its observed data. Immutable and picklable.
+
+    A subclass sets `parameters`, `pois` and `data`, and defines `evaluate`. The other methods that take `values`
+    (an array in the order of `parameters`) are optional: each one makes more methods possible, or faster.
+    """
+
+    parameters: Parameters
+    pois: tuple[str, ...]
+    data: Data
+    releases_gil = False  # whether `minimize` gains from threads
+
+    @abstractmethod
+    def evaluate(self, values: Array, data: Data) -> float:
+        """-2 ln L with all constants, or infinity where the model is not defined."""
+
+    def evaluate_batch(self, values: Array, batch: Batch) -> Array:
+        """`evaluate` at one point for each data set."""
+        return np.array([self.evaluate(values, data) for data in batch], dtype=float)
+
+    def gradient(self, values: Array, data: Data) -> Array | None:
+        """The exact gradient of `evaluate`, if known."""
+        return None
+
+    def hessian(self, values: Array, data: Data) -> Array | None:
+        """The exact second derivatives of `evaluate`, if known."""
+        return None
+
+    def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima | None:
+        """A way to fit many data sets that is faster than MIGRAD, if there is one. MIGRAD retries its failures.
+
+        `starts` has a row for each data set, inside the bounds; `lower == upper` holds a parameter fixed.
+        `thorough` marks observed data, which deserve more digits and a wider search for other minima.
+        """
+        return None
+
+    def corrected_covariance(self, values: Array, free: Array, covariance: Array) -> Array:
+        """The covariance of the parameters at the indices `free`, given the one from the likelihood's curvature."""
+        return covariance
+
+    def expected_data(self, values: Array) -> Data:
+        """The Asimov data set: every observation, auxiliary ones included, at its expectation."""
+        raise UnsupportedError(f"{type(self).__name__} defines no expected data, which this method needs")
+
+    def generate(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
+        """Pseudo-experiments, with the auxiliary measurements fluctuated too."""
+        raise UnsupportedError(f"{type(self).__name__} has no generator of pseudo-data, which toys need")
+
+    def generate_from_priors(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
+        """Pseudo-experiments that each draw the constrained parameters from their priors and keep the auxiliary data."""
+        if len(self.free_nuisances):
+            raise UnsupportedError(f"{type(self).__name__} has no priors from which to draw its nuisance parameters")
+        return self.generate(values, rng, size)
+
+    def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
+        """Distinct data sets that hold all but `tail` of the probability; None if not discrete, or more than `most`."""
+        return None
+
+    def counts(self, values: Array, data: Data) -> tuple[Array, Array] | None:
+        """Observed and expected counts of the main measurement, if it consists of Poisson counts."""
+        return None
+
+    # What users and methods call.
+
+    @property
+    def poi(self) -> str:
+        """The first parameter of interest."""
+        if not self.pois:
+            raise ModelError("the model has no parameter of interest; apply a signal patch or name one with poi=")
+        return self.pois[0]
+
+    @property
+    def free_nuisances(self) -> list[str]:
+        return [item.name for item in self.parameters.values() if not item.fixed and item.name not in self.pois]
+
+    def twice_nll(self, point: Point = None) -> float:
+        """-2 ln L of the observed data. Parameters that `point` leaves out take their starting values."""
+        return self.evaluate(self.parameters.vector(point), self.data)
+
+    def expected(self, point: Point = None) -> Any:
+        """The expectation of the main measurement, in the form that `with_data` takes."""
+        return self.expected_data(self.parameters.vector(point))
+
+    def with_data(self, data: Any) -> Self:
+        """The same model with other observations."""
+        if isinstance(self.data, np.ndarray):
+            data = np.atleast_1d(as_floats(data, "the data"))
+            if data.shape != self.data.shape:
+                raise InputError(f"the model takes data of shape {self.data.shape}, not {data.shape}")
+        return self.replace(data=data)
+
+    def batch(self, *datasets: Data) -> Batch:
+        """Data sets gathered into the form that `generate` returns."""
+        return np.array(datasets, dtype=float) if isinstance(self.data, np.ndarray) else list(datasets)
+
+    def configure(
+        self,
+        poi: str | Sequence[str] | None = None,
+        fix: Fixed | None = None,
+        bounds: Bounds | None = None,
+        start: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """The same model with other settings, by parameter name. Every verb takes these four."""
+        model = self
+        if fix or bounds or start:
+            model = model.replace(parameters=self.parameters.updated(fix, bounds, start))
+        if poi is not None:
+            pois = (poi,) if isinstance(poi, str) else tuple(poi)
+            for name in pois:
+                self.parameters.index(name)
+            model = model.replace(pois=pois)
+        return model
+
+    def replace(self, **attributes: Any) -> Self:
+        """A shallow copy with some attributes changed, unchecked."""
+        changed = copy.copy(self)
+        changed.__dict__.update(attributes)
+        return changed

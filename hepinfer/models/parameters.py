@@ -1,0 +1,128 @@
+"""A model's parameters, by name and as arrays."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hepinfer.arrays import Array, as_floats
+from hepinfer.errors import InputError, unknown
+
+Point = Mapping[str, Any] | Array | list[float] | tuple[float, ...] | None
+Bounds = Mapping[str, tuple[float | None, float | None]]
+Fixed = Mapping[str, Any] | Iterable[str]
+
+
+class Parameter(NamedTuple):
+    """A fixed parameter stays at `start`."""
+
+    name: str
+    start: float = 0.0
+    lower: float = -math.inf
+    upper: float = math.inf
+    fixed: bool = False
+
+
+class Parameters(Mapping[str, Parameter]):
+    """Parameters in the order of every array of values. `name` also stands for all of `name[0]`, `name[1]`, ..."""
+
+    def __init__(self, parameters: Iterable[Parameter]) -> None:
+        self._items = tuple(parameters)
+        self.names = tuple(item.name for item in self._items)
+        self._index = {name: index for index, name in enumerate(self.names)}
+        if len(self._index) < len(self.names):
+            repeated = next(name for index, name in enumerate(self.names) if self._index[name] != index)
+            raise InputError(f"two parameters are named {repeated!r}")
+        columns = np.array([item[1:] for item in self._items], dtype=float).reshape(-1, 4).T.copy()
+        self.start, self.lower, self.upper = columns[:3]
+        self.fixed = (columns[3] != 0) | (self.lower == self.upper)
+        inside = np.isfinite(self.start) & (self.lower <= self.start) & (self.start <= self.upper)
+        if not inside.all():
+            name, start, lower, upper, _ = self._items[int(inside.argmin())]
+            raise InputError(f"parameter {name!r} has the value {start:g}, outside its bounds [{lower:g}, {upper:g}]")
+        for array in (self.start, self.lower, self.upper, self.fixed):
+            array.flags.writeable = False
+
+    def __getitem__(self, name: str) -> Parameter:
+        return self._items[self._index[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"Parameters({', '.join(self.names)})"
+
+    def index(self, name: str) -> int:
+        """The position of one parameter."""
+        if name not in self._index:
+            raise InputError(unknown("parameter", name, self.names))
+        return self._index[name]
+
+    def indices(self, name: str) -> list[int]:
+        """The positions of one parameter, or of all components of a per-bin one."""
+        if name in self._index:
+            return [self._index[name]]
+        return [index for index, own in enumerate(self.names) if own.startswith(f"{name}[")] or [self.index(name)]
+
+    def vector(self, point: Point = None) -> Array:
+        """A point as a fresh array. Parameters that a mapping leaves out take their starting values."""
+        if point is None or isinstance(point, Mapping):
+            values = self.start.copy()
+            for index, value in self._assignments(point or {}):
+                values[index] = value
+            return values
+        values = np.atleast_1d(as_floats(point, "parameter values"))
+        if values.shape != self.start.shape:
+            raise InputError(f"the model has {len(self)} parameters, but {values.size} values were given")
+        return values
+
+    def named(self, values: Array) -> dict[str, float]:
+        return dict(zip(self.names, values.tolist(), strict=True))
+
+    def box(self) -> tuple[Array, Array]:
+        """Fresh lower and upper bounds for a minimiser; they coincide for a fixed parameter."""
+        return np.where(self.fixed, self.start, self.lower), np.where(self.fixed, self.start, self.upper)
+
+    def updated(
+        self, fix: Fixed | None = None, bounds: Bounds | None = None, start: Mapping[str, Any] | None = None
+    ) -> "Parameters":
+        """With other settings. `fix` lists names, or maps them to values; the value None frees a parameter."""
+        items = list(self._items)
+        for name, pair in (bounds or {}).items():
+            lower, upper = _bound_pair(name, pair)
+            for index in self.indices(name):
+                inside = min(max(items[index].start, lower), upper)
+                items[index] = items[index]._replace(start=inside, lower=lower, upper=upper)
+        for index, value in self._assignments(start or {}):
+            items[index] = items[index]._replace(start=value)
+        names = [fix] if isinstance(fix, str) else fix or ()
+        for name in names:
+            fixed = not isinstance(fix, Mapping) or fix[name] is not None
+            for index in self.indices(name):
+                items[index] = items[index]._replace(fixed=fixed)
+        if isinstance(fix, Mapping):
+            for index, value in self._assignments({name: at for name, at in fix.items() if at is not None}):
+                items[index] = items[index]._replace(start=value)
+        return Parameters(items)
+
+    def _assignments(self, given: Mapping[str, Any]) -> Iterator[tuple[int, float]]:
+        for name, value in given.items():
+            indices, numbers = self.indices(name), as_floats(value, f"the value of {name!r}").ravel().tolist()
+            if len(numbers) not in (1, len(indices)):
+                raise InputError(f"{name!r} takes {len(indices)} values, not {len(numbers)}")
+            yield from zip(indices, numbers * len(indices), strict=False)
+
+
+def _bound_pair(name: str, pair: Any) -> tuple[float, float]:
+    try:
+        lower, upper = pair
+        lower, upper = -math.inf if lower is None else float(lower), math.inf if upper is None else float(upper)
+    except (TypeError, ValueError):
+        raise InputError(f"the bounds of {name!r} must be a pair (lower, upper), not {pair!r}") from None
+    if not lower <= upper:
+        raise InputError(f"the lower bound {lower:g} of {name!r} is above its upper bound {upper:g}")
+    return lower, upper

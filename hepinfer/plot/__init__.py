@@ -1,0 +1,1 @@
+"""Arrays in, figure out. Nothing here fits."""

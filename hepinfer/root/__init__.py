@@ -1,0 +1,1 @@
+"""ROOT's names and conventions on top of the core."""

@@ -1,0 +1,1 @@
+"""Random streams, batches of outcomes and checkpoints."""

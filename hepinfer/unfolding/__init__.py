@@ -1,0 +1,1 @@
+"""Responses, unfolded results and closure studies."""
