@@ -19,7 +19,7 @@ def minimize(
     thorough: bool = False,
     minimizer: str = "auto",
 ) -> Minima:
-    """Minimise -2 ln L for each data set, from one start or a row of `starts` each. Failures are flagged, not raised."""
+    """Minimise -2 ln L for each data set, from one start or one each. Failures are flagged, not raised."""
     if minimizer not in MINIMIZERS:
         raise InputError(unknown("minimizer", minimizer, MINIMIZERS))
     size = len(batch)

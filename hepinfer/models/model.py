@@ -73,7 +73,7 @@ class Model(ABC):
         raise UnsupportedError(f"{type(self).__name__} has no generator of pseudo-data, which toys need")
 
     def generate_from_priors(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
-        """Pseudo-experiments that each draw the constrained parameters from their priors and keep the auxiliary data."""
+        """Pseudo-experiments that draw the constrained parameters from their priors and keep the auxiliary data."""
         if len(self.free_nuisances):
             raise UnsupportedError(f"{type(self).__name__} has no priors from which to draw its nuisance parameters")
         return self.generate(values, rng, size)
