@@ -1,0 +1,175 @@
+"""Reading and writing model files in whichever formats the plugins provide."""
+
+import inspect
+import os
+import posixpath
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hepinfer.errors import FileError, HepinferError, InputError, UnsupportedError, unknown
+from hepinfer.hooks.registry import available, lookup
+from hepinfer.io.patches import Patch, apply_patch, is_made_for, read_patch, read_patchset
+from hepinfer.io.source import Source, split_path
+from hepinfer.models.model import Model
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class ModelFormat:
+    """What the hook `hepinfer_model_formats` provides under each name.
+
+    `recognizes(source)` judges by the content. `read(source, **options)` returns the model; its keyword arguments
+    are the options of `load`, and the file's name is put before its errors. `write(model, path)` is chosen for
+    paths that end in one of `suffixes`.
+    """
+
+    recognizes: Callable[[Source], bool]
+    read: Callable[..., Model]
+    write: Callable[[Model, Path], None] | None = None
+    suffixes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class SignalPoint:
+    """One patch of a patchset: its name, and its `values` by label. It can be sent to other processes."""
+
+    name: str
+    values: Mapping[str, Any]
+    _base: Source = field(repr=False)
+    _patch: Patch = field(repr=False)
+    _options: Mapping[str, Any] = field(repr=False)
+
+    def model(self) -> Model:
+        """The workspace with this patch applied."""
+        return _read(apply_patch(self._base, self._patch), **self._options)
+
+
+def load(path: PathLike, patch: PathLike | Sequence[PathLike] | None = None, **options: Any) -> Model:
+    """A model with its data, from a file in any installed format.
+
+    `patch` is "patch.json", "patchset.json:name" or a list of these, applied in order. In an archive it may be just
+    the name, and "archive.tar.gz:folder" picks one of several workspaces. `format=` overrides the recognition of
+    the format; the other options belong to the format, such as `measurement=` and `mass=`.
+    """
+    base, members = _open(path)
+    source = base
+    for given in [patch] if isinstance(patch, str | os.PathLike) else patch or ():
+        if not base.is_json:
+            raise InputError(f"{base.name} is not a JSON file, so it takes no patch")
+        source = apply_patch(source, _find_patch(os.fspath(given), base, members))
+    return _read(source, **options)
+
+
+def load_patchset(path: PathLike, patchset: PathLike | None = None, **options: Any) -> list[SignalPoint]:
+    """All signal points of a patchset, for which the files are parsed once. An archive brings its own patchset."""
+    base, members = _open(path)
+    patches = _own_patches(base, members) if patchset is None else read_patchset(split_path(patchset, members)[0], base)
+    if not patches:
+        raise InputError(f"{base.name} comes with no patches; give a patchset")
+    return [SignalPoint(name, patch.values, base, patch, options) for name, patch in patches.items()]
+
+
+def save_model(model: Model, path: PathLike, format: str | None = None) -> None:
+    """Write a model in the named format, or in the one whose suffix matches most of the path's end."""
+    writers = {name: found for name, found in available("model format").items() if found.write}
+    if format is None:
+        name = os.fspath(path).lower()
+        matches = [(len(end), key) for key, found in writers.items() for end in found.suffixes if name.endswith(end)]
+        if not matches:
+            raise InputError(f"the name {path} does not tell the format; choose from {', '.join(writers)}")
+        format = max(matches, key=lambda match: match[0])[1]
+    write = lookup("model format", format).write
+    if write is None:
+        raise UnsupportedError(f"the format {format} can only be read; choose from {', '.join(writers)}")
+    try:
+        write(model, Path(path))
+    except UnsupportedError as error:
+        raise UnsupportedError(f"cannot write {path} as {format}: {error}") from None
+
+
+def _read(source: Source, format: str | None = None, **options: Any) -> Model:
+    format = format or _recognized(source)
+    if format is None:
+        if source.has_keys("patches") or (source.is_json and isinstance(source.json, list)):
+            raise FileError(f"{source.name} holds patches, not a model; give it as the patch of its workspace")
+        if source.content.startswith(b"root\0"):
+            raise UnsupportedError(
+                f"{source.name} is a binary ROOT file, from which no model can be read; "
+                "export its RooWorkspace as HS3 with RooJSONFactoryWSTool(workspace).exportJSON"
+            )
+        raise FileError(f"{source.name} is in none of the model formats {', '.join(available('model format'))}")
+    read = lookup("model format", format).read
+    options = {name: value for name, value in options.items() if value is not None}
+    if options:
+        _, *accepted = inspect.signature(read).parameters.values()
+        names = [item.name for item in accepted]
+        for name in options:
+            if name not in names and not any(item.kind is item.VAR_KEYWORD for item in accepted):
+                raise InputError(f"{source.name} is read as {format}: {unknown('option', name, names)}")
+    try:
+        return read(source, **options)
+    except HepinferError as error:
+        if not str(error).startswith(source.name):
+            error.args = (f"{source.name}: {error}",)
+        raise
+
+
+def _recognized(source: Source) -> str | None:
+    return next((name for name, found in available("model format").items() if found.recognizes(source)), None)
+
+
+def _open(path: PathLike) -> tuple[Source, dict[str, Source]]:
+    """The model file and, if it lies in an archive, the other files there by their full and their relative paths."""
+    source, part = split_path(path)
+    if not source.is_archive:
+        if part is not None:
+            raise FileError(f"{source.name} is not an archive, so it has no part {part!r}")
+        return source, {}
+    members = source.members()
+    inside = f"/{posixpath.normpath(part)}/" if part else "/"
+    models = [name for name, member in members.items() if inside in f"/{name}/" and _is_model(member)]
+    if not models:
+        raise FileError(f"{source.name} holds no JSON model" + (f" under {part!r}" if part else ""))
+    if len(models) > 1:
+        raise FileError(
+            f"{source.name} holds {len(models)} models ({', '.join(models[:12])}); "
+            f"name one, as in {source.name}:{models[0]}"
+        )
+    folder = posixpath.join(posixpath.dirname(models[0]), "")
+    beside = {name.removeprefix(folder): member for name, member in members.items() if name.startswith(folder)}
+    return members[models[0]], members | beside
+
+
+def _is_model(member: Source) -> bool:
+    """Patches make up most of an archive, and are told apart without being parsed."""
+    return member.content.lstrip()[:1] == b"{" and b'"patches"' not in member.content and bool(_recognized(member))
+
+
+def _own_patches(base: Source, members: Mapping[str, Source]) -> dict[str, Patch]:
+    """The patches of the archive's patchsets for this workspace, or else its bare patches named patch.NAME.json."""
+    patches: dict[str, Patch] = {}
+    beside = {name: member for name, member in members.items() if "/" not in name}
+    for files in (beside, members):
+        for member in dict.fromkeys(files.values()):
+            if b'"patches"' in member.content and member.has_keys("patches") and is_made_for(member, base):
+                for name, patch in read_patchset(member, base).items():
+                    if patches.setdefault(name, patch) is not patch:
+                        raise FileError(f"{patch.place} and {patches[name].place} share a name; give one patchset")
+        if patches:
+            return patches
+    for file, member in beside.items():
+        if file.startswith("patch.") and (name := file.removeprefix("patch.").removesuffix(".json")) != "json":
+            patches[name] = Patch(name, member.name, {}, member.json)
+    return patches
+
+
+def _find_patch(given: str, base: Source, members: Mapping[str, Source]) -> Patch:
+    if members and ":" not in given and given not in members and not os.path.isfile(given):
+        patches = _own_patches(base, members)
+        if given not in patches:
+            raise FileError(f"{base.name}: {unknown('patch', given, patches)}")
+        return patches[given]
+    return read_patch(*split_path(given, members), base)
