@@ -1,0 +1,66 @@
+"""What a section of the analysis file is made of: its settings, what it may ask for, and what it hands back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from hepinfer.arrays import Array
+from hepinfer.io.hepdata import Table
+from hepinfer.results.result import Result
+
+
+class Settings(BaseModel):
+    """The base of every block of the analysis file. The docstrings of fields become the JSON schema's descriptions."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A section's part of the outputs. Keys become headings of the report and parts of file names."""
+
+    results: Mapping[str, Result]  # printed, tabulated in the report and stored in results.json
+    figures: Mapping[str, Any] = field(default_factory=dict)  # functions without arguments that each return a figure
+    root: Mapping[str, Any] = field(default_factory=dict)  # for `write_root`
+    tables: tuple[Table, ...] = ()  # for HEPData
+
+
+class Context(Protocol):
+    """What the runner offers a section. Sample names are those under `samples`; "data" means all data samples.
+
+    Samples come with the file's definitions, selections, weights and normalisation applied. Reading data is
+    refused while any region is blinded.
+    """
+
+    workers: Any
+
+    @property
+    def model(self) -> Any:
+        """The binned model of the regions, with Asimov data in blinded ones. An error if there are no regions."""
+
+    @property
+    def masses(self) -> tuple[float, ...]:
+        """The different values of `mass` among the samples, ascending."""
+
+    def model_at(self, mass: float) -> Any:
+        """As `model`, with the samples of that mass and those that have none."""
+
+    def path(self, written: str) -> str:
+        """A path, URL or "file.root:name" as written in the analysis file, resolved and recorded as an input."""
+
+    def fill(self, sample: str, histograms: Mapping[str, tuple[str, str, Any]]) -> dict[str, Any]:
+        """Weighted boost histograms from {name: (expression, selection, bins)}, in one cached pass."""
+
+    def columns(
+        self, sample: str, expressions: Mapping[str, str], selection: str = ""
+    ) -> tuple[dict[str, Array], Array]:
+        """The values of {name: expression} in each selected row, and the rows' weights."""

@@ -1,0 +1,112 @@
+"""Writing tables as a HEPData submission: submission.yaml and one YAML file per table."""
+
+import io
+import itertools
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hepinfer.errors import InputError
+from hepinfer.io.atomic import write_text
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A column. Values are numbers (NaN for a missing one), text or, for an independent variable, (low, high) bins.
+
+    `errors` maps a label to one array, or to a pair of arrays: the distances below and above.
+    """
+
+    name: str
+    values: Sequence[Any] | Any
+    units: str = ""
+    errors: Mapping[str, Any] = field(default_factory=dict)
+    qualifiers: Mapping[str, str | float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    description: str
+    independent: Sequence[Variable]
+    dependent: Sequence[Variable]
+    keywords: Mapping[str, Sequence[str | float]] = field(default_factory=dict)  # cmenergies, observables, ...
+
+
+def bins(edges: Any) -> list[tuple[float, float]]:
+    """Bin edges as the values of an independent variable."""
+    return list(itertools.pairwise(edges))
+
+
+def matrix_table(name: str, description: str, rows: Variable, columns: Variable, cells: Variable) -> Table:
+    """A table of one line per cell, where `cells.values[i][j]` belongs to row i and column j."""
+    pairs = [(row, column) for row in rows.values for column in columns.values]
+    axes = [Variable(axis.name, [pair[k] for pair in pairs], axis.units) for k, axis in enumerate((rows, columns))]
+    return Table(name, description, axes, [Variable(cells.name, np.ravel(cells.values), cells.units)])
+
+
+def _plain(value: Any) -> str | float:
+    if isinstance(value, str):
+        return str(value)
+    return float(value) if math.isfinite(value) else "-"
+
+
+def _errors(variable: Variable, row: int) -> list[dict[str, Any]]:
+    listed: list[dict[str, Any]] = []
+    for label, errors in variable.errors.items():
+        below, above = (errors[0][row], errors[1][row]) if np.ndim(errors[0]) else (errors[row], errors[row])
+        if math.isfinite(below) and math.isfinite(above):
+            uneven = {"asymerror": {"minus": -float(below), "plus": float(above)}}
+            listed.append({"label": label} | ({"symerror": float(above)} if below == above else uneven))
+    # HEPData refuses a value whose errors are all zero.
+    return listed if any(error.get("symerror", 1) for error in listed) else []
+
+
+def _column(variable: Variable) -> dict[str, Any]:
+    values: list[dict[str, Any]] = []
+    for row, value in enumerate(variable.values):
+        if np.ndim(value):
+            values.append({"low": _plain(value[0]), "high": _plain(value[1])})
+        elif _plain(value) != "-" and (errors := _errors(variable, row)):
+            values.append({"value": _plain(value), "errors": errors})
+        else:
+            values.append({"value": _plain(value)})
+    column: dict[str, Any] = {"header": {"name": variable.name} | ({"units": variable.units} if variable.units else {})}
+    if variable.qualifiers:
+        column["qualifiers"] = [{"name": name, "value": _plain(value)} for name, value in variable.qualifiers.items()]
+    return column | {"values": values}
+
+
+def _yaml(*documents: Any) -> str:
+    """YAML 1.1, which HEPData reads: there, a bare `no` is false and `1e-05` is text."""
+    from ruamel.yaml import YAML
+
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.version, writer.default_flow_style = (1, 1), None
+    writer.dump_all(documents, text)
+    return text.getvalue()
+
+
+def write_hepdata(folder: str | os.PathLike[str], tables: Sequence[Table], comment: str = "") -> None:
+    """Write `folder`/submission.yaml and the tables' files."""
+    entries: list[dict[str, Any]] = [{"comment": comment}]
+    files: dict[str, str] = {}
+    for number, table in enumerate(tables, start=1):
+        if len({len(variable.values) for variable in (*table.independent, *table.dependent)}) > 1:
+            raise InputError(f"the columns of the table {table.name!r} differ in length")
+        file = f"{number:02}_{re.sub(r'[^A-Za-z0-9]+', '_', table.name)[:60].strip('_').lower()}.yaml"
+        columns = {"independent_variables": table.independent, "dependent_variables": table.dependent}
+        files[file] = _yaml({key: list(map(_column, variables)) for key, variables in columns.items()})
+        name = table.name[:64]  # HEPData's limit; names must also differ
+        if any(entry.get("name") == name for entry in entries):
+            name = f"{name[:56]} ({number})"
+        keywords = [{"name": key, "values": list(map(_plain, values))} for key, values in table.keywords.items()]
+        entries.append({"name": name, "description": table.description, "keywords": keywords, "data_file": file})
+    for file, text in (files | {"submission.yaml": _yaml(*entries)}).items():
+        write_text(Path(folder, file), text)

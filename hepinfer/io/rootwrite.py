@@ -1,0 +1,109 @@
+"""Writing histograms, graphs, matrices and text to a ROOT file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import boost_histogram as bh
+import numpy as np
+
+from hepinfer.errors import InputError
+from hepinfer.io.atomic import atomic_path
+from hepinfer.io.rootfile import Location
+from hepinfer.io.rootobjects import Graph
+
+
+def make_histogram(edges: Any, values: Any, variances: Any = None, title: str = "") -> bh.Histogram:
+    """A weighted histogram from in-range arrays. `edges` holds one array per axis, or is the array of a single axis."""
+    axes = [bh.axis.Variable(axis) for axis in ([edges] if np.ndim(values) == 1 and np.isscalar(edges[0]) else edges)]
+    histogram: Any = bh.Histogram(*axes, storage=bh.storage.Weight())
+    histogram.view().value = values
+    histogram.view().variance = np.abs(values) if variances is None else variances
+    histogram.title = title
+    return histogram
+
+
+def _axis(axis: Any, letter: str) -> Any:
+    from uproot.writing import identify
+
+    continuous = hasattr(axis, "edges") and not isinstance(axis, bh.axis.IntCategory | bh.axis.StrCategory)
+    edges = np.asarray(axis.edges if continuous else np.arange(len(axis) + 1), dtype=float)
+    texts = getattr(axis, "bin_labels", ()) if continuous else [str(category) for category in axis]
+    labels = []
+    for number, text in enumerate(texts, start=1):
+        if text:
+            labels.append(identify.to_TObjString(text))
+            labels[-1]._bases[0]._members["@fUniqueID"] = number
+    regular = isinstance(axis, bh.axis.Regular) and axis.transform is None
+    title, listed = str(getattr(axis, "label", "") or ""), identify.to_THashList(labels) if labels else None
+    stored_edges = np.array([] if regular else edges, dtype=">f8")
+    return identify.to_TAxis(f"{letter}axis", title, len(axis), edges[0], edges[-1], stored_edges, fLabels=listed)
+
+
+def _histogram(histogram: Any) -> Any:
+    """A TH1D, TH2D or TH3D whose statistics ROOT computes from its bins."""
+    from uproot.writing import identify
+
+    missing_flow = [(int(not axis.traits.underflow), int(not axis.traits.overflow)) for axis in histogram.axes]
+    values, variances = histogram.values(flow=True), histogram.variances(flow=True)
+    values, variances = (
+        np.pad(np.asarray(array, dtype=float), missing_flow).ravel(order="F")
+        for array in (values, np.abs(values) if variances is None else variances)
+    )
+    entries = values.sum() ** 2 / variances.sum() if variances.sum() > 0 else abs(values.sum())
+    to_root, moments = ((identify.to_TH1x, 4), (identify.to_TH2x, 7), (identify.to_TH3x, 11))[histogram.ndim - 1]
+    axes = (_axis(axis, letter) for axis, letter in zip(histogram.axes, "xyz", strict=False))
+    title = str(getattr(histogram, "title", "") or "")
+    return to_root(None, title, values, entries, *[0.0] * moments, variances, *axes)
+
+
+def _graph(graph: Graph) -> Any:
+    import uproot
+
+    columns = {"x": np.asarray(graph.x, dtype=float), "y": np.asarray(graph.y, dtype=float)}
+    if not len(columns["x"]):
+        raise InputError("a graph needs at least one point")
+    none = (np.zeros_like(columns["x"]),) * 2
+    errors = [np.asarray(side, dtype=">f8") for pair in (graph.x_errors, graph.y_errors) for side in pair or none]
+    has_errors = graph.x_errors is not None or graph.y_errors is not None
+    if has_errors:
+        columns.update(zip(("x_errors_low", "x_errors_high", "y_errors_low", "y_errors_high"), errors, strict=True))
+    stored = uproot.as_TGraph(columns, minY=-1111.0, maxY=-1111.0)  # -1111 leaves the range to ROOT
+    points = stored.bases[0] if has_errors else stored
+    points.bases[0].members["fTitle"] = graph.title
+
+    def serialize(out: list[bytes], header: bool, name: str, flags: Any) -> None:
+        """uproot describes a TGraphAsymmErrors but does not write one: it is a TGraph and four arrays."""
+        parts: list[bytes] = []
+        points._serialize(parts, True, name, flags)
+        parts.extend(b"\x01" + side.tobytes() for side in errors)
+        out.extend([uproot.serialization.numbytes_version(sum(map(len, parts)), 3), *parts])
+
+    if has_errors:
+        stored._serialize, stored._deeply_writable = serialize, True
+    return stored
+
+
+def _writable(name: str, value: Any) -> Any:
+    if isinstance(value, np.ndarray) and 1 <= value.ndim <= 3:
+        edges = [np.arange(size + 1.0) for size in value.shape]
+        return _histogram(make_histogram(edges, value, np.zeros(value.shape)))
+    if isinstance(value, bh.Histogram) and 1 <= value.ndim <= 3:
+        return _histogram(value)
+    if isinstance(value, Graph):
+        return _graph(value)
+    if isinstance(value, str):
+        return value
+    raise InputError(f"cannot write {name!r}: ROOT files take histograms and arrays of up to 3 axes, graphs and text")
+
+
+def write_root(path: Location, objects: Mapping[str, Any]) -> None:
+    """Write a new file atomically. Names may hold directories: {"SR/data": histogram}.
+
+    A boost histogram becomes a TH1D, TH2D or TH3D with its errors and flow bins; a Graph a TGraph or
+    TGraphAsymmErrors; text a TObjString; and an array a histogram whose bin (i + 1, j + 1) holds element [i, j].
+    """
+    import uproot
+
+    writable = {name: _writable(name, value) for name, value in objects.items()}
+    with atomic_path(path) as temporary, temporary.open("w+b") as stream, uproot.recreate(stream) as file:
+        file.update(writable)
