@@ -29,7 +29,7 @@ operand: (SIGN | NOT)* atom
     | SLOT -> slot
     | POSITION -> position
     | SIZE -> size
-    | NAME subscript* -> name
+    | NAME (subscript+ MEMBER)* subscript* -> name
     | NAME "(" (choice ("," choice)*)? ")" -> call
     | "(" choice ")"
 subscript: "[" [choice] "]"
@@ -43,6 +43,7 @@ SLOT: /\[\s*[^\[\]\s][^\[\]]*\]/
 POSITION: /@\d+/
 SIZE.2: /(@[^\W\d][\w.]*|[^\W\d][\w.]*@)\.size\(\s*\)/
 NAME: /[^\W\d]\w*((\.|::)[^\W\d]\w*)*\$?/
+MEMBER: /(\.[^\W\d]\w*)+/
 %ignore /\s+/
 """
 
@@ -148,7 +149,10 @@ class _Builder:
         return nodes.Call("@size", (nodes.Name(parts[0].rpartition(".")[0].strip("@")),))
 
     def name(self, parts: list[Any]) -> Node:
-        return nodes.Index(str(parts[0]), tuple(parts[1:])) if parts[1:] else nodes.Name(str(parts[0]))
+        """`jet[0].pt` is `jet.pt[0]`."""
+        name = "".join(str(part) for part in parts if isinstance(part, str))
+        indices = tuple(part for part in parts if not isinstance(part, str))
+        return nodes.Index(name, indices) if indices else nodes.Name(name)
 
     def subscript(self, parts: list[Node | None]) -> Node | None:
         return parts[0]

@@ -26,7 +26,7 @@ def split_location(location: Location) -> tuple[str, str]:
 
 
 @contextmanager
-def reading(place: Location) -> Iterator[None]:
+def reading(place: object) -> Iterator[None]:
     """Turn whatever uproot or a decompressor raises on a damaged file into a FileError."""
     try:
         yield
@@ -49,16 +49,18 @@ def _check_start(path: str) -> None:
 
 
 @contextmanager
-def open_root(path: Location) -> Iterator[Any]:
+def open_root(path: Location, **options: Any) -> Iterator[Any]:
     """The top directory of a local or remote file, as uproot gives it. Read inside `with reading(path)`."""
     import uproot
 
     name = os.fspath(path)
     with reading(name):
-        local = {} if is_remote(name) else {"handler": uproot.MultithreadedFileSource, "use_threads": False}
-        if local:
+        if not is_remote(name):
             _check_start(name := os.path.expanduser(name))
-        file = uproot.ReadOnlyFile(name, array_cache=None, **local)
+            options |= {"handler": uproot.MultithreadedFileSource, "use_threads": False}
+        elif name.startswith(("http://", "https://")):
+            options["handler"] = uproot.HTTPSource  # needs no further package
+        file = uproot.ReadOnlyFile(name, array_cache=None, **options)
     with file:
         with reading(name):
             if (size := file.source.num_bytes) < file.fEND:

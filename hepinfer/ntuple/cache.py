@@ -1,0 +1,93 @@
+"""Filled histograms kept on disk, one cache file for each input file."""
+
+import hashlib
+import json
+import os
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import numpy as np
+
+import hepinfer
+from hepinfer.errors import FileError
+from hepinfer.io.atomic import atomic_path
+from hepinfer.io.rootfile import is_remote, open_root, reading
+from hepinfer.ntuple.filling import Request, Tally
+from hepinfer.ntuple.rows import Note
+from hepinfer.ntuple.sources import Part
+
+FORMAT_VERSION = 1
+
+
+def digest(*items: object) -> str:
+    return hashlib.sha256(repr(items).encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def stamp(file: str) -> str:
+    """Changes whenever the file does. A ROOT file's first bytes hold an identifier of its own."""
+    if is_remote(file):
+        with open_root(file) as directory:
+            return digest(directory.file.uuid, directory.file.fEND)
+    with reading(file), open(file, "rb") as opened:
+        status = os.fstat(opened.fileno())
+        return digest(status.st_size, status.st_mtime_ns, opened.read(512))
+
+
+def key_of(request: Request) -> str | None:
+    """None if the request uses a Python function, whose behaviour cannot be known from outside."""
+    expressions = (*request.variables, *request.factors, *(definition for _, definition in request.aliases))
+    return None if any(map(callable, expressions)) else digest(hepinfer.__version__, request)
+
+
+class Cache:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+
+    def _path(self, part: Part) -> Path:
+        return self.folder / f"{digest(part, os.path.realpath(part.file))}.npz"
+
+    def load(self, part: Part) -> tuple[dict[str, Tally], dict[str, str]]:
+        """The stored tallies by key, and the stamps of the files that they came from; nothing if those changed."""
+        path = self._path(part)
+        try:
+            with np.load(path, allow_pickle=False) as stored:
+                header, sums = json.loads(stored["header"].tobytes()), stored["sums"]
+            if header["version"] > FORMAT_VERSION:
+                raise FileError(
+                    f"{path} has format version {header['version']}, newer than the version {FORMAT_VERSION} "
+                    "that this hepinfer reads; upgrade hepinfer or delete the cache"
+                )
+            tallies = {}
+            for key, (start, shape, rows, undefined, notes) in header["tallies"].items():
+                counted = Counter({Note(effect, reason): count for effect, reason, count in notes})
+                tallies[key] = Tally(sums[start : start + np.prod(shape)].reshape(shape), rows, undefined, counted)
+            stamps = dict(header["files"])
+        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile):
+            return {}, {}  # absent or damaged: the histograms are filled again
+        unchanged = all(
+            (is_remote(file) or os.path.exists(file)) and stamp(file) == was for file, was in stamps.items()
+        )
+        return (tallies, stamps) if unchanged else ({}, {})
+
+    def store(self, part: Part, tallies: Mapping[str, Tally], stamps: Mapping[str, str]) -> None:
+        listed, start = {}, 0
+        for key, tally in tallies.items():
+            notes = [(*note, count) for note, count in tally.notes.items()]
+            listed[key], start = (start, tally.sums.shape, tally.rows, tally.undefined, notes), start + tally.sums.size
+        header = json.dumps({"version": FORMAT_VERSION, "files": stamps, "tallies": listed}).encode()
+        sums = np.concatenate([np.empty(0), *(tally.sums.ravel() for tally in tallies.values())])
+        with atomic_path(self._path(part)) as temporary:
+            np.savez(temporary, header=np.frombuffer(header, np.uint8), sums=sums)
+
+    def keep_only(self, wanted: Mapping[Part, Collection[Request]]) -> None:
+        """Forget every other histogram, here and in the folders below."""
+        parts = {self._path(part): part for part in wanted}
+        for path in self.folder.rglob("*.npz"):
+            tallies, stamps = self.load(parts[path]) if path in parts else ({}, {})
+            keys = set(map(key_of, wanted[parts[path]])) if tallies else set()
+            if not keys & tallies.keys():
+                path.unlink()
+            elif tallies.keys() - keys:
+                self.store(parts[path], {key: tally for key, tally in tallies.items() if key in keys}, stamps)

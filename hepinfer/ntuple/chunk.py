@@ -1,0 +1,265 @@
+"""Computing terms over a range of entries, by the rules of TTree::Draw.
+
+Expressions that are drawn together share one loop: the n-th open dimension of every array in them runs in step, up
+to the shortest. Sum$ and its kin, the first argument of Alt$ and indices each run a loop of their own.
+"""
+
+import functools
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.expressions.functions import as_double
+from hepinfer.ntuple import kernels
+from hepinfer.ntuple.columns import MAX_EXACT_INTEGER, Column, as_column
+from hepinfer.ntuple.rows import Note, Rows, Value, either, merged, offsets_of, take
+from hepinfer.ntuple.rules import RULES
+from hepinfer.ntuple.terms import LOOPS, TRUTHS, Arrays, Term, call_function, loops_over
+from hepinfer.ntuple.trees import Branch, Tree
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+MEMO_ROWS = 25_000_000  # in the intermediate results that are kept for reuse
+
+
+class Loop(NamedTuple):
+    rows: Rows
+    cut_short: dict[Note, Array]  # the entries in which some array has elements that the loop does not reach
+
+
+def _once(method: Method) -> Method:
+    """Remember a method's answers for the life of the chunk."""
+
+    @functools.wraps(method)
+    def remembering(self: "Chunk", *arguments: Any) -> Any:
+        key = (method, arguments)
+        if key not in self.answers:
+            self.answers[key] = method(self, *arguments)
+        return self.answers[key]
+
+    return remembering  # type: ignore[return-value]
+
+
+def _in_entries(mask: Any, rows: Rows) -> Array:
+    """The entries that have a marked row."""
+    marked = np.zeros(len(rows.entry_offsets) - 1, bool)
+    marked[rows.entry[rows.full(mask, bool)]] = True
+    return marked
+
+
+def _settled(name: str, operands: list[Value]) -> dict[Note, Array]:
+    """The operands' marks, less the rows in which a guard such as `n>0 &&` makes them irrelevant."""
+    if name == "?:":
+        condition, *sides = operands
+        chosen = (condition.data != 0, condition.data == 0)
+        kept = [
+            {note: mask & rows for note, mask in side.marks.items()} for side, rows in zip(sides, chosen, strict=True)
+        ]
+        return merged(condition.marks, *kept)
+    marks = merged(*(operand.marks for operand in operands))
+    for operand in operands if name in ("&&", "*", "||") else ():
+        undecided = either((operand.data == 0) == (name == "||"), *operand.marks.values())
+        marks = {note: mask & undecided for note, mask in marks.items()}
+    return marks
+
+
+class Chunk:
+    def __init__(self, tree: Tree, start: int, stop: int) -> None:
+        self.tree, self.start, self.stop = tree, start, stop
+        self.entries = Rows(np.arange(stop - start + 1))
+        self.answers: dict[Any, Any] = {}
+        self._recent: OrderedDict[Any, tuple[Any, int]] = OrderedDict()
+        self._kept = 0
+
+    def recall(self, key: Any, rows: Rows, compute: Callable[[], Any]) -> Any:
+        """Remember an answer of the size of `rows`, forgetting the least recently used past a limit."""
+        if key in self._recent:
+            self._recent.move_to_end(key)
+            return self._recent[key][0]
+        answer = compute()
+        self._recent[key], self._kept = (answer, rows.size), self._kept + rows.size
+        while self._kept > MEMO_ROWS and len(self._recent) > 16:
+            self._kept -= self._recent.popitem(last=False)[1][1]
+        return answer
+
+    @_once
+    def _array(self, branch: Branch) -> Any:
+        return branch.read(self.start, self.stop)
+
+    @_once
+    def _column(self, source: Any) -> Column:
+        if isinstance(source, Branch):
+            return as_column(self._array(source))
+        return call_function(source, Arrays(self.tree, self._array), self.entries.size)
+
+    def loop(self, terms: Iterable[Term]) -> Loop:
+        return self._loop(tuple(dict.fromkeys(array for term in terms for array in term.arrays)))
+
+    @_once
+    def _loop(self, arrays: tuple[Term, ...]) -> Loop:
+        rows, cut_short = self.entries, {}
+        while open_arrays := [array for array in arrays if array.depth > rows.depth]:
+            lists = {array: self._next_dimension(array, rows) for array in open_arrays}
+            ranges = {rows.child(found.data): array for array, found in lists.items()}
+            for found in lists.values():
+                cut_short.update({note: _in_entries(mask, rows) for note, mask in found.marks.items()})
+            if len(ranges) == 1:
+                rows = next(iter(ranges))
+                continue
+            counts = np.array([np.diff(each.offsets) for each in ranges])
+            reason = f"{' and '.join(map(str, ranges.values()))} differ in length and pair up only to the shorter"
+            cut_short[Note("shortened", reason)] = _in_entries(np.ptp(counts, axis=0) > 0, rows)
+            rows = rows.child(offsets_of(counts.min(axis=0)))
+        return Loop(rows, cut_short)
+
+    def _next_dimension(self, array: Term, rows: Rows) -> Value:
+        """The offsets of the lists that `array` loops over within `rows`."""
+        level = [place for place, index in enumerate(array.operands) if loops_over(index)][rows.depth]
+        lists, index = self._elements(array, level, rows), array.operands[level]
+        if index is None:
+            offsets, places = self._column(array.detail).offsets[level], lists.data
+        else:
+            offsets, places = self.loop([index]).rows.entry_offsets, rows.entry
+        if places is None:
+            return Value(offsets)
+        counts = take(np.diff(offsets), places)
+        for mask in lists.marks.values():
+            counts[mask] = 0
+        return Value(
+            offsets_of(counts), marks={note._replace(effect="shortened"): m for note, m in lists.marks.items()}
+        )
+
+    @_once
+    def _elements(self, array: Term, levels: int, rows: Rows) -> Value:
+        """Where each row lies in the column after its first `levels` indices. None stands for 0, 1, 2, ..."""
+        if levels == 0:
+            return Value(None)
+        index, offsets = array.operands[levels - 1], self._column(array.detail).offsets[levels - 1]
+        if not loops_over(index):
+            lists, chosen = self._elements(array, levels - 1, rows), self._own_value(index, rows, 0)
+        else:
+            lists = self._elements(array, levels - 1, rows.parent)
+            if index is None and lists.data is None and np.array_equal(offsets, rows.offsets):
+                return lists
+            owners = rows.owner if lists.data is None else lists.data[rows.owner]
+            lists = lists.mapped(lambda each: each[rows.owner])._replace(data=owners)
+            if index is None:
+                return lists._replace(data=take(offsets[:-1], owners) + rows.position)
+            chosen = self._own_value(index, rows, rows.position)
+        position = np.trunc(as_double(chosen.data))
+        outside = either(~((position >= 0) & (position < take(np.diff(offsets), lists.data))), chosen.absent)
+        places = take(offsets[:-1], lists.data) + np.where(outside, 0, position).astype(np.int64)
+        marks = merged(lists.marks, chosen.marks)
+        if not outside.any():
+            return Value(places, lists.absent, marks)
+        if index.kind == "constant":
+            marks = merged(marks, {Note("dropped", f"{array} does not exist"): outside})
+            return Value(places, either(lists.absent, outside), marks)
+        return Value(places, lists.absent, merged(marks, {_out_of_range(array): outside}))
+
+    def _own_value(self, term: Term, rows: Rows, iteration: Any) -> Value:
+        """For each of `rows`, the value of `term` at that iteration of its own loop; absent past the loop's end."""
+        own = self.loop([term]).rows
+        value = self.value(term, own)
+        if own.depth == 0:
+            return value.mapped(lambda each: each[rows.entry]) if rows.depth else value
+        places = own.entry_offsets[rows.entry] + iteration
+        value = value.mapped(lambda each: take(each, places))
+        return value._replace(absent=either(value.absent, places >= own.entry_offsets[rows.entry + 1]))
+
+    def value(self, term: Term, rows: Rows) -> Value:
+        """`rows` are those of a loop that includes the term."""
+        return self.recall((term, rows), rows, lambda: self._compute(term, rows))
+
+    def _compute(self, term: Term, rows: Rows) -> Value:
+        if term.kind == "constant":
+            return Value(np.asarray(term.detail))
+        if rows.parent is not None and term.depth < rows.depth:
+            return self.value(term, rows.parent).mapped(lambda each: each[rows.owner])
+        if term.kind == "column":
+            return self._read(term, rows)
+        if term.kind == "apply":
+            return self._apply(term, [self.value(operand, rows) for operand in term.operands])
+        if term.kind == "Alt$":
+            return self._alternative(*term.operands, rows)
+        if term.kind in LOOPS and term.operands:
+            return self._reduce(term)
+        return Value(as_double(self._count(term, rows)))
+
+    def _count(self, term: Term, rows: Rows) -> Any:
+        part = self.tree.part
+        match term.kind:
+            case "size":
+                return np.diff(self._column(term.detail).offsets[0])
+            case "Iteration$":
+                return rows.iteration
+            case "Length$":
+                return np.diff(rows.entry_offsets)[rows.entry]
+            case "Entry$" | "LocalEntry$":
+                return np.arange(self.start, self.stop) + (part.first if term.kind == "Entry$" else 0)
+        return part.total if term.kind == "Entries$" and part.total is not None else self.tree.entries
+
+    def _read(self, term: Term, rows: Rows) -> Value:
+        column: Any = self._column(term.detail)
+        places, absent, marks = self._elements(term, len(term.operands), rows)
+        data = take(column.content, places)
+        if column.absent is not None:
+            none = take(column.absent, places)
+            absent, marks = either(absent, none), {**marks, Note("dropped", f"{term} gives None"): none}
+        if data.dtype.kind in "iu" and data.itemsize == 8 and data.max(initial=0) > MAX_EXACT_INTEGER:
+            rounded = as_double(data).astype(data.dtype) != data
+            marks = {**marks, Note("altered", f"{term} has more digits than a double and is rounded"): rounded}
+        if term.is_text:
+            return Value(data, absent, marks)
+        if (outside := marks.get(_out_of_range(term))) is not None:
+            data = np.where(outside, np.nan, data)
+        return Value(as_double(data), absent, marks)
+
+    def _apply(self, term: Term, operands: list[Value]) -> Value:
+        name, function = term.detail
+        arguments = [operand.data if name in TRUTHS else as_double(operand.data) for operand in operands]
+        marks = _settled(name, operands) if any(operand.marks for operand in operands) else {}
+        if name in RULES:
+            data, changed = RULES[name][0](*arguments)
+            if changed.any():
+                marks = merged(marks, {Note("altered", f"{term} {RULES[name][1]}"): changed})
+        else:
+            data = function(*arguments)
+        return Value(np.asarray(data), either(*(operand.absent for operand in operands)), marks)
+
+    def _alternative(self, primary: Term, alternate: Term, rows: Rows) -> Value:
+        first, second = self._own_value(primary, rows, rows.iteration), self.value(alternate, rows)
+        missing = False if first.absent is None else first.absent
+        marks = _settled("?:", [Value(np.asarray(missing)), second, first])
+        absent = None if second.absent is None else second.absent & missing
+        return Value(np.where(missing, as_double(second.data), first.data), absent, marks)
+
+    def _reduce(self, term: Term) -> Value:
+        rows, cut_short = self.loop(term.operands)
+        value, *condition = (self.value(operand, rows) for operand in term.operands)
+        offsets, marks = rows.entry_offsets, _settled("&&", [value._replace(data=1), *condition])
+        skipped = either(value.absent, *(each.absent for each in condition), *(each.data == 0 for each in condition))
+        kept = None if skipped is None else ~rows.full(skipped, bool)
+        if kept is not None:
+            offsets = offsets_of(kept)[offsets]
+        if term.kind == "Length$":
+            return Value(as_double(np.diff(offsets)))
+        data, result = rows.full(value.data), np.empty(self.entries.size)
+        data = data if kept is None else data[kept]
+        if term.kind == "Sum$":
+            kernels.sum_lists(data, offsets, result)
+        elif term.kind.startswith("Max"):
+            kernels.largest_of_lists(data, offsets, result)
+        else:
+            kernels.largest_of_lists(-data, offsets, result)
+            result = 0.0 - result
+        # Whatever is dropped inside the loop leaves the entry with another value.
+        changed = merged({note: _in_entries(mask, rows) for note, mask in marks.items()}, cut_short)
+        return Value(result, None, merged(*({note._replace(effect="altered"): mask} for note, mask in changed.items())))
+
+
+def _out_of_range(array: Term) -> Note:
+    return Note("altered", f"the index of {array} is out of range, which gives NaN")

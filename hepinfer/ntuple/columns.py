@@ -1,0 +1,41 @@
+"""A branch over a range of entries, as plain arrays."""
+
+from typing import Any, NamedTuple
+
+import awkward as ak
+import numpy as np
+
+from hepinfer.arrays import Array
+
+MAX_EXACT_INTEGER = 2**53
+
+
+class Column(NamedTuple):
+    offsets: tuple[Array, ...]  # where each list starts, for each level of nesting
+    content: Array | None  # numbers or text; None for objects
+    absent: Array | None = None  # marks the None values that a Python function returned
+
+
+def as_column(array: Any) -> Column:
+    """Take an awkward or numpy array apart."""
+    layout, offsets, absent = ak.to_layout(array, regulararray=True), [], None
+    while True:
+        if layout.is_option:
+            if layout.purelist_depth == 1:
+                absent = np.asarray(layout.mask_as_bool(valid_when=False))
+            filler = [] if layout.purelist_depth > 1 else np.nan
+            layout = ak.fill_none(layout, filler, axis=0, highlevel=False)
+        elif layout.is_indexed:
+            layout = layout.project()
+        elif layout.parameter("__array__") == "string":
+            return Column(tuple(offsets), ak.to_numpy(layout))
+        elif layout.is_list:
+            layout = layout.to_ListOffsetArray64(True)
+            offsets.append(np.asarray(layout.offsets.data))
+            layout = layout.content[: offsets[-1][-1]]
+        elif layout.is_numpy and layout.data.ndim > 1:
+            layout = layout.to_RegularArray()
+        elif layout.is_numpy or layout.is_unknown:
+            return Column(tuple(offsets), ak.to_numpy(layout), absent)
+        else:
+            return Column(tuple(offsets), None)

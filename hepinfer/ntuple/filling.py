@@ -1,0 +1,171 @@
+"""One pass over one file for any number of histograms."""
+
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.ntuple import kernels
+from hepinfer.ntuple.binning import Edges
+from hepinfer.ntuple.chunk import Chunk
+from hepinfer.ntuple.rows import Note, Rows, either, merged
+from hepinfer.ntuple.sources import Part
+from hepinfer.ntuple.terms import Compiler, Expression, Term
+from hepinfer.ntuple.trees import Tree, open_tree
+
+NAN_VALUE = Note("altered", "the value is NaN, which a histogram puts in its overflow")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A histogram to fill."""
+
+    variables: tuple[Expression, ...]  # x first
+    edges: tuple[Edges, ...]
+    factors: tuple[Expression, ...] = ()  # selections and weights, all multiplied
+    aliases: tuple[tuple[str, Expression], ...] = ()
+
+
+@dataclass
+class Tally:
+    """What became of the rows."""
+
+    sums: Array  # cells × (weight, squared weight), with an axis for each variable and flow bins
+    rows: int = 0  # with a weight that is not zero
+    undefined: int = 0  # of those, the ones whose value is NaN
+    notes: Counter[Note] = field(default_factory=Counter)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        counts = self.rows + other.rows, self.undefined + other.undefined
+        return Tally(self.sums + other.sums, *counts, self.notes + other.notes)
+
+    def count(self, effect: str) -> int:
+        return sum(count for note, count in self.notes.items() if note.effect == effect)
+
+    def describe(self) -> tuple[str, ...]:
+        return tuple(note.describe(count) for note, count in self.notes.items() if count)
+
+
+class Filled(NamedTuple):
+    tallies: list[Tally]
+    files: tuple[str, ...]  # all that were opened, friends included
+
+
+class _Plan(NamedTuple):
+    variables: tuple[Term, ...]
+    cut: Term  # the factors that are true or false, which many histograms share
+    weight: Term  # the other factors
+
+
+def _factors(term: Term) -> Iterator[Term]:
+    if term.kind == "apply" and term.detail[0] == "*":
+        for operand in term.operands:
+            yield from _factors(operand)
+    else:
+        yield term
+
+
+def _plan(compiler: Compiler, request: Request) -> _Plan:
+    variables = tuple(compiler.compile(variable, request.aliases) for variable in request.variables)
+    factors = [factor for each in request.factors for factor in _factors(compiler.compile(each, request.aliases))]
+    cut = compiler.product([factor for factor in factors if factor.is_truth], "&&")
+    return _Plan(variables, cut, compiler.product([factor for factor in factors if not factor.is_truth]))
+
+
+def _chunks(tree: Tree, compiler: Compiler) -> Iterator[Chunk]:
+    for start, stop in tree.chunks(compiler.branches):
+        chunk = Chunk(tree, start, stop)
+        yield chunk
+        chunk.entries.release()
+
+
+class _Selected(NamedTuple):
+    """Rows by their places: those that pass, those that one of ROOT's rules touched, and those without a value."""
+
+    places: Array
+    touched: dict[Note, Array]
+    undefined: Array
+
+
+def _select(chunk: Chunk, rows: Rows, variables: tuple[Term, ...], cut: Term, *weight: Term) -> _Selected:
+    terms = (cut, *variables, *weight)
+    values = [chunk.value(term, rows) for term in terms]
+    absent, passed = either(*(value.absent for value in values)), rows.full(values[0].data, bool)
+    kept = passed if absent is None else passed & ~absent
+    undefined = kept & either(False, *(np.isnan(chunk.value(term, rows).data) for term in variables))
+    marks = {
+        note: mask for note, mask in merged(*(value.marks for value in values)).items() if note.effect != "dropped"
+    }
+    if absent is not None:
+        sources = merged(*(chunk.value(column, rows).marks for term in terms for column in term.columns))
+        marks = {note: mask & absent for note, mask in sources.items() if note.effect == "dropped"} | marks
+    # Each row is reported once, and not at all if the cut rejects it whatever the rules do.
+    touched, unreported = {}, either(passed, *values[0].marks.values())
+    for note, mask in (marks | {NAN_VALUE: undefined}).items():
+        if np.any(mask):
+            touched[note], unreported = np.flatnonzero(mask & unreported), unreported & ~mask
+    return _Selected(np.flatnonzero(kept), touched, np.flatnonzero(undefined))
+
+
+def _weighted_rows(chunk: Chunk, plan: _Plan, tally: Tally) -> tuple[Rows, Array, Array]:
+    """The loop, the places of the selected rows and the weights of all. Adds to the tally's notes."""
+    rows, cut_short = chunk.loop((*plan.variables, plan.cut, plan.weight))
+    weight = chunk.value(plan.weight, rows)
+    plain = weight.absent is None and not weight.marks
+    key = (rows, plan.variables, plan.cut, *(() if plain else (plan.weight,)))
+    selected: _Selected = chunk.recall(key, rows, lambda: _select(chunk, *key))
+    weights = rows.full(weight.data)
+    for note, places in selected.touched.items():
+        matters = either(weights[places] != 0, *(rows.full(mask, bool)[places] for mask in weight.marks.values()))
+        tally.notes[note] += int(np.count_nonzero(matters))
+    tally.notes.update({note: int(np.count_nonzero(entries)) for note, entries in cut_short.items()})
+    tally.undefined += int(np.count_nonzero(weights[selected.undefined]))
+    return rows, selected.places, weights
+
+
+def _cells(chunk: Chunk, rows: Rows, variables: tuple[Term, ...], edges: tuple[Edges, ...]) -> Array:
+    cells, stride = np.zeros(rows.size, np.int64), 1
+    for variable, axis in reversed(list(zip(variables, edges, strict=True))):
+        kernels.add_bin_numbers(rows.full(chunk.value(variable, rows).data), np.frombuffer(axis).copy(), stride, cells)
+        stride *= len(np.frombuffer(axis)) + 1
+    return cells
+
+
+def fill_part(part: Part, requests: Sequence[Request]) -> Filled:
+    """Read the file once, and only the branches that the requests use."""
+    with open_tree(part) as tree, np.errstate(all="ignore"):
+        compiler = Compiler(tree)
+        plans = [_plan(compiler, request) for request in requests]
+        tallies = [Tally(np.zeros([*(len(np.frombuffer(axis)) + 1 for axis in each.edges), 2])) for each in requests]
+        by_weight: dict[Term, list[int]] = {}  # so that each weight is computed once, however many there are
+        for place, plan in enumerate(plans):
+            by_weight.setdefault(plan.weight, []).append(place)
+        for chunk in _chunks(tree, compiler):
+            for place in itertools.chain(*by_weight.values()):
+                tally = tallies[place]
+                rows, places, weights = _weighted_rows(chunk, plans[place], tally)
+                key = (rows, plans[place].variables, requests[place].edges)
+                cells = chunk.recall(key, rows, functools.partial(_cells, chunk, *key))
+                tally.rows += kernels.accumulate(places, cells, weights, tally.sums.reshape(-1, 2))
+        for tally in tallies:
+            tally.sums *= [tree.weight, tree.weight**2]
+        return Filled(tallies, tuple(dict.fromkeys(tree.opened)))
+
+
+def read_part(part: Part, request: Request) -> tuple[Array, Tally]:
+    """The selected rows, with a column for each variable and a last one for the weight."""
+    with open_tree(part) as tree, np.errstate(all="ignore"):
+        compiler = Compiler(tree)
+        plan, tally = _plan(compiler, request), Tally(np.zeros(2))
+        blocks = [np.empty((len(plan.variables) + 1, 0))]
+        for chunk in _chunks(tree, compiler):
+            rows, places, weights = _weighted_rows(chunk, plan, tally)
+            places = places[weights[places] != 0]
+            values = [rows.full(chunk.value(variable, rows).data)[places] for variable in plan.variables]
+            blocks.append(np.array([*values, weights[places] * tree.weight]))
+        return np.concatenate(blocks, axis=1).T, tally

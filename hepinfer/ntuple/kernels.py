@@ -1,0 +1,56 @@
+"""The loops over rows that numpy has no fast form of."""
+
+from hepinfer.arrays import Array
+from hepinfer.jit import lean_kernel
+
+
+@lean_kernel
+def sum_lists(values: Array, offsets: Array, sums: Array) -> None:
+    for entry in range(len(sums)):
+        total = 0.0
+        for row in range(offsets[entry], offsets[entry + 1]):
+            total += values[row]
+        sums[entry] = total
+
+
+@lean_kernel
+def largest_of_lists(values: Array, offsets: Array, largest: Array) -> None:
+    """0 for an empty list. As in ROOT, a NaN counts only if it comes first."""
+    for entry in range(len(largest)):
+        best = 0.0
+        for row in range(offsets[entry], offsets[entry + 1]):
+            if row == offsets[entry] or values[row] > best:
+                best = values[row]
+        largest[entry] = best
+
+
+@lean_kernel
+def add_bin_numbers(values: Array, edges: Array, stride: int, cells: Array) -> None:
+    """Add `stride` × ROOT's bin number to `cells`. NaN goes to the overflow."""
+    count = len(edges) - 1
+    density = count / (edges[count] - edges[0])
+    for row in range(len(values)):
+        value = values[row]
+        if not value < edges[count]:
+            cells[row] += stride * (count + 1)
+        elif value >= edges[0]:
+            guess = (value - edges[0]) * density
+            low = int(guess) if guess < count else count - 1
+            if not edges[low] <= value < edges[low + 1]:
+                low, high = 0, count
+                while high - low > 1:
+                    middle = (low + high) // 2
+                    low, high = (middle, high) if value >= edges[middle] else (low, middle)
+            cells[row] += stride * (low + 1)
+
+
+@lean_kernel
+def accumulate(rows: Array, cells: Array, weights: Array, sums: Array) -> int:
+    """Add the weights of `rows` and their squares to `sums[cell]`; return how many are not zero."""
+    filled = 0
+    for row in rows:
+        weight, cell = weights[row], cells[row]
+        sums[cell, 0] += weight
+        sums[cell, 1] += weight * weight
+        filled += weight != 0
+    return filled

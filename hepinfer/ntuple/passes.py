@@ -1,0 +1,50 @@
+"""Filling from many files: in parallel, and only what the cache lacks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from hepinfer.ntuple.cache import Cache, key_of, stamp
+from hepinfer.ntuple.filling import Filled, Request, Tally, fill_part
+from hepinfer.ntuple.sources import Part
+from hepinfer.parallel.tasks import Workers, map_tasks
+
+
+class Passes(NamedTuple):
+    tallies: dict[Part, dict[Request, Tally]]
+    files: tuple[str, ...]  # all that the tallies came from, friends included
+
+    def total(self, parts: Sequence[Part], request: Request) -> Tally:
+        """Summed in the order of the files, so that the result does not depend on the workers."""
+        first, *others = (self.tallies[part][request] for part in parts)
+        return sum(others, first)
+
+
+def _fill(task: tuple[Part, list[Request]]) -> Filled:
+    return fill_part(*task)
+
+
+def fill_parts(wanted: Mapping[Part, Iterable[Request]], workers: Workers = None, cache: Cache | None = None) -> Passes:
+    """Each file goes into the cache as it finishes, so that an interrupted run keeps it."""
+    tallies: dict[Part, dict[Request, Tally]] = {}
+    tasks, stored, stamps, files = [], {}, {}, []
+    for part, requests in wanted.items():
+        stored[part], stamps[part] = cache.load(part) if cache else ({}, {})
+        found = {request: stored[part].get(key_of(request) or "") if cache else None for request in requests}
+        tallies[part] = {request: tally for request, tally in found.items() if tally is not None}
+        files.extend(stamps[part])
+        if missing := [request for request in found if request not in tallies[part]]:
+            tasks.append((part, missing))
+            # Stamped before it is read: a file that changes meanwhile is then read again next time.
+            stamps[part] |= {
+                each.file: stamp(each.file) for each in (part, *(friend for _, friend in part.friends)) if cache
+            }
+
+    def finished(place: int, filled: Filled) -> None:
+        part, requests = tasks[place]
+        tallies[part].update(zip(requests, filled.tallies, strict=True))
+        if cache:
+            fresh = {key: tallies[part][request] for request in requests if (key := key_of(request))}
+            cache.store(part, stored[part] | fresh, {file: stamp(file) for file in filled.files} | stamps[part])
+
+    files.extend(file for filled in map_tasks(_fill, tasks, workers, done=finished) for file in filled.files)
+    return Passes(tallies, tuple(dict.fromkeys(files)))
