@@ -92,6 +92,8 @@ ELEMENTARY: dict[str, tuple[int, Function]] = {
     **{name: (2, getattr(np, name)) for name in ("pow", "atan2", "hypot", "fmod", "copysign")},
     "min": (2, lambda a, b: np.where(b < a, b, a)),
     "max": (2, lambda a, b: np.where(a < b, b, a)),
+    "TMath::Min": (2, lambda a, b: np.where(a <= b, a, b)),  # these two treat NaN the other way round
+    "TMath::Max": (2, lambda a, b: np.where(a >= b, a, b)),
     "sq": (1, np.square),
     "sign": (1, lambda x: np.where(x < 0, -1.0, 1.0)),
     "round": (1, lambda x: np.trunc(x) + np.trunc(2 * (x - np.trunc(x)))),
@@ -146,7 +148,7 @@ def canonical(name: str) -> str:
 def find_function(name: str, count: int) -> Function:
     """The function called `name`, which must take `count` arguments."""
     if canonical(name) in ELEMENTARY:
-        needed, function = ELEMENTARY[canonical(name)]
+        needed, function = ELEMENTARY.get(name) or ELEMENTARY[canonical(name)]
         if count != needed:
             raise InputError(f"{name} takes {needed} argument{'s' * (needed != 1)}, not {count}")
         return function

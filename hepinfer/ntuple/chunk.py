@@ -14,10 +14,11 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.expressions.functions import as_double
 from hepinfer.ntuple import kernels
+from hepinfer.ntuple.callables import Arrays, call_function
 from hepinfer.ntuple.columns import MAX_EXACT_INTEGER, Column, as_column
 from hepinfer.ntuple.rows import Note, Rows, Value, either, merged, offsets_of, take
 from hepinfer.ntuple.rules import RULES
-from hepinfer.ntuple.terms import LOOPS, TRUTHS, Arrays, Term, call_function, loops_over
+from hepinfer.ntuple.terms import LOOPS, TRUTHS, Term, loops_over
 from hepinfer.ntuple.trees import Branch, Tree
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -136,10 +137,10 @@ class Chunk:
     def _elements(self, array: Term, levels: int, rows: Rows) -> Value:
         """Where each row lies in the column after its first `levels` indices. None stands for 0, 1, 2, ..."""
         if levels == 0:
-            return Value(None)
+            return Value(rows.entry if rows.depth else None)
         index, offsets = array.operands[levels - 1], self._column(array.detail).offsets[levels - 1]
         if not loops_over(index):
-            lists, chosen = self._elements(array, levels - 1, rows), self._own_value(index, rows, 0)
+            lists, chosen = self._elements(array, levels - 1, rows), self.value(index, rows)
         else:
             lists = self._elements(array, levels - 1, rows.parent)
             if index is None and lists.data is None and np.array_equal(offsets, rows.offsets):
@@ -150,15 +151,19 @@ class Chunk:
                 return lists._replace(data=take(offsets[:-1], owners) + rows.position)
             chosen = self._own_value(index, rows, rows.position)
         position = np.trunc(as_double(chosen.data))
-        outside = either(~((position >= 0) & (position < take(np.diff(offsets), lists.data))), chosen.absent)
+        outside = ~((position >= 0) & (position < take(np.diff(offsets), lists.data)))
         places = take(offsets[:-1], lists.data) + np.where(outside, 0, position).astype(np.int64)
-        marks = merged(lists.marks, chosen.marks)
-        if not outside.any():
-            return Value(places, lists.absent, marks)
-        if index.kind == "constant":
-            marks = merged(marks, {Note("dropped", f"{array} does not exist"): outside})
-            return Value(places, either(lists.absent, outside), marks)
-        return Value(places, lists.absent, merged(marks, {_out_of_range(array): outside}))
+        absent, marks = either(lists.absent, chosen.absent), merged(lists.marks, chosen.marks)
+        if (already := marks.get(_out_of_range(array))) is not None:
+            outside &= ~already
+        if outside.any() and index.kind == "constant":
+            absent, marks = (
+                either(absent, outside),
+                merged(marks, {Note("dropped", f"{array} does not exist"): outside}),
+            )
+        elif outside.any():
+            marks = merged(marks, {_out_of_range(array): outside})
+        return Value(places, absent, marks)
 
     def _own_value(self, term: Term, rows: Rows, iteration: Any) -> Value:
         """For each of `rows`, the value of `term` at that iteration of its own loop; absent past the loop's end."""
@@ -183,8 +188,10 @@ class Chunk:
             return self._read(term, rows)
         if term.kind == "apply":
             return self._apply(term, [self.value(operand, rows) for operand in term.operands])
+        if term.kind == "once":
+            return self.value(term.operands[0], rows)
         if term.kind == "Alt$":
-            return self._alternative(*term.operands, rows)
+            return self._alternative(term, rows)
         if term.kind in LOOPS and term.operands:
             return self._reduce(term)
         return Value(as_double(self._count(term, rows)))
@@ -230,10 +237,15 @@ class Chunk:
             data = function(*arguments)
         return Value(np.asarray(data), either(*(operand.absent for operand in operands)), marks)
 
-    def _alternative(self, primary: Term, alternate: Term, rows: Rows) -> Value:
+    def _alternative(self, term: Term, rows: Rows) -> Value:
+        primary, alternate = term.operands
         first, second = self._own_value(primary, rows, rows.iteration), self.value(alternate, rows)
-        missing = False if first.absent is None else first.absent
-        marks = _settled("?:", [Value(np.asarray(missing)), second, first])
+        missing = rows.full(False if first.absent is None else first.absent, bool)
+        later = missing if primary.arrays or rows.depth == 0 else missing | (rows.iteration > 0)
+        marks = _settled("?:", [Value(later), second, first])
+        if (replaced := later & ~missing).any():
+            reason = f"inside a loop, {term} takes its second value in all but an entry's first row"
+            missing, marks = later, merged(marks, {Note("altered", reason): replaced})
         absent = None if second.absent is None else second.absent & missing
         return Value(np.where(missing, as_double(second.data), first.data), absent, marks)
 

@@ -13,9 +13,10 @@ from hepinfer.arrays import Array
 from hepinfer.ntuple import kernels
 from hepinfer.ntuple.binning import Edges
 from hepinfer.ntuple.chunk import Chunk
+from hepinfer.ntuple.compiler import Compiler
 from hepinfer.ntuple.rows import Note, Rows, either, merged
 from hepinfer.ntuple.sources import Part
-from hepinfer.ntuple.terms import Compiler, Expression, Term
+from hepinfer.ntuple.terms import Expression, Term
 from hepinfer.ntuple.trees import Tree, open_tree
 
 NAN_VALUE = Note("altered", "the value is NaN, which a histogram puts in its overflow")
@@ -62,17 +63,11 @@ class _Plan(NamedTuple):
     weight: Term  # the other factors
 
 
-def _factors(term: Term) -> Iterator[Term]:
-    if term.kind == "apply" and term.detail[0] == "*":
-        for operand in term.operands:
-            yield from _factors(operand)
-    else:
-        yield term
-
-
 def _plan(compiler: Compiler, request: Request) -> _Plan:
-    variables = tuple(compiler.compile(variable, request.aliases) for variable in request.variables)
-    factors = [factor for each in request.factors for factor in _factors(compiler.compile(each, request.aliases))]
+    variables = tuple(compiler.once(compiler.compile(variable, request.aliases)) for variable in request.variables)
+    factors = [
+        factor for each in request.factors for factor in compiler.factors(compiler.compile(each, request.aliases))
+    ]
     cut = compiler.product([factor for factor in factors if factor.is_truth], "&&")
     return _Plan(variables, cut, compiler.product([factor for factor in factors if not factor.is_truth]))
 

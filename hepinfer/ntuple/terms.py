@@ -1,18 +1,15 @@
-"""From expressions to terms: names resolved against one tree, and equal subexpressions made one object."""
+"""Expressions resolved against a tree, and the loops that they imply."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hepinfer import expressions as syntax
-from hepinfer.errors import InputError, unknown
-from hepinfer.expressions.functions import BINARY, UNARY, find_function
-from hepinfer.expressions.grammar import MAX_DEPTH, quoted
-from hepinfer.ntuple.columns import Column, as_column
-from hepinfer.ntuple.trees import Branch, Tree
+from hepinfer.errors import InputError
+from hepinfer.expressions.grammar import quoted
 
 Expression = str | Callable[[Any], Any]
 
@@ -20,7 +17,6 @@ COUNTERS = ("Entry$", "LocalEntry$", "Entries$", "LocalEntries$")
 ROW_COUNTERS = ("Iteration$", "Length$")
 LOOPS = {"Sum$": 1, "Length$": 1, "Min$": 1, "Max$": 1, "MinIf$": 2, "MaxIf$": 2, "Alt$": 2}
 TRUTHS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||", "!", "strstr")
-_TRIAL_ENTRIES = 100  # a Python function is tried on these, to learn its branches and how deeply it nests
 
 
 class ExpressionError(InputError):
@@ -33,7 +29,7 @@ class ExpressionError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """`kind` is "constant", "column", "size", "apply", a counter or a loop.
+    """`kind` is "constant", "column", "size", "apply", "once" (for each entry), a counter or a loop.
 
     A column's `detail` is its Branch or Python function, and its `operands` hold, for each level of nesting, an
     index or None to loop over it.
@@ -50,7 +46,7 @@ class Term:
         """The columns that are read in the term's loop, and not in one of their own."""
         if self.kind == "column":
             return (self,)
-        shared = self.operands if self.kind == "apply" else self.operands[1:] if self.kind == "Alt$" else ()
+        shared = self.operands if self.kind in ("apply", "once") else self.operands[1:] if self.kind == "Alt$" else ()
         return tuple(dict.fromkeys(column for operand in shared for column in operand.columns))
 
     @functools.cached_property
@@ -61,17 +57,24 @@ class Term:
     @functools.cached_property
     def depth(self) -> float:
         """How many nested loops the value depends on; infinite for a value that follows whichever loop it is in."""
+        if self.kind == "Alt$" or self.counts_rows:
+            return np.inf
         if self.kind == "column":
             return sum(map(loops_over, self.operands))
-        if self.kind == "Alt$":
-            return np.inf if self.operands[0].arrays else self.operands[1].depth
-        if self.kind == "apply":
-            return max((operand.depth for operand in self.operands), default=0)
-        return np.inf if self.kind in ROW_COUNTERS and not self.operands else 0
+        return max((operand.depth for operand in self.operands), default=0) if self.kind == "apply" else 0
+
+    @functools.cached_property
+    def counts_rows(self) -> bool:
+        """Whether the term uses the Iteration$ or Length$ of the loop that it is in."""
+        if self.kind == "column":
+            return any(index.counts_rows for index in self.operands if not loops_over(index))
+        if self.kind in ("apply", "Alt$"):
+            return any(operand.counts_rows for operand in self.operands)
+        return self.kind in ROW_COUNTERS and not self.operands
 
     @property
     def is_truth(self) -> bool:
-        return self.kind == "apply" and self.detail[0] in TRUTHS
+        return self.operands[0].is_truth if self.kind == "once" else self.kind == "apply" and self.detail[0] in TRUTHS
 
     def __str__(self) -> str:
         return quoted(syntax.unparse(self.node)).strip("'")
@@ -79,221 +82,3 @@ class Term:
 
 def loops_over(index: Term | None) -> bool:
     return index is None or bool(index.arrays)
-
-
-class Arrays(Mapping[str, Any]):
-    """What a Python function receives: each branch as an awkward array, by key or attribute, read on first use."""
-
-    def __init__(self, tree: Tree, read: Callable[[Branch], Any]) -> None:
-        self._tree, self._read = tree, read
-
-    def __getitem__(self, name: str) -> Any:
-        if (branch := self._tree.find(name)) is None:
-            raise ExpressionError(f"{self._tree.part}: {unknown('branch', name, self)}")
-        return self._read(branch)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return self[name]
-
-    def __contains__(self, name: object) -> bool:
-        return self._tree.find(str(name)) is not None
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._tree.names())
-
-    def __len__(self) -> int:
-        return len(self._tree.names())
-
-
-def call_function(function: Callable[[Any], Any], arrays: Arrays, entries: int) -> Column:
-    result = function(arrays)
-    if np.isscalar(result):
-        result = np.full(entries, result)
-    if not hasattr(result, "__len__") or len(result) != entries:
-        raise InputError(f"the function {_name_of(function)} must return an array with one item for each entry")
-    return as_column(result)
-
-
-def _name_of(function: Any) -> str:
-    return getattr(function, "__name__", type(function).__name__)
-
-
-class Compiler:
-    """Makes the terms for one tree. An alias may use the branch of its own name, and so replace it."""
-
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree
-        self.branches: set[Branch] = set()
-        self._terms: dict[Any, Term] = {}
-        self._samples: dict[Any, Column] = {}
-        self._compiled: dict[Any, dict[Any, Term]] = {}
-
-    def term(self, kind: str, detail: Any, operands: tuple[Any, ...], node: syntax.Node, text: bool = False) -> Term:
-        key = (kind, detail[0] if kind == "apply" else detail, operands)
-        if key not in self._terms:
-            self._terms[key] = Term(kind, detail, operands, node, text)
-        return self._terms[key]
-
-    def product(self, factors: list[Term], operator: str = "*") -> Term:
-        def join(left: Term, right: Term) -> Term:
-            node = syntax.Binary(operator, left.node, right.node)
-            return self.term("apply", (operator, BINARY[operator]), (left, right), node)
-
-        if len(factors) > 16:  # keeps a long product shallow
-            return join(self.product(factors[::2], operator), self.product(factors[1::2], operator))
-        return functools.reduce(join, factors) if factors else self.term("constant", 1.0, (), syntax.Number(1))
-
-    def compile(self, expression: Expression | syntax.Node, aliases: tuple[tuple[str, Expression], ...] = ()) -> Term:
-        """Of several aliases with one name the last holds, and may use the one before it."""
-        scope = _Scope(self, (*self.tree.aliases.items(), *aliases), self._compiled.setdefault(aliases, {}))
-        term = scope.expression(expression)
-        if term.is_text:
-            raise ExpressionError(f"{term} is text, not a number; compare it with == or !=", str(expression))
-        return term
-
-    def sample(self, source: Any) -> Column:
-        """A few entries of a branch or function, which show its type."""
-
-        def read(branch: Branch, entries: int) -> Any:
-            self.branches.add(branch)
-            return branch.read(0, entries)
-
-        if source not in self._samples and isinstance(source, Branch):
-            self._samples[source] = as_column(read(source, 0))
-        elif source not in self._samples:
-            count = min(_TRIAL_ENTRIES, self.tree.entries)
-            self._samples[source] = call_function(source, Arrays(self.tree, lambda each: read(each, count)), count)
-        return self._samples[source]
-
-
-@dataclass(frozen=True)
-class _Scope:
-    compiler: Compiler
-    aliases: tuple[tuple[str, Expression], ...]
-    known: dict[Any, Term]
-    expanding: frozenset[int] = frozenset()  # the aliases that are being written out
-    level: int = 0
-
-    def expression(self, expression: Any) -> Term:
-        key = (expression, self.expanding)
-        if key not in self.known:
-            self.known[key] = self._expression(expression)
-        return self.known[key]
-
-    def _expression(self, expression: Any) -> Term:
-        if callable(expression):
-            return self._column(expression, syntax.Name(_name_of(expression)), ())
-        text = expression if isinstance(expression, str) else syntax.unparse(expression)
-        try:
-            node = syntax.parse(expression, "draw") if isinstance(expression, str) else expression
-        except InputError as error:
-            raise ExpressionError(str(error), text) from None
-        try:
-            return self._term(node, self.level)
-        except ExpressionError as error:
-            raise ExpressionError(str(error), error.text or text) from None
-        except InputError as error:
-            raise ExpressionError(f"in {quoted(text)} on {self.compiler.tree.part}: {error}", text) from None
-
-    def _term(self, node: syntax.Node, level: int) -> Term:
-        if level > MAX_DEPTH:
-            raise InputError(f"with its aliases it nests deeper than {MAX_DEPTH} levels")
-        make = self.compiler.term
-        match node:
-            case syntax.Number(value):
-                return make("constant", float(value), (), node)
-            case syntax.Text(text):
-                return make("constant", text, (), node, True)
-            case syntax.Name(name):
-                return self._named(name, node, (), level)
-            case syntax.Index(name, indices):
-                resolved = tuple(None if index is None else self._term(index, level + 1) for index in indices)
-                return self._named(name, node, resolved, level)
-            case syntax.Call("@size", (syntax.Name(name),)):
-                return self._size(name, node)
-            case syntax.Slot():
-                raise InputError(f"{syntax.unparse(node)} follows no array")
-        operands = tuple(self._term(child, level + 1) for child in syntax.children(node))
-        name = node.function if isinstance(node, syntax.Call) else getattr(node, "operator", "?:")
-        texts = [operand.is_text for operand in operands]
-        takes_text = name == "Length$" or (name in ("==", "!=", "strstr") and texts == [True, True])
-        if (any(texts) or name == "strstr") and not takes_text:
-            raise InputError("text can only be compared with other text, by ==, != or strstr(text, part)")
-        if name in LOOPS:
-            if len(operands) != LOOPS[name]:
-                raise InputError(f"{name} takes {LOOPS[name]} argument{'s' * (LOOPS[name] > 1)}, not {len(operands)}")
-            return make(name, None, operands, node)
-        return make("apply", (name, _function(name, len(operands))), operands, node)
-
-    def _named(self, name: str, node: syntax.Node, indices: tuple[Term | None, ...], level: int) -> Term:
-        tree = self.compiler.tree
-        places = [place for place, (alias, _) in enumerate(self.aliases) if alias == name]
-        places = [place for place in places if place not in self.expanding]
-        # A branch hides an alias that is stored in the tree, but not one that the user gives.
-        if places and (places[-1] >= len(tree.aliases) or tree.find(name) is None):
-            inner = _Scope(self.compiler, self.aliases, self.known, self.expanding | {places[-1]}, level + 1)
-            term = inner.expression(self.aliases[places[-1]][1])
-            return self._indexed(term, node, indices) if indices else term
-        if name in COUNTERS + ROW_COUNTERS and not indices:
-            return self.compiler.term(name, None, (), node)
-        if (branch := tree.find(name)) is not None:
-            return self._column(branch, node, indices)
-        if name in ("pi", "true", "false", "kTRUE", "kFALSE"):
-            return self.compiler.term("constant", syntax.CONSTANTS[name], (), node)
-        if any(alias == name for alias, _ in self.aliases):
-            raise InputError(f"the alias {name} is defined by itself")
-        raise InputError(unknown("branch", name, [*tree.names(), *dict(self.aliases), *COUNTERS, *ROW_COUNTERS]))
-
-    def _column(self, source: Any, node: syntax.Node, indices: tuple[Term | None, ...]) -> Term:
-        sample, name = self.compiler.sample(source), getattr(node, "name", "")
-        if sample.content is None:
-            raise InputError(f"{name} holds objects; name one of their members, as in {name}.member")
-        whole = self.compiler.term("column", source, (None,) * len(sample.offsets), syntax.Name(name), _is_text(sample))
-        return self._indexed(whole, node, indices) if indices else whole
-
-    def _indexed(self, term: Term, node: syntax.Node, indices: tuple[Term | None, ...]) -> Term:
-        """Indices after an alias go to each array in it, so that `pt[0]` still works if `pt` stands for `pt*1.02`."""
-        if term.kind == "Alt$" or (term.arrays and term.depth == np.inf):
-            raise InputError(f"{syntax.unparse(node)} indexes an alias that uses Alt$, Iteration$ or Length$")
-        if len(indices) > term.depth or not term.arrays:
-            raise InputError(f"{syntax.unparse(node)} has more indices than its array has dimensions")
-        if any(index is not None and index.is_text for index in indices):
-            raise InputError(f"{syntax.unparse(node)} has text as an index")
-        operands, given = list(term.operands), list(indices)
-        for place, operand in enumerate(term.operands):
-            if term.kind != "column" and operand.arrays:
-                operands[place] = self._indexed(operand, node, indices[: int(operand.depth)])
-            elif term.kind == "column" and given and loops_over(operand):
-                index = given.pop(0)
-                operands[place] = index if operand is None else self._indexed(operand, node, (index,))
-        return self.compiler.term(term.kind, term.detail, tuple(operands), node, term.is_text)
-
-    def _size(self, name: str, node: syntax.Node) -> Term:
-        if (branch := self.compiler.tree.find(name)) is None:
-            raise InputError(unknown("branch", name, self.compiler.tree.names()))
-        if not self.compiler.sample(branch).offsets:
-            raise InputError(f"{name} is not a collection, so it has no size")
-        return self.compiler.term("size", branch, (), node)
-
-
-def _is_text(column: Column) -> bool:
-    return column.content is not None and column.content.dtype.kind == "U"
-
-
-def _function(name: str, count: int) -> Callable[..., Any]:
-    if name in BINARY or name in UNARY:
-        return (BINARY if count == 2 else UNARY)[name]
-    if name == "?:":
-        return np.where
-    if name == "strstr":
-        return lambda text, part: np.strings.find(text, part) >= 0
-    owner, _, method = name.rpartition(".")
-    if method == "size":
-        raise InputError(f"write @{owner}.size() or Length$({owner}) for the size of a collection")
-    if owner:
-        raise InputError(f"the method {method}() of a stored object cannot be called; use its data members")
-    if name.endswith("$"):
-        raise InputError(unknown("function", name, LOOPS))
-    return find_function(name, count)

@@ -1,0 +1,217 @@
+"""From expressions to terms: names resolved against one tree, and equal subexpressions made one object."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hepinfer import expressions as syntax
+from hepinfer.errors import InputError, unknown
+from hepinfer.expressions.functions import BINARY, UNARY, find_function
+from hepinfer.expressions.grammar import MAX_DEPTH, quoted
+from hepinfer.ntuple.callables import Arrays, call_function, name_of
+from hepinfer.ntuple.columns import Column, as_column
+from hepinfer.ntuple.terms import COUNTERS, LOOPS, ROW_COUNTERS, Expression, ExpressionError, Term, loops_over
+from hepinfer.ntuple.trees import Branch, Tree
+
+_TRIAL_ENTRIES = 100  # a Python function is tried on these, to learn its branches and how deeply it nests
+
+
+class Compiler:
+    """Makes the terms for one tree. An alias may use the branch of its own name, and so replace it."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.branches: set[Branch] = set()
+        self._terms: dict[Any, Term] = {}
+        self._samples: dict[Any, Column] = {}
+        self._compiled: dict[Any, dict[Any, Term]] = {}
+
+    def term(self, kind: str, detail: Any, operands: tuple[Any, ...], node: syntax.Node, text: bool = False) -> Term:
+        key = (kind, detail[0] if kind == "apply" else detail, operands)
+        if key not in self._terms:
+            self._terms[key] = Term(kind, detail, operands, node, text)
+        return self._terms[key]
+
+    def product(self, factors: list[Term], operator: str = "*") -> Term:
+        def join(left: Term, right: Term) -> Term:
+            node = syntax.Binary(operator, left.node, right.node)
+            return self.term("apply", (operator, BINARY[operator]), (left, right), node)
+
+        if len(factors) > 16:  # keeps a long product shallow
+            return join(self.product(factors[::2], operator), self.product(factors[1::2], operator))
+        return functools.reduce(join, factors) if factors else self.term("constant", 1.0, (), syntax.Number(1))
+
+    def compile(self, expression: Expression | syntax.Node, aliases: tuple[tuple[str, Expression], ...] = ()) -> Term:
+        """Of several aliases with one name the last holds, and may use the one before it."""
+        scope = _Scope(self, (*self.tree.aliases.items(), *aliases), self._compiled.setdefault(aliases, {}))
+        term = scope.expression(expression)
+        if term.is_text:
+            raise ExpressionError(f"{term} is text, not a number; compare it with == or !=", str(expression))
+        return term
+
+    def factors(self, whole: Term) -> list[Term]:
+        """The factors of a product. As in ROOT, an expression without arrays has one value for each entry."""
+        found, pending = [], [whole]
+        while pending:
+            if (term := pending.pop()).kind == "apply" and term.detail[0] == "*":
+                pending.extend(reversed(term.operands))
+            else:
+                found.append(self.once(term) if not (whole.arrays or whole.counts_rows) else term)
+        return found
+
+    def once(self, term: Term) -> Term:
+        plain = term.depth == 0 or term.arrays or term.counts_rows
+        return term if plain else self.term("once", None, (term,), term.node)
+
+    def sample(self, source: Any) -> Column:
+        """A few entries of a branch or function, which show its type."""
+
+        def read(branch: Branch, entries: int) -> Any:
+            self.branches.add(branch)
+            return branch.read(0, entries)
+
+        if source not in self._samples and isinstance(source, Branch):
+            self._samples[source] = as_column(read(source, 0))
+        elif source not in self._samples:
+            count = min(_TRIAL_ENTRIES, self.tree.entries)
+            self._samples[source] = call_function(source, Arrays(self.tree, lambda each: read(each, count)), count)
+        return self._samples[source]
+
+
+@dataclass(frozen=True)
+class _Scope:
+    compiler: Compiler
+    aliases: tuple[tuple[str, Expression], ...]
+    known: dict[Any, Term]
+    expanding: frozenset[int] = frozenset()  # the aliases that are being written out
+    level: int = 0
+
+    def expression(self, expression: Any) -> Term:
+        key = (expression, self.expanding)
+        if key not in self.known:
+            self.known[key] = self._expression(expression)
+        return self.known[key]
+
+    def _expression(self, expression: Any) -> Term:
+        if callable(expression):
+            return self._column(expression, syntax.Name(name_of(expression)), ())
+        text = expression if isinstance(expression, str) else syntax.unparse(expression)
+        try:
+            node = syntax.parse(expression, "draw") if isinstance(expression, str) else expression
+        except InputError as error:
+            raise ExpressionError(str(error), text) from None
+        try:
+            return self._term(node, self.level)
+        except ExpressionError as error:
+            raise ExpressionError(str(error), error.text or text) from None
+        except InputError as error:
+            raise ExpressionError(f"in {quoted(text)} on {self.compiler.tree.part}: {error}", text) from None
+
+    def _term(self, node: syntax.Node, level: int) -> Term:
+        if level > MAX_DEPTH:
+            raise InputError(f"with its aliases it nests deeper than {MAX_DEPTH} levels")
+        make = self.compiler.term
+        match node:
+            case syntax.Number(value):
+                return make("constant", float(value), (), node)
+            case syntax.Text(text):
+                return make("constant", text, (), node, True)
+            case syntax.Name(name):
+                return self._named(name, node, (), level)
+            case syntax.Index(name, indices):
+                resolved = tuple(None if index is None else self._term(index, level + 1) for index in indices)
+                return self._named(name, node, resolved, level)
+            case syntax.Call("@size", (syntax.Name(name),)):
+                return self._size(name, node)
+            case syntax.Slot():
+                raise InputError(f"{syntax.unparse(node)} follows no array")
+        operands = tuple(self._term(child, level + 1) for child in syntax.children(node))
+        name = node.function if isinstance(node, syntax.Call) else getattr(node, "operator", "?:")
+        texts = [operand.is_text for operand in operands]
+        takes_text = name == "Length$" or (name in ("==", "!=", "strstr") and texts == [True, True])
+        if (any(texts) or name == "strstr") and not takes_text:
+            raise InputError("text can only be compared with other text, by ==, != or strstr(text, part)")
+        if name in LOOPS:
+            if len(operands) != LOOPS[name]:
+                raise InputError(f"{name} takes {LOOPS[name]} argument{'s' * (LOOPS[name] > 1)}, not {len(operands)}")
+            return make(name, None, operands, node)
+        return make("apply", (name, _function(name, len(operands))), operands, node)
+
+    def _named(self, name: str, node: syntax.Node, indices: tuple[Term | None, ...], level: int) -> Term:
+        tree = self.compiler.tree
+        places = [place for place, (alias, _) in enumerate(self.aliases) if alias == name]
+        places = [place for place in places if place not in self.expanding]
+        # A branch hides an alias that is stored in the tree, but not one that the user gives.
+        if places and (places[-1] >= len(tree.aliases) or tree.find(name) is None):
+            inner = _Scope(self.compiler, self.aliases, self.known, self.expanding | {places[-1]}, level + 1)
+            term = inner.expression(self.aliases[places[-1]][1])
+            return self._indexed(term, node, indices) if indices else term
+        if name in COUNTERS + ROW_COUNTERS and not indices:
+            return self.compiler.term(name, None, (), node)
+        if (branch := tree.find(name)) is not None:
+            return self._column(branch, node, indices)
+        if name in ("pi", "true", "false", "kTRUE", "kFALSE"):
+            return self.compiler.term("constant", syntax.CONSTANTS[name], (), node)
+        if any(alias == name for alias, _ in self.aliases):
+            raise InputError(f"the alias {name} is defined by itself")
+        raise InputError(unknown("branch", name, [*tree.names(), *dict(self.aliases), *COUNTERS, *ROW_COUNTERS]))
+
+    def _column(self, source: Any, node: syntax.Node, indices: tuple[Term | None, ...]) -> Term:
+        sample, name = self.compiler.sample(source), getattr(node, "name", "")
+        if sample.content is None:
+            raise InputError(f"{name} holds objects; name one of their members, as in {name}.member")
+        whole = self.compiler.term("column", source, (None,) * len(sample.offsets), syntax.Name(name), _is_text(sample))
+        return self._indexed(whole, node, indices) if indices else whole
+
+    def _indexed(self, term: Term, node: syntax.Node, indices: tuple[Term | None, ...]) -> Term:
+        """Indices after an alias go to each array in it, so that `pt[0]` still works if `pt` stands for `pt*1.02`."""
+        if term.depth == np.inf:
+            raise InputError(f"{syntax.unparse(node)} indexes an alias that uses Alt$, Iteration$ or Length$")
+        if not term.arrays and [index and index.detail for index in indices] == [0]:
+            return term  # a number is an array of one
+        if len(indices) > term.depth or not term.arrays:
+            raise InputError(f"{syntax.unparse(node)} has more indices than its array has dimensions")
+        if any(index is not None and index.is_text for index in indices):
+            raise InputError(f"{syntax.unparse(node)} has text as an index")
+        operands, given = list(term.operands), list(indices)
+        for place, operand in enumerate(term.operands):
+            if term.kind != "column" and operand.arrays:
+                operands[place] = self._indexed(operand, node, indices[: int(operand.depth)])
+            elif term.kind == "column" and given and loops_over(operand):
+                index = given.pop(0)
+                operands[place] = index if operand is None else self._indexed(operand, node, (index,))
+        indexed = self.compiler.term(term.kind, term.detail, tuple(operands), node, term.is_text)
+        if indexed.kind == "column" and indexed.arrays and indexed.counts_rows:
+            raise InputError(f"{syntax.unparse(node)} cannot both loop and be indexed by Iteration$ or Length$")
+        return indexed
+
+    def _size(self, name: str, node: syntax.Node) -> Term:
+        if (branch := self.compiler.tree.find(name)) is None:
+            raise InputError(unknown("branch", name, self.compiler.tree.names()))
+        if not self.compiler.sample(branch).offsets:
+            raise InputError(f"{name} is not a collection, so it has no size")
+        return self.compiler.term("size", branch, (), node)
+
+
+def _is_text(column: Column) -> bool:
+    return column.content is not None and column.content.dtype.kind == "U"
+
+
+def _function(name: str, count: int) -> Callable[..., Any]:
+    if name in BINARY or name in UNARY:
+        return (BINARY if count == 2 else UNARY)[name]
+    if name == "?:":
+        return np.where
+    if name == "strstr":
+        return lambda text, part: np.strings.find(text, part) >= 0
+    owner, _, method = name.rpartition(".")
+    if method == "size":
+        raise InputError(f"write @{owner}.size() or Length$({owner}) for the size of a collection")
+    if owner:
+        raise InputError(f"the method {method}() of a stored object cannot be called; use its data members")
+    if name.endswith("$"):
+        raise InputError(unknown("function", name, LOOPS))
+    return find_function(name, count)
