@@ -1,0 +1,1 @@
+"""ROOT's graphics. Objects only record what to draw; matplotlib is imported when a canvas is saved or shown."""

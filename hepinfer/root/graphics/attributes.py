@@ -1,0 +1,135 @@
+"""ROOT's attribute mixins. Defaults live on the classes, so a mixin needs no constructor and copies with its object."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+
+def setter(field: str) -> Callable[..., None]:
+    def set_value(self: Any, value: Any = True) -> None:
+        setattr(self, field, value)
+
+    return set_value
+
+
+def getter(field: str) -> Callable[[Any], Any]:
+    def get_value(self: Any) -> Any:
+        return getattr(self, field)
+
+    return get_value
+
+
+class Attributes:
+    """Gives a subclass SetName and GetName for each of its class variables fName, unless it has its own."""
+
+    def __init_subclass__(cls, accessors: bool = False) -> None:
+        super().__init_subclass__()
+        for field in [name for name in vars(cls) if accessors and name[0] == "f" and name[1].isupper()]:
+            for prefix, make in (("Set", setter), ("Get", getter)):
+                if prefix + field[1:] not in vars(cls):
+                    setattr(cls, prefix + field[1:], make(field))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+def _transparent(colour: int, alpha: float) -> int:
+    from hepinfer.root.graphics.colours import TColor
+
+    return TColor.GetColorTransparent(colour, alpha)
+
+
+class TAttLine(Attributes, accessors=True):
+    fLineColor = 1
+    fLineStyle = 1
+    fLineWidth = 1
+
+    def SetLineColorAlpha(self, colour: int, alpha: float) -> None:
+        self.fLineColor = _transparent(colour, alpha)
+
+
+class TAttFill(Attributes, accessors=True):
+    fFillColor = 0
+    fFillStyle = 1001
+
+    def SetFillColorAlpha(self, colour: int, alpha: float) -> None:
+        self.fFillColor = _transparent(colour, alpha)
+
+
+class TAttMarker(Attributes, accessors=True):
+    fMarkerColor = 1
+    fMarkerStyle = 1
+    fMarkerSize = 1.0
+
+    def SetMarkerColorAlpha(self, colour: int, alpha: float) -> None:
+        self.fMarkerColor = _transparent(colour, alpha)
+
+
+class TAttText(Attributes, accessors=True):
+    fTextAlign = 11
+    fTextAngle = 0.0
+    fTextColor = 1
+    fTextFont = 42
+    fTextSize = 0.05
+
+    def SetTextColorAlpha(self, colour: int, alpha: float) -> None:
+        self.fTextColor = _transparent(colour, alpha)
+
+
+class TAttAxis(Attributes, accessors=True):
+    fAxisColor = 1
+    fCenterTitle = False
+    fLabelColor = 1
+    fLabelFont = 42
+    fLabelOffset = 0.005
+    fLabelSize = 0.035
+    fMaxDigits = 5
+    fMoreLogLabels = False
+    fNdivisions = 510
+    fNoExponent = False
+    fTickLength = 0.03
+    fTitleColor = 1
+    fTitleFont = 42
+    fTitleOffset = 1.0
+    fTitleSize = 0.035
+
+    CenterTitle = setter("fCenterTitle")
+
+    def SetNdivisions(self, divisions: int = 510, optimize: bool = True) -> None:
+        self.fNdivisions = abs(divisions) if optimize and divisions > 0 else -abs(divisions)
+
+
+class Drawable(Attributes):
+    """What can be drawn. `drawn_as` names its painter; a pad keeps the object and paints it when it is saved."""
+
+    drawn_as = ""
+
+    def Draw(self, option: str = "") -> None:
+        from hepinfer.root.graphics.pads import draw
+
+        draw(self, option)
+
+    def DrawClone(self, option: str = "") -> Any:
+        from hepinfer.root.graphics.pads import draw_copy
+
+        return draw_copy(self, option)
+
+    def DrawCopy(self, option: str = "", name_postfix: str = "_copy") -> Any:
+        return self.DrawClone(option)
+
+
+class Plotted(Drawable, TAttLine, TAttFill, TAttMarker, accessors=True):
+    """The look of a histogram, graph or function. A limit of None is chosen from the content."""
+
+    fBarOffset = 0.0
+    fBarWidth = 1.0
+    fOption = ""
+    fStats = True
+    shown_minimum: float | None = None
+    shown_maximum: float | None = None
+
+    def SetMinimum(self, value: float = -1111) -> None:
+        self.shown_minimum = None if value == -1111 else float(value)
+
+    def SetMaximum(self, value: float = -1111) -> None:
+        self.shown_maximum = None if value == -1111 else float(value)
