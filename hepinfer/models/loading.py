@@ -1,5 +1,6 @@
 """Reading and writing model files in whichever formats the plugins provide."""
 
+import codecs
 import inspect
 import os
 import posixpath
@@ -23,13 +24,14 @@ class ModelFormat:
 
     `recognizes(source)` judges by the content. `read(source, **options)` returns the model; its keyword arguments
     are the options of `load`, and the file's name is put before its errors. `write(model, path)` is chosen for
-    paths that end in one of `suffixes`.
+    paths that end in one of `suffixes`. A format that `joins` files itself may get them as a mapping by label.
     """
 
     recognizes: Callable[[Source], bool]
     read: Callable[..., Model]
     write: Callable[[Model, Path], None] | None = None
     suffixes: tuple[str, ...] = ()
+    joins: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +49,27 @@ class SignalPoint:
         return _read(apply_patch(self._base, self._patch), **self._options)
 
 
-def load(path: PathLike, patch: PathLike | Sequence[PathLike] | None = None, **options: Any) -> Model:
+def load(
+    path: PathLike | Sequence[PathLike] | Mapping[str, PathLike],
+    patch: PathLike | Sequence[PathLike] | None = None,
+    **options: Any,
+) -> Model:
     """A model with its data, from a file in any installed format.
 
     `patch` is "patch.json", "patchset.json:name" or a list of these, applied in order. In an archive it may be just
     the name, and "archive.tar.gz:folder" picks one of several workspaces. `format=` overrides the recognition of
     the format; the other options belong to the format, such as `measurement=` and `mass=`.
+
+    Datacards are combined if given as a list, as a mapping by label, or as the text "sr=a.txt,cr=b.txt".
     """
+    if isinstance(path, str | os.PathLike) and "," in os.fspath(path) and not os.path.exists(path):
+        parts = os.fspath(path).split(",")
+        if os.path.exists(parts[0].split("=", 1)[-1]):
+            path = parts
+    if not isinstance(path, str | os.PathLike):
+        if patch:
+            raise InputError("a patch applies to one file, not to several")
+        return _read(_labelled(path), **options)
     base, members = _open(path)
     source = base
     for given in [patch] if isinstance(patch, str | os.PathLike) else patch or ():
@@ -90,31 +106,57 @@ def save_model(model: Model, path: PathLike, format: str | None = None) -> None:
         raise UnsupportedError(f"cannot write {path} as {format}: {error}") from None
 
 
-def _read(source: Source, format: str | None = None, **options: Any) -> Model:
-    format = format or _recognized(source)
-    if format is None:
-        if source.has_keys("patches") or (source.is_json and isinstance(source.json, list)):
-            raise FileError(f"{source.name} holds patches, not a model; give it as the patch of its workspace")
-        if source.content.startswith(b"root\0"):
-            raise UnsupportedError(
-                f"{source.name} is a binary ROOT file, from which no model can be read; "
-                "export its RooWorkspace as HS3 with RooJSONFactoryWSTool(workspace).exportJSON"
-            )
-        raise FileError(f"{source.name} is in none of the model formats {', '.join(available('model format'))}")
-    read = lookup("model format", format).read
+def _read(given: Source | dict[str, Source], format: str | None = None, **options: Any) -> Model:
+    sources = list(given.values()) if isinstance(given, dict) else [given]
+    names = tuple(source.name for source in sources)
+    first, *others = {format or _format_of(source) for source in sources}
+    found = lookup("model format", first)
+    if others or (isinstance(given, dict) and not found.joins):
+        raise UnsupportedError(f"{', '.join(names)} cannot be read together; load each and use hepinfer.combine")
     options = {name: value for name, value in options.items() if value is not None}
     if options:
-        _, *accepted = inspect.signature(read).parameters.values()
-        names = [item.name for item in accepted]
+        _, *accepted = inspect.signature(found.read).parameters.values()
+        known = [item.name for item in accepted]
         for name in options:
-            if name not in names and not any(item.kind is item.VAR_KEYWORD for item in accepted):
-                raise InputError(f"{source.name} is read as {format}: {unknown('option', name, names)}")
+            if name not in known and not any(item.kind is item.VAR_KEYWORD for item in accepted):
+                raise InputError(f"{names[0]} is read as {first}: {unknown('option', name, known)}")
     try:
-        return read(source, **options)
+        return found.read(given, **options)
     except HepinferError as error:
-        if not str(error).startswith(source.name):
-            error.args = (f"{source.name}: {error}",)
+        if not str(error).startswith(names):
+            error.args = (f"{', '.join(names)}: {error}",)
         raise
+
+
+def _format_of(source: Source) -> str:
+    if format := _recognized(source):
+        return format
+    if source.has_keys("patches") or (source.is_json and isinstance(source.json, list)):
+        raise FileError(f"{source.name} holds patches, not a model; give it as the patch of its workspace")
+    if source.content.startswith(b"root\0"):
+        raise UnsupportedError(
+            f"{source.name} is a binary ROOT file, from which no model can be read; "
+            "export its RooWorkspace as HS3 with RooJSONFactoryWSTool(workspace).exportJSON"
+        )
+    if source.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise FileError(f"{source.name} is saved as UTF-16; save it as UTF-8")
+    if not source.content.strip():
+        raise FileError(f"{source.name} is empty")
+    raise FileError(f"{source.name} is in none of the model formats {', '.join(available('model format'))}")
+
+
+def _labelled(paths: Sequence[PathLike] | Mapping[str, PathLike]) -> dict[str, Source]:
+    """Files without a label are ch1, ch2, ..., as in combineCards.py."""
+    if isinstance(paths, Mapping):
+        pairs = list(paths.items())
+    else:
+        pairs = []
+        for number, path in enumerate(map(os.fspath, paths), start=1):
+            label, _, file = ("", "", path) if os.path.exists(path) else path.partition("=")
+            pairs.append((label, file) if label and file else (f"ch{number}", path))
+    if not pairs or len(dict(pairs)) < len(pairs):
+        raise InputError("give one or more files, each with a label of its own")
+    return {label: Source.read(path) for label, path in pairs}
 
 
 def _recognized(source: Source) -> str | None:

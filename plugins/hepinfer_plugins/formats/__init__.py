@@ -5,6 +5,11 @@ import hepinfer as hi
 
 @hi.hookimpl
 def hepinfer_model_formats() -> dict[str, "hi.ModelFormat"]:
-    from hepinfer_plugins.formats import histfactory_json
+    from hepinfer_plugins.formats import datacard, histfactory_json, histfactory_xml, hs3
 
-    return {"histfactory-json": histfactory_json.FORMAT}
+    return {
+        "histfactory-json": histfactory_json.FORMAT,
+        "hs3": hs3.FORMAT,
+        "histfactory-xml": histfactory_xml.FORMAT,
+        "datacard": datacard.FORMAT,
+    }

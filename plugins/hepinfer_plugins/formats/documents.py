@@ -1,8 +1,13 @@
-"""Checked access to parsed JSON. Errors name the place in the document."""
+"""Checked access to parsed JSON, with errors that name the place, and writing it."""
 
+import gzip
+from pathlib import Path
 from typing import Any
 
+import orjson
+
 from hepinfer.errors import FileError, InputError, unknown
+from hepinfer.io.atomic import atomic_path
 
 _KINDS = {dict: "an object", list: "a list", str: "text", float: "a number", bool: "true or false"}
 _REQUIRED: Any = object()
@@ -54,3 +59,9 @@ def choose(kind: str, name: str | None, offered: dict[str, Any]) -> Any:
     if name is not None and name not in offered:
         raise InputError(unknown(kind, name, offered))
     return offered[next(iter(offered)) if name is None else name]
+
+
+def write_json(path: Path, document: Any) -> None:
+    content = orjson.dumps(document, default=lambda array: array.tolist(), option=orjson.OPT_INDENT_2) + b"\n"
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(gzip.compress(content, 6, mtime=0) if path.suffix.lower() == ".gz" else content)

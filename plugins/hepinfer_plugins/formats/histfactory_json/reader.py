@@ -158,16 +158,18 @@ def _given(value: float | None, default: float) -> float:
 
 
 def _configured(model: Any, settings: dict[str, Any], poi: str) -> "hi.Model":
-    bounds, start, fix = {}, {}, []
+    bounds, start, fix, free = {}, {}, [], []
     for name, setting in settings.items():
         if names := _components(model, name):
             bounds.update(zip(names, _per_component(setting, "bounds", len(names)), strict=True))
             start.update(zip(names, _per_component(setting, "inits", len(names)), strict=True))
-            if get(setting, "fixed", bool, f"the measurement's parameter {name!r}", False):
+            fixed = get(setting, "fixed", bool, f"the measurement's parameter {name!r}", None)
+            if fixed:
                 fix += names
+            elif fixed is False and setting.keys() & {"sigmas", "factors"}:  # bins without a yield have a width too
+                free += names
     return model.configure(
-        poi=_components(model, poi),
         fix=fix,
         bounds={name: pair for name, pair in bounds.items() if pair is not None},
         start={name: value for name, value in start.items() if value is not None},
-    )
+    ).configure(poi=_components(model, poi), fix=dict.fromkeys(free))

@@ -1,0 +1,97 @@
+"""hepinfer inspect, hepinfer convert"""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hepinfer as hi
+from hepinfer.cli import options
+from hepinfer.errors import InputError, unknown
+
+app = typer.Typer()
+
+_PRUNABLE = {"channel": "channels", "sample": "samples", "modifier": "modifiers", "type": "types"}
+_RENAMABLE = {"channel": "channels", "sample": "samples", "parameter": "parameters"}
+
+
+@app.command()
+def inspect(
+    model: options.ModelFile,
+    patch: options.Patch = None,
+    measurement: options.Measurement = None,
+    mass: options.Mass = None,
+    option: options.FormatOption = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print a model's channels, samples, yields and parameters."""
+    from hepinfer.models.summary import summary, summary_text
+
+    described = summary(options.load(model, patch, measurement, mass, option))
+    print(json.dumps(described, indent=2) if as_json else summary_text(described))
+
+
+@app.command()
+def convert(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="MODEL... OUTPUT", help="Models to combine, and the .json, .xml or .hs3.json to write."),
+    ],
+    to: Annotated[
+        str | None, typer.Option("--to", "--format", help="histfactory-json, histfactory-xml or hs3; else by suffix.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The file to write, if not given last.")] = None,
+    prune: Annotated[
+        list[str] | None, typer.Option(metavar="KIND=PATTERN", help="Leave out a channel, sample, modifier or type.")
+    ] = None,
+    rename: Annotated[
+        list[str] | None, typer.Option(metavar="KIND:OLD=NEW", help="Rename a channel, sample or parameter.")
+    ] = None,
+    patch: options.Patch = None,
+    measurement: options.Measurement = None,
+    mass: options.Mass = None,
+    option: options.FormatOption = None,
+    poi: options.Poi = None,
+    fix: options.Fix = None,
+    bounds: options.Bounds = None,
+    start: options.Start = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace OUTPUT if it exists.")] = False,
+) -> None:
+    """Write a model in another format, after combining, pruning and renaming."""
+    inputs, target = (files, output) if output else (files[:-1], files[-1])
+    if not inputs:
+        raise InputError("give the model and then the file to write")
+    if output is None and target.exists() and not force:  # it may be a model whose output was forgotten
+        raise InputError(f"{target} exists; replace it with --force or -o, or name another output")
+    models = [options.load(path, patch, measurement, mass, option) for path in inputs]
+    model = hi.combine(*models) if len(models) > 1 else models[0]
+    if prune:
+        model = hi.prune(model, **_pruned(prune))
+    if rename:
+        model = hi.rename(model, **_renamed(rename))
+    hi.save_model(options.configure(model, poi, fix, bounds, start), target, to)
+    print(f"Wrote {target}")
+
+
+def _keyword(kind: str, keywords: dict[str, str], option: str) -> str:
+    if kind not in keywords:
+        raise InputError(f"{option}: {unknown('kind', kind, keywords)}")
+    return keywords[kind]
+
+
+def _pruned(texts: list[str]) -> dict[str, Any]:
+    patterns: dict[str, list[str]] = {}
+    for kind, _, pattern in (text.partition("=") for text in texts):
+        patterns.setdefault(_keyword(kind, _PRUNABLE, "--prune KIND=PATTERN"), []).append(pattern)
+    return patterns
+
+
+def _renamed(texts: list[str]) -> dict[str, Any]:
+    names: dict[str, dict[str, str]] = {}
+    for key, new in options.assignments(texts).items():
+        kind, _, old = key.partition(":")
+        if not new:
+            raise InputError(f"--rename needs KIND:OLD=NEW, not {key!r}")
+        names.setdefault(_keyword(kind, _RENAMABLE, "--rename KIND:OLD=NEW"), {})[old] = new
+    return names

@@ -1,0 +1,175 @@
+"""A binned model without some of its parts, or with other names for them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from hepinfer import expressions
+from hepinfer.errors import InputError, ModelError, UnsupportedError, unknown
+from hepinfer.models.binned.declare import declare
+from hepinfer.models.binned.formula import formula_parameters
+from hepinfer.models.binned.model import BinnedModel, binned
+from hepinfer.models.binned.modifiers import BinFactors, BinShifts, Formula, Modifier, StatError
+from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, PoissonConstraint
+from hepinfer.models.model import Model
+from hepinfer.models.parameters import Parameter
+
+Patterns = str | Iterable[str]
+
+
+def prune(
+    model: Model, channels: Patterns = (), samples: Patterns = (), modifiers: Patterns = (), types: Patterns = ()
+) -> BinnedModel:
+    """The model without these channels, samples, modifiers and types of modifier ("histosys"). Wildcards are allowed.
+
+    Parameters that nothing uses any more are dropped, and a StatError is that of the samples that remain.
+    """
+    model = _binned(model, "pruned")
+    old = model.channels
+    every_sample = [sample for channel in old for sample in channel.samples]
+    every_type = {type(modifier).__name__.lower() for sample in every_sample for modifier in sample.modifiers}
+    gone_channels = _matching("channel", channels, [channel.name for channel in old])
+    gone_samples = _matching("sample", samples, {sample.name for sample in every_sample})
+    gone_names = _matching("modifier", modifiers, set(map(_base, model.parameters)))
+    gone_types = _matching("type of modifier", [name.lower() for name in _listed(types)], every_type)
+
+    def kept(modifier: Modifier) -> list[Modifier]:
+        if type(modifier).__name__.lower() in gone_types:
+            return []
+        if isinstance(modifier, BinFactors | BinShifts):
+            names = tuple(None if name is None or _base(name) in gone_names else name for name in modifier.names)
+            return [replace(modifier, names=names)] if any(names) else []
+        if not isinstance(modifier, Formula):
+            return [] if modifier.name in gone_names else [modifier]
+        if needed := gone_names.intersection(map(_base, formula_parameters(modifier))):
+            raise ModelError(f"{min(needed)!r} cannot be pruned, since a formula uses it; fix it instead")
+        return [modifier]
+
+    new = []
+    for channel in old:
+        if channel.name not in gone_channels:
+            remaining = [
+                replace(sample, modifiers=[part for modifier in sample.modifiers for part in kept(modifier)])
+                for sample in channel.samples
+                if sample.name not in gone_samples
+            ]
+            if not remaining:
+                raise ModelError(f"no sample would remain in the channel {channel.name!r}; prune it too")
+            new.append(replace(channel, samples=remaining))
+    if not new:
+        raise ModelError("no channel would remain")
+    return _rebuilt(model, new, {}, lambda name: None if _base(name) in gone_names else name)
+
+
+def rename(
+    model: Model,
+    channels: Mapping[str, str] | None = None,
+    samples: Mapping[str, str] | None = None,
+    parameters: Mapping[str, str] | None = None,
+) -> BinnedModel:
+    """The model with other names. Parameters that get the same name become one; per-bin ones go by their base name."""
+    model = _binned(model, "renamed")
+    old, channels, samples, parameters = model.channels, channels or {}, samples or {}, parameters or {}
+    for kind, given, known in (
+        ("channel", channels, {channel.name for channel in old}),
+        ("sample", samples, {sample.name for channel in old for sample in channel.samples}),
+        ("parameter", parameters, set(map(_base, model.parameters))),
+    ):
+        for name in given:
+            if name not in known:
+                raise InputError(unknown(kind, name, sorted(known)))
+
+    def named(name: str) -> str:
+        return parameters.get(_base(name), _base(name)) + name[len(_base(name)) :]
+
+    def renamed(modifier: Any) -> Modifier:
+        if isinstance(modifier, BinFactors | BinShifts):
+            return replace(modifier, names=tuple(name and named(name) for name in modifier.names))
+        if isinstance(modifier, Formula):
+            return _with_arguments(modifier, named)
+        return replace(modifier, name=named(modifier.name)) if modifier.name in parameters else modifier
+
+    new = []
+    for channel in old:
+        parts = [
+            replace(sample, name=samples.get(sample.name, sample.name), modifiers=list(map(renamed, sample.modifiers)))
+            for sample in channel.samples
+        ]
+        new.append(replace(channel, name=channels.get(channel.name, channel.name), samples=parts))
+    return _rebuilt(model, new, channels, named)
+
+
+def _binned(model: Model, done: str) -> BinnedModel:
+    if not isinstance(model, BinnedModel):
+        raise UnsupportedError(f"only a model of binned templates can be {done}, not a {type(model).__name__}")
+    return model
+
+
+def _base(name: str) -> str:
+    return name.rpartition("[")[0] if name.endswith("]") and "[" in name else name
+
+
+def _listed(patterns: Patterns) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)
+
+
+def _matching(kind: str, patterns: Patterns, names: Iterable[str]) -> set[str]:
+    names, found = sorted(names), set()
+    for pattern in _listed(patterns):
+        if not (matches := {name for name in names if name == pattern or fnmatchcase(name, pattern)}):
+            raise InputError(unknown(kind, pattern, names))
+        found |= matches
+    return found
+
+
+def _with_arguments(formula: Formula, named: Callable[[str], str]) -> Formula:
+    """The new names go into the arguments, since a formula may not be able to spell them."""
+    arguments = list(map(named, formula.arguments))
+
+    def converted(node: expressions.Node) -> expressions.Node:
+        is_spelt = isinstance(node, expressions.Name) or (isinstance(node, expressions.Index) and node.name != "x")
+        if is_spelt and named(name := expressions.unparse(node)) != name:
+            arguments.append(named(name))
+            return expressions.Index("x", (expressions.Number(len(arguments) - 1),))
+        return expressions.map_children(converted, node)
+
+    return Formula(expressions.unparse(converted(expressions.parse(formula.expression))), tuple(arguments))
+
+
+def _rebuilt(
+    model: BinnedModel, channels: list[Channel], channel_names: Mapping[str, str], named: Callable[[str], str | None]
+) -> BinnedModel:
+    """A model of these channels. It keeps each setting of the old one that differs from what the modifiers imply."""
+    before, after = declare(model.channels), declare(channels)
+    new_names = {name: named(name) for name in model.parameters}
+    for (channel, modifier), names in before.bin_names.items():
+        if before.roles[modifier] == StatError.__name__:  # it numbers its bins through its channels
+            moved = after.bin_names.get((channel_names.get(channel, channel), named(modifier) or ""))
+            new_names |= dict(zip(names, moved, strict=True)) if moved else dict.fromkeys(names)
+    parameters: dict[str, Parameter] = {}
+    constraints: dict[str, Constraint | None] = {}
+    present = model.constraints
+    for name, parameter in model.parameters.items():
+        new = new_names[name]
+        if new is None or (name in before.parameters and new not in after.parameters):
+            continue
+        implied, constraint = before.constraints.get(name), present.get(name)
+        if parameter == before.parameters.get(name):
+            parameter = after.parameters[new]
+        elif name in before.parameters and parameter.fixed == before.parameters[name].fixed:
+            parameter = parameter._replace(fixed=after.parameters[new].fixed)
+        if constraint and implied and replace(constraint, observed=implied.observed) == implied:
+            constraint = _centred_like(after.constraints.get(new, constraint), constraint)
+        parameter = parameter._replace(name=new)
+        if parameters.setdefault(new, parameter) != parameter or constraints.setdefault(new, constraint) != constraint:
+            raise ModelError(f"the parameters that would become {new!r} differ in their settings or constraints")
+    pois = [new for name in model.pois if (new := new_names[name]) in parameters and new]
+    return binned(channels, list(dict.fromkeys(pois)), parameters.values(), constraints)
+
+
+def _centred_like(new: Constraint, old: Constraint) -> Constraint:
+    """The new width, around the parameter value that the old auxiliary measurement points to."""
+    if isinstance(new, PoissonConstraint) and isinstance(old, PoissonConstraint):
+        return old if new.rate == old.rate else replace(new, observed=new.rate * (old.observed / old.rate))
+    return replace(new, observed=old.observed) if isinstance(new, GaussianConstraint) else new

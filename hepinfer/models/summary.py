@@ -1,0 +1,92 @@
+"""What a model consists of, as plain data and as tables."""
+
+import math
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from hepinfer.models.binned.model import BinnedModel
+from hepinfer.models.model import Model
+
+
+def summary(model: Model) -> dict[str, Any]:
+    """Yields are those at the starting values, and a missing bound is None."""
+    constraints = model.constraints if isinstance(model, BinnedModel) else {}
+    parameters = [
+        {
+            "name": name,
+            "start": float(start),
+            "bounds": [float(end) if math.isfinite(end) else None for end in (lower, upper)],
+            "fixed": bool(fixed or lower == upper),
+            "constraint": _constraint(constraints[name]) if name in constraints else None,
+        }
+        for name, start, lower, upper, fixed in model.parameters.values()
+    ]
+    channels = _channels(model) if isinstance(model, BinnedModel) else []
+    return {"model": repr(model), "pois": list(model.pois), "channels": channels, "parameters": parameters}
+
+
+def _constraint(constraint: Any) -> dict[str, Any]:
+    numbers = {key: float(value) for key, value in asdict(constraint).items() if value is not None}
+    return {"type": type(constraint).__name__.removesuffix("Constraint").lower(), **numbers}
+
+
+def _channels(model: BinnedModel) -> list[dict[str, Any]]:
+    yields = model.yields()
+    return [
+        {
+            "name": channel.name,
+            "data": channel.data.tolist(),
+            "samples": [
+                {
+                    "name": sample.name,
+                    "yields": yields[channel.name][sample.name].tolist(),
+                    "modifiers": dict(Counter(type(modifier).__name__ for modifier in sample.modifiers)),
+                }
+                for sample in channel.samples
+            ],
+        }
+        for channel in model.channels
+    ]
+
+
+def summary_text(described: dict[str, Any]) -> str:
+    blocks = [f"{described['model']}\nParameters of interest: {', '.join(described['pois']) or 'none'}"]
+    for channel in described["channels"]:
+        bins = len(channel["data"])
+        rows = [(f"Channel {channel['name']} ({bins} bin{'s' * (bins > 1)})", "yield", "modifiers")]
+        for sample in channel["samples"]:
+            modifiers = ", ".join(f"{count} {kind}" for kind, count in sample["modifiers"].items())
+            rows.append((f"  {sample['name']}", f"{sum(sample['yields']):.6g}", modifiers))
+        rows.append(("  expected", f"{sum(sum(sample['yields']) for sample in channel['samples']):.6g}", ""))
+        blocks.append(_table([*rows, ("  observed", f"{sum(channel['data']):.10g}", "")]))
+    lines = [("Parameter", "start", "range", "constraint")]
+    for item in described["parameters"]:
+        ends = [text if end is None else f"{end:g}" for end, text in zip(item["bounds"], ("-inf", "inf"), strict=True)]
+        allowed = "fixed" if item["fixed"] else f"[{ends[0]}, {ends[1]}]"
+        lines.append((f"  {item['name']}", f"{item['start']:g}", allowed, _constraint_text(item["constraint"])))
+    return "\n\n".join([*blocks, _table(lines)])
+
+
+def _constraint_text(constraint: dict[str, Any] | None) -> str:
+    match constraint:
+        case {"sigma_below": below, "sigma": above, "observed": observed}:
+            return f"Gaussian {observed:g} -{below:g} +{above:g}"
+        case {"sigma": sigma, "observed": observed}:
+            return f"Gaussian {observed:g} ± {sigma:.4g}"
+        case {"rate": rate, "observed": observed}:
+            return f"Poisson, {observed:.6g} observed of {rate:.6g} × the value"
+    return ""
+
+
+def _table(rows: list[Any]) -> str:
+    """The second column holds numbers."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = (
+        [
+            cell.rjust(width) if index == 1 else cell.ljust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ]
+        for row in rows
+    )
+    return "\n".join("  ".join(cells).rstrip() for cells in aligned)

@@ -1,0 +1,31 @@
+"""CMS Combine datacards: counting experiments and TH1 templates."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import hepinfer as hi
+
+
+def recognizes(source: "hi.Source") -> bool:
+    keywords = rb"(?im)(^|\r)[ \t]*(imax|process|rate)[ \t]"
+    return b"\0" not in source.content[:100] and re.search(keywords, source.content) is not None
+
+
+def read(
+    source: "hi.Source | Mapping[str, hi.Source]",
+    mass: float | str | None = None,
+    strengths: str | Mapping[str, str] | None = None,
+    mask: str | Iterable[str] = (),
+    freeze: str | Iterable[str] = (),
+) -> "hi.Model":
+    from hepinfer_plugins.formats.datacard.builder import build
+    from hepinfer_plugins.formats.datacard.parser import joined, parse
+
+    card = (
+        joined({label: parse(one) for label, one in source.items()}) if isinstance(source, Mapping) else parse(source)
+    )
+    written = None if mass is None else re.sub(r"\.0*$", "", str(mass).strip())
+    return build(card, written, strengths, mask, freeze)
+
+
+FORMAT = hi.ModelFormat(recognizes, read, joins=True)

@@ -1,0 +1,218 @@
+"""A binned model in the terms that all HistFactory formats share, or the reason why it has none."""
+
+import math
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import hepinfer as hi
+from hepinfer import expressions
+from hepinfer.arrays import Array
+from hepinfer.errors import HepinferWarning, UnsupportedError
+from hepinfer_plugins.formats.formulas import Function, expand
+from hepinfer_plugins.formats.root_models import OFFSET, base_name, components
+
+REACH = 5.0  # standard deviations within which an export must give the same likelihood
+
+
+@dataclass(frozen=True, eq=False)
+class Gammas:
+    """One factor for each bin. `kind` is None for free ones, and `relative` is zero where a bin has no error.
+
+    `errors` are this sample's part of a StatError, if the samples' parts make up `relative`.
+    """
+
+    name: str
+    names: tuple[str, ...]
+    kind: str | None
+    relative: Array
+    errors: Array | None = None
+
+
+def portable_channels(model: Any) -> list["hi.Channel"]:
+    """Channels whose modifiers are NormFactor, NormSys, unscaled HistoSys, Gammas and Formula with `arguments`."""
+    if not isinstance(model, hi.BinnedModel):
+        raise UnsupportedError(f"only models of binned templates can be written, not a {type(model).__name__}")
+    converter = _Converter(model)
+    converted = {channel.name: converter.channel(channel) for channel in sorted(model.channels, key=lambda c: c.name)}
+    channels = [converted[channel.name] for channel in model.channels]
+    used = {name for *_, modifier in modifiers_of(channels) for name in parameters_of(modifier)}
+    if unused := sorted(model.constraints.keys() - used):
+        raise UnsupportedError(f"no sample uses the constrained parameter {unused[0]!r}; prune it")
+    return channels
+
+
+def modifiers_of(channels: list["hi.Channel"]) -> Iterator[tuple["hi.Channel", "hi.Sample", Any]]:
+    for channel in channels:
+        for sample in channel.samples:
+            for modifier in sample.modifiers:
+                yield channel, sample, modifier
+
+
+def parameters_of(modifier: Any) -> tuple[str, ...]:
+    if isinstance(modifier, Gammas):
+        return modifier.names
+    return modifier.arguments if isinstance(modifier, hi.Formula) else (modifier.name,)
+
+
+def refusal(channel: "hi.Channel", sample: "hi.Sample", what: str) -> UnsupportedError:
+    return UnsupportedError(f"it cannot express {what} (channel {channel.name!r}, sample {sample.name!r})")
+
+
+def pooled_relative(channel: "hi.Channel", name: str) -> Array:
+    """The relative errors that the samples' parts of a StatError make up."""
+    parts = [
+        (sample.nominal, modifier.errors**2)
+        for _, sample, modifier in modifiers_of([channel])
+        if isinstance(modifier, hi.StatError | Gammas) and modifier.name == name and modifier.errors is not None
+    ]
+    total, variance = np.sum(parts, axis=0)
+    return np.divide(np.sqrt(variance), total, out=np.zeros(len(total)), where=total > 0)
+
+
+class _Converter:
+    def __init__(self, model: "hi.BinnedModel") -> None:
+        self.parameters, self.constraints = model.parameters, model.constraints
+        self.offsets: Counter[str] = Counter()  # a StatError numbers its bins through its channels, sorted by name
+
+    def channel(self, channel: "hi.Channel") -> "hi.Channel":
+        pooled = {m.name or "" for *_, m in modifiers_of([channel]) if isinstance(m, hi.StatError)}
+        relative = {name: pooled_relative(channel, name) for name in pooled}
+        samples = []
+        for sample in channel.samples:
+            if sample.log_morph or sample.renormalize or sample.floor:
+                raise refusal(channel, sample, "Combine's morphing, which floors and renormalises templates")
+            try:
+                modifiers = [self._modifier(modifier, sample.nominal, relative) for modifier in sample.modifiers]
+            except UnsupportedError as error:
+                raise refusal(channel, sample, str(error)) from None
+            samples.append(replace(sample, modifiers=modifiers))
+        self.offsets.update(dict.fromkeys(pooled, len(channel.data)))
+        return replace(channel, samples=samples)
+
+    def _modifier(self, modifier: Any, nominal: Array, pooled: dict[str, Array]) -> Any:
+        match modifier:
+            case hi.Lumi():
+                return hi.NormFactor(modifier.name)
+            case hi.NormSys(interpolation="combine"):
+                if abs(modifier.hi * modifier.lo - 1) > 1e-14:
+                    raise UnsupportedError(f"Combine's interpolation of the asymmetric lnN {modifier.name!r}")
+                return replace(modifier, interpolation="code1")
+            case hi.HistoSys():
+                if modifier.interpolation != "code4p" or modifier.width != 1:
+                    raise UnsupportedError(f"any interpolation of {modifier.name!r} but code4p within ±1")
+                if modifier.scale != 1:
+                    up, down = (nominal + modifier.scale * (side - nominal) for side in (modifier.hi, modifier.lo))
+                    return hi.HistoSys(modifier.name, up, down)
+            case hi.StatError(name=str(name)):
+                first = self.offsets[name]
+                gammas = self._gammas(name, components(name, first + len(nominal))[first:])
+                is_pooled = np.allclose(gammas.relative, pooled[name], rtol=1e-13, atol=0)
+                return replace(gammas, errors=modifier.errors) if is_pooled else self._gammas(None, gammas.names)
+            case hi.ShapeSys() | hi.ShapeFactor():
+                return self._gammas(modifier.name, components(modifier.name, len(nominal)))
+            case hi.BinFactors() if None not in modifier.names:
+                return self._gammas(None, tuple(map(str, modifier.names)))
+            case hi.BinFactors() | hi.BinShifts():
+                raise UnsupportedError("the per-bin terms of Combine's autoMCStats")
+            case hi.Formula():
+                function = Function(modifier.expression, modifier.arguments)
+                formula = expand("", {"": function}, self.parameters.__contains__)
+                tree = expressions.parse(formula.expression)
+                if set(expressions.names(tree)) - {"x"} or any("[" in name for name in formula.arguments):
+                    raise UnsupportedError("a formula of per-bin parameters")
+                return formula
+        return modifier
+
+    def _gammas(self, name: str | None, names: tuple[str, ...]) -> Gammas:
+        name = name or base_name(names) or re.sub(r"\[([0-9]+)\]", r"_\1", names[0]) + "_bins"
+        constraints = [self.constraints.get(own) for own in names]
+        if len(set(map(type, constraints))) > 1 or len(set(names)) < len(names):
+            raise UnsupportedError(f"the bins of {name!r}, which share parameters or mix kinds of constraint")
+        if constraints[0] is None:
+            return Gammas(name, names, None, np.zeros(len(names)))
+        relative = []
+        for own, constraint in zip(names, constraints, strict=True):
+            if getattr(constraint, "sigma_below", None) is not None:
+                raise UnsupportedError(f"the two-sided width of {own!r}")
+            width = constraint.sigma if isinstance(constraint, hi.GaussianConstraint) else constraint.rate**-0.5  # type: ignore[union-attr]
+            relative.append(
+                0.0 if width == 1 and self.parameters[own].fixed and self.parameters[own].start == 1 else width
+            )
+        kind = "gaussian" if isinstance(constraints[0], hi.GaussianConstraint) else "poisson"
+        return Gammas(name, names, kind, np.array(relative))
+
+
+def depths(sample: "hi.Sample") -> Array:
+    """How far one standard deviation of each HistoSys can lower each bin; the smooth join undershoots a little."""
+    shifts = [np.array([m.hi, m.lo]) - sample.nominal for m in sample.modifiers if isinstance(m, hi.HistoSys)]
+    lowered = [np.maximum(-shift.min(axis=0), 0.1 * shift.max(axis=0)) for shift in shifts]
+    return np.reshape(lowered, (-1, len(sample.nominal)))
+
+
+def can_turn_negative(sample: "hi.Sample") -> Array:
+    return sample.nominal < REACH * np.sqrt((depths(sample) ** 2).sum(axis=0))
+
+
+def for_root(model: Any) -> tuple["hi.BinnedModel", list["hi.Channel"]]:
+    """The model with names that ROOT accepts, and its portable channels, on which ROOT's floor has no effect."""
+    channels = portable_channels(model)
+    parameters = _valid_names({name.partition("[")[0] for name in model.parameters})
+    samples = _valid_names({sample.name for channel in channels for sample in channel.samples})
+    regions = _valid_names({channel.name for channel in channels})
+    if parameters:
+        old, new = next(iter(parameters.items()))
+        message = f"{len(parameters)} parameters get names that ROOT accepts, such as {new} for {old!r}"
+        warnings.warn(message, HepinferWarning, stacklevel=2)
+    if parameters or samples or regions:
+        channels = portable_channels(model := hi.rename(model, regions, samples, parameters))
+    constraints = model.constraints
+    for channel, sample, modifier in modifiers_of(channels):
+        for name in modifier.names if isinstance(modifier, Gammas) and modifier.kind else ():
+            if not math.isclose(constraints[name].observed, getattr(constraints[name], "rate", 1.0), rel_tol=1e-13):
+                raise refusal(channel, sample, f"the shifted auxiliary measurement of {name!r}")
+    return model, [
+        replace(channel, samples=[part for sample in channel.samples for part in _off_the_floor(channel, sample)])
+        for channel in channels
+    ]
+
+
+def _valid_names(names: set[str]) -> dict[str, str]:
+    changed, taken = {}, set(names)
+    for name in sorted(names):
+        if (valid := re.sub(r"^(?=[0-9])|\W", "_", name, flags=re.ASCII)) != name:
+            while valid in taken:
+                valid += "_"
+            taken.add(valid)
+            changed[name] = valid
+    return changed
+
+
+def _off_the_floor(channel: "hi.Channel", sample: "hi.Sample") -> list["hi.Sample"]:
+    """ROOT holds morphed templates at or above zero. One that may go below is raised, and a second sample lowers it."""
+    morphed = any(isinstance(modifier, hi.HistoSys) for modifier in sample.modifiers)
+    if sample.floor == 0 and not morphed and sample.nominal.min() < 0:
+        raise refusal(channel, sample, "a floor under negative yields that no HistoSys varies")
+    if sample.floor == 0 or not morphed or not (needed := can_turn_negative(sample)).any():
+        return [sample]
+    deepest = np.where(needed, REACH * depths(sample).sum(axis=0) + abs(sample.nominal), 1.0)
+    offset = 2 ** np.ceil(np.log2(deepest)) * needed
+    raised, factors = [], []
+    for modifier in sample.modifiers:
+        if isinstance(modifier, hi.HistoSys):
+            raised.append(replace(modifier, hi=modifier.hi + offset, lo=modifier.lo + offset))
+        else:
+            raised.append(modifier)
+            has_errors = isinstance(modifier, Gammas) and modifier.errors is not None
+            factors.append(replace(modifier, errors=0 * offset) if has_errors else modifier)
+    return [hi.Sample(sample.name, sample.nominal + offset, raised), hi.Sample(sample.name + OFFSET, -offset, factors)]
+
+
+def spelled_out(formula: "hi.Formula", names: list[str]) -> str:
+    """A formula with these names for its arguments."""
+    return re.sub(r"\bx\[([0-9]+)\]", lambda match: names[int(match[1])], formula.expression)
