@@ -99,37 +99,6 @@ class TAttAxis(Attributes, accessors=True):
         self.fNdivisions = abs(divisions) if optimize and divisions > 0 else -abs(divisions)
 
 
-class Drawable(Attributes):
-    """What can be drawn. `drawn_as` names its painter; a pad keeps the object and paints it when it is saved."""
-
-    drawn_as = ""
-
-    def Draw(self, option: str = "") -> None:
-        from hepinfer.root.graphics.pads import draw
-
-        draw(self, option)
-
-    def DrawClone(self, option: str = "") -> Any:
-        from hepinfer.root.graphics.pads import draw_copy
-
-        return draw_copy(self, option)
-
-    def DrawCopy(self, option: str = "", name_postfix: str = "_copy") -> Any:
-        return self.DrawClone(option)
-
-
-class Plotted(Drawable, TAttLine, TAttFill, TAttMarker, accessors=True):
-    """The look of a histogram, graph or function. A limit of None is chosen from the content."""
-
+class TAttBar(Attributes, accessors=True):
     fBarOffset = 0.0
     fBarWidth = 1.0
-    fOption = ""
-    fStats = True
-    shown_minimum: float | None = None
-    shown_maximum: float | None = None
-
-    def SetMinimum(self, value: float = -1111) -> None:
-        self.shown_minimum = None if value == -1111 else float(value)
-
-    def SetMaximum(self, value: float = -1111) -> None:
-        self.shown_maximum = None if value == -1111 else float(value)

@@ -1,0 +1,78 @@
+"""THStack."""
+
+import copy
+from typing import Any
+
+from hepinfer.errors import InputError
+from hepinfer.root.base import NOT_SET, TList, TNamed
+
+
+class THStack(TNamed):
+    def __init__(self, name: str = "", title: str = "") -> None:
+        super().__init__(name, title)
+        self.parts: list[tuple[Any, str]] = []
+        self._limits = [NOT_SET, NOT_SET]
+        self._frame: Any = None
+
+    def Add(self, histogram: Any, option: str = "") -> None:
+        self.parts.append((histogram, option))
+
+    def GetHists(self) -> TList:
+        return TList(histogram for histogram, _ in self.parts)
+
+    def GetNhists(self) -> int:
+        return len(self.parts)
+
+    def __iter__(self) -> Any:
+        return iter(self.GetHists())
+
+    def GetStack(self) -> TList:
+        """The running sums, each with the look of its last histogram."""
+        sums: list[Any] = []
+        for histogram, _ in self.parts:
+            sums.append(copy.deepcopy(histogram))
+            if len(sums) > 1:
+                sums[-1].Add(sums[-2])
+        return TList(sums)
+
+    def GetHistogram(self) -> Any:
+        """The empty histogram that carries the axes."""
+        if not self.parts:
+            raise InputError(f"the stack {self.GetName()!r} has no histograms, and so no axes")
+        if self._frame is None:
+            self._frame = copy.deepcopy(self.parts[0][0])
+            self._frame.Reset()
+            self._frame.SetTitle(self._title)
+        return self._frame
+
+    def SetTitle(self, title: str = "") -> None:
+        super().SetTitle(title)
+        if self._frame is not None:
+            self._frame.SetTitle(title)
+
+    def GetXaxis(self) -> Any:
+        return self.GetHistogram().GetXaxis()
+
+    def GetYaxis(self) -> Any:
+        return self.GetHistogram().GetYaxis()
+
+    def SetMinimum(self, value: float = NOT_SET) -> None:
+        self._limits[0] = value
+
+    def SetMaximum(self, value: float = NOT_SET) -> None:
+        self._limits[1] = value
+
+    def GetMinimumStored(self) -> float:
+        return self._limits[0]
+
+    def GetMaximumStored(self) -> float:
+        return self._limits[1]
+
+    def _shown(self, option: str) -> list[Any]:
+        return list(self.GetHists()) if "nostack" in option.lower() else list(self.GetStack())[-1:]
+
+    def GetMaximum(self, option: str = "") -> float:
+        return max((histogram.GetMaximum() for histogram in self._shown(option)), default=0.0)
+
+    def GetMinimum(self, option: str = "") -> float:
+        return min((histogram.GetMinimum() for histogram in self._shown(option)), default=0.0)

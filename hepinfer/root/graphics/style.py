@@ -1,0 +1,85 @@
+"""gStyle: the settings that new pads start from, and those read when a canvas is painted."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hepinfer.errors import UnsupportedError
+from hepinfer.root.base import TNamed
+from hepinfer.root.graphics.attributes import Attributes
+from hepinfer.root.graphics.colours import PALETTES
+
+
+def _axis_setter(field: str) -> Any:
+    def set_value(self: "TStyle", value: float, axes: str = "X") -> None:
+        for axis in set(axes.upper()) & set("XYZ"):
+            self.axes[axis][field] = value
+        if not set(axes.upper()) & set("XYZ") and field == "fTitleSize":  # any other letter means the pad's title
+            self.fTitleFontSize = value
+
+    return set_value
+
+
+class TStyle(TNamed, Attributes, accessors=True):
+    fCanvasColor = fPadColor = fFrameFillColor = fStatColor = fTitleFillColor = fLegendFillColor = 0
+    fCanvasDefW, fCanvasDefH = 700, 500
+    fPadLeftMargin = fPadRightMargin = fPadTopMargin = fPadBottomMargin = 0.1
+    fPadGridX = fPadGridY = False
+    fPadTickX = fPadTickY = fOptLogx = fOptLogy = fOptLogz = 0
+    fOptStat, fOptFit, fOptTitle = 1111, 0, 1
+    fStatX, fStatY, fStatW, fStatFontSize = 0.98, 0.935, 0.2, 0.0
+    fStatFormat, fFitFormat, fPaintTextFormat = "6.4g", "5.4g", "g"
+    fTitleX, fTitleY, fTitleFontSize = 0.5, 0.995, 0.05
+    fLegendBorderSize, fStatBorderSize, fLegendTextSize = 1, 1, 0.0
+    fErrorX, fEndErrorSize, fNumberContours, fFrameLineWidth = 0.5, 2.0, 20, 1
+    # Bevels, fonts and the sizes of boxes that fit their text: kept, but the painter has its own.
+    fCanvasBorderMode = fPadBorderMode = fFrameBorderMode = fTitleBorderSize = 0
+    fStatFont = fLegendFont = fTextFont = 42
+    fStatH = fTitleW = fTitleH = 0.0
+
+    def __init__(self, name: str = "Modern", title: str = "") -> None:
+        super().__init__(name, title)
+        self.axes: dict[str, dict[str, float]] = {axis: {} for axis in "XYZ"}
+        self.palette: str | list[int] = PALETTES["kBird"][1]
+
+    def cd(self) -> None:
+        """Make gStyle a copy of this style."""
+        settings = dict(vars(self))
+        vars(gStyle).clear()
+        vars(gStyle).update(settings)
+
+    def SetOptStat(self, mode: int | str = 1) -> None:
+        if isinstance(mode, str):
+            digits = {letter.lower(): 1 + letter.isupper() for letter in mode}
+            mode = sum(digits.get(letter, 0) * 10**place for place, letter in enumerate("nemruoisk"))
+        self.fOptStat = 1111 if mode == 1 else int(mode)
+
+    def SetOptFit(self, mode: int = 1) -> None:
+        self.fOptFit = 111 if mode == 1 else int(mode)
+
+    def SetPalette(self, number: int = 57, colours: Sequence[int] | None = None, alpha: float = 1.0) -> None:
+        maps = {**dict(PALETTES.values()), 0: "viridis", 1: "rainbow"}
+        if colours:
+            self.palette = list(colours)[:number]
+        elif number in maps:
+            self.palette = maps[number]
+        else:
+            raise UnsupportedError(f"hepinfer.root has no palette {number}; choose from {', '.join(PALETTES)}")
+
+    SetLabelSize, SetLabelOffset = _axis_setter("fLabelSize"), _axis_setter("fLabelOffset")
+    SetLabelFont, SetLabelColor = _axis_setter("fLabelFont"), _axis_setter("fLabelColor")
+    SetTitleSize, SetTitleOffset = _axis_setter("fTitleSize"), _axis_setter("fTitleOffset")
+    SetTitleFont, SetTitleColor = _axis_setter("fTitleFont"), _axis_setter("fTitleColor")
+    SetNdivisions, SetTickLength = _axis_setter("fNdivisions"), _axis_setter("fTickLength")
+
+    def SetTitleXOffset(self, offset: float = 1.0) -> None:
+        self.SetTitleOffset(offset, "X")
+
+    def SetTitleYOffset(self, offset: float = 1.0) -> None:
+        self.SetTitleOffset(offset, "Y")
+
+    def of_axis(self, axis: Any, letter: str, field: str) -> Any:
+        """An axis's own setting, or else this style's."""
+        return vars(axis).get(field, self.axes[letter].get(field, getattr(axis, field)))
+
+
+gStyle = TStyle()
