@@ -1,6 +1,6 @@
 """Intervals for the probability behind k successes in n trials (Cousins, Hymes & Tucker 2010).
 
-Every function takes arrays and returns the lower and the upper ends.
+Every function takes arrays and returns the lower and the upper ends. With no trials they are 0 and 1.
 """
 
 from typing import Any
@@ -27,13 +27,17 @@ def _around(centre: Array, half_width: Array, side: str) -> Ends:
 def wald(k: Any, n: Any, cl: float = ONE_SIGMA, side: str = "central") -> Ends:
     """The estimate ± z errors. It has no width at k = 0 or n, and is not clipped to [0, 1]."""
     k, n, z = _score(k, n, cl, side)
-    return _around(k / n, z * np.sqrt(k * (n - k) / n**3), side)
+    trials = np.where(n > 0, n, 1)
+    centre, half_width = np.where(n > 0, (k / trials, z * np.sqrt(k * (n - k) / trials**3)), 0.5)
+    return _around(centre, half_width, side)
 
 
 def wilson(k: Any, n: Any, cl: float = ONE_SIGMA, side: str = "central") -> Ends:
     """The score interval (Wilson 1927)."""
     k, n, z = _score(k, n, cl, side)
-    lower, upper = _around((k + z**2 / 2) / (n + z**2), z * np.sqrt(k * (n - k) / n + z**2 / 4) / (n + z**2), side)
+    lower, upper = _around(
+        (k + z**2 / 2) / (n + z**2), z * np.sqrt(k * (n - k) / np.where(n > 0, n, 1) + z**2 / 4) / (n + z**2), side
+    )
     return np.where(k == 0, 0.0, lower), np.where(k == n, 1.0, upper)
 
 

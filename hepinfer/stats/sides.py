@@ -14,3 +14,12 @@ def tails(cl: float, side: str) -> tuple[float, float]:
     if side not in SIDES:
         raise InputError(unknown("side", side, SIDES))
     return {"central": (alpha / 2, alpha / 2), "upper": (0.0, alpha), "lower": (alpha, 0.0)}[side]
+
+
+def credible_side(side: str | None, lower: float, upper: float) -> str:
+    """The kind of credible interval: by default an upper limit, unless the parameter is a fraction or has no bound."""
+    if side is None:
+        return "upper" if math.isfinite(lower) and (lower, upper) != (0, 1) else "central"
+    if side not in (*SIDES, "shortest", "hpd"):
+        raise InputError(unknown("side", side, (*SIDES, "shortest")))
+    return "shortest" if side == "hpd" else side

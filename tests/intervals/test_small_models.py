@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import stats
 
 import hepinfer as hi
 from references import WORKED
@@ -50,10 +50,10 @@ def test_profile_is_the_global_minimum(background, efficiency):
 )
 def test_derivatives(model):
     point = np.array([0.4, 0.9, 0.7])[: len(model.parameters)]
-    numerical = optimize.approx_fprime(point, model.evaluate, 1e-7, model.data)
-    assert model.gradient(point, model.data) == pytest.approx(numerical, rel=1e-4, abs=1e-4)
-    numerical = optimize.approx_fprime(point, model.gradient, 1e-7, model.data).reshape(len(point), -1)
-    assert model.hessian(point, model.data) == pytest.approx(numerical, rel=1e-4, abs=1e-4)
+    for function, derivative in ((model.evaluate, model.gradient), (model.gradient, model.hessian)):
+        steps = 1e-6 * np.eye(len(point))
+        numerical = [(function(point + h, model.data) - function(point - h, model.data)) / 2e-6 for h in steps]
+        assert derivative(point, model.data) == pytest.approx(np.array(numerical), rel=1e-6, abs=1e-6)
 
 
 def test_student_t_constraint():

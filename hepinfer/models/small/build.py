@@ -30,6 +30,8 @@ def _with_error(value: Any, error: Any, what: str) -> Any:
 def _nuisance(part: Any, what: str, name: str | None, lower: float) -> list[Parameter]:
     if not isinstance(part, Measurement):
         return []
+    if isinstance(part, measured.Binomial):
+        require(part.trials, part.trials > 0, f"the {what} needs at least one trial, not {{}}")
     return [Parameter(f"{name}_{what}" if name else what, 0.0, lower, part.domain[1])]
 
 

@@ -89,7 +89,7 @@ class Measurement(ABC):
         return changed
 
     def estimate(self, y: Any) -> Any:
-        """The θ that makes y most likely."""
+        """The θ that makes y most likely; NaN if y says nothing."""
         return y
 
     def expectation(self, theta: Any) -> Any:
@@ -248,7 +248,6 @@ class Binomial(Measurement):
             self.observed <= self.trials,
             "the number of successes, {}, is above the number of trials; give the successes first and then the total",
         )
-        require(self.trials, self.trials > 0, "the number of trials must be at least 1, not {}")
 
     def probability(self, theta: Any) -> Any:
         """The chance of a success."""
@@ -259,7 +258,7 @@ class Binomial(Measurement):
         return probability
 
     def estimate(self, y: Any) -> Any:
-        return y / self.trials
+        return y / np.where(self.trials > 0, self.trials, np.nan)
 
     def expectation(self, theta: Any) -> Any:
         return self.trials * self.probability(theta)
@@ -278,7 +277,7 @@ class Binomial(Measurement):
 
     def support(self, theta: Any, tail: float) -> tuple[int, int]:
         passed, failed = self._means(theta)
-        first, last = _bernstein_range(passed, passed * failed / self.trials, tail)
+        first, last = _bernstein_range(passed, passed * failed / max(self.trials, 1), tail)
         return min(first, int(self.trials)), min(last, int(self.trials))
 
     def prior_cdf(self, theta: Any) -> Array:
@@ -298,7 +297,6 @@ class Ratio(Binomial):
         numerator, denominator = whole(numerator, "the first count"), whole(denominator, "the second count")
         common_shape(numerator, denominator)
         self.observed, self.trials = numerator, numerator + denominator
-        require(self.trials, self.trials > 0, "a ratio needs at least one event, but the total is {}")
 
     def probability(self, theta: Any) -> Any:
         return np.divide(theta, 1 + theta, out=np.ones(np.shape(theta)), where=np.isfinite(theta))
@@ -308,7 +306,8 @@ class Ratio(Binomial):
             return np.divide(probability, 1 - probability)
 
     def estimate(self, y: Any) -> Any:
-        return y / np.maximum(self.trials - y, 1e-12)  # stands in for infinity, to 1e-12 in ln L
+        failed = np.maximum(self.trials - y, 1e-12)  # so that a large ratio stands in for infinity, to 1e-12 in ln L
+        return y / np.where(self.trials > 0, failed, np.nan)
 
     def _means(self, theta: Any) -> tuple[Any, Any]:
         return self.trials * theta / (1 + np.abs(theta)), self.trials / (1 + np.abs(theta))

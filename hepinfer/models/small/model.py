@@ -10,8 +10,10 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.models.model import Batch, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
-from hepinfer.models.small.measured import Gaussian, Measurement, Poisson, common_shape, require
+from hepinfer.models.small.measured import Gaussian, LogNormal, Measurement, Poisson, common_shape, require
 from hepinfer.models.small.penalty import KNOWN, penalty
+from hepinfer.stats.quadrature import tanh_sinh
+from hepinfer.stats.sides import ONE_SIGMA
 
 LEAST_EFFICIENCY = 1e-13  # stands in for a best efficiency of zero, where the best mu is infinite
 
@@ -162,6 +164,7 @@ class SmallModel(Model):
             preferred[:, index] = law.estimate(batch[:, index])
             if index:
                 box[:, index] = np.clip(box[:, index], *law.domain)
+        preferred = np.where(np.isnan(preferred), starts, preferred)
         values = np.clip(preferred, *box)
         if 2 in self._slots and lower[0] < upper[0] and box[1, -1] > 0:
             values[values[:, -1] == 0, -1] = LEAST_EFFICIENCY
@@ -208,7 +211,7 @@ class SmallModel(Model):
             raise InputError(f"the model takes data of shape {self.shape} or {data.shape}, not {given.shape}")
         for law, y in zip(self._laws, np.moveaxis(data, -1, 0), strict=True):
             with np.errstate(all="ignore"):
-                possible = np.isfinite(law.log_likelihood(law.estimate(y), y))
+                possible = np.isfinite(law.log_likelihood(np.nan_to_num(law.estimate(y)), y))
             require(y, possible, f"a {type(law).__name__} measurement cannot give the value {{}}")
         return self.replace(data=data)
 
@@ -220,8 +223,13 @@ class SmallModel(Model):
         terms = zip(self._laws, self._thetas(values), strict=True)
         return np.stack([law.sample(theta, rng, size) for law, theta in terms], axis=-1, dtype=float)
 
-    def _from_priors(self, values: Array, levels: Array) -> Array:
-        """Rows of `values` with each free nuisance parameter at a quantile of its prior, truncated at its bounds."""
+    def _with_observed_aux(self, observations: Array) -> Batch:
+        batch = np.tile(self.data, (len(observations), 1))
+        batch[:, 0] = observations
+        return batch
+
+    def _means_from_priors(self, values: Array, levels: Array) -> Array:
+        """The measured quantity with each free nuisance parameter at a quantile of its prior, cut at its bounds."""
         rows = np.tile(values, (len(levels), 1))
         for column, name in enumerate(self.free_nuisances):
             index, item = self.parameters.index(name), self.parameters[name]
@@ -231,22 +239,35 @@ class SmallModel(Model):
             low, high = law.prior_cdf(item.lower), law.prior_cdf(item.upper)
             level = np.clip(low + levels[:, column] * (high - low), 1e-300, 1 - 1e-16)
             rows[:, index] = np.clip(law.prior_quantile(level), item.lower, item.upper)
-        return rows
-
-    def prior_nodes(self, values: Array, step: float) -> tuple[Array, Array]:
-        """Points and weights that average over the priors of the nuisance parameters, by the tanh-sinh rule."""
-        t = np.arange(-round(2.9 / step), round(2.9 / step) + 1) * step
-        levels = 1 / (1 + np.exp(-np.pi * np.sinh(t)))
-        weights = np.cosh(t) / np.cosh(np.pi / 2 * np.sinh(t)) ** 2
-        count = len(self.free_nuisances)
-        grid = np.indices([len(t)] * count).reshape(count, len(t) ** count).T
-        return self._from_priors(values, levels[grid]), (weights / weights.sum())[grid].prod(axis=1)
+        return self._thetas(rows)[0]
 
     def generate_from_priors(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
-        means = self._thetas(self._from_priors(values, rng.random((size, len(self.free_nuisances)))))[0]
-        batch = np.tile(self.data, (size, 1))
-        batch[:, 0] = self._laws[0].sample(means, rng, size)
-        return batch
+        means = self._means_from_priors(values, rng.random((size, len(self.free_nuisances))))
+        return self._with_observed_aux(self._laws[0].sample(means, rng, size))
+
+    def enumerate_from_priors(self, values: Array, tail: float, most: int) -> tuple[Batch, Array] | None:
+        """The outcomes of `generate_from_priors` with their probabilities, if that takes at most `most` terms."""
+        law, count = self._laws[0], len(self.free_nuisances)
+        if not isinstance(law, Poisson):
+            return None
+        low, middle, high, far = self._means_from_priors(values, np.outer([0.16, 0.5, 0.84, 1 - 1e-5], np.ones(count)))
+        step = min(0.1, 0.3 * math.sqrt(middle + 1) / (high - low + 1e-300))  # the nodes must resolve the Poisson law
+        if (6 / step) ** count > most:
+            return None
+        levels, weights = tanh_sinh(step, count)
+        means = self._means_from_priors(values, levels)
+        first, last = law.support(np.minimum(means, max(far, self.data[0])), tail)
+        if (last - first + 1) * len(means) > most:
+            return None
+        counts = np.arange(first, last + 1.0)
+        probability = np.exp(law.log_likelihood(means, counts[:, None])) @ weights
+        probability[-1] += max(0.0, 1 - probability.sum())  # a heavy tail of the prior ends in the last count
+        return self._with_observed_aux(counts), probability
+
+    @property
+    def flat_in_logarithm(self) -> list[str]:
+        """The nuisance parameters whose prior is their likelihood with a flat measure in the logarithm."""
+        return [name for name, law in zip(self.parameters, self._laws, strict=True) if isinstance(law, LogNormal)]
 
     def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
         if not all(law.discrete for law in self._laws):
@@ -262,6 +283,14 @@ class SmallModel(Model):
         if math.prod(map(len, axes)) > most:
             return None
         return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+    def prior_widths(self) -> dict[str, tuple[float, float]]:
+        widths = {}
+        for index in range(1, len(self._laws)):
+            law = self._laws[index].with_observed(self.data[index])
+            low, high = law.prior_quantile(np.array([1 - ONE_SIGMA, 1 + ONE_SIGMA]) / 2)
+            widths[self.parameters.names[index]] = float(law.estimate(law.observed)), float(high - low) / 2
+        return widths
 
     def counts(self, values: Array, data: Array) -> tuple[Array, Array] | None:
         return (data[:1], self.expected_data(values)[:1]) if isinstance(self._laws[0], Poisson) else None

@@ -1,0 +1,195 @@
+"""`hi.interval`: any interval method on any model."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, PluginError, check_level, unknown
+from hepinfer.fitting.profile import Profile
+from hepinfer.hooks.registry import lookup
+from hepinfer.models.model import Model
+from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.models.small.model import SmallModel
+from hepinfer.results.result import Result
+
+Method = Callable[..., Any]
+TOY_OPTIONS = ("toys", "seed", "workers")  # accepted by every method, and passed to those that name them
+PRINTED_ROWS = 30
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Interval(Result):
+    """The closed interval [lower, upper], with arrays for separate experiments.
+
+    An `empty` interval has no allowed value: its ends are then in the wrong order, like a negative classical upper
+    limit, or NaN. `holes` are the excluded stretches between the ends. `mc_error` is the Monte Carlo error of each end.
+    """
+
+    method: str = ""
+    parameter: str = ""
+    estimate: float | Array | None = None
+    lower: float | Array
+    upper: float | Array
+    empty: bool | Array = False
+    holes: tuple[tuple[float, float], ...] = ()
+    mc_error: tuple[float, float] | None = None
+    toys: int | None = None
+
+    @classmethod
+    def within(cls, model: Model, lower: Any, upper: Any, **fields: Any) -> Self:
+        """The part of [lower, upper] that the bounds of the parameter of interest allow."""
+        allowed = model.parameters[model.poi]
+        return cls(lower=np.maximum(lower, allowed.lower), upper=np.minimum(upper, allowed.upper), **fields)
+
+    @property
+    def errors(self) -> Array:
+        """The distances from the estimate down and up, in the form that matplotlib's `errorbar` takes."""
+        estimate: Any = self.estimate
+        return np.array([estimate - self.lower, self.upper - estimate])
+
+    def contains(self, value: Any) -> Any:
+        """Whether `value` lies between the ends; holes count as inside."""
+        return (self.lower <= value) & (value <= self.upper)
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        if np.ndim(self.lower):
+            columns = np.broadcast_arrays(np.nan if self.estimate is None else self.estimate, self.lower, self.upper)
+            indices = list(zip(np.ndindex(columns[0].shape), range(PRINTED_ROWS), strict=False))
+            rows = [(list(index), *(float(column[index]) for column in columns)) for index, _ in indices]
+            more = [(f"and {columns[0].size - len(rows)} more",)] if columns[0].size > len(rows) else []
+            return [("experiment", self.parameter, "lower", "upper"), *rows, *more]
+        errors = [(f"± {error:.2g}",) if error else () for error in self.mc_error or (0, 0)]
+        return [
+            ("parameter", self.parameter),
+            ("estimate", self.estimate),
+            ("lower", self.lower, *errors[0]),
+            ("upper", self.upper, *errors[1]),
+            *(("hole", hole) for hole in self.holes[:PRINTED_ROWS]),
+            *([("toys", self.toys)] if self.toys else []),
+        ]
+
+    def plot(self) -> Any:
+        from hepinfer.plot.intervals import plot_error_bars, plot_ranges
+
+        if np.ndim(self.lower):
+            return plot_error_bars(np.ravel(self.estimate), np.ravel(self.lower), np.ravel(self.upper), self.parameter)  # type: ignore[arg-type]
+        return plot_ranges([self.method], [self.lower], [self.upper], self.estimate, self.parameter, self.cl)
+
+
+Found = TypeVar("Found", bound=Interval)
+
+
+def method_name(method: str | Method) -> str:
+    return (
+        method.strip().lower().replace("_", "-") if isinstance(method, str) else getattr(method, "__name__", "custom")
+    )
+
+
+def checked_options(method: Method, name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options to pass to a method; one that it does not know is refused."""
+    if not callable(method):
+        raise InputError(f"the interval method must be a name or a function, not {method!r}")
+    parameters = list(inspect.signature(method).parameters.values())[2:]
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return dict(options)
+    known = [parameter.name for parameter in parameters]
+    for option in options:
+        if option not in (*known, *TOY_OPTIONS):
+            raise InputError(f"{name}: {unknown('option', option, known)}")
+    return {option: value for option, value in options.items() if option in known}
+
+
+def apply_method(method: Method, model: Model, cl: float, options: Mapping[str, Any]) -> Interval:
+    """Call a method: on all separate experiments at once if it is `vectorized` and agrees to, otherwise on each."""
+    shape = model.shape if isinstance(model, SmallModel) else ()
+    answer = method(model, cl, **options) if not shape or getattr(method, "vectorized", False) else NotImplemented
+    if answer is NotImplemented and shape:
+        parts = [apply_method(method, one, cl, options) for one in model.experiments()]  # type: ignore[attr-defined]
+        ends = np.reshape([(part.lower, part.upper) for part in parts], (*shape, 2))
+        notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+        shared = {name: getattr(parts[0], name) for name in ("method", "calculator", "seed", "toys") if parts}
+        return Interval(lower=ends[..., 0], upper=ends[..., 1], notes=notes, **shared)
+    try:
+        if not isinstance(answer, Interval):
+            lower, upper = answer
+            answer = Interval(lower=lower, upper=upper)
+        lower, upper = (np.broadcast_to(end, shape).astype(float) for end in (answer.lower, answer.upper))
+    except (TypeError, ValueError):
+        problem = f"must return an Interval or (lower, upper), not {answer!r}"
+        raise PluginError(f"the interval method {method_name(method)} {problem}") from None
+    return dataclasses.replace(answer, lower=lower if shape else float(lower), upper=upper if shape else float(upper))
+
+
+def best_estimate(model: Model) -> Any:
+    """The best allowed value of the parameter of interest, for each separate experiment."""
+    if isinstance(model, SmallModel) and (line := model.line()):
+        allowed, measurement = model.parameters[model.poi], model.measurement
+        best = np.clip((measurement.estimate(measurement.observed) - line[1]) / line[0], allowed.lower, allowed.upper)
+        return best if model.shape else float(best)
+    if isinstance(model, SmallModel) and model.shape:
+        return np.reshape([best_estimate(one) for one in model.experiments()], model.shape)
+    return float(Profile(model).best.values[0, model.parameters.index(model.poi)])
+
+
+def with_one_poi(model: Model, *settings: Any) -> Model:
+    """The model, configured, with its first parameter of interest, which must be free; any others become nuisance parameters."""
+    if not isinstance(model, Model):
+        raise InputError(f"the first argument must be a model, such as hi.counting(5), not {type(model).__name__}")
+    model = model.configure(*settings)
+    if model.parameters.fixed[model.parameters.index(model.poi)]:
+        raise InputError(f"the parameter of interest {model.poi!r} is fixed; free it with fix={{{model.poi!r}: None}}")
+    return model.configure(poi=model.poi)
+
+
+def _remarks(model: Model, found: Interval, empty: Any) -> list[str]:
+    allowed, remarks = model.parameters[model.poi], []
+    where = " in some experiments" if np.ndim(empty) else ""
+    if np.any(empty):
+        remarks.append(f"The interval is empty{where}: every allowed value of {model.poi} is excluded.")
+    if found.holes:
+        remarks.append("The accepted values form several pieces; the ends span them all.")
+    if np.any(np.isposinf(found.upper)):
+        remarks.append(f"There is no finite upper limit{where}.")
+    elif not isinstance(model, SmallModel) and found.upper == allowed.upper:
+        remarks.append(
+            f"The upper end is the bound of {model.poi}, not a limit: any limit lies above {allowed.upper:g}."
+        )
+    return remarks
+
+
+def finished(found: Found, model: Model, name: str, cl: float) -> Found:
+    """A method's answer with the fields and notes that are the same for all methods."""
+    empty = ~np.less_equal(found.lower, found.upper)
+    return dataclasses.replace(
+        found,
+        method=found.method or name,
+        cl=cl,
+        parameter=model.poi,
+        estimate=best_estimate(model) if found.estimate is None else found.estimate,
+        empty=empty if empty.ndim else bool(empty),
+        notes=tuple(dict.fromkeys((*model.notes, *found.notes, *_remarks(model, found, empty)))),
+    )
+
+
+def interval(
+    model: Model,
+    method: str | Method = "profile",
+    cl: float = 0.95,
+    *,
+    poi: str | Sequence[str] | None = None,
+    fix: Fixed | None = None,
+    bounds: Bounds | None = None,
+    start: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Interval:
+    """An interval for the parameter of interest. `method` is a plugin's name or a function; `options` belong to it."""
+    implementation, name, cl = lookup("interval method", method), method_name(method), check_level(cl)
+    model = with_one_poi(model, poi, fix, bounds, start)
+    return finished(
+        apply_method(implementation, model, cl, checked_options(implementation, name, options)), model, name, cl
+    )

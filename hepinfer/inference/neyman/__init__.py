@@ -1,0 +1,1 @@
+"""The Neyman construction: one test of each value, driven by an ordering rule, and its inversion."""

@@ -1,0 +1,246 @@
+"""One Neyman construction for every model."""
+
+import copy
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, UnsupportedError, check_level, unknown
+from hepinfer.fitting.profile import Profile, Value
+from hepinfer.inference.interval import Interval
+from hepinfer.inference.likelihood import landmarks
+from hepinfer.inference.neyman import exact, projection
+from hepinfer.inference.neyman.inversion import Inversion, Verdict
+from hepinfer.inference.neyman.ordering import Ordering
+from hepinfer.models.model import Batch, Model
+from hepinfer.models.small.model import SmallModel
+from hepinfer.parallel.tasks import Workers
+from hepinfer.stats.roots import bisect
+from hepinfer.toys.outcomes import Outcomes
+from hepinfer.toys.streams import DEFAULT_SEED
+
+CALCULATORS = ("auto", "exact", "toys")
+NUISANCES = ("profile", "average", "project")
+AFFORDABLE = 20_000  # outcomes of several counts that "auto" sums
+MOST = 3_000_000  # outcomes, or terms of an average, that are ever summed
+
+
+class Construction:
+    """Tests values of the parameters of interest by the place of the observed data in an ordering of all outcomes.
+
+    The outcomes are generated with the nuisance parameters at their fit to the data under the tested value
+    (`nuisances="profile"`), drawn from their priors ("average"), or at the values that give the largest p-value
+    ("project"), which are sought within `ranges` or else within five sigma of that fit.
+    With `cls`, each p-value is divided by the one at zero.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        cl: float,
+        ordering: str | Callable[..., Array] = "likelihood-ratio",
+        *,
+        nuisances: str = "profile",
+        ranges: Mapping[str, tuple[float, float]] | None = None,
+        cls: bool = False,
+        calculator: str = "auto",
+        toys: int | None = None,
+        seed: int = DEFAULT_SEED,
+        workers: Workers = None,
+    ) -> None:
+        if nuisances not in NUISANCES:
+            raise InputError(unknown("treatment of nuisance parameters", nuisances, NUISANCES))
+        if calculator == "asymptotic":
+            raise InputError("a Neyman construction is exact or uses toys; its asymptotic form is the method 'profile'")
+        if calculator not in CALCULATORS:
+            raise InputError(unknown("calculator", calculator, CALCULATORS))
+        if ranges and nuisances != "project":
+            raise InputError("ranges= applies only to nuisances='project'")
+        self.model, self.cl, self.ranges, self.cls = model, check_level(cl), ranges or {}, cls
+        self.nuisances = nuisances if model.free_nuisances else "profile"
+        self.seed, self.workers = seed, workers
+        self.profile = Profile(model, names=model.pois or (model.poi,))
+        best = self.profile.best.values[0]
+        self._continuous = calculator != "toys" and self._distribution(best) is not None
+        most = AFFORDABLE if calculator == "auto" and np.size(model.data) > 1 else MOST
+        summed = self._continuous or (calculator != "toys" and self._listed(best, most) is not None)
+        if calculator == "exact" and not summed:
+            raise UnsupportedError("the outcomes of this model are continuous or too many to sum; use toys")
+        self.calculator = "exact" if summed else "toys"
+        self.ordering = Ordering(ordering) if summed else Ordering(ordering, tolerance=1e-6)
+        self.toys = None if summed else _number_of_toys(toys, cl)
+
+    def _distribution(self, values: Array) -> Any:
+        return None if self.model.free_nuisances else self.model.distribution(values)
+
+    @property
+    def _tail(self) -> float:
+        return max(1e-10 * (1 - self.cl), 1e-15)
+
+    def _listed(self, values: Array, most: int = MOST) -> tuple[Batch, Array] | None:
+        if self.nuisances == "average":
+            small = isinstance(self.model, SmallModel)
+            return self.model.enumerate_from_priors(values, self._tail, MOST) if small else None
+        batch = self.model.enumerate(values, self._tail, most)
+        return None if batch is None else (batch, exact.probabilities(self.model, values, batch))
+
+    def _generating(self, value: Value) -> Array:
+        if self.model.free_nuisances and self.nuisances != "average":
+            return self.profile.at(value).values[0]
+        values = self.model.parameters.vector()
+        values[self.profile.indices] = value
+        return values
+
+    def outcomes(self, value: Value, values: Array | None = None) -> Outcomes:
+        """The outcomes that test `value`, generated at `values` if given."""
+        values = self._generating(value) if values is None else values
+        if self._continuous:
+            return exact.continuous(self.model, value, values, lambda found: self.ordering.accepted(found, self.cl))
+        if self.toys:
+            from hepinfer.inference.neyman.thrown import thrown
+
+            return thrown(self, value, values)
+        if (listed := self._listed(values)) is None:
+            raise UnsupportedError(f"the outcomes at the tested value {value} are too many to sum; use toys")
+        return exact.enumerated(self.model, value, values, *listed)
+
+    def acceptance(self, value: Value) -> tuple[Outcomes, Array]:
+        """The outcomes under `value`, and which of them are accepted."""
+        if self.nuisances == "project" or self.cls:
+            raise UnsupportedError("a projected or CLs construction has no single accepted set for each value")
+        outcomes = self.outcomes(value)
+        accepted = self.ordering.accepted(outcomes, self.cl)
+        exact.check_fits(outcomes, self.cl)
+        return outcomes, accepted
+
+    def fresh(self) -> "Construction":
+        """A copy that has forgotten its conditional fits."""
+        twin = copy.copy(self)
+        twin.profile = Profile(self.model, names=self.profile.names, best=copy.deepcopy(self.profile.best))
+        return twin
+
+    def _test(self, outcomes: Outcomes, steps: int) -> tuple[float, Array]:
+        answer = self.ordering.test(outcomes, self.cl, steps)
+        exact.check_fits(outcomes, self.cl)
+        return answer
+
+    def _verdict(self, value: Value, steps: int) -> Verdict:
+        values = self._generating(value)
+        if self._continuous:
+            if np.isnan(exact.place(self.model, values)):  # as at a bound where the law degenerates
+                return Verdict(0.0)
+            outcomes = exact.continuous(self.model, value, values, lambda found: self._test(found, 1)[1])
+            return Verdict(self._test(outcomes, steps)[0])
+        if self.nuisances == "project":
+            return Verdict(self._projected(value, values, steps))
+        outcomes = self.outcomes(value, values)
+        p, before = self._test(outcomes, steps)
+        if self.toys or self.cls:
+            return Verdict(p)
+        labels = outcomes.data @ np.sqrt(np.arange(outcomes.data.shape[1]) + np.pi)
+        return Verdict(p, labels, outcomes.probability, before)
+
+    def _projected(self, value: Value, values: Array, steps: int) -> float:
+        box = projection.nuisance_box(self.model, values, self.ranges)
+        if self.toys:
+            return projection.supremum(lambda at: self._test(self.outcomes(value, at), steps)[0], values, box, False)
+        listed = [self.outcomes(value, at).data for at in (values, *projection.grid(values, box, 5))]
+        batch = np.unique(np.vstack(listed), axis=0)
+        common = exact.enumerated(self.model, value, values, batch, np.zeros(len(batch)))
+        total = special.logsumexp(-0.5 * self.model.evaluate_batch(values, batch))
+
+        def p_value(at: Array) -> float:
+            probability = np.exp(-0.5 * self.model.evaluate_batch(at, batch) - total)
+            if abs(probability.sum() - 1) > 1e-7:  # the common outcomes leave a gap here
+                return self._test(self.outcomes(value, at), steps)[0]
+            return self._test(Outcomes(common.profile, value, probability, common.observed), steps)[0]
+
+        return projection.supremum(p_value, values, box, True)
+
+    @cached_property
+    def _p_at_zero(self) -> float:
+        p = self._verdict(0.0, 40).p
+        if p < (20 / self.toys if self.toys else 1e5 * self._tail):
+            raise UnsupportedError("the data lie too far below the background for this CLs; use the method 'bayesian'")
+        return p
+
+    def _final_verdict(self, value: Value, steps: int) -> Verdict:
+        if self.cls:
+            return Verdict(min(1.0, self._verdict(value, 40).p / self._p_at_zero))
+        return self._verdict(value, steps)
+
+    def p_value(self, value: Value) -> float:
+        """`value` is accepted if this is above 1 - cl."""
+        return self._final_verdict(value, 40).p
+
+    def accepts(self, value: Value) -> bool:
+        return self._final_verdict(value, 1).p > 1 - self.cl
+
+    def _anchors(self) -> list[float]:
+        """Where the search starts. For a continuous estimator, also the value at which the data are the median."""
+        marks = landmarks(self.profile)
+        if self._continuous:
+
+            def above_median(value: Array) -> Any:
+                return not exact.place(self.model, self._generating(float(value))) < 0.5
+
+            marks.append(float(bisect(above_median, marks[0], marks[-1], steps=16)))
+        return marks
+
+    def _inverted(self, bounds: tuple[float, float]) -> Inversion:
+        steps = 16 if self.toys else 8
+        settings: dict[str, Any] = {"finest": 1e-8 if self.ordering.ranks else 0.02}
+        if self.toys:
+            settings = {"resolution": 2 / math.sqrt(self.toys), "noisy": True}
+        elif self.nuisances == "project":
+            settings = {"resolution": 1e-6}
+        return Inversion(
+            lambda value: self._final_verdict(value, steps), 1 - self.cl, self._anchors(), bounds, **settings
+        )
+
+    def interval(self) -> Interval:
+        """All accepted values of the one parameter of interest."""
+        if len(self.model.pois) > 1:
+            raise InputError("an interval is for one parameter of interest; hi.region takes two")
+        allowed = self.model.parameters[self.model.poi]
+        inversion = self._inverted((allowed.lower, allowed.upper))
+        pieces = inversion.pieces
+        lower, upper = (pieces[0][0], pieces[-1][1]) if pieces else self._excluded_ends()
+        found = Interval(
+            method=f"neyman, {self.ordering.name}",
+            calculator=self.calculator,
+            estimate=float(self.profile.best.values[0, self.profile.indices[0]]),
+            lower=lower,
+            upper=upper,
+            holes=tuple((before[1], after[0]) for before, after in zip(pieces, pieces[1:], strict=False)),
+        )
+        if not self.toys:
+            return found
+        errors = (inversion.mc_error(lower, 1, self.toys), inversion.mc_error(upper, -1, self.toys)) if pieces else None
+        return dataclasses.replace(found, toys=self.toys, seed=self.seed, mc_error=errors)
+
+    def _excluded_ends(self) -> tuple[float, float]:
+        """The ends of an empty interval. Without nuisance parameters, the one past a bound shows by how much."""
+        allowed = self.model.parameters[self.model.poi]
+        if isinstance(self.model, SmallModel) and not self.toys and (line := self.model.line()):
+            low, high = (float((end - line[1]) / line[0]) for end in self.model.measurement.domain)
+            domain = (low, high)
+            free = Construction(self.model.configure(bounds={self.model.poi: domain}), self.cl, self.ordering.rule)
+            if pieces := free._inverted(domain).pieces:
+                lower, upper = max(pieces[0][0], allowed.lower), min(pieces[-1][1], allowed.upper)
+                if lower > upper:
+                    return lower, upper
+        return math.nan, math.nan
+
+
+def _number_of_toys(toys: int | None, cl: float) -> int:
+    least = math.ceil(5 / (1 - cl) - 1e-9)
+    if toys is not None and (toys != int(toys) or toys < least):
+        raise InputError(f"the level {cl:g} needs a whole number of at least {least} toys, not {toys}")
+    return max(2000, 40 * least) if toys is None else int(toys)

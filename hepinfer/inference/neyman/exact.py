@@ -1,0 +1,63 @@
+"""The outcomes under one tested value, with exact probabilities: enumerated, or cells of a continuous estimator."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from hepinfer.arrays import Array
+from hepinfer.errors import FitError
+from hepinfer.fitting.profile import Profile, Value
+from hepinfer.models.model import Batch, Model
+from hepinfer.toys.outcomes import Outcomes
+
+LEVELS = special.ndtr(np.linspace(-7.5, 7.5, 151))  # the first quantiles at which a continuous estimator is examined
+SPLIT = np.linspace(0, 1, 129)[1:-1]
+FINEST = 1e-12  # the probability of a cell that is split no further
+
+
+def probabilities(model: Model, values: Array, batch: Batch) -> Array:
+    """For all the likely outcomes. They are normalised, as the likelihood can hold factors that do not fluctuate."""
+    return special.softmax(-0.5 * model.evaluate_batch(values, batch))
+
+
+def enumerated(model: Model, value: Value, values: Array, batch: Batch, probability: Array) -> Outcomes:
+    """The outcomes of a discrete model, to which the observed data are added if they are too rare to be listed."""
+    found = np.flatnonzero((batch == model.data).all(axis=1))
+    if not found.size:
+        batch, probability = np.vstack([batch, model.data]), np.append(probability, 0.0)
+    profile = Profile(model, batch, names=model.pois, start=values)
+    return Outcomes(profile, value, probability, int(found[0]) if found.size else len(batch) - 1)
+
+
+def check_fits(outcomes: Outcomes, cl: float) -> None:
+    """Refuse outcomes among which so many fits failed that the construction could change."""
+    lost = float(outcomes.probability[outcomes.profile.failed].sum())
+    if lost > 0.02 * (1 - cl):
+        raise FitError(f"the fits to {lost:.2%} of the outcomes at the tested value {outcomes.value} did not converge")
+
+
+@np.errstate(all="ignore")
+def place(model: Model, values: Array) -> float:
+    """The probability that a continuous estimator falls below its observed value."""
+    return float(model.distribution(values).cdf(model.data[0]))
+
+
+def continuous(model: Model, value: Value, values: Array, marks: Callable[[Outcomes], Array]) -> Outcomes:
+    """Cells of a continuous estimator, split around the observation and wherever `marks` changes, until it is exact."""
+    law = model.distribution(values)
+    own = place(model, values)
+    levels = np.unique(np.append(LEVELS, own))
+    for _ in range(12):
+        observed, x = int(np.searchsorted(levels, own)), np.array(law.ppf(levels), dtype=float)
+        x[observed] = model.data[0]
+        edges = np.concatenate([[0], (levels[1:] + levels[:-1]) / 2, [1]])
+        outcomes = Outcomes(Profile(model, x[:, None], names=model.pois, start=values), value, np.diff(edges), observed)
+        coarse = np.diff(marks(outcomes))
+        coarse[max(observed - 1, 0) : observed + 1] = True
+        coarse &= np.diff(levels) > FINEST
+        if not coarse.any():
+            break
+        added = levels[:-1][coarse, None] + np.diff(levels)[coarse, None] * SPLIT
+        levels = np.unique(np.append(levels, added[:64]))
+    return outcomes

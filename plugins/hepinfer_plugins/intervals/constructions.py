@@ -1,0 +1,105 @@
+"""Methods that are a Neyman construction. Their options are those of `hi.Construction`."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import hepinfer as hi
+from hepinfer.stats import feldman_cousins as closed_form
+from hepinfer_plugins.intervals.simple import simple, vectorized
+
+Ranges = Mapping[str, tuple[float, float]] | None
+
+
+def neyman(
+    model: hi.Model,
+    cl: float,
+    ordering: Any = "likelihood-ratio",
+    nuisances: str = "profile",
+    ranges: Ranges = None,
+    calculator: str = "auto",
+    toys: int | None = None,
+    seed: int = 0,
+    workers: Any = None,
+) -> hi.Interval:
+    """The Neyman construction with any ordering rule."""
+    settings = {"calculator": calculator, "toys": toys, "seed": seed, "workers": workers}
+    return hi.Construction(model, cl, ordering, nuisances=nuisances, ranges=ranges, **settings).interval()
+
+
+def _in_closed_form(model: hi.Model, cl: float, monotone: bool) -> hi.Interval | None:
+    if (count := simple(model, hi.measured.Poisson)) and count.is_signal and count.is_whole:
+        lower, upper, holes = closed_form.poisson(count.measurement.observed, count.intercept, cl, monotone)
+        holes = [(low / float(count.slope), high / float(count.slope)) for low, high in holes]
+        return hi.Interval(lower=lower / count.slope, upper=upper / count.slope, holes=tuple(holes), calculator="exact")
+    if (found := simple(model, hi.measured.Gaussian)) and math.isfinite(found.lower) and math.isinf(found.upper):
+        floor, sigma = found.slope * found.lower + found.intercept, found.measurement.sigma
+        lower, upper = closed_form.gaussian((found.measurement.observed - floor) / sigma, cl)
+        scale = sigma / found.slope
+        return hi.Interval(lower=found.lower + scale * lower, upper=found.lower + scale * upper, calculator="exact")
+    return None
+
+
+@vectorized
+def feldman_cousins(
+    model: hi.Model,
+    cl: float,
+    monotone: bool = True,
+    nuisances: str = "profile",
+    ranges: Ranges = None,
+    calculator: str = "auto",
+    toys: int | None = None,
+    seed: int = 0,
+    workers: Any = None,
+) -> Any:
+    """The likelihood-ratio ordering. With a known background, `monotone` keeps the upper limit from rising with it."""
+    if calculator in ("auto", "exact") and (found := _in_closed_form(model, cl, monotone)):
+        return found
+    if getattr(model, "shape", ()):
+        return NotImplemented
+    found = neyman(model, cl, "likelihood-ratio", nuisances, ranges, calculator, toys, seed, workers)
+    return dataclasses.replace(found, method="")
+
+
+def cousins_highland(
+    model: hi.Model,
+    cl: float,
+    ordering: Any = "upper",
+    cls: bool = False,
+    calculator: str = "auto",
+    toys: int | None = None,
+    seed: int = 0,
+    workers: Any = None,
+) -> hi.Interval:
+    """The construction with outcomes averaged over the priors of the nuisance parameters; with `cls`, hybrid CLs."""
+    if cls and ordering != "upper":
+        raise hi.InputError("hybrid CLs is an upper limit, so it needs ordering='upper'")
+    settings = {"calculator": calculator, "toys": toys, "seed": seed, "workers": workers}
+    construction = hi.Construction(model, cl, ordering, nuisances="average", cls=cls, **settings)
+    return dataclasses.replace(
+        construction.interval(), method=f"cousins-highland, {'CLs' if cls else construction.ordering.name}"
+    )
+
+
+def _accepted_by(**fixed: Any) -> Any:
+    """For studies: one test of the value in place of a whole interval, where those are costly."""
+
+    def covers(model: hi.Model, batch: Any, value: float, cl: float, **options: Any) -> Any:
+        if not model.free_nuisances and np.size(model.data) == 1:
+            if (
+                model.distribution(model.parameters.vector()) is None
+                or (simple(model, hi.measured.Gaussian)
+                and "monotone" in fixed)
+            ):
+                return None
+        settings = {name: option for name, option in (fixed | options).items() if name != "monotone"}
+        return [hi.Construction(model.replace(data=data), cl, **settings).accepts(value) for data in batch]
+
+    return covers
+
+
+neyman.covers = _accepted_by()  # type: ignore[attr-defined]
+feldman_cousins.covers = _accepted_by(monotone=True)  # type: ignore[attr-defined]

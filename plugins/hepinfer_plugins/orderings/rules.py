@@ -1,0 +1,66 @@
+"""A rule returns ranks, of which the higher are admitted first, or, if it takes `cl`, the accepted set."""
+
+import numpy as np
+
+import hepinfer as hi
+from hepinfer.arrays import Array
+
+
+def likelihood_ratio(outcomes: hi.Outcomes) -> Array:
+    """The unified approach of Feldman & Cousins (1998)."""
+    return outcomes.log_likelihood - outcomes.best_log_likelihood
+
+
+def probability(outcomes: hi.Outcomes) -> Array:
+    """The most likely outcomes first (Sterne 1954)."""
+    return outcomes.log_likelihood
+
+
+def _is_continuous_estimator(outcomes: hi.Outcomes) -> bool:
+    return outcomes.model.distribution(outcomes.model.parameters.vector()) is not None
+
+
+def _estimates(outcomes: hi.Outcomes) -> Array:
+    """The estimates without regard to the physical range, whose edge would tie many outcomes."""
+    if np.size(outcomes.value) > 1:
+        raise hi.UnsupportedError("this ordering is for one parameter of interest; use 'likelihood-ratio'")
+    return outcomes.data[:, 0] if _is_continuous_estimator(outcomes) else outcomes.unbounded.estimate
+
+
+def upper(outcomes: hi.Outcomes) -> Array:
+    """Rejects the lowest estimates, and so gives the classical upper limit."""
+    return _estimates(outcomes)
+
+
+def lower(outcomes: hi.Outcomes) -> Array:
+    """Rejects the highest estimates, and so gives the classical lower limit."""
+    return -_estimates(outcomes)
+
+
+def _cumulative(outcomes: hi.Outcomes) -> tuple[Array, Array, Array]:
+    """The estimates, the same in order, and the probability below each of those and below infinity."""
+    estimates = _estimates(outcomes)
+    order = np.argsort(estimates)
+    return estimates, estimates[order], np.concatenate([[0], np.cumsum(outcomes.probability[order])])
+
+
+def central(outcomes: hi.Outcomes, cl: float) -> Array:
+    """Rejects at most (1 - cl) / 2 in each tail of the estimate."""
+    estimates, ordered, below = _cumulative(outcomes)
+    first = np.searchsorted(below[1:], (1 - cl) / 2, side="right")
+    last = np.searchsorted(below[:-1], below[-1] - (1 - cl) / 2) - 1
+    return (ordered[first] <= estimates) & (estimates <= ordered[last])
+
+
+def shortest(outcomes: hi.Outcomes, cl: float) -> Array:
+    """The shortest range of the estimate that holds `cl`; of several, the most probable (Crow & Gardner 1959)."""
+    if _is_continuous_estimator(outcomes):  # the same range, but found exactly
+        density = outcomes.log_likelihood
+        order = np.argsort(-density)
+        return density >= density[order][np.searchsorted(np.cumsum(outcomes.probability[order])[:-1], cl)]
+    estimates, ordered, below = _cumulative(outcomes)
+    last = np.searchsorted(below[1:], below[:-1] + cl * below[-1])
+    first = np.flatnonzero(last < len(ordered))
+    widths, contents = ordered[last[first]] - ordered[first], below[last[first] + 1] - below[first]
+    start = first[np.argmax(np.where(widths <= widths.min() * (1 + 1e-9), contents, 0))]
+    return (ordered[start] <= estimates) & (estimates <= ordered[last[start]])
