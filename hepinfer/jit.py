@@ -74,6 +74,16 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def _inner(function: Function, **options: Any) -> Function:
+    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(**bare, **_OPTIONS, **options)(function)  # type: ignore[call-overload]
+
+
 def inner_kernel(function: Function) -> Function:
     """A lean kernel that only other kernels call. Leaving out its Python wrapper shortens compilation."""
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)  # type: ignore[call-overload]
+    return _inner(function)
+
+
+def inline_kernel(function: Function) -> Function:
+    """An inner kernel small enough to be copied into its callers."""
+    return _inner(function, forceinline=True)

@@ -13,6 +13,9 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file i
 Patch = Annotated[list[str] | None, typer.Option(help="patch.json or patchset.json:NAME. Repeat to apply several.")]
 Measurement = Annotated[str | None, typer.Option(help="The measurement to use, if the file has several.")]
 Mass = Annotated[str | None, typer.Option(help="The value of $MASS in a datacard.")]
+FormatOption = Annotated[
+    list[str] | None, typer.Option("--option", metavar="NAME=VALUE", help="An option of the model's format.")
+]
 Poi = Annotated[list[str] | None, typer.Option(help="The parameter of interest.")]
 Fix = Annotated[list[str] | None, typer.Option(metavar="NAME[=VALUE]", help="Hold a parameter fixed.")]
 Bounds = Annotated[list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Bound a parameter.")]
@@ -22,6 +25,9 @@ Calculator = Annotated[str, typer.Option(help="auto, exact, asymptotic or toys."
 Toys = Annotated[int | None, typer.Option(help="Toys per hypothesis.")]
 Seed = Annotated[int, typer.Option(help="The seed of the toys.")]
 Workers = Annotated[str | None, typer.Option(help="A number of local workers, or a Dask scheduler's address.")]
+Checkpoint = Annotated[
+    Path | None, typer.Option(help="Keep the toys in this file, to continue, extend or merge the run.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Save the result to this file.")]
 Plot = Annotated[Path | None, typer.Option(help="Save the plot to this file (.png, .pdf or .svg).")]
@@ -60,10 +66,12 @@ def configure(
     ).configure(fix=[name for name, value in fixed.items() if not value])
 
 
-def load(path: Path, patch: list[str] | None, measurement: str | None, mass: str | None) -> Any:
-    """Apply --patch, --measurement and --mass."""
+def load(
+    path: Path, patch: list[str] | None, measurement: str | None, mass: str | None, option: list[str] | None = None
+) -> Any:
+    """Apply --patch, --measurement, --mass and --option."""
     options = {name: value for name, value in (("measurement", measurement), ("mass", mass)) if value is not None}
-    return hi.load(path, patch=patch or None, **options)
+    return hi.load(path, patch=patch or None, **options | assignments(option))
 
 
 def show(result: Any, as_json: bool, output: Path | None = None, plot: Path | None = None) -> None:

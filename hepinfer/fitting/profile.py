@@ -1,5 +1,7 @@
 """The profile likelihood of a batch of data sets, with every fit kept and reused as a warm start."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -11,14 +13,19 @@ from hepinfer.errors import FitError
 from hepinfer.fitting.minimize import minimize
 from hepinfer.models.model import Batch, Minima, Model
 
+NEIGHBOURS = 200  # recent fits among which the nearest serves as a start
 Value = float | Sequence[float] | Array  # one number for each profiled parameter
+
+
+class UndefinedError(FitError):
+    """No values of the free parameters were found at which the model is defined."""
 
 
 class Profile:
     """Free and conditional fits, in the parameters `names` (by default the first parameter of interest).
 
     Without `batch` it fits the observed data. Observed data, and any batch with a `label`, are fitted thoroughly,
-    and a failure raises FitError; for other batches it is flagged in `failed`.
+    and a failure raises FitError; for other batches it is flagged in `failed`. `best` is the free fit, if it is known.
     """
 
     def __init__(
@@ -30,6 +37,7 @@ class Profile:
         start: Array | None = None,
         label: str | None = None,
         minimizer: str = "auto",
+        best: Minima | None = None,
     ) -> None:
         self.model = model
         self.batch = model.batch(model.data) if batch is None else batch
@@ -40,7 +48,7 @@ class Profile:
         self.failed = np.zeros(len(self.batch), bool)
         self._start = model.parameters.start if start is None else start
         self._lower, self._upper = model.parameters.box()
-        self._best: Minima | None = None
+        self._best = best
         self._conditional: dict[tuple[float, ...], Minima] = {}
 
     @property
@@ -81,12 +89,11 @@ class Profile:
         return lifted
 
     def _warm_start(self, key: tuple[float, ...]) -> Array:
-        known = {at: minima for at, minima in self._conditional.items() if minima.twice_nll[0] < np.inf}
+        recent = itertools.islice(reversed(self._conditional.items()), NEIGHBOURS)
+        known = {at: minima for at, minima in recent if minima.twice_nll[0] < np.inf}
         if self._best is not None and (len(self.batch) == 1 or not known):
             known[tuple(self._best.values[0, self.indices].tolist())] = self._best
-        if not known:
-            return self._start
-        return known[min(known, key=lambda at: sum(abs(a - b) for a, b in zip(at, key, strict=True)))].values
+        return known[min(known, key=lambda at: math.dist(at, key))].values if known else self._start
 
     def _improve_best(self, best: Minima, key: tuple[float, ...], conditional: Minima) -> None:
         lower_rows = conditional.twice_nll < best.twice_nll - 1e-6
@@ -107,6 +114,8 @@ class Profile:
             if thorough:
                 held = ", ".join(f"{name} = {value:g}" for name, value in zip(self.names, key or (), strict=False))
                 which = f"fit at {held}" if key else "free fit"
+                if minima.twice_nll.min() == np.inf:
+                    raise UndefinedError(f"the {which} to {self.label} found no point at which the model is defined")
                 raise FitError(f"the {which} to {self.label} did not converge, also after retries with MIGRAD")
             self.failed[rows] |= ~minima.converged
         return minima

@@ -10,6 +10,7 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError, UnsupportedError
 from hepinfer.models.parameters import Bounds, Fixed, Parameters, Point
+from hepinfer.models.reduction import Reduction
 
 Data = Any  # one data set, auxiliary measurements included: a 1-D array if its size is fixed
 Batch = Any  # several data sets: a 2-D array with one in each row, or a list
@@ -34,6 +35,7 @@ class Model(ABC):
     parameters: Parameters
     pois: tuple[str, ...]
     data: Data
+    notes: tuple[str, ...] = ()  # what every result should say about this model
     releases_gil = False  # whether `minimize` gains from threads
 
     @abstractmethod
@@ -60,6 +62,14 @@ class Model(ABC):
         """
         return None
 
+    def reduced(self, data: Data, lower: Array, upper: Array) -> Reduction | None:
+        """The likelihood with the parameters eliminated that the model can solve for itself, if there are any."""
+        return None
+
+    def prior_widths(self) -> dict[str, tuple[float, float]]:
+        """The centre and width of each parameter's auxiliary measurement: what pulls and impacts are measured in."""
+        return {}
+
     def corrected_covariance(self, values: Array, free: Array, covariance: Array) -> Array:
         """The covariance of the parameters at the indices `free`, given the one from the likelihood's curvature."""
         return covariance
@@ -80,6 +90,10 @@ class Model(ABC):
 
     def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
         """Distinct data sets that hold all but `tail` of the probability; None if not discrete, or more than `most`."""
+        return None
+
+    def distribution(self, values: Array) -> Any:
+        """If the data are one continuous number, its law: an object with `cdf` and `ppf`. Otherwise None."""
         return None
 
     def counts(self, values: Array, data: Data) -> tuple[Array, Array] | None:

@@ -46,6 +46,8 @@ def decode(hint: Any, plain: Any) -> Any:
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         hints = typing.get_type_hints(hint)
         return hint(**{name: decode(hints[name], item) for name, item in plain.items()})
+    if hasattr(hint, "_fields"):  # a NamedTuple
+        return hint(*map(decode, typing.get_type_hints(hint).values(), plain))
     if origin in (dict, Mapping):
         return {key: decode(arguments[1], item) for key, item in plain.items()}
     if origin is tuple and arguments[-1] is not Ellipsis:

@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import hepinfer
 from hepinfer.errors import FileError
@@ -70,6 +70,11 @@ class Result:
         """The fields as plain JSON values."""
         return encode(self)
 
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`."""
+        return decode(cls, plain)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that `read_result` opens."""
         header = {"format": FORMAT, "version": FORMAT_VERSION, "hepinfer": hepinfer.__version__}
@@ -95,6 +100,6 @@ def read_result(path: str | os.PathLike[str]) -> Any:
     if not (isinstance(kind, type) and issubclass(kind, Result)):
         raise FileError(f"{path} holds a result of unknown kind {stored.get('kind')!r}; upgrade hepinfer")
     try:
-        return decode(kind, dict(stored["result"]))
+        return kind.from_dict(dict(stored["result"]))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise FileError(f"{path} is damaged: {type(error).__name__}: {error}") from None

@@ -1,0 +1,55 @@
+"""hepinfer fit, scan and impacts"""
+
+from typing import Annotated, Any
+
+import typer
+
+import hepinfer as hi
+from hepinfer.cli import options
+from hepinfer.cli.model_command import with_model
+
+app = typer.Typer()
+
+
+@app.command()
+@with_model
+def fit(
+    model: Any,
+    minos: Annotated[list[str] | None, typer.Option(help="Find this parameter's asymmetric errors.")] = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
+    plot: options.Plot = None,
+) -> None:
+    """Fit a model to its data. The exit status is 1 if the fit is not valid."""
+    result = hi.fit(model, minos=minos or ())
+    options.show(result, as_json, output, plot)
+    if not result.valid:
+        raise hi.FitError(f"the fit is not valid: {result.message}")
+
+
+@app.command()
+@with_model
+def scan(
+    model: Any,
+    parameters: Annotated[list[str] | None, typer.Argument(help="One or two; by default those of interest.")] = None,
+    points: Annotated[int | None, typer.Option(help="Points along each parameter.")] = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
+    plot: options.Plot = None,
+) -> None:
+    """Scan the profile likelihood in one or two parameters."""
+    options.show(hi.scan(model, *parameters or (), points=points), as_json, output, plot)
+
+
+@app.command()
+@with_model
+def impacts(
+    model: Any,
+    group: Annotated[list[str] | None, typer.Option(metavar="LABEL=PATTERN,...", help="A group's impact.")] = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
+    plot: options.Plot = None,
+) -> None:
+    """Rank the nuisance parameters by their impact on the parameter of interest."""
+    groups = {label: (patterns or label).split(",") for label, patterns in options.assignments(group).items()}
+    options.show(hi.impacts(model, groups), as_json, output, plot)

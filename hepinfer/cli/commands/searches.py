@@ -1,0 +1,83 @@
+"""hepinfer hypotest, limit, significance and merge"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hepinfer as hi
+from hepinfer.cli import options
+from hepinfer.cli.model_command import built_from, with_model
+from hepinfer.cli.progress import toy_progress
+
+app = typer.Typer()
+
+
+def _runner(
+    calculator: options.Calculator = "auto",
+    convention: Annotated[str, typer.Option(help="lhc, tevatron or lep.")] = "lhc",
+    statistic: Annotated[str | None, typer.Option(help="A test statistic from `hepinfer plugins`.")] = None,
+    toys: options.Toys = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    checkpoint: options.Checkpoint = None,
+) -> Callable[..., Any]:
+    chosen = {"calculator": calculator, "convention": convention, "statistic": statistic, "toys": toys, "seed": seed}
+
+    def run(verb: Callable[..., Any], *arguments: Any, **more: Any) -> Any:
+        with toy_progress() as bar:
+            return verb(*arguments, **more, **chosen, workers=workers, checkpoint=checkpoint or True, progress=bar)
+
+    return run
+
+
+with_runner = built_from("run", _runner)
+
+
+@app.command()
+@with_model
+@with_runner
+def hypotest(
+    model: Any,
+    run: Any,
+    mu: Annotated[float, typer.Option(help="The signal strength to test.")] = 1.0,
+    as_json: options.Json = False,
+    output: options.Output = None,
+) -> None:
+    """Compute CLs for one signal strength."""
+    options.show(run(hi.hypotest, model, mu), as_json, output)
+
+
+@app.command()
+@with_model
+@with_runner
+def limit(
+    model: Any,
+    run: Any,
+    cl: options.Level = 0.95,
+    precision: Annotated[float | None, typer.Option(help="The relative Monte Carlo error to reach.")] = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
+    plot: options.Plot = None,
+) -> None:
+    """Set the CLs upper limit, with its expected bands."""
+    options.show(run(hi.limit, model, cl, precision=precision), as_json, output, plot)
+
+
+@app.command()
+@with_model
+@with_runner
+def significance(model: Any, run: Any, as_json: options.Json = False, output: options.Output = None) -> None:
+    """Compute the discovery significance, observed and expected."""
+    options.show(run(hi.significance, model), as_json, output)
+
+
+@app.command()
+def merge(
+    checkpoints: Annotated[list[Path], typer.Argument(help="Checkpoints of jobs that differ only in their seed.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The merged checkpoint.")],
+) -> None:
+    """Pool the toys of separate jobs."""
+    hi.merge_toys(checkpoints, output)
+    print(f"Merged {len(checkpoints)} checkpoints into {output}. Repeat one job's command with --checkpoint {output}.")

@@ -1,0 +1,131 @@
+"""Bounded Newton-type descent to the nearest minimum."""
+
+import math
+
+from hepinfer.engine.algebra import assign
+from hepinfer.engine.curvature import gauss_newton
+from hepinfer.engine.layout import HISTORY, Curvature, Layout, Search, State
+from hepinfer.engine.likelihood import differentiate, evaluate
+from hepinfer.engine.metric import factorize, find_direction, remember
+from hepinfer.jit import inline_kernel, inner_kernel
+
+CONVERGED, FAILED, AT_WALL, UNDEFINED = range(4)
+EXACT_AFTER = 30  # iterations; the exact Hessian costs as much as dozens of gradients
+FAR = 1.0  # a predicted fall of -ln L above which the metric goes stale within one step
+NOISE = 1e-7  # a predicted fall that rounding can hide from the line search
+WALL_COUNT = 1e-3  # below this count a bin's own logarithm does not keep its yield positive
+
+
+@inline_kernel
+def _hold_at_bounds(state: State, search: Search) -> bool:
+    """Hold the parameters that the gradient presses against a bound. Returns whether the set changed."""
+    changed = False
+    for p in range(len(search.held)):
+        x, slope = state.x[p], state.gradient[p]
+        held = (x <= state.lower[p] and not slope < 0.0) or (x >= state.upper[p] and not slope > 0.0)
+        changed |= held != search.held[p]
+        search.held[p] = held
+    return changed
+
+
+@inline_kernel
+def _room(state: State, search: Search, p: int) -> float:
+    """The multiple of the step at which a parameter meets its bound."""
+    step = search.direction[p]
+    if step == 0.0:
+        return math.inf
+    return ((state.upper[p] if step > 0.0 else state.lower[p]) - state.x[p]) / step
+
+
+@inner_kernel
+def _line_search(
+    layout: Layout, state: State, search: Search, value: float, fall: float, length: float
+) -> tuple[float, float, bool]:
+    """Step along the direction. Returns the new value, the length taken, and whether a yield went negative."""
+    start, direction, met_wall = search.previous[0], search.direction, False
+    assign(start, state.x)
+    assign(search.previous[1], state.gradient)
+    for _ in range(40):
+        for p in range(len(start)):
+            x, slack = start[p] + length * direction[p], 1e-12 * abs(length * direction[p])
+            state.x[p] = state.lower[p] if x <= state.lower[p] + slack else x
+            if x >= state.upper[p] - slack:
+                state.x[p] = state.upper[p]
+        search.tally[0] += 1
+        trial = evaluate(layout, state)
+        if trial <= value - 0.1 * length * fall + 1e-13 * (1.0 + value):
+            return trial, length, met_wall
+        met_wall |= trial == math.inf
+        parabola = fall * length / (trial - value + 2.0 * fall * length)
+        length *= min(max(parabola, 0.1), 0.5) if trial < math.inf else 0.25
+    assign(state.x[: len(start)], start)
+    return evaluate(layout, state), 0.0, met_wall
+
+
+@inline_kernel
+def _has_open_wall(state: State, barrier: float) -> bool:
+    """Whether a nearly empty bin has gone negative and has no barrier yet."""
+    for b in range(len(state.counts)):  # noqa: SIM110 - numba has no any()
+        if state.negative[b] and state.counts[b] < (barrier if barrier > 0.0 else WALL_COUNT):
+            return True
+    return False
+
+
+@inner_kernel
+def descend(
+    layout: Layout, state: State, curvature: Curvature, search: Search, tolerance: float, barrier: float
+) -> tuple[float, int]:
+    """Minimise from `state.x` until the predicted fall is within `tolerance`. Returns -ln L and a status."""
+    search.tally[0] += 1
+    value = evaluate(layout, state)
+    if value == math.inf:
+        return value, UNDEFINED
+    differentiate(layout, state)
+    stale, exact, hard, remembered, walls, fall = True, False, False, 0, 0, math.inf
+    for iteration in range(300 + 3 * layout.n_global):
+        hard |= iteration >= EXACT_AFTER
+        changed = _hold_at_bounds(state, search)
+        free = 0
+        for p in range(layout.n_global):
+            free += not search.held[p]
+        if not free:
+            return value, CONVERGED
+        fresh = stale or changed or hard or remembered == HISTORY
+        if fresh:
+            gauss_newton(layout, state, curvature, fall > 25.0)
+        while True:
+            if fresh:
+                was_exact, exact = exact, factorize(layout, state, curvature, search, hard)
+                if stale or changed or exact or was_exact or remembered == HISTORY:
+                    remembered = 0
+            fall = find_direction(state, search, exact, remembered)
+            length, changed = 1.0, False
+            for p in range(layout.n_global):
+                room = _room(state, search, p)
+                if room <= 0.0:
+                    search.held[p] = changed = True
+                length = min(length, room)
+            if not changed:
+                break
+            if not fresh:
+                gauss_newton(layout, state, curvature, False)
+            fresh = True
+        if not fall > -tolerance:
+            return value, FAILED
+        if fall < tolerance:
+            return value, CONVERGED
+
+        value, taken, met_wall = _line_search(layout, state, search, value, fall, length)
+        differentiate(layout, state)
+        walls += met_wall
+        if walls >= 3 and _has_open_wall(state, barrier):
+            return value, AT_WALL
+        if taken < 1e-3 * length and fall < NOISE:
+            return value, CONVERGED
+        if taken == 0.0:
+            if hard:
+                return value, FAILED
+            hard = True
+        stale = fall > FAR or taken < 0.3
+        remembered = remember(state, search, remembered)
+    return value, FAILED

@@ -1,0 +1,217 @@
+"""The value and the gradient of -ln L, with the local parameters at their best values."""
+
+import math
+
+from hepinfer.arrays import Array
+from hepinfer.engine.algebra import add_scaled, clear, dot
+from hepinfer.engine.bins import deviance, penalty, solve_many, solve_one
+from hepinfer.engine.formulas import add_node_gradient, evaluate_nodes
+from hepinfer.engine.layout import FLOORED, KINKED, LINEAR, LOG_MORPH, RENORMALIZED, SMOOTH, Layout, State
+from hepinfer.jit import inline_kernel, inner_kernel
+
+FLOOR_ROUNDING = 1e-5  # the share of the nominal yield over which a floor's corner is rounded
+
+
+@inline_kernel
+def slot_function(kind: int, width: float, x: float) -> tuple[float, float, float]:
+    """A slot's value, slope and curvature."""
+    if kind == LINEAR:
+        return x, 1.0, 0.0
+    sign, u = math.copysign(1.0, x), x / width
+    if kind == SMOOTH and abs(u) < 1.0:
+        square = u * u
+        return (
+            x * u * (15 + square * (3 * square - 10)) / 8,
+            u * (30 + square * (18 * square - 40)) / 8,
+            (30 + square * (90 * square - 120)) / (8 * width),
+        )
+    if kind in (SMOOTH, KINKED):
+        return abs(x), sign, 0.0
+    return (x * x, 2 * x, 2.0) if abs(x) < 1.0 else (2 * abs(x) - 1, 2 * sign, 0.0)
+
+
+@inner_kernel
+def _norms(layout: Layout, state: State) -> None:
+    x = state.x
+    for s in range(len(layout.slot_kind)):
+        state.slot[s], state.slot_slope[s], state.slot_curve[s] = slot_function(
+            layout.slot_kind[s], layout.slot_width[s], x[layout.slot_parameter[s]]
+        )
+    evaluate_nodes(layout.node, layout.node_constant, x, state.node)
+    for t in range(len(layout.term)):
+        exponent, product = 0.0, 1.0
+        for e in range(layout.log_start[t], layout.log_start[t + 1]):
+            exponent += layout.log_weight[e] * state.slot[layout.log_slot[e]]
+        for e in range(layout.polynomial_start[t], layout.polynomial_start[t + 1]):
+            a, c = x[layout.polynomial_parameter[e]], layout.polynomial[e]
+            if abs(a) < 1.0:
+                value = 1 + a * (c[0] + a * (c[1] + a * (c[2] + a * (c[3] + a * (c[4] + a * c[5])))))
+                slope = c[0] + a * (2 * c[1] + a * (3 * c[2] + a * (4 * c[3] + a * (5 * c[4] + a * 6 * c[5]))))
+                state.log_slope[e] = slope / value
+                product *= value
+            else:
+                state.log_slope[e] = c[6] if a > 0.0 else c[7]
+                exponent += a * state.log_slope[e]
+        state.exponential[t] = product * math.exp(exponent) if exponent != 0.0 else product
+        state.norm[t] = state.exponential[t] * state.node[layout.term[t, 3], 0]
+
+
+@inline_kernel
+def shape_row(layout: Layout, t: int, i: int) -> slice:
+    """Where `shape_weight` holds the weights of a term's slots in its bin `i`."""
+    width = layout.shape_start[t + 1] - layout.shape_start[t]
+    return slice(layout.term[t, 4] + i * width, layout.term[t, 4] + (i + 1) * width)
+
+
+@inner_kernel
+def _templates(layout: Layout, state: State) -> None:
+    for t in range(len(layout.term)):
+        bins, cell, flags = layout.term[t, 1], layout.term[t, 2], layout.term[t, 5]
+        slots = layout.shape_slot[layout.shape_start[t] : layout.shape_start[t + 1]]
+        for k in range(len(slots)):
+            state.buffer[k] = state.slot[slots[k]]
+        template, nominal = state.template[cell : cell + bins], layout.nominal[cell : cell + bins]
+        for i in range(bins):
+            template[i] = nominal[i]
+            if len(slots):
+                template[i] += dot(layout.shape_weight[shape_row(layout, t, i)], state.buffer)
+        if not flags:
+            continue
+        total = 0.0
+        for i in range(bins):
+            value, slope, curve = template[i], 1.0, 0.0
+            if flags & LOG_MORPH:
+                value = slope = curve = math.exp(value)
+            elif flags & FLOORED:
+                above, corner = value - layout.term_floor[t], FLOOR_ROUNDING * (nominal[i] - layout.term_floor[t])
+                if abs(above) < corner:
+                    slope, curve = 0.5 + 0.5 * above / corner, 0.5 / corner
+                    value = layout.term_floor[t] + corner * slope * slope
+                elif above < 0.0:
+                    value, slope = layout.term_floor[t], 0.0
+            template[i], state.template_slope[cell + i], state.template_curve[cell + i] = value, slope, curve
+            total += value
+        state.rescale[t] = layout.term_total[t] / total if flags & RENORMALIZED else 1.0
+        for i in range(bins):
+            template[i] *= state.rescale[t]
+
+
+@inner_kernel
+def evaluate(layout: Layout, state: State) -> float:
+    """-ln L from its saturated value, at the global parameters in `state.x`. Sets the local ones."""
+    _norms(layout, state)
+    _templates(layout, state)
+    x, expected, lever = state.x, state.expected, state.lever
+    clear(expected)
+    clear(lever[layout.n_global :])
+    for t in range(len(layout.term)):
+        first, bins, cell, norm = layout.term[t, 0], layout.term[t, 1], layout.term[t, 2], state.norm[t]
+        means, template, factors = expected[first:], state.template[cell:], layout.cell_factor[cell:]
+        for i in range(bins):
+            if factors[i] < 0:
+                means[i] += norm * template[i]
+            else:
+                lever[factors[i]] += norm * template[i]
+        for c in range(cell, min(cell + bins, len(layout.cell_shift))):
+            if layout.cell_shift[c] >= 0:
+                lever[layout.cell_shift[c]] += (norm * layout.cell_error[c]) ** 2
+    if len(layout.cell_shift):
+        for p in range(len(x)):
+            if layout.is_shift[p]:
+                lever[p] = math.sqrt(lever[p])
+
+    total = 0.0
+    for b in range(len(expected)):
+        first, last, count = layout.local_start[b], layout.local_start[b + 1], state.counts[b]
+        if last == first + 1 and lever[first] > 0.0:
+            kind, strength, observed = layout.constraint[first], layout.strength[first, 0], state.auxiliary[first]
+            best = solve_one(kind, strength, observed, count, expected[b], lever[first])
+            x[first] = min(max(best, state.lower[first]), state.upper[first])
+        elif last > first:
+            solve_many(layout, state, first, last, count, expected[b])
+        for p in range(first, last):
+            expected[b] += lever[p] * x[p]
+        term = deviance(count, expected[b])
+        state.negative[b] |= term == math.inf
+        state.residual[b] = 1.0 - count / expected[b] if count != 0.0 else 1.0
+        total += term
+    for p in range(len(x)):
+        term, state.gradient[p], _ = penalty(layout.constraint[p], layout.strength[p], state.auxiliary[p], x[p])
+        total += term
+    return total if total < math.inf else math.inf
+
+
+@inline_kernel
+def cell_multiplier(layout: Layout, state: State, cell: int) -> float:
+    return state.x[layout.cell_factor[cell]] if layout.cell_factor[cell] >= 0 else 1.0
+
+
+@inline_kernel
+def lever_by_norm(layout: Layout, state: State, t: int, cell: int) -> float:
+    """The derivative of a local shift's lever by the norm of one of its terms."""
+    lever, error = state.lever[layout.cell_shift[cell]], layout.cell_error[cell]
+    return state.norm[t] * error * error / lever if lever > 0.0 else error
+
+
+@inline_kernel
+def has_shift(layout: Layout, cell: int) -> bool:
+    return len(layout.cell_shift) > 0 and layout.cell_shift[cell] >= 0
+
+
+@inline_kernel
+def yield_by_norm(layout: Layout, state: State, t: int, cell: int) -> float:
+    """The derivative of a bin's yield by the norm of one of its terms."""
+    slope = cell_multiplier(layout, state, cell) * state.template[cell]
+    if has_shift(layout, cell):
+        slope += state.x[layout.cell_shift[cell]] * lever_by_norm(layout, state, t, cell)
+    return slope
+
+
+@inline_kernel
+def add_exponent_gradient(layout: Layout, state: State, t: int, scale: float, out: Array) -> None:
+    """Add scale × the gradient of the logarithm of a term's `exponential`."""
+    for e in range(layout.log_start[t], layout.log_start[t + 1]):
+        s = layout.log_slot[e]
+        out[layout.slot_parameter[s]] += scale * layout.log_weight[e] * state.slot_slope[s]
+    slopes = state.log_slope[layout.polynomial_start[t] : layout.polynomial_start[t + 1]]
+    parameters = layout.polynomial_parameter[layout.polynomial_start[t] :]
+    for e in range(len(slopes)):
+        out[parameters[e]] += scale * slopes[e]
+
+
+@inline_kernel
+def add_norm_gradient(layout: Layout, state: State, t: int, scale: float, out: Array) -> None:
+    add_exponent_gradient(layout, state, t, scale * state.norm[t], out)
+    add_node_gradient(layout.node, state.node, layout.term[t, 3], scale * state.exponential[t], out)
+
+
+@inner_kernel
+def differentiate(layout: Layout, state: State) -> None:
+    """Complete the gradient by the global parameters. Call it once after `evaluate`."""
+    clear(state.slot_bar)
+    for t in range(len(layout.term)):
+        first, bins, cell, flags = layout.term[t, 0], layout.term[t, 1], layout.term[t, 2], layout.term[t, 5]
+        residual, norm_bar = state.residual[first:], 0.0
+        for i in range(bins):
+            norm_bar += residual[i] * yield_by_norm(layout, state, t, cell + i)
+        state.norm_bar[t] = norm_bar
+        add_norm_gradient(layout, state, t, norm_bar, state.gradient)
+
+        slots = layout.shape_slot[layout.shape_start[t] : layout.shape_start[t + 1]]
+        if not len(slots):
+            continue
+        morph_bar, buffer = state.morph_bar[cell : cell + bins], state.buffer[: len(slots)]
+        for i in range(bins):
+            morph_bar[i] = residual[i] * cell_multiplier(layout, state, cell + i) * state.norm[t]
+        if flags:
+            mean = dot(morph_bar, state.template[cell:]) / layout.term_total[t] if flags & RENORMALIZED else 0.0
+            for i in range(bins):
+                morph_bar[i] = (morph_bar[i] - mean) * state.rescale[t]
+        clear(buffer)
+        for i in range(bins):
+            slope = state.template_slope[cell + i] if flags else 1.0
+            add_scaled(buffer, morph_bar[i] * slope, layout.shape_weight[shape_row(layout, t, i)])
+        for k in range(len(slots)):
+            state.slot_bar[slots[k]] += buffer[k]
+    for s in range(len(layout.slot_kind)):
+        state.gradient[layout.slot_parameter[s]] += state.slot_bar[s] * state.slot_slope[s]

@@ -1,0 +1,146 @@
+"""The covariance at a minimum, and whether the minimum defines one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.fitting.migrad import make_minuit
+from hepinfer.fitting.minimize import minimize
+from hepinfer.models.model import Model
+from hepinfer.models.reduction import Information
+
+SUSPICIOUS = 1e4  # a variance this many times the one with all other parameters held may hide a flat direction
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """Kept in factors, since the whole matrix grows with the square of the bins. Held parameters have zeros."""
+
+    size: int
+    outer: Array
+    matrix: Array  # of the outer parameters
+    information: Information
+
+    def variances(self) -> Array:
+        eliminated, variances = self.information, np.zeros(self.size)
+        variances[self.outer] = self.matrix.diagonal()
+        if len(eliminated.inner):
+            followed = np.einsum("ij,ij->i", eliminated.response @ self.matrix, eliminated.response)
+            variances[eliminated.inner] = eliminated.variance + followed
+        return variances
+
+    def dense(self) -> Array:
+        eliminated, dense = self.information, np.zeros((self.size, self.size))
+        dense[np.ix_(self.outer, self.outer)] = self.matrix
+        if len(inner := eliminated.inner):
+            mixed = eliminated.response @ self.matrix
+            dense[np.ix_(inner, self.outer)], dense[np.ix_(self.outer, inner)] = mixed, mixed.T
+            own = -np.outer(eliminated.link, eliminated.link) * (eliminated.group[:, None] == eliminated.group)
+            np.fill_diagonal(own, eliminated.variance)
+            dense[np.ix_(inner, inner)] = own + mixed @ eliminated.response.T
+        return dense
+
+
+def full_hessian(model: Model, values: Array, free: Array) -> Array:
+    """The Hessian of -2 ln L over the indices `free`: exact, from differences of the gradient, or from HESSE."""
+    exact = model.hessian(values, model.data)
+    if exact is not None or not len(free):
+        return np.zeros((0, 0)) if exact is None else np.asarray(exact)[np.ix_(free, free)]
+
+    def moved(x: Array) -> Array:
+        point = values.copy()
+        point[free] = x
+        return point
+
+    steps = _steps(model, values, free)
+    if model.gradient(values, model.data) is not None:
+        sides: Any = [
+            [model.gradient(moved(values[free] + sign * shift), model.data) for shift in np.diag(0.01 * steps)]
+            for sign in (1, -1)
+        ]
+        differences = np.subtract(*sides)[:, free] / (0.02 * steps[:, None])
+        return 0.5 * (differences + differences.T)
+    endless = np.full(len(free), np.inf)  # with limits, HESSE would differentiate through its sine transformation
+    minuit = make_minuit(lambda x: model.evaluate(moved(x), model.data), values[free], -endless, endless, steps)
+    minuit.strategy = 2
+    if minuit.hesse().covariance is None:
+        return np.diag(
+            [_rise(model, values, index, step) * 2 / step**2 for index, step in zip(free, steps, strict=True)]
+        )
+    return 2 * np.linalg.inv(np.array(minuit.covariance))
+
+
+def _rise(model: Model, values: Array, index: int, step: float) -> float:
+    shift = np.zeros(len(values))
+    shift[index] = step
+    sides = model.evaluate(values + shift, model.data) + model.evaluate(values - shift, model.data)
+    return 0.5 * sides - model.evaluate(values, model.data)
+
+
+def _steps(model: Model, values: Array, free: Array) -> Array:
+    """For each parameter, a step within its bounds that raises -2 ln L by about 0.1."""
+    rooms = np.minimum(values - model.parameters.lower, model.parameters.upper - values)
+    steps = []
+    for index in free:
+        step = min(1e-3 * (abs(values[index]) or 1.0), 0.5 * rooms[index])
+        for _ in range(6):
+            rise = _rise(model, values, index, step)
+            if 0.01 < rise < 1:
+                break
+            step = min(step * (np.sqrt(0.1 / max(rise, 1e-7)) if rise < np.inf else 0.1), 0.5 * rooms[index])
+        steps.append(step)
+    return np.array(steps)
+
+
+def invert(model: Model, values: Array, lowest: float, free: Array, hessian: Array) -> tuple[Array, list[int]]:
+    """The covariance over the indices `free`, and those of them that the data do not determine."""
+    diagonal = hessian.diagonal()
+    if not np.isfinite(hessian).all() or (diagonal <= 0).any():
+        return np.full_like(hessian, np.nan), free[~np.isfinite(hessian).all(axis=0) | (diagonal <= 0)].tolist()
+    scale = np.outer(diagonal**-0.5, diagonal**-0.5)
+    try:
+        inverse = _positive_inverse(hessian * scale)
+    except np.linalg.LinAlgError:
+        eigenvalues, vectors = np.linalg.eigh(hessian * scale)
+        share = (vectors[:, eigenvalues <= max(eigenvalues[0], 1e-12)] ** 2).sum(axis=1)
+        return np.full_like(hessian, np.nan), free[share > 0.01 * share.max()].tolist()
+    covariance = 2 * inverse * scale
+    errors = np.sqrt(covariance.diagonal())
+    doubt = np.maximum(inverse.diagonal(), (errors / (10 * np.maximum(np.abs(values[free]), 1.0))) ** 2)
+    if doubt.max(initial=0) > SUSPICIOUS and _is_flat(
+        model, values, lowest, free[doubt.argmax()], errors[doubt.argmax()]
+    ):
+        return np.full_like(hessian, np.nan), free[doubt > 0.01 * doubt.max()].tolist()
+    return covariance, []
+
+
+def _positive_inverse(matrix: Array) -> Array:
+    from scipy.linalg.lapack import dpotrf, dpotri
+
+    if not matrix.size:
+        return matrix
+    factor, failure = dpotrf(matrix, lower=True)
+    if failure:
+        raise np.linalg.LinAlgError
+    lower = dpotri(factor, lower=True, overwrite_c=True)[0]
+    return lower + np.tril(lower, -1).T
+
+
+def _is_flat(model: Model, values: Array, lowest: float, index: int, error: float) -> bool:
+    """Rounding leaves a flat direction with a tiny curvature of either sign, so walk along it and look."""
+    lower, upper = model.parameters.box()
+    reach = min(error, 0.5 * abs(values[index]) or 1.0)
+    for distance in (error, reach):
+        above = upper[index] - values[index] >= values[index] - lower[index]
+        there = np.clip(values[index] + (distance if above else -distance), lower[index], upper[index])
+        low, high = lower.copy(), upper.copy()
+        low[index] = high[index] = there
+        rise = minimize(model, model.batch(model.data), values, low, high, thorough=True).twice_nll[0] - lowest
+        predicted = ((there - values[index]) / error) ** 2
+        if predicted > 1e-7 and rise < 0.01 * predicted:
+            return True
+        if distance == error and abs(rise - predicted) < 0.5 * predicted and predicted > 1e-7:
+            return False
+    return rise < 1e-9

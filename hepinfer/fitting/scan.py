@@ -1,0 +1,113 @@
+"""Profile-likelihood scans in one or two parameters, with their intervals and contours."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array, as_floats
+from hepinfer.errors import InputError, check_level
+from hepinfer.fitting.crossing import profile_crossing, rise
+from hepinfer.fitting.profile import Profile
+from hepinfer.models.model import Model
+from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.results.result import Result
+
+SIGMAS = (1, 2)
+REACH = 3.2  # standard deviations that a default scan covers
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ScanResult(Result):
+    """`delta_twice_nll` has an axis for each parameter. `intervals` holds each one's 1σ and 2σ profile interval."""
+
+    parameters: tuple[str, ...]
+    values: tuple[Array, ...]
+    delta_twice_nll: Array
+    best: dict[str, float]
+    intervals: dict[str, tuple[tuple[float, float], ...]]
+
+    def contour(self, cl: float = 0.95) -> list[Array]:
+        """The lines, as rows of (x, y), that enclose the asymptotic confidence region of two parameters."""
+        from contourpy import contour_generator
+
+        if len(self.parameters) != 2:
+            raise InputError("a contour needs a scan of two parameters")
+        level = -2 * math.log1p(-check_level(cl))
+        heights = np.sqrt(np.minimum(self.delta_twice_nll.T, 1e4))  # a cone interpolates better than a bowl
+        return [np.asarray(line) for line in contour_generator(*self.values, heights).lines(math.sqrt(level))]
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        return [("", "best", *(f"{sigma}σ interval" for sigma in SIGMAS))] + [
+            (name, self.best[name], *self.intervals[name]) for name in self.parameters
+        ]
+
+    def plot(self) -> Any:
+        from hepinfer.plot.fits import contour_figure, scan_figure
+
+        if len(self.parameters) == 1:
+            return scan_figure(self.parameters[0], self.values[0], self.delta_twice_nll)
+        contours = {f"{100 * cl:g}% CL": self.contour(cl) for cl in (0.68, 0.95)}
+        return contour_figure(self.parameters, self.values, self.delta_twice_nll, contours, list(self.best.values()))
+
+
+def scan(
+    model: Model,
+    *parameters: str,
+    values: Any = None,
+    points: int | None = None,
+    poi: str | Sequence[str] | None = None,
+    fix: Fixed | None = None,
+    bounds: Bounds | None = None,
+    start: Mapping[str, Any] | None = None,
+    minimizer: str = "auto",
+) -> ScanResult:
+    """-2 ln λ over one or two parameters, by default those of interest, with all others profiled.
+
+    `values` maps parameters to the values to scan (for one parameter, the values will do). The others get `points`
+    values that cover about three standard deviations.
+    """
+    model = model.configure(poi, fix, bounds, start)
+    names = parameters or model.pois[:2] or (model.poi,)
+    if len(names) > 2 or len(set(names)) < len(names):
+        raise InputError(f"a scan takes one parameter or two different ones, not {', '.join(names)}")
+    model = model.configure(fix=dict.fromkeys(names))
+    given = {} if values is None else dict(values) if isinstance(values, Mapping) else {names[0]: values}
+    points = (41 if len(names) == 1 else 31) if points is None else points
+    if set(given) - set(names) or points < 2:
+        raise InputError(f"a scan of {', '.join(names)} needs values for those parameters, or at least 2 points")
+
+    profile = Profile(model, names=names, minimizer=minimizer)
+    alone = [Profile(model, names=[name], minimizer=minimizer, best=profile.best) for name in names]
+    axes = [
+        as_floats(given[name], f"the values of {name!r}").ravel() if name in given else _axis(line, points)
+        for name, line in zip(names, alone, strict=True)
+    ]
+    grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(names))
+    # Outwards from the best fit, so that each fit starts next to a finished one
+    spans = np.maximum(np.ptp(grid, axis=0), 1e-300)
+    for row in np.argsort((((grid - profile.best.values[0, profile.indices]) / spans) ** 2).sum(axis=1)):
+        rise(profile, tuple(grid[row]))
+    intervals = {
+        name: tuple((profile_crossing(line, sigma**2, -1), profile_crossing(line, sigma**2, 1)) for sigma in SIGMAS)
+        for name, line in zip(names, alone, strict=True)
+    }
+    return ScanResult(
+        method="profile scan",
+        parameters=tuple(names),
+        values=tuple(axes),
+        delta_twice_nll=np.reshape([rise(profile, tuple(point)) for point in grid], [len(axis) for axis in axes]),
+        best=dict(zip(names, profile.best.values[0, profile.indices].tolist(), strict=True)),
+        intervals=intervals,
+        notes=model.notes,
+    )
+
+
+def _axis(line: Profile, points: int) -> Array:
+    best = float(line.best.values[0, line.indices[0]])
+    ends = [profile_crossing(line, REACH**2, side) for side in (-1, 1)]
+    reach = max((abs(end - best) for end in ends if math.isfinite(end)), default=0.0) or max(abs(best), 1.0)
+    low, high = (end if math.isfinite(end) else best + math.copysign(3 * reach, end) for end in ends)
+    return np.linspace(low, high, points)

@@ -1,0 +1,1 @@
+"""CLs tests, upper limits and discovery significances."""

@@ -1,0 +1,122 @@
+"""Inverting CLs: the observed limit and the five expected ones."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from hepinfer.arrays import Array
+from hepinfer.errors import FitError
+from hepinfer.fitting.crossing import first_root
+from hepinfer.inference.searches.asymptotic import Asymptotic
+from hepinfer.inference.searches.exact import Exact
+from hepinfer.inference.searches.sampled import Sampled
+from hepinfer.inference.searches.search import BANDS, Verdict
+
+CURVES = 1 + len(BANDS)  # the observed one first
+GRID = 2**0.25  # toys are thrown at its powers, so that separate jobs share their points
+MOST_TOYS = 1_000_000  # for each hypothesis at one point
+
+
+class Limits(NamedTuple):
+    values: list[float]
+    errors: list[float]
+    verdicts: dict[float, Verdict]
+
+
+def log_curves(verdict: Verdict) -> Array:
+    return np.array([verdict.log_cls, *verdict.expected])
+
+
+def _straightened(log_cls: float) -> float:
+    """A rising function of CLs that is nearly proportional to the tested value."""
+    return -float(ndtri_exp(log_cls - math.log(2)))
+
+
+def solve_limits(calculator: Asymptotic | Exact, cl: float, guess: float) -> Limits:
+    """Each curve is solved from the points that the others have left."""
+    level = _straightened(math.log1p(-cl))
+    expected: dict[float, tuple[float, ...]] = {}
+
+    def band(index: int) -> Callable[[float], float]:
+        def excess(mu: float) -> float:
+            if mu not in expected:
+                expected[mu] = calculator.expected(mu)
+            return _straightened(expected[mu][index]) - level
+
+        return excess
+
+    def solve(excess: Callable[[float], float], start: float, known: list[float]) -> float:
+        points = [(0.0, -level), *((mu, excess(mu)) for mu in known)]
+        above = min((point for point in points if point[1] > 0), default=None)
+        below = max(point for point in points if point[1] < 0 and (above is None or point < above))
+        if above is not None and above[1] < math.inf:
+            start = below[0] - below[1] * (above[0] - below[0]) / (above[1] - below[1])
+        elif below[0] > 0:
+            start = below[0] * level / max(level + below[1], 0.1 * level)
+        root = first_root(excess, below, max(start, below[0] * (1 + 1e-9)), tolerance=calculator.tolerance)
+        return math.inf if root is None else root
+
+    bands = {index: solve(band(index), guess, list(expected)) for index in (2, 1, 3, 0, 4)}
+    finite = sorted({mu for mu in bands.values() if mu < math.inf})
+    verdicts = {mu: calculator.test(mu) for mu in finite}
+
+    def observed(mu: float) -> float:
+        if mu not in verdicts:
+            verdicts[mu] = calculator.test(mu)
+        return _straightened(verdicts[mu].log_cls) - level
+
+    values = [solve(observed, guess, finite), *(bands[index] for index in range(len(BANDS)))]
+    return Limits(values, [0.0] * CURVES, verdicts)
+
+
+def sample_limits(calculator: Sampled, cl: float, guesses: list[float], precision: float | None) -> Limits:
+    """Walk the grid to each curve's crossing, then add toys around the observed one until it has the precision."""
+    level = _straightened(math.log1p(-cl))
+    verdicts: dict[int, Verdict] = {}
+    toys: dict[int, int] = {}
+
+    def excess(curve: int, step: int) -> float:
+        if step not in verdicts:
+            verdicts[step] = calculator.test(GRID**step, toys.get(step))
+        return _straightened(log_curves(verdicts[step])[curve]) - level
+
+    def crossing(curve: int, guess: float) -> tuple[float, float, int]:
+        step = math.floor(math.log(guess, GRID))
+        for _ in range(60):
+            if excess(curve, step) >= 0:
+                step -= 1
+            elif excess(curve, step + 1) < 0:
+                step += 1
+            else:
+                break
+        else:
+            raise FitError("CLs from toys does not cross the level; more toys may be needed, or there is no limit")
+        low, high = excess(curve, step), excess(curve, step + 1)
+        share, width = low / (low - high), GRID ** (step + 1) - GRID**step
+        noise = [_noise(verdicts[step + side], curve) for side in (0, 1)]
+        # Noise in the two points moves the crossing; the curve's overall slope is a steadier divisor than theirs.
+        slope = min((high - low) / width, 2 * level / GRID**step) if curve == 0 else level / GRID**step
+        error = math.hypot((1 - share) * noise[0], share * noise[1]) / max(slope, 0.5 * level / GRID**step)
+        return GRID**step + share * width, error, step
+
+    value, error, step = crossing(0, guesses[0])
+    while precision is not None and error > precision * value:
+        present = min(toys.get(step + side, calculator.toys) for side in (0, 1))
+        if present >= MOST_TOYS:
+            break
+        growth = 2 ** min(math.ceil(2 * math.log2(error / (precision * value))), 3)
+        for point in (step, step + 1):
+            toys[point] = max(toys.get(point, 0), min(present * growth, MOST_TOYS))
+            del verdicts[point]
+        value, error, step = crossing(0, value)
+    found = [(value, error, step), *(crossing(curve, guesses[curve]) for curve in range(1, CURVES))]
+    by_value = {GRID**step: verdict for step, verdict in verdicts.items()}
+    return Limits([entry[0] for entry in found], [entry[1] for entry in found], by_value)
+
+
+def _noise(verdict: Verdict, curve: int) -> float:
+    log_cls, error = log_curves(verdict)[curve], (verdict.cls_error, *verdict.expected_errors)[curve]
+    return _straightened(log_cls - error) - _straightened(log_cls)

@@ -1,0 +1,221 @@
+"""hypotest, limit and significance."""
+
+import contextlib
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from hepinfer.errors import HepinferError, InputError, check_level, unknown
+from hepinfer.inference.searches.asymptotic import Asymptotic
+from hepinfer.inference.searches.choice import choose
+from hepinfer.inference.searches.exact import Exact
+from hepinfer.inference.searches.inversion import CURVES, log_curves, sample_limits, solve_limits
+from hepinfer.inference.searches.results import HypotestResult, LimitResult, SignificanceResult
+from hepinfer.inference.searches.sampled import Sampled
+from hepinfer.inference.searches.search import Search, Verdict
+from hepinfer.models.model import Model
+from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.parallel.tasks import Workers
+from hepinfer.toys.checkpoint import checkpoint_for
+from hepinfer.toys.engine import Progress, check_count
+from hepinfer.toys.streams import DEFAULT_SEED
+
+CALCULATORS = ("auto", "exact", "asymptotic", "toys")
+DEFAULT_TOYS = {"hypotest": 5000, "significance": 5000, "limit": 1000}
+DEFAULT_PRECISION = 0.01
+DEFICIT = 1e-3  # a CLb below this says that the background does not fit
+
+
+class Options(TypedDict, total=False):
+    """What all three verbs take."""
+
+    poi: str | Sequence[str] | None
+    fix: Fixed | None
+    bounds: Bounds | None
+    start: Mapping[str, Any] | None
+    convention: str  # "lhc", "tevatron" or "lep"
+    statistic: Any  # a plugin's name, or the function itself
+    minimizer: str  # "auto" or "minuit"
+    toys: int | None  # for each hypothesis at each tested value
+    seed: int
+    workers: Workers
+    importance: bool  # False counts each hypothesis's own toys, without weights
+    checkpoint: str | os.PathLike[str] | bool | None  # a file, or True for one in the cache that goes when done
+    progress: Progress | None
+
+
+class _Job:
+    """One call of a verb: its search, its options, and the calculator once that is chosen."""
+
+    def __init__(self, verb: str, model: Model, calculator: str, options: Options) -> None:
+        for name in options.keys() - Options.__annotations__.keys():
+            raise InputError(unknown(f"option of {verb}", name, Options.__annotations__))
+        if not isinstance(model, Model):
+            raise InputError(f"{verb} needs a model, such as hepinfer.load returns, not {type(model).__name__}")
+        self.verb, self.options = verb, options
+        self.calculator, self.reason = str(calculator).lower(), "as requested"
+        if self.calculator not in CALCULATORS:
+            raise InputError(unknown("calculator", calculator, CALCULATORS))
+        self.toys = DEFAULT_TOYS[verb] if options.get("toys") is None else check_count(options["toys"])
+        self.seed = DEFAULT_SEED if options.get("seed") is None else options["seed"]
+        self.search = Search(
+            model.configure(options.get("poi"), options.get("fix"), options.get("bounds"), options.get("start")),
+            options.get("convention", "lhc"),
+            options.get("statistic"),
+            options.get("minimizer", "auto"),
+            discovery=verb == "significance",
+        )
+
+    def choose(self, reach: float, typical: float) -> None:
+        if self.calculator == "auto":
+            self.calculator, self.reason = choose(self.search, reach, typical)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[Any]:
+        search, options = self.search, self.options
+        if self.calculator != "toys":
+            yield Exact(search) if self.calculator == "exact" else Asymptotic(search)
+            return
+        importance = options.get("importance", True)
+        settings = {"statistic": search.name, "convention": search.convention, "importance": importance}
+        with checkpoint_for(options.get("checkpoint"), search.model, settings, self.seed) as checkpoint:
+            run = {"seed": self.seed, "workers": options.get("workers"), "progress": options.get("progress")}
+            yield Sampled(search, self.toys, importance, checkpoint, **run)
+
+    def common_fields(self, verdicts: Iterable[Verdict], notes: Iterable[str] = ()) -> dict[str, Any]:
+        verdicts, notes = list(verdicts), [*self.search.model.notes, *notes]
+        toys, failed = sum(verdict.toys for verdict in verdicts), sum(verdict.failed for verdict in verdicts)
+        shift = max((verdict.failure_shift for verdict in verdicts), default=0.0)
+        if failed:
+            notes.append(f"{failed} of {toys} toys failed and were left out; they could move a p-value by {shift:.2g}")
+        if not self.search.discovery and verdicts and max(v.log_other for v in verdicts) < math.log(DEFICIT):
+            notes.append("the background does not fit the data: far fewer events were observed than it predicts")
+        if self.search.observed.at(0.0).on_edge[0]:
+            notes.append("the background fit lies on the edge where an expected yield is zero")
+        return {
+            "calculator": self.calculator,
+            "seed": self.seed if self.calculator == "toys" else None,
+            "notes": tuple(notes),
+            "poi": self.search.model.poi,
+            "reason": self.reason,
+            "convention": self.search.convention,
+            "statistic": self.search.name,
+            "toys": toys,
+            "failed": failed,
+            "failure_shift": shift,
+        }
+
+
+def hypotest(model: Model, mu: float = 1.0, calculator: str = "auto", **options: Unpack[Options]) -> HypotestResult:
+    """CLs for one value of the parameter of interest, with the values expected from the background."""
+    if not 0 <= mu < math.inf:
+        raise InputError(f"CLs tests a signal strength of zero or more, not {mu}")
+    job, mu = _Job("hypotest", model, calculator, options), float(mu)
+    job.choose(mu, mu)
+    with job.running() as chosen:
+        verdict: Verdict = chosen.test(mu)
+    if mu == 0:  # the two hypotheses are one
+        verdict = verdict._replace(log_other=verdict.log_null, expected=(0.0,) * len(verdict.expected))
+    cls, cl_sb, cl_b = math.exp(verdict.log_cls), math.exp(verdict.log_null), math.exp(verdict.log_other)
+    expected = np.exp(verdict.expected)
+    return HypotestResult(
+        method="CLs",
+        mu=mu,
+        q=verdict.statistic,
+        cls=cls,
+        cl_sb=cl_sb,
+        cl_b=cl_b,
+        log_cls=verdict.log_cls,
+        cls_error=cls * verdict.cls_error,
+        cl_sb_error=cl_sb * verdict.null_error,
+        cl_b_error=cl_b * verdict.other_error,
+        is_bound=verdict.is_bound,
+        expected=tuple(expected.tolist()),
+        expected_errors=tuple((expected * verdict.expected_errors).tolist()),
+        **job.common_fields([verdict]),
+    )
+
+
+def significance(model: Model, calculator: str = "auto", **options: Unpack[Options]) -> SignificanceResult:
+    """The local p-value of the background hypothesis and its Z, with the Z expected from a signal of strength 1."""
+    job = _Job("significance", model, calculator, options)
+    observed = job.search.observed
+    best = float(observed.best.values[0, observed.indices[0]])
+    if job.calculator == "auto":
+        job.choose(max(best, 1.0), max(best, job.search.scale()))
+    with job.running() as chosen:
+        verdict: Verdict = chosen.discover()
+
+    def z_of(log_p: float, error: float = 0.0) -> float:
+        """Without an excess the statistic is at its least and p can reach 1; Z stops at 0, as in the formulae."""
+        return max(0.0, -float(ndtri_exp(log_p - error)))
+
+    z, p = z_of(verdict.log_null), math.exp(verdict.log_null)
+    pairs = list(zip(verdict.expected, verdict.expected_errors, strict=True))
+    return SignificanceResult(
+        method="discovery significance",
+        q=verdict.statistic,
+        z=z,
+        p=p,
+        log_p=verdict.log_null,
+        z_error=z_of(verdict.log_null, verdict.null_error) - z if verdict.null_error else 0.0,
+        p_error=p * verdict.null_error,
+        is_bound=verdict.is_bound,
+        expected=tuple(z_of(log_p) for log_p in verdict.expected),
+        expected_errors=tuple(z_of(log_p, error) - z_of(log_p) if error else 0.0 for log_p, error in pairs),
+        **job.common_fields([verdict]),
+    )
+
+
+def limit(
+    model: Model,
+    cl: float = 0.95,
+    calculator: str = "auto",
+    *,
+    precision: float | None = None,
+    **options: Unpack[Options],
+) -> LimitResult:
+    """The CLs upper limit with its expected bands. It needs no range, and passes any upper bound of the parameter.
+
+    Toys are added until the observed limit has the relative `precision`: 1% unless `toys` fixes their number.
+    """
+    check_level(cl)
+    if precision is not None and not 0 < precision < 1:
+        raise InputError(f"the precision is relative and must lie between 0 and 1, not {precision}")
+    job = _Job("limit", model, calculator, options)
+    search = job.search
+    guesses, approximate = [search.scale()] * CURVES, None
+    if job.calculator != "asymptotic":
+        with contextlib.suppress(HepinferError):  # it only places the first points
+            approximate = solve_limits(Asymptotic(search), cl, guesses[0])
+            guesses = [value if value < math.inf else guesses[0] for value in approximate.values]
+    job.choose(max(guesses), guesses[0])
+    with job.running() as chosen:
+        if job.calculator == "toys":
+            aim = precision or (DEFAULT_PRECISION if options.get("toys") is None else None)
+            limits = sample_limits(chosen, cl, guesses, aim)
+        else:
+            limits = (
+                approximate if approximate and job.calculator == "asymptotic" else solve_limits(chosen, cl, guesses[3])
+            )
+    notes = []
+    if limits.values[0] == math.inf:
+        notes.append("CLs never falls to the level, so there is no upper limit")
+    elif limits.values[0] > search.stated_upper:
+        notes.append(f"the limit lies above the model's upper bound of {search.stated_upper:g}, which was lifted")
+    tested = sorted(limits.verdicts)
+    return LimitResult(
+        method="CLs upper limit",
+        cl=cl,
+        upper=limits.values[0],
+        upper_error=limits.errors[0],
+        expected=tuple(limits.values[1:]),
+        expected_errors=tuple(limits.errors[1:]),
+        tested=np.array(tested),
+        curves=np.exp([log_curves(limits.verdicts[mu]) for mu in tested]),
+        **job.common_fields(limits.verdicts.values(), notes),
+    )

@@ -1,0 +1,165 @@
+"""One joint likelihood from several models."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, ModelError
+from hepinfer.models.binned.model import BinnedModel, binned
+from hepinfer.models.binned.modifiers import BinShifts, ShapeSys, StatError
+from hepinfer.models.binned.spec import Channel, Constraint
+from hepinfer.models.model import Batch, Data, Model
+from hepinfer.models.parameters import Parameter, Parameters, Point
+
+
+def combine(*models: Model) -> Model:
+    """The product of the models' likelihoods, with parameters shared by name.
+
+    Binned models merge into one, in which a shared parameter keeps one constraint. A repeated channel name gets a number.
+    """
+    if not models or not all(isinstance(model, Model) for model in models):
+        raise InputError("combine takes one or more models, as separate arguments")
+    parameters = _shared_parameters(models)
+    pois = tuple(dict.fromkeys(name for model in models for name in model.pois))
+    parts = [model for model in models if not isinstance(model, BinnedModel)]
+    if binned_parts := [model for model in models if isinstance(model, BinnedModel)]:
+        position = next(index for index, model in enumerate(models) if model is binned_parts[0])
+        parts.insert(position, _merge(binned_parts, parameters))
+    joint = parts[0] if len(parts) == 1 else CombinedModel(parts, Parameters(parameters.values()))
+    return joint.configure(poi=pois)
+
+
+def _shared_parameters(models: Sequence[Model]) -> dict[str, Parameter]:
+    """A shared parameter gets the narrowest bounds, and is fixed if any model fixes it."""
+    shared: dict[str, Parameter] = {}
+    for new in (parameter for model in models for parameter in model.parameters.values()):
+        old = shared.setdefault(new.name, new)
+        lower, upper = max(old.lower, new.lower), min(old.upper, new.upper)
+        fixed_at = {parameter.start for parameter in (old, new) if parameter.fixed}
+        if lower > upper or len(fixed_at) > 1:
+            raise ModelError(f"the models disagree on the parameter {new.name!r}: {old} and {new}")
+        start = min(fixed_at, default=min(max(old.start, lower), upper))
+        shared[new.name] = Parameter(new.name, start, lower, upper, bool(fixed_at))
+    return shared
+
+
+def _merge(models: Sequence[BinnedModel], parameters: dict[str, Parameter]) -> BinnedModel:
+    channels: dict[str, Channel] = {}
+    constraints: dict[str, Constraint | None] = {}
+    statistical: set[str | None] = set()
+    for model in models:
+        own = {
+            name
+            for channel in model.channels
+            for sample in channel.samples
+            for modifier in sample.modifiers
+            if isinstance(modifier, StatError | ShapeSys | BinShifts)
+            for name in (modifier.names if isinstance(modifier, BinShifts) else [modifier.name])
+        } - {None}
+        if repeated := own & statistical:
+            raise ModelError(f"two models use {min(map(str, repeated))!r} for their own bins' errors; rename one")
+        statistical |= own
+        for channel in model.channels:
+            numbered = (f"{channel.name}_{count}" for count in itertools.count(2))
+            name = next(name for name in itertools.chain([channel.name], numbered) if name not in channels)
+            channels[name] = replace(channel, name=name)
+        measured = model.constraints
+        for name in model.parameters:
+            if constraints.get(name) is None:
+                constraints[name] = measured.get(name)
+            elif measured.get(name) not in (None, constraints[name]):
+                raise ModelError(f"the models constrain {name!r} differently: {constraints[name]} and {measured[name]}")
+    return binned(channels.values(), None, [parameters[name] for name in constraints], constraints)
+
+
+class CombinedModel(Model):
+    """A data set holds one for each part: joined into one array if they all are arrays, and otherwise in a tuple."""
+
+    def __init__(self, parts: Sequence[Model], parameters: Parameters) -> None:
+        self.parts, self.parameters, self.pois = tuple(parts), parameters, ()
+        self.notes = tuple(note for part in parts for note in part.notes)
+        self._indices = [np.array([parameters.index(name) for name in part.parameters], int) for part in parts]
+        flat = all(isinstance(part.data, np.ndarray) and part.data.ndim == 1 for part in parts)
+        self._splits = np.cumsum([len(part.data) for part in parts])[:-1] if flat else None
+        self.data = self._join([part.data for part in parts])
+        for first, second in itertools.combinations(parts, 2):
+            if twice := sorted(first.prior_widths().keys() & second.prior_widths().keys()):
+                raise ModelError(
+                    f"two of the models constrain {twice[0]!r}; give separate parameters separate names, "
+                    "and constrain a shared one in one model only"
+                )
+
+    def _join(self, pieces: Sequence[Data]) -> Data:
+        return tuple(pieces) if self._splits is None else np.concatenate(pieces)
+
+    def _join_batches(self, batches: Sequence[Batch]) -> Batch:
+        return list(zip(*batches, strict=True)) if self._splits is None else np.hstack(batches)
+
+    def _at(self, values: Array) -> Iterator[tuple[Model, Array]]:
+        return ((part, values[indices]) for part, indices in zip(self.parts, self._indices, strict=True))
+
+    def _each(self, method: str, values: Array, data: Data) -> list[Any]:
+        pieces = data if self._splits is None else np.split(data, self._splits, axis=-1)
+        return [getattr(part, method)(own, piece) for (part, own), piece in zip(self._at(values), pieces, strict=True)]
+
+    def evaluate(self, values: Array, data: Data) -> float:
+        return sum(self._each("evaluate", values, data))
+
+    def evaluate_batch(self, values: Array, batch: Batch) -> Array:
+        if self._splits is None:
+            return super().evaluate_batch(values, batch)
+        return np.sum(self._each("evaluate_batch", values, batch), axis=0)
+
+    def _derivative(self, method: str, rank: int, values: Array, data: Data) -> Array | None:
+        total = np.zeros((len(values),) * rank)
+        for indices, derivative in zip(self._indices, self._each(method, values, data), strict=True):
+            if derivative is None:
+                return None
+            total[np.ix_(*[indices] * rank)] += derivative
+        return total
+
+    def gradient(self, values: Array, data: Data) -> Array | None:
+        return self._derivative("gradient", 1, values, data)
+
+    def hessian(self, values: Array, data: Data) -> Array | None:
+        return self._derivative("hessian", 2, values, data)
+
+    def prior_widths(self) -> dict[str, tuple[float, float]]:
+        return {name: prior for part in self.parts for name, prior in part.prior_widths().items()}
+
+    def expected(self, point: Point = None) -> list[Any]:
+        """What each part expects."""
+        return [part.expected(own) for part, own in self._at(self.parameters.vector(point))]
+
+    def with_data(self, data: Sequence[Any]) -> Self:
+        """Other observations: one entry for each part."""
+        if len(data) != len(self.parts):
+            raise InputError(f"the model has {len(self.parts)} parts, but data for {len(data)} were given")
+        parts = tuple(part.with_data(piece) for part, piece in zip(self.parts, data, strict=True))
+        return self.replace(parts=parts, data=self._join([part.data for part in parts]))
+
+    def expected_data(self, values: Array) -> Data:
+        return self._join([part.expected_data(own) for part, own in self._at(values)])
+
+    def generate(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
+        return self._join_batches([part.generate(own, rng, size) for part, own in self._at(values)])
+
+    def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
+        if self._splits is None:
+            return None
+        lists: list[Any] = [part.enumerate(own, tail / len(self.parts), most) for part, own in self._at(values)]
+        if any(outcomes is None for outcomes in lists) or math.prod(map(len, lists)) > most:
+            return None
+        choices = np.indices([len(outcomes) for outcomes in lists]).reshape(len(lists), -1)
+        return self._join_batches([outcomes[rows] for outcomes, rows in zip(lists, choices, strict=True)])
+
+    def counts(self, values: Array, data: Data) -> tuple[Array, Array] | None:
+        pairs = self._each("counts", values, data)
+        if any(pair is None for pair in pairs):
+            return None
+        return np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs])
