@@ -18,6 +18,7 @@ from hepinfer_plugins.formats.formulas import Function, expand
 from hepinfer_plugins.formats.root_models import OFFSET, base_name, components
 
 REACH = 5.0  # standard deviations within which an export must give the same likelihood
+WIDE = 1000.0  # stands for a missing bound in a format that needs one; far larger ones ruin MINUIT's precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,15 @@ def parameters_of(modifier: Any) -> tuple[str, ...]:
     if isinstance(modifier, Gammas):
         return modifier.names
     return modifier.arguments if isinstance(modifier, hi.Formula) else (modifier.name,)
+
+
+def is_fixed(parameter: "hi.Parameter") -> bool:
+    return bool(parameter.fixed or parameter.lower == parameter.upper)
+
+
+def finite_bounds(parameter: "hi.Parameter") -> list[float]:
+    wide = WIDE * max(1.0, abs(parameter.start))
+    return [math.copysign(wide, end) if math.isinf(end) else end for end in (parameter.lower, parameter.upper)]
 
 
 def refusal(channel: "hi.Channel", sample: "hi.Sample", what: str) -> UnsupportedError:

@@ -11,6 +11,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import FileError
 
 OFFSET = "__offset"  # ends the name of a sample that takes back what was added to another to keep it off the floor
+NO_ERROR = 1e-30  # ROOT's HS3 reader takes the errors of a sample that has only zeros to be Poisson errors
 INFINITY = 1e30
 SMALLEST_FACTOR = 1e-10
 
@@ -89,7 +90,9 @@ def _is_offset(candidate: "hi.Sample | None", sample: "hi.Sample") -> bool:
     if candidate is None or np.shape(candidate.nominal) != np.shape(sample.nominal):
         return False
     factors = [_signature(modifier) for modifier in sample.modifiers if not isinstance(modifier, hi.HistoSys)]
-    has_errors = any(isinstance(modifier, hi.StatError) and any(modifier.errors) for modifier in candidate.modifiers)
+    has_errors = any(
+        isinstance(modifier, hi.StatError) and max(modifier.errors) > NO_ERROR for modifier in candidate.modifiers
+    )
     return factors == list(map(_signature, candidate.modifiers)) and not has_errors
 
 

@@ -12,6 +12,7 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import FileError
 from hepinfer.io.rootfile import find_object, open_root, reading
 from hepinfer.io.rootobjects import as_histogram
+from hepinfer_plugins.formats.th1 import CONTENT_TYPES, read_th1
 
 
 class Template(NamedTuple):
@@ -45,21 +46,37 @@ class Templates(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._files: dict[Path, Any] = {}
+        self._keys: dict[tuple[Path, str], tuple[Any, set[str]]] = {}
 
     def _directory(self, file: Path) -> Any:
         if file not in self._files:
             self._files[file] = self.enter_context(open_root(file))
         return self._files[file]
 
+    def _key(self, file: Path, name: str) -> Any:
+        """The newest key of this name, or None. uproot's own look-up goes through the path each time."""
+        folder, _, leaf = name.rpartition("/")
+        if (file, folder) not in self._keys:
+            directory = self._directory(file)
+            with reading(file):
+                inner = directory.get(folder) if folder else directory
+                listed = inner.keys(cycle=False, recursive=False) if hasattr(inner, "key") else ()
+                self._keys[file, folder] = inner, set(listed)
+        inner, names = self._keys[file, folder]
+        return inner.key(leaf) if leaf in names else None
+
     def has(self, file: Path, name: str) -> bool:
-        directory = self._directory(file)
-        with reading(file):
-            return name in directory
+        return self._key(file, name) is not None
 
     def read(self, file: Path, name: str) -> Template:
-        place = f"{file}:{name}"
-        histogram = as_histogram(find_object(self._directory(file), name), place)
-        values = as_floats(np.ravel(histogram.values()), f"the bins of {place}")
-        variances = np.ravel(histogram.view().variance)  # some files have NaN here, which matters only if it is used
-        edges = histogram.axes[0].edges if histogram.ndim == 1 else None
-        return Template(values, np.sqrt(np.abs(variances)), edges, histogram.shape)
+        place, key, bins = f"{file}:{name}", self._key(file, name), None
+        if key is not None and key.fClassName in CONTENT_TYPES:
+            with reading(place):
+                bins = read_th1(key.get_uncompressed_chunk_cursor()[0].raw_data.tobytes(), key.fClassName)
+        if bins is None:
+            histogram: Any = as_histogram(find_object(self._directory(file), name), place)
+            bins = histogram.values(), histogram.view().variance, histogram.axes[0].edges
+        values, variances, edges = bins
+        errors = np.sqrt(np.abs(variances)).ravel()  # some files have NaN here, which matters only if it is used
+        contents = as_floats(values, f"the bins of {place}").ravel()
+        return Template(contents, errors, edges if values.ndim == 1 else None, values.shape)

@@ -8,11 +8,18 @@ import numpy as np
 
 import hepinfer as hi
 from hepinfer.errors import HepinferWarning, UnsupportedError
-from hepinfer_plugins.formats.portable import Gammas, can_turn_negative, modifiers_of, portable_channels, refusal
+from hepinfer_plugins.formats.portable import (
+    Gammas,
+    can_turn_negative,
+    finite_bounds,
+    is_fixed,
+    modifiers_of,
+    portable_channels,
+    refusal,
+)
 from hepinfer_plugins.formats.root_models import base_name
 
 PYHF_RANGE = {"normsys": 5.0}  # how far pyhf's default bounds reach; 10 for the factors
-WIDE = 1000.0  # stands for a missing bound, which the format cannot leave out when the other is given
 
 
 def workspace(model: Any) -> dict[str, Any]:
@@ -148,7 +155,7 @@ class _Writer:
 
     def _range_setting(self, kind: str, parameters: list["hi.Parameter"], implied: list[float]) -> dict[str, Any]:
         start, lower = (0.0, -math.inf) if kind == "normsys" else (1.0, 0.0)
-        fixed = [item.fixed or item.lower == item.upper for item in parameters]
+        fixed = [is_fixed(item) for item in parameters]
         by_default = [kind in ("staterror", "shapesys") and error == 0 for error in implied]
         setting: dict[str, Any] = {}
         if kind == "lumi" or any(item.start != start for item in parameters):
@@ -165,14 +172,6 @@ class _Writer:
         )
         if kind == "lumi" or stated or any(held):
             setting["bounds"] = [
-                [item.start] * 2 if own else _finite(item) for item, own in zip(parameters, held, strict=True)
+                [item.start] * 2 if own else finite_bounds(item) for item, own in zip(parameters, held, strict=True)
             ]
         return setting
-
-
-def _finite(parameter: "hi.Parameter") -> list[float]:
-    wide = WIDE * max(1.0, abs(parameter.start))
-    return [
-        -wide if parameter.lower == -math.inf else parameter.lower,
-        wide if parameter.upper == math.inf else parameter.upper,
-    ]

@@ -30,7 +30,7 @@ class Measurement:
             with at(function.place):
                 for parameter in _dependents(function.get("Dependents", "")):
                     self._dependents.setdefault(parameter.name, parameter)
-        self._tags: dict[str, set[str]] = {name: {"NormFactor"} for name in self._dependents}
+        self._tags: dict[str, set[str]] = {name: {"NormFactor"} for name in self._dependents if name != "Lumi"}
         for modifier in (child for channel in channels for sample in channel.children for child in sample.children):
             self._tags.setdefault(modifier.get("Name", ""), set()).add(modifier.tag)
         self._terms = {name: term for term in element.all("ConstraintTerm") for name in _listed(term)}

@@ -13,8 +13,15 @@ from hepinfer.errors import UnsupportedError
 from hepinfer.io.atomic import write_text
 from hepinfer.io.rootwrite import make_histogram, write_root
 from hepinfer_plugins.formats.histfactory_xml.measurement import NO_LUMI
-from hepinfer_plugins.formats.portable import Gammas, for_root, modifiers_of, refusal, spelled_out
-from hepinfer_plugins.formats.root_models import INFINITY
+from hepinfer_plugins.formats.portable import (
+    Gammas,
+    finite_bounds,
+    for_root,
+    is_fixed,
+    modifiers_of,
+    refusal,
+    spelled_out,
+)
 
 LOOSE = 4.0  # standard deviations beyond which a bound on a constrained parameter may be left out
 _NO_LUMI_NAME = "without_lumi"
@@ -39,7 +46,7 @@ def _text(element: Element, note: str = "") -> str:
 
 
 def _number(value: float) -> str:
-    return repr(min(max(float(value), -INFINITY), INFINITY))
+    return repr(float(value))
 
 
 class _Writer:
@@ -114,7 +121,7 @@ class _Writer:
             self._dependent(name)
             if name == self.lumi:
                 raise UnsupportedError(f"the luminosity {name!r} acting twice")
-            start, lower, upper = map(_number, self.parameters[name][1:4])
+            start, lower, upper = map(_number, (self.parameters[name].start, *finite_bounds(self.parameters[name])))
             return Element("NormFactor", Name=name, Val=start, Low=lower, High=upper)
         if self.constraints.get(name) != hi.GaussianConstraint():
             raise UnsupportedError(f"any constraint on {name!r} but a unit Gaussian around zero; write HS3")
@@ -133,8 +140,8 @@ class _Writer:
         if name != self.lumi and (name in self.constraints or name == "Lumi"):
             raise UnsupportedError(f"the factor {name!r} with its constraint, beyond one luminosity; write HS3")
         self.in_root[name] = "Lumi" if name == self.lumi else name
-        start, lower, upper = self.parameters[name][1:4]
-        ends = (0, 10 * start) if name == self.lumi else (lower, upper)
+        start = self.parameters[name].start
+        ends = [0, 10 * start] if name == self.lumi else finite_bounds(self.parameters[name])
         return f"{self.in_root[name]}[{','.join(map(_number, (start, *ends)))}]"
 
     def combination(self, inputs: list[str], prefix: str) -> str:
@@ -152,7 +159,7 @@ class _Writer:
         constant += [_NO_LUMI_NAME] * (_NO_LUMI_NAME in self.functions.values())  # pyhf takes it for a parameter
         for name, in_root in self.in_root.items():
             parameter = self.parameters[name]
-            if parameter.fixed or parameter.lower == parameter.upper:
+            if is_fixed(parameter):
                 constant.append(in_root)
             elif in_root != name or name == self.lumi:
                 self._check_bounds(parameter)

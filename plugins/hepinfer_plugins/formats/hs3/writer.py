@@ -8,8 +8,16 @@ import numpy as np
 
 import hepinfer as hi
 from hepinfer.errors import UnsupportedError
-from hepinfer_plugins.formats.portable import Gammas, for_root, modifiers_of, parameters_of, refusal, spelled_out
-from hepinfer_plugins.formats.root_models import INFINITY
+from hepinfer_plugins.formats.portable import (
+    Gammas,
+    for_root,
+    is_fixed,
+    modifiers_of,
+    parameters_of,
+    refusal,
+    spelled_out,
+)
+from hepinfer_plugins.formats.root_models import NO_ERROR
 
 _KINDS = {"gaussian": "Gauss", "poisson": "Poisson", None: "Gauss"}
 
@@ -25,7 +33,7 @@ def document(model: Any) -> dict[str, Any]:
     pois = [_written(name) for name in model.pois if name in used]
     domains = {
         "default_domain": parameters + writer.observed,
-        "nuisance_parameters": [item for item in parameters if item.name not in pois and not _is_fixed(item)],
+        "nuisance_parameters": [item for item in parameters if item.name not in pois and not is_fixed(item)],
         "global_observables": writer.observed,
         "parameters_of_interest": [item for item in parameters if item.name in pois],
     }
@@ -38,7 +46,7 @@ def document(model: Any) -> dict[str, Any]:
     ]
     names = [distribution["name"] for distribution in distributions]
     labels = {"index_cat": "channelCat", "indices": list(range(len(channels))), "labels": [c.name for c in channels]}
-    values = [{"name": p.name, "value": p.start, "const": _is_fixed(p)} for p in domains.get("default_domain", ())]
+    values = [{"name": p.name, "value": p.start, "const": is_fixed(p)} for p in domains.get("default_domain", ())]
     return {
         "metadata": {"hs3_version": "0.2", "packages": [{"name": "hepinfer", "version": hi.__version__}]},
         "analyses": [
@@ -69,12 +77,12 @@ def _written(name: str) -> str:
     return re.sub(r"\[([0-9]+)\]$", r"_bin_\1", name)
 
 
-def _is_fixed(parameter: "hi.Parameter") -> bool:
-    return bool(parameter.fixed or parameter.lower == parameter.upper)
-
-
 def _domain(name: str, parameters: list["hi.Parameter"]) -> dict[str, Any]:
-    axes = [{"name": p.name, "min": max(p.lower, -INFINITY), "max": min(p.upper, INFINITY)} for p in parameters]
+    axes = [
+        {"name": item.name}
+        | {key: end for key, end in (("min", item.lower), ("max", item.upper)) if math.isfinite(end)}
+        for item in parameters
+    ]
     return {"name": name, "type": "product_domain", "axes": axes}
 
 
@@ -110,7 +118,7 @@ class _Writer:
                 except UnsupportedError as error:
                     raise refusal(channel, sample, str(error)) from None
                 if pooled and isinstance(modifier, Gammas) and modifier.names == pooled.names:
-                    data["errors"] = modifier.errors
+                    data["errors"] = np.maximum(modifier.errors, NO_ERROR * (sample.nominal != 0))
                     modifiers[-1] |= {"name": "staterror", "type": "staterror"}
                     del modifiers[-1]["data"]
             node["samples"].append({"name": sample.name, "data": data, "modifiers": modifiers})
