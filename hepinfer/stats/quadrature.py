@@ -1,6 +1,7 @@
 """Numerical integration: averages over priors, and a one-dimensional density with its quantiles."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -52,7 +53,7 @@ class Density:
         self._peak = float(log_density((points[1:] + points[:-1]) / 2).max())
         if not math.isfinite(self._peak):
             raise InputError("the posterior is zero or not a number where the likelihood is largest; check the prior")
-        for low, high in zip(points[:-1], points[1:], strict=True):
+        for low, high in itertools.pairwise(points):
             self._cover(low, high)
         self._follow(points[0], points[0] - points[1], bounds[0])
         self._follow(points[-1], points[-1] - points[-2], bounds[1])

@@ -1,5 +1,6 @@
 """`hi.posterior`: the marginal posterior of the parameter of interest, with a credible interval."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -119,7 +120,7 @@ def posterior(
     fields = None
     if calculator == "quadrature" or (calculator == "auto" and len(model.free_nuisances) <= 2):
         marginal, anchors = Marginal(profile, priors), landmarks(profile)
-        if marginal.calibrate([(a + b) / 2 for a, b in zip(anchors, anchors[1:], strict=False)]):
+        if marginal.calibrate([(a + b) / 2 for a, b in itertools.pairwise(anchors)]):
             tolerance = 10.0 ** (len(model.free_nuisances) - 8) if model.free_nuisances else 1e-11
             fields = _by_quadrature(Density(marginal, anchors, limits, tolerance), cl, side)
             fields |= {"upper": {"lower": limits[0]}, "lower": {"upper": limits[1]}}.get(side, {})

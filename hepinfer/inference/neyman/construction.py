@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -11,17 +12,19 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError, UnsupportedError, check_level, unknown
-from hepinfer.fitting.profile import Profile, Value
+from hepinfer.errors import FitError, InputError, UnsupportedError, check_level, unknown
+from hepinfer.fitting.profile import Profile, UndefinedError, Value
 from hepinfer.inference.interval import Interval
 from hepinfer.inference.likelihood import landmarks
 from hepinfer.inference.neyman import exact, projection
 from hepinfer.inference.neyman.inversion import Inversion, Verdict
 from hepinfer.inference.neyman.ordering import Ordering
+from hepinfer.inference.neyman.thrown import ThrownOutcomes
 from hepinfer.models.model import Batch, Model
 from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
 from hepinfer.stats.roots import bisect
+from hepinfer.toys.engine import Ensemble, ToyRun, check_count
 from hepinfer.toys.outcomes import Outcomes
 from hepinfer.toys.streams import DEFAULT_SEED
 
@@ -64,7 +67,8 @@ class Construction:
             raise InputError("ranges= applies only to nuisances='project'")
         self.model, self.cl, self.ranges, self.cls = model, check_level(cl), ranges or {}, cls
         self.nuisances = nuisances if model.free_nuisances else "profile"
-        self.seed, self.workers = seed, workers
+        self.seed, self._run = seed, ToyRun(model, seed=seed, workers=workers)
+        self.failed = 0.0  # the largest share of outcomes whose fits failed, at any tested value
         self.profile = Profile(model, names=model.pois or (model.poi,))
         best = self.profile.best.values[0]
         self._continuous = calculator != "toys" and self._distribution(best) is not None
@@ -91,7 +95,7 @@ class Construction:
         return None if batch is None else (batch, exact.probabilities(self.model, values, batch))
 
     def _generating(self, value: Value) -> Array:
-        if self.model.free_nuisances and self.nuisances != "average":
+        if self.model.free_nuisances:
             return self.profile.at(value).values[0]
         values = self.model.parameters.vector()
         values[self.profile.indices] = value
@@ -103,9 +107,9 @@ class Construction:
         if self._continuous:
             return exact.continuous(self.model, value, values, lambda found: self.ordering.accepted(found, self.cl))
         if self.toys:
-            from hepinfer.inference.neyman.thrown import thrown
-
-            return thrown(self, value, values)
+            # One key for all values: with the same random numbers, the p-value varies smoothly between them.
+            ensemble = Ensemble("construction", values, self.toys, value, self.nuisances == "average", self.model.pois)
+            return ThrownOutcomes(self.profile, ensemble, self._run, self.seed)
         if (listed := self._listed(values)) is None:
             raise UnsupportedError(f"the outcomes at the tested value {value} are too many to sum; use toys")
         return exact.enumerated(self.model, value, values, *listed)
@@ -116,7 +120,7 @@ class Construction:
             raise UnsupportedError("a projected or CLs construction has no single accepted set for each value")
         outcomes = self.outcomes(value)
         accepted = self.ordering.accepted(outcomes, self.cl)
-        exact.check_fits(outcomes, self.cl)
+        self._check_fits(outcomes)
         return outcomes, accepted
 
     def fresh(self) -> "Construction":
@@ -125,9 +129,18 @@ class Construction:
         twin.profile = Profile(self.model, names=self.profile.names, best=copy.deepcopy(self.profile.best))
         return twin
 
+    def _check_fits(self, outcomes: Outcomes) -> None:
+        """Refuse outcomes among which so many fits failed that the construction could change."""
+        failed = outcomes.failed if isinstance(outcomes, ThrownOutcomes) else outcomes.profile.failed
+        if (lost := float(outcomes.probability[failed].sum())) > 0.02 * (1 - self.cl):
+            raise FitError(
+                f"the fits to {lost:.2%} of the outcomes at the tested value {outcomes.value} did not converge"
+            )
+        self.failed = max(self.failed, lost)
+
     def _test(self, outcomes: Outcomes, steps: int) -> tuple[float, Array]:
         answer = self.ordering.test(outcomes, self.cl, steps)
-        exact.check_fits(outcomes, self.cl)
+        self._check_fits(outcomes)
         return answer
 
     def _verdict(self, value: Value, steps: int) -> Verdict:
@@ -171,9 +184,12 @@ class Construction:
         return p
 
     def _final_verdict(self, value: Value, steps: int) -> Verdict:
-        if self.cls:
-            return Verdict(min(1.0, self._verdict(value, 40).p / self._p_at_zero))
-        return self._verdict(value, steps)
+        try:
+            if self.cls:
+                return Verdict(min(1.0, self._verdict(value, 40).p / self._p_at_zero))
+            return self._verdict(value, steps)
+        except UndefinedError:  # the observed data are impossible at this value
+            return Verdict(0.0)
 
     def p_value(self, value: Value) -> float:
         """`value` is accepted if this is above 1 - cl."""
@@ -218,8 +234,13 @@ class Construction:
             estimate=float(self.profile.best.values[0, self.profile.indices[0]]),
             lower=lower,
             upper=upper,
-            holes=tuple((before[1], after[0]) for before, after in zip(pieces, pieces[1:], strict=False)),
+            holes=tuple((before[1], after[0]) for before, after in itertools.pairwise(pieces)),
         )
+        if self.failed:
+            note = (
+                f"Fits failed for up to {self.failed:.2g} of the outcomes, which is the most that a p-value could move."
+            )
+            found = dataclasses.replace(found, notes=(note,))
         if not self.toys:
             return found
         errors = (inversion.mc_error(lower, 1, self.toys), inversion.mc_error(upper, -1, self.toys)) if pieces else None
@@ -241,6 +262,6 @@ class Construction:
 
 def _number_of_toys(toys: int | None, cl: float) -> int:
     least = math.ceil(5 / (1 - cl) - 1e-9)
-    if toys is not None and (toys != int(toys) or toys < least):
-        raise InputError(f"the level {cl:g} needs a whole number of at least {least} toys, not {toys}")
+    if toys is not None and check_count(toys) < least:
+        raise InputError(f"the level {cl:g} needs at least {least} toys, not {toys}")
     return max(2000, 40 * least) if toys is None else int(toys)

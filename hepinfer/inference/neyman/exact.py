@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError
 from hepinfer.fitting.profile import Profile, Value
 from hepinfer.models.model import Batch, Model
 from hepinfer.toys.outcomes import Outcomes
@@ -28,13 +27,6 @@ def enumerated(model: Model, value: Value, values: Array, batch: Batch, probabil
         batch, probability = np.vstack([batch, model.data]), np.append(probability, 0.0)
     profile = Profile(model, batch, names=model.pois, start=values)
     return Outcomes(profile, value, probability, int(found[0]) if found.size else len(batch) - 1)
-
-
-def check_fits(outcomes: Outcomes, cl: float) -> None:
-    """Refuse outcomes among which so many fits failed that the construction could change."""
-    lost = float(outcomes.probability[outcomes.profile.failed].sum())
-    if lost > 0.02 * (1 - cl):
-        raise FitError(f"the fits to {lost:.2%} of the outcomes at the tested value {outcomes.value} did not converge")
 
 
 @np.errstate(all="ignore")

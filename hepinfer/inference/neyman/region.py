@@ -10,7 +10,7 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
-from hepinfer.fitting.crossing import profile_crossing, rise
+from hepinfer.fitting.crossing import profile_crossing
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.neyman.construction import Construction
 from hepinfer.models.model import Model
@@ -61,10 +61,6 @@ def _axis(model: Model, name: str, level: float, points: int) -> Array:
     return np.linspace(low, high, points)
 
 
-def _p_value(construction: Construction, point: tuple[float, float]) -> float:
-    return construction.p_value(point) if rise(construction.profile, point) < math.inf else 0.0
-
-
 def _reaches_edge(model: Model, axes: list[Array], accepted: Array) -> bool:
     """Whether the grid ends, short of a bound, at an accepted point."""
     return any(
@@ -104,7 +100,7 @@ def region(
         if len(axes) != 2 or min(map(len, axes)) < 2:
             raise InputError("the grid needs at least two values of each of the two parameters")
         # Each point starts from the same fits, so that the result does not depend on how the work is shared.
-        found = map_tasks(lambda point: _p_value(construction.fresh(), point), itertools.product(*axes), workers)
+        found = map_tasks(lambda point: construction.fresh().p_value(point), itertools.product(*axes), workers)
         p = np.reshape(found, [len(axis) for axis in axes])
         if not (cut := _reaches_edge(model, axes, p > 1 - cl)) or not isinstance(grid, int):
             break

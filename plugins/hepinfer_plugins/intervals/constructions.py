@@ -84,22 +84,21 @@ def cousins_highland(
     )
 
 
-def _accepted_by(**fixed: Any) -> Any:
-    """For studies: one test of the value in place of a whole interval, where those are costly."""
-
-    def covers(model: hi.Model, batch: Any, value: float, cl: float, **options: Any) -> Any:
-        if not model.free_nuisances and np.size(model.data) == 1:
-            if (
-                model.distribution(model.parameters.vector()) is None
-                or (simple(model, hi.measured.Gaussian)
-                and "monotone" in fixed)
-            ):
-                return None
-        settings = {name: option for name, option in (fixed | options).items() if name != "monotone"}
-        return [hi.Construction(model.replace(data=data), cl, **settings).accepts(value) for data in batch]
-
-    return covers
+def _neyman_covers(model: hi.Model, batch: Any, value: float, cl: float, **options: Any) -> Any:
+    """For studies: one test of the value in place of a whole interval, unless the data are just one count."""
+    if (
+        np.size(model.data) == 1
+        and model.enumerate(model.parameters.vector({model.poi: value}), 1e-9, 10**6) is not None
+    ):
+        return None
+    return [hi.Construction(model.replace(data=data), cl, **options).accepts(value) for data in batch]
 
 
-neyman.covers = _accepted_by()  # type: ignore[attr-defined]
-feldman_cousins.covers = _accepted_by(monotone=True)  # type: ignore[attr-defined]
+def _feldman_cousins_covers(
+    model: hi.Model, batch: Any, value: float, cl: float, monotone: bool = True, **options: Any
+) -> Any:
+    return None if _in_closed_form(model, cl, monotone) else _neyman_covers(model, batch, value, cl, **options)
+
+
+neyman.covers = _neyman_covers  # type: ignore[attr-defined]
+feldman_cousins.covers = _feldman_cousins_covers  # type: ignore[attr-defined]

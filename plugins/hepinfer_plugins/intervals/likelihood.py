@@ -1,5 +1,6 @@
 """Methods built on the profile likelihood."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -8,6 +9,8 @@ from scipy import special
 
 import hepinfer as hi
 from hepinfer.stats.sides import tails
+from hepinfer_plugins.intervals.bayesian import bayesian
+from hepinfer_plugins.intervals.simple import simple, vectorized
 
 
 def _threshold(cl: float, side: str) -> float:
@@ -90,13 +93,22 @@ def _first(holds: Any, fails: float) -> float:
     return fails + 1
 
 
-def cls(model: hi.Model, cl: float, **options: Any) -> hi.Interval:
+@vectorized
+def cls(model: hi.Model, cl: float, **options: Any) -> Any:
     """The upper limit of `hi.limit`, which takes the options."""
+    if getattr(model, "shape", ()):
+        # For one count or one Gaussian, CLs is the tail of the flat-prior posterior, which takes arrays.
+        found = simple(model, hi.measured.Poisson | hi.measured.Gaussian)
+        if not (found and found.is_signal and found.is_whole and options.keys() <= {"seed", "workers"}):
+            return NotImplemented
+        limits = bayesian(model, cl)
+        return limits if limits is NotImplemented else dataclasses.replace(limits, method="")
     limit = hi.limit(model, cl=cl, **options)
     return hi.Interval(
         lower=model.parameters[model.poi].lower,
         upper=limit.upper,
         calculator=limit.calculator,
         seed=limit.seed,
+        mc_error=(0.0, limit.upper_error) if limit.upper_error else None,
         notes=limit.notes,
     )

@@ -35,7 +35,8 @@ class Simple(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
-        return not np.any(self.measurement.observed % 1)
+        """Whether counts are whole numbers, which those of Asimov data are not."""
+        return not (self.measurement.discrete and np.any(self.measurement.observed % 1))
 
     def interval(self, lower: Any, upper: Any, **fields: Any) -> hi.Interval:
         """From ends for the measured quantity."""

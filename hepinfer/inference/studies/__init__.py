@@ -1,0 +1,1 @@
+"""How methods behave over repeated experiments: coverage, power and bias."""

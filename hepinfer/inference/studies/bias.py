@@ -1,0 +1,162 @@
+"""`hi.bias`: the bias, spread and pulls of a fit, or of any estimator."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import FitError, InputError
+from hepinfer.fitting.covariance import full_hessian
+from hepinfer.fitting.profile import Profile
+from hepinfer.inference.interval import with_one_poi
+from hepinfer.inference.studies.coverage import DEFAULT_TOYS
+from hepinfer.inference.studies.repetition import Repetition, true_points
+from hepinfer.models.model import Batch, Data, Model
+from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.parallel.tasks import Workers
+from hepinfer.results.result import Result
+from hepinfer.toys.streams import DEFAULT_SEED
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Bias(Result):
+    """Each array has an entry for each of `true_values`. Those that end in `_error` are Monte Carlo errors.
+
+    A pull is (estimate - true value) / error, over the outcomes that have an error; `without_pull` is the rest's share.
+    """
+
+    parameter: str
+    true_values: Array
+    mean: Array
+    median: Array
+    bias: Array
+    bias_error: Array
+    std: Array
+    mse: Array
+    mse_error: Array
+    pull_mean: Array
+    pull_mean_error: Array
+    pull_width: Array
+    pull_width_error: Array
+    without_pull: Array
+    toys: int | None = None
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        names = ["bias", "bias_error", "std", "mse"] + ["pull_mean", "pull_width"] * self._has_pulls
+        columns = np.array([self.true_values, *(getattr(self, name) for name in names)])
+        return [(self.parameter, *names), *map(tuple, columns.T.tolist())]
+
+    @property
+    def _has_pulls(self) -> bool:
+        return bool(np.isfinite(self.pull_mean).any())
+
+    def plot(self) -> Any:
+        from hepinfer.plot.studies import plot_bias
+
+        spreads = {"Standard deviation": self.std, "Root of the mean squared error": np.sqrt(self.mse)}
+        pulls = {"Mean": (self.pull_mean, self.pull_mean_error), "Width": (self.pull_width, self.pull_width_error)}
+        curve = (self.bias, self.bias_error)
+        return plot_bias(self.true_values, curve, spreads, pulls if self._has_pulls else {}, f"True {self.parameter}")
+
+
+def _fitted(model: Model, point: Array, batch: Batch) -> Array:
+    """The best fit to each data set and its error from the curvature, which it lacks at a bound."""
+    profile = Profile(model, batch, start=point)
+    index, (lower, upper), best = profile.indices[0], model.parameters.box(), profile.best
+    rows = np.column_stack([np.where(profile.failed, np.nan, best.values[:, index]), np.full(len(batch), np.nan)])
+    for row, values in enumerate(best.values):
+        free = np.flatnonzero((lower < values) & (values < upper))
+        if index in free and not best.on_edge[row] and not profile.failed[row]:
+            hessian = full_hessian(model.replace(data=batch[row]), values, free)
+            try:
+                variance = 2 * np.linalg.solve(hessian, 1.0 * (free == index)) @ (free == index)
+            except np.linalg.LinAlgError:
+                continue
+            rows[row, 1] = np.sqrt(variance) if variance > 0 else np.nan
+    return rows
+
+
+def _estimated(estimator: Callable[[Data], Any], batch: Batch) -> Array:
+    rows = np.full((len(batch), 2), np.nan)
+    for row, data in zip(rows, batch, strict=True):
+        answer = np.ravel(estimator(data))
+        if answer.size not in (1, 2) or answer.dtype.kind not in "biuf":
+            raise InputError(f"the estimator must return a number or a pair (value, error), not {answer!r}")
+        row[: answer.size] = answer
+    return rows
+
+
+def _mean(values: Array, weights: Array, toys: float) -> tuple[float, float]:
+    """A weighted mean and its Monte Carlo error; `toys` is infinite for an exact sum."""
+    if not values.size:
+        return np.nan, np.nan
+    mean = np.average(values, weights=weights)
+    return mean, np.sqrt(np.average((values - mean) ** 2, weights=weights) / (toys * weights.sum()))
+
+
+def _summary(rows: Array, weights: Array, truth: float, toys: float) -> dict[str, float]:
+    kept = np.isfinite(rows[:, 0])
+    (estimates, errors), share = rows[kept].T, weights[kept]
+    if share.sum() < 0.5:
+        raise FitError(f"at the true value {truth:g}, most outcomes gave no finite estimate")
+    has_pull = errors > 0
+    pulls, pull_share = (estimates[has_pull] - truth) / errors[has_pull], share[has_pull]
+    found: dict[str, Any] = {"lost": weights[~kept].sum(), "without_pull": share[~has_pull].sum()}
+    found["mean"], found["bias_error"] = _mean(estimates, share, toys)
+    found["median"] = np.quantile(estimates, 0.5, weights=share, method="inverted_cdf")
+    found["bias"], found["std"] = (
+        found["mean"] - truth,
+        np.sqrt(_mean((estimates - found["mean"]) ** 2, share, toys)[0]),
+    )
+    found["mse"], found["mse_error"] = _mean((estimates - truth) ** 2, share, toys)
+    found["pull_mean"], found["pull_mean_error"] = _mean(pulls, pull_share, toys)
+    variance, error = _mean((pulls - found["pull_mean"]) ** 2, pull_share, toys)
+    found["pull_width"], found["pull_width_error"] = np.sqrt(variance), error / (2 * np.sqrt(variance) or 1)
+    return found
+
+
+def bias(
+    model: Model,
+    true_values: Any,
+    estimator: Callable[[Data], Any] | None = None,
+    *,
+    calculator: str = "auto",
+    toys: int = DEFAULT_TOYS,
+    seed: int = DEFAULT_SEED,
+    workers: Workers = None,
+    poi: str | Sequence[str] | None = None,
+    fix: Fixed | None = None,
+    bounds: Bounds | None = None,
+    start: Mapping[str, Any] | None = None,
+) -> Bias:
+    """Study the maximum-likelihood fit, or `estimator(data)`, which returns a value or a pair (value, error).
+
+    The nuisance parameters are truly at their starting values.
+    """
+    model = with_one_poi(model, poi, fix, bounds, start)
+    points, repetition = true_points(model, true_values), Repetition(calculator, toys, seed, workers)
+    calculator, truths = repetition.choose(model, points, steps=False), points[:, model.parameters.index(model.poi)]
+    summaries = []
+    for point, truth in zip(points, truths, strict=True):
+        measure = partial(_fitted, model, point) if estimator is None else partial(_estimated, estimator)
+        rows, weights = repetition.rows(model, point, measure, calculator)
+        summaries.append(_summary(rows, weights, truth, toys if calculator == "toys" else np.inf))
+    columns: dict[str, Any] = {name: np.array([summary[name] for summary in summaries]) for name in summaries[0]}
+    lost, without_pull, notes = columns.pop("lost").max(), columns["without_pull"].max(), []
+    if lost > 1e-6:
+        notes.append(f"Up to {lost:.2%} of the outcomes gave no finite estimate and are left out.")
+    if without_pull > 1e-3 and np.isfinite(columns["pull_mean"]).any():
+        notes.append(f"Up to {without_pull:.1%} of the outcomes have no error, as at a bound, and so no pull.")
+    return Bias(
+        method="bias of " + ("the fit" if estimator is None else getattr(estimator, "__name__", "an estimator")),
+        calculator=calculator,
+        seed=seed if calculator == "toys" else None,
+        notes=(*model.notes, *notes),
+        parameter=model.poi,
+        true_values=truths,
+        toys=toys if calculator == "toys" else None,
+        **columns,
+    )
