@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
 
 from hepinfer.arrays import Array
+from hepinfer.errors import unknown
 from hepinfer.io.hepdata import Table
 from hepinfer.results.result import Result
 
@@ -23,6 +25,18 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        """An empty block or value means the default."""
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given:
+            if key not in keys and cls.model_config.get("extra") == "forbid":
+                raise PydanticCustomError("unknown_key", "{text}", {"key": key, "text": unknown("key", key, keys)})
+        return {key: value for key, value in given.items() if value is not None}
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -30,7 +44,7 @@ class Findings:
 
     results: Mapping[str, Result]  # printed, tabulated in the report and stored in results.json
     figures: Mapping[str, Any] = field(default_factory=dict)  # functions without arguments that each return a figure
-    root: Mapping[str, Any] = field(default_factory=dict)  # for `write_root`
+    root: Mapping[Any, Any] = field(default_factory=dict)  # for `write_root`, by "folder/name" or a tuple of names
     tables: tuple[Table, ...] = ()  # for HEPData
 
 

@@ -93,8 +93,8 @@ def _yaml(*documents: Any) -> str:
     return text.getvalue()
 
 
-def write_hepdata(folder: str | os.PathLike[str], tables: Sequence[Table], comment: str = "") -> None:
-    """Write `folder`/submission.yaml and the tables' files."""
+def write_hepdata(folder: str | os.PathLike[str], tables: Sequence[Table], comment: str = "") -> list[str]:
+    """Write `folder`/submission.yaml and the tables' files, and return their names."""
     entries: list[dict[str, Any]] = [{"comment": comment}]
     files: dict[str, str] = {}
     for number, table in enumerate(tables, start=1):
@@ -108,5 +108,7 @@ def write_hepdata(folder: str | os.PathLike[str], tables: Sequence[Table], comme
             name = f"{name[:56]} ({number})"
         keywords = [{"name": key, "values": list(map(_plain, values))} for key, values in table.keywords.items()]
         entries.append({"name": name, "description": table.description, "keywords": keywords, "data_file": file})
-    for file, text in (files | {"submission.yaml": _yaml(*entries)}).items():
+    files["submission.yaml"] = _yaml(*entries)
+    for file, text in files.items():
         write_text(Path(folder, file), text)
+    return list(files)

@@ -1,6 +1,5 @@
 """Filled histograms kept on disk, one cache file for each input file."""
 
-import hashlib
 import json
 import os
 import zipfile
@@ -10,19 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-import hepinfer
 from hepinfer.errors import FileError
 from hepinfer.io.atomic import atomic_path
 from hepinfer.io.rootfile import is_remote, open_root, reading
-from hepinfer.ntuple.filling import Request, Tally
+from hepinfer.ntuple.filling import Request, Tally, digest
 from hepinfer.ntuple.rows import Note
 from hepinfer.ntuple.sources import Part
 
 FORMAT_VERSION = 1
-
-
-def digest(*items: object) -> str:
-    return hashlib.sha256(repr(items).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 def stamp(file: str) -> str:
@@ -33,12 +27,6 @@ def stamp(file: str) -> str:
     with reading(file), open(file, "rb") as opened:
         status = os.fstat(opened.fileno())
         return digest(status.st_size, status.st_mtime_ns, opened.read(512))
-
-
-def key_of(request: Request) -> str | None:
-    """None if the request uses a Python function, whose behaviour cannot be known from outside."""
-    expressions = (*request.variables, *request.factors, *(definition for _, definition in request.aliases))
-    return None if any(map(callable, expressions)) else digest(hepinfer.__version__, request)
 
 
 class Cache:
@@ -82,11 +70,11 @@ class Cache:
             np.savez(temporary, header=np.frombuffer(header, np.uint8), sums=sums)
 
     def keep_only(self, wanted: Mapping[Part, Collection[Request]]) -> None:
-        """Forget every other histogram, here and in the folders below."""
+        """Forget every other histogram."""
         parts = {self._path(part): part for part in wanted}
-        for path in self.folder.rglob("*.npz"):
+        for path in self.folder.glob("*.npz"):
             tallies, stamps = self.load(parts[path]) if path in parts else ({}, {})
-            keys = set(map(key_of, wanted[parts[path]])) if tallies else set()
+            keys = {request.key for request in wanted[parts[path]]} if tallies else set()
             if not keys & tallies.keys():
                 path.unlink()
             elif tallies.keys() - keys:

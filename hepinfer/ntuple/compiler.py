@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,21 +13,21 @@ from hepinfer.expressions.functions import BINARY, UNARY, find_function
 from hepinfer.expressions.grammar import MAX_DEPTH, quoted
 from hepinfer.ntuple.callables import Arrays, call_function, name_of
 from hepinfer.ntuple.columns import Column, as_column
-from hepinfer.ntuple.terms import COUNTERS, LOOPS, ROW_COUNTERS, Expression, ExpressionError, Term, loops_over
+from hepinfer.ntuple.terms import COUNTERS, LOOPS, ROW_COUNTERS, Aliases, Expression, ExpressionError, Term, loops_over
 from hepinfer.ntuple.trees import Branch, Tree
 
 _TRIAL_ENTRIES = 100  # a Python function is tried on these, to learn its branches and how deeply it nests
 
 
 class Compiler:
-    """Makes the terms for one tree. An alias may use the branch of its own name, and so replace it."""
+    """Makes the terms for one tree."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.branches: set[Branch] = set()
         self._terms: dict[Any, Term] = {}
         self._samples: dict[Any, Column] = {}
-        self._compiled: dict[Any, dict[Any, Term]] = {}
+        self._scopes: dict[tuple[Aliases, Aliases], Scope] = {}
 
     def term(self, kind: str, detail: Any, operands: tuple[Any, ...], node: syntax.Node, text: bool = False) -> Term:
         key = (kind, detail[0] if kind == "apply" else detail, operands)
@@ -44,13 +44,14 @@ class Compiler:
             return join(self.product(factors[::2], operator), self.product(factors[1::2], operator))
         return functools.reduce(join, factors) if factors else self.term("constant", 1.0, (), syntax.Number(1))
 
-    def compile(self, expression: Expression | syntax.Node, aliases: tuple[tuple[str, Expression], ...] = ()) -> Term:
-        """Of several aliases with one name the last holds, and may use the one before it."""
-        scope = _Scope(self, (*self.tree.aliases.items(), *aliases), self._compiled.setdefault(aliases, {}))
-        term = scope.expression(expression)
-        if term.is_text:
-            raise ExpressionError(f"{term} is text, not a number; compare it with == or !=", str(expression))
-        return term
+    def scope(self, aliases: Aliases, replacements: Aliases) -> "Scope":
+        if (aliases, replacements) not in self._scopes:
+            for name, _ in replacements:  # a misspelt name would otherwise replace nothing
+                self.scope(aliases, ()).expression(name)
+            every = (*self.tree.aliases.items(), *aliases, *replacements)
+            replacing = frozenset(range(len(every) - len(replacements), len(every)))
+            self._scopes[aliases, replacements] = Scope(self, every, replacing, {})
+        return self._scopes[aliases, replacements]
 
     def factors(self, whole: Term) -> list[Term]:
         """The factors of a product. As in ROOT, an expression without arrays has one value for each entry."""
@@ -82,25 +83,31 @@ class Compiler:
 
 
 @dataclass(frozen=True)
-class _Scope:
+class Scope:
+    """Of several aliases with one name the last holds. It may use the one before it, or the branch of that name."""
+
     compiler: Compiler
-    aliases: tuple[tuple[str, Expression], ...]
+    aliases: Aliases
+    replacing: frozenset[int]  # the places of the aliases that do not see each other
     known: dict[Any, Term]
-    expanding: frozenset[int] = frozenset()  # the aliases that are being written out
+    expanding: frozenset[int] = frozenset()  # the places of those that are being written out
     level: int = 0
 
-    def expression(self, expression: Any) -> Term:
+    def number(self, expression: Expression) -> Term:
+        if (term := self.expression(expression)).is_text:
+            raise ExpressionError(f"{term} is text, not a number; compare it with == or !=", str(expression))
+        return term
+
+    def expression(self, expression: Expression) -> Term:
         key = (expression, self.expanding)
         if key not in self.known:
-            self.known[key] = self._expression(expression)
+            function = callable(expression) and syntax.Name(name_of(expression))
+            self.known[key] = self._column(expression, function, ()) if function else self._text(str(expression))
         return self.known[key]
 
-    def _expression(self, expression: Any) -> Term:
-        if callable(expression):
-            return self._column(expression, syntax.Name(name_of(expression)), ())
-        text = expression if isinstance(expression, str) else syntax.unparse(expression)
+    def _text(self, text: str) -> Term:
         try:
-            node = syntax.parse(expression, "draw") if isinstance(expression, str) else expression
+            node = syntax.parse(text, "draw")
         except InputError as error:
             raise ExpressionError(str(error), text) from None
         try:
@@ -146,7 +153,8 @@ class _Scope:
         places = [place for place in places if place not in self.expanding]
         # A branch hides an alias that is stored in the tree, but not one that the user gives.
         if places and (places[-1] >= len(tree.aliases) or tree.find(name) is None):
-            inner = _Scope(self.compiler, self.aliases, self.known, self.expanding | {places[-1]}, level + 1)
+            hidden = self.replacing if places[-1] in self.replacing else {places[-1]}
+            inner = replace(self, expanding=self.expanding | hidden, level=level + 1)
             term = inner.expression(self.aliases[places[-1]][1])
             return self._indexed(term, node, indices) if indices else term
         if name in COUNTERS + ROW_COUNTERS and not indices:
@@ -155,9 +163,11 @@ class _Scope:
             return self._column(branch, node, indices)
         if name in ("pi", "true", "false", "kTRUE", "kFALSE"):
             return self.compiler.term("constant", syntax.CONSTANTS[name], (), node)
-        if any(alias == name for alias, _ in self.aliases):
+        if any(alias == name for place, (alias, _) in enumerate(self.aliases) if place not in self.replacing):
             raise InputError(f"the alias {name} is defined by itself")
-        raise InputError(unknown("branch", name, [*tree.names(), *dict(self.aliases), *COUNTERS, *ROW_COUNTERS]))
+        raise InputError(
+            unknown("branch", name, [*tree.names(), *(alias for alias, _ in self.aliases if alias != name), *COUNTERS])
+        )
 
     def _column(self, source: Any, node: syntax.Node, indices: tuple[Term | None, ...]) -> Term:
         sample, name = self.compiler.sample(source), getattr(node, "name", "")

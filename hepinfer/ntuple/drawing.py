@@ -16,7 +16,7 @@ from hepinfer.ntuple.cache import Cache
 from hepinfer.ntuple.filling import Request, Tally, read_part
 from hepinfer.ntuple.passes import fill_parts
 from hepinfer.ntuple.sources import Files, Friends, Part, find_parts
-from hepinfer.ntuple.terms import Expression
+from hepinfer.ntuple.terms import Aliases, Expression
 from hepinfer.ntuple.trees import number_entries
 from hepinfer.parallel.tasks import Workers, map_tasks
 
@@ -45,15 +45,17 @@ def factors_of(*selections: Any) -> tuple[Expression, ...]:
     return _checked(each for each in listed if each is not None and (not isinstance(each, str) or each.strip()))
 
 
-def placed(parts: list[Part], requests: Iterable[Request], entries: Entries | None = None) -> list[Part]:
-    """The parts, with their place in the list of files if anything may depend on it."""
-    if entries is not None:
-        if len(entries) != 2 or entries[0] < 0 or (entries[1] is not None and entries[1] < entries[0]):
-            raise InputError(f"entries must be (first, stop), where stop may be None, not {entries!r}")
-        return number_entries(parts, (int(entries[0]), entries[1]))
-    texts = {text for each in requests for text in (*each.variables, *each.factors, *dict(each.aliases).values())}
-    counted = any(isinstance(text, str) and ("Entry$" in text or "Entries$" in text) for text in texts)
-    return number_entries(parts) if counted and len(parts) > 1 else parts
+def placed(parts: list[Part], numbered: bool, entries: Entries | None = None) -> list[Part]:
+    """The parts, with their place in the list of files if entries are `numbered` or chosen by number."""
+    if entries is None:
+        return number_entries(parts) if numbered and len(parts) > 1 else parts
+    if len(entries) != 2 or entries[0] < 0 or (entries[1] is not None and entries[1] < entries[0]):
+        raise InputError(f"entries must be (first, stop), where stop may be None, not {entries!r}")
+    return number_entries(parts, (int(entries[0]), entries[1]))
+
+
+def numbers_entries(texts: Iterable[Expression]) -> bool:
+    return any(isinstance(text, str) and ("Entry$" in text or "Entries$" in text) for text in texts)
 
 
 def _warn(tallies: Mapping[str, Tally]) -> None:
@@ -66,7 +68,7 @@ def _warn(tallies: Mapping[str, Tally]) -> None:
         warnings.warn(note + where, HepinferWarning, stacklevel=4)
 
 
-def _aliases(aliases: Mapping[str, Expression] | None) -> tuple[tuple[str, Expression], ...]:
+def _aliases(aliases: Mapping[str, Expression] | None) -> Aliases:
     return tuple(zip(aliases or {}, _checked((aliases or {}).values()), strict=True))
 
 
@@ -118,7 +120,7 @@ def _fill(
         if not isinstance(given, tuple | list) or len(given) != 3:
             raise InputError(f"the histogram {name!r} must be given as (expression, selection, bins)")
         unbinned[name] = Request(split_axes(given[0]), (), factors_of(given[1]), _aliases(aliases))
-    parts = placed(parts, unbinned.values(), entries)
+    parts = placed(parts, any(numbers_entries(request.expressions) for request in unbinned.values()), entries)
     for name, request in unbinned.items():
         bins = histograms[name][2]
         axes[name] = make_axes(
@@ -187,6 +189,7 @@ def columns(
     if not isinstance(expressions, Mapping):
         expressions = {text: text for text in ([expressions] if isinstance(expressions, str) else expressions)}
     request = Request(_checked(expressions.values()), (), factors_of(selection), _aliases(aliases))
-    table, tally = read_rows(placed(find_parts(source, friends=friends), [request], entries), request, workers)
+    parts = placed(find_parts(source, friends=friends), numbers_entries(request.expressions), entries)
+    table, tally = read_rows(parts, request, workers)
     _warn({"": tally})
     return dict(zip(expressions, table.T[:-1], strict=True)), table[:, -1]

@@ -1,6 +1,7 @@
 """One pass over one file for any number of histograms."""
 
 import functools
+import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import hepinfer
 from hepinfer.arrays import Array
 from hepinfer.ntuple import kernels
 from hepinfer.ntuple.binning import Edges
@@ -16,10 +18,14 @@ from hepinfer.ntuple.chunk import Chunk
 from hepinfer.ntuple.compiler import Compiler
 from hepinfer.ntuple.rows import Note, Rows, either, merged
 from hepinfer.ntuple.sources import Part
-from hepinfer.ntuple.terms import Expression, Term
+from hepinfer.ntuple.terms import Aliases, Expression, Term
 from hepinfer.ntuple.trees import Tree, open_tree
 
 NAN_VALUE = Note("altered", "the value is NaN, which a histogram puts in its overflow")
+
+
+def digest(*items: object) -> str:
+    return hashlib.sha256(repr(items).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,17 @@ class Request:
     variables: tuple[Expression, ...]  # x first
     edges: tuple[Edges, ...]
     factors: tuple[Expression, ...] = ()  # selections and weights, all multiplied
-    aliases: tuple[tuple[str, Expression], ...] = ()
+    aliases: Aliases = ()
+    replacements: Aliases = ()  # of branches or aliases, each written in terms of the unreplaced ones
+
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        return (*self.variables, *self.factors, *(meaning for _, meaning in self.aliases + self.replacements))
+
+    @functools.cached_property
+    def key(self) -> str | None:
+        """Its name in a cache. A Python function has none, since its behaviour cannot be known from outside."""
+        return None if any(map(callable, self.expressions)) else digest(hepinfer.__version__, self)
 
 
 @dataclass
@@ -64,10 +80,9 @@ class _Plan(NamedTuple):
 
 
 def _plan(compiler: Compiler, request: Request) -> _Plan:
-    variables = tuple(compiler.once(compiler.compile(variable, request.aliases)) for variable in request.variables)
-    factors = [
-        factor for each in request.factors for factor in compiler.factors(compiler.compile(each, request.aliases))
-    ]
+    scope = compiler.scope(request.aliases, request.replacements)
+    variables = tuple(compiler.once(scope.number(variable)) for variable in request.variables)
+    factors = [factor for each in request.factors for factor in compiler.factors(scope.number(each))]
     cut = compiler.product([factor for factor in factors if factor.is_truth], "&&")
     return _Plan(variables, cut, compiler.product([factor for factor in factors if not factor.is_truth]))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from hepinfer.ntuple.cache import Cache, key_of, stamp
+from hepinfer.ntuple.cache import Cache, stamp
 from hepinfer.ntuple.filling import Filled, Request, Tally, fill_part
 from hepinfer.ntuple.sources import Part
 from hepinfer.parallel.tasks import Workers, map_tasks
@@ -29,7 +29,7 @@ def fill_parts(wanted: Mapping[Part, Iterable[Request]], workers: Workers = None
     tasks, stored, stamps, files = [], {}, {}, []
     for part, requests in wanted.items():
         stored[part], stamps[part] = cache.load(part) if cache else ({}, {})
-        found = {request: stored[part].get(key_of(request) or "") if cache else None for request in requests}
+        found = {request: stored[part].get(request.key or "") if cache else None for request in requests}
         tallies[part] = {request: tally for request, tally in found.items() if tally is not None}
         files.extend(stamps[part])
         if missing := [request for request in found if request not in tallies[part]]:
@@ -43,7 +43,7 @@ def fill_parts(wanted: Mapping[Part, Iterable[Request]], workers: Workers = None
         part, requests = tasks[place]
         tallies[part].update(zip(requests, filled.tallies, strict=True))
         if cache:
-            fresh = {key: tallies[part][request] for request in requests if (key := key_of(request))}
+            fresh = {key: tallies[part][request] for request in requests if (key := request.key)}
             cache.store(part, stored[part] | fresh, {file: stamp(file) for file in filled.files} | stamps[part])
 
     files.extend(file for filled in map_tasks(_fill, tasks, workers, done=finished) for file in filled.files)

@@ -12,6 +12,7 @@ from hepinfer.errors import InputError
 from hepinfer.expressions.grammar import quoted
 
 Expression = str | Callable[[Any], Any]
+Aliases = tuple[tuple[str, Expression], ...]
 
 COUNTERS = ("Entry$", "LocalEntry$", "Entries$", "LocalEntries$")
 ROW_COUNTERS = ("Iteration$", "Length$")

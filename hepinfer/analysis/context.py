@@ -1,0 +1,97 @@
+"""What a run offers to the sections of the analysis file."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hepinfer.analysis.building import Builder, Models
+from hepinfer.analysis.inputs import Inputs
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, ModelError, unknown
+from hepinfer.io.rootfile import split_location
+from hepinfer.ntuple.binning import edges_of, make_axes
+from hepinfer.ntuple.drawing import labelled, read_rows, split_axes
+from hepinfer.ntuple.filling import Tally
+
+
+class RunContext:
+    """Implements `section.Context`."""
+
+    def __init__(self, inputs: Inputs, builder: Builder) -> None:
+        self._inputs, self._builder, self._setup = inputs, builder, inputs.setup
+        self.workers, self.masses = inputs.workers, inputs.setup.masses
+        self.checks: dict[str, None] = {}
+
+    def _models(self, mass: float | None) -> Models:
+        if not self._setup.regions:
+            raise InputError("this section needs the model of the regions, but the file has none")
+        return self._builder.models(mass)
+
+    @functools.cached_property
+    def models(self) -> Models:
+        return self._models(None)
+
+    @property
+    def model(self) -> Any:
+        return self.models.fitted
+
+    def model_at(self, mass: float) -> Any:
+        return self._models(mass).fitted
+
+    def path(self, written: str) -> str:
+        self._inputs.files[split_location(path := self._setup.resolve(written))[0]] = None
+        return path
+
+    def _samples(self, sample: str) -> list[str]:
+        setup = self._setup
+        names = setup.data if sample == "data" and setup.data else [sample]
+        for name in names:
+            if name not in setup.samples:
+                raise InputError(unknown("sample", name, setup.samples))
+            if not setup.samples[name].files:
+                raise InputError(f"this section reads events, but {name} comes from histograms")
+            if name in setup.data and setup.blinded:
+                raise InputError(
+                    f"this section reads the data, which could show the blinded {', '.join(setup.blinded)}"
+                )
+        return names
+
+    def _check(self, name: str, what: str, tally: Tally, weights: Array) -> None:
+        if not np.isfinite(weights).all():
+            raise ModelError(f"sample {name!r}, {what}: a weight is NaN or infinite")
+        self.checks.update(dict.fromkeys(f"sample {name!r}, {what}: {note}" for note in tally.describe()))
+
+    def fill(self, sample: str, histograms: Mapping[str, tuple[str, str, Any]]) -> dict[str, Any]:
+        inputs, names = self._inputs, self._samples(sample)
+        variables = {key: split_axes(expression) for key, (expression, _, _) in histograms.items()}
+        axes = {key: make_axes(bins, len(variables[key])) for key, (_, _, bins) in histograms.items()}
+        orders = {
+            (key, name): inputs.order(name, variables[key], list(map(edges_of, axes[key])), [selection])
+            for key, (_, selection, _) in histograms.items()
+            for name in names
+        }
+        passes = inputs.fill([*orders.values(), *(order for name in names for order in inputs.weight_orders(name))])
+        totals: dict[str, Tally] = {}
+        for (key, name), order in orders.items():
+            tally, scale = order.tally(passes), inputs.scale(name, passes)
+            self._check(name, key, tally, tally.sums)
+            scaled = Tally(tally.sums * [scale, scale**2], tally.rows, tally.undefined, tally.notes)
+            totals[key] = totals[key] + scaled if key in totals else scaled
+        return {key: labelled(axes[key], variables[key], tally) for key, tally in totals.items()}
+
+    def columns(
+        self, sample: str, expressions: Mapping[str, str], selection: str = ""
+    ) -> tuple[dict[str, Array], Array]:
+        inputs, blocks = self._inputs, []
+        for name in self._samples(sample):
+            parts, request = inputs.order(name, list(expressions.values()), [], [selection])
+            with inputs.located():
+                rows, tally = read_rows(parts, request, self.workers)
+            self._check(name, ", ".join(expressions), tally, rows[:, -1])
+            inputs.files.update(dict.fromkeys(part.file for part in parts))
+            rows[:, -1] *= inputs.scale(name, inputs.fill(inputs.weight_orders(name)))
+            blocks.append(rows)
+        table = np.concatenate(blocks)
+        return dict(zip(expressions, table.T[:-1], strict=True)), table[:, -1]

@@ -1,0 +1,62 @@
+"""The bins of a region. Templates are flat arrays over them, with x running fastest."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hepinfer.analysis.schema import Region
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError
+from hepinfer.io.rootwrite import make_histogram
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    region: Region
+    edges: tuple[Array, ...]  # x first
+    labels: tuple[str, ...]
+    counting: bool = False  # one bin, without a variable
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(axis) - 1 for axis in self.edges)
+
+    def flat(self, cells: Array) -> Array:
+        """The bins of an array with flow bins, which are merged or dropped as the region says."""
+        for axis in range(cells.ndim):
+            cells = np.moveaxis(cells, axis, 0)
+            inner = cells[1:-1].copy()
+            if (self.region.underflow or self.region.overflow) == "merge":
+                inner[0] += cells[0]
+            if self.region.overflow == "merge":
+                inner[-1] += cells[-1]
+            cells = np.moveaxis(inner, 0, axis)
+        return cells.ravel(order="F")
+
+    def rebinned(self, histogram: Any) -> tuple[Array, Array]:
+        """The values and variances of a ready histogram, whose edges must include the region's."""
+        arrays = [histogram.values(flow=True), histogram.variances(flow=True)]
+        if self.counting:
+            return self.flat(arrays[0]).sum(keepdims=True), self.flat(arrays[1]).sum(keepdims=True)
+        if histogram.ndim != len(self.edges):
+            raise InputError(f"the histogram has {histogram.ndim} axes, but the region has {len(self.edges)}")
+        for axis, (wanted, stored) in enumerate(zip(self.edges, (each.edges for each in histogram.axes), strict=True)):
+            tolerance = 1e-4 * np.diff(stored).min()  # edges are often stored in single precision
+            places = np.searchsorted(stored, wanted - tolerance).clip(max=len(stored) - 1)
+            if (missing := np.abs(stored[places] - wanted) > tolerance).any():
+                raise InputError(f"the histogram has no bin edge at {wanted[missing.argmax()]:g}")
+            arrays = [np.add.reduceat(array, [0, *(places + 1)], axis=axis) for array in arrays]
+        return self.flat(arrays[0]), self.flat(arrays[1])
+
+    def name_bin(self, index: int) -> str:
+        places = np.unravel_index(index, self.shape, order="F")
+        ranges = ", ".join(f"{axis[k]:g} to {axis[k + 1]:g}" for axis, k in zip(self.edges, places, strict=True))
+        return f"bin {index}" if self.counting else f"bin {index} ({ranges})"
+
+    def histogram(self, values: Array, variances: Array, title: str = "") -> Any:
+        shaped = (array.reshape(self.shape, order="F") for array in (values, variances))
+        histogram = make_histogram(self.edges, *shaped, title=title)
+        for axis, label in zip(histogram.axes, self.labels, strict=True):
+            axis.label = label
+        return histogram

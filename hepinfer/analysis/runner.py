@@ -1,0 +1,131 @@
+"""Running an analysis file."""
+
+import functools
+import os
+import platform
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import hepinfer
+from hepinfer.analysis import steps
+from hepinfer.analysis.building import Builder
+from hepinfer.analysis.configuration import Setup, section
+from hepinfer.analysis.context import RunContext
+from hepinfer.analysis.inputs import Inputs
+from hepinfer.analysis.outputs import write_outputs
+from hepinfer.analysis.predictions import predict
+from hepinfer.analysis.result import AnalysisResult
+from hepinfer.analysis.section import Findings
+from hepinfer.analysis.templates import Templates, make_templates
+from hepinfer.errors import FitError, HepinferError, InputError, UnsupportedError
+from hepinfer.ntuple.terms import Expression
+from hepinfer.parallel.tasks import Workers
+
+LIBRARIES = ("numpy", "scipy", "numba", "iminuit", "uproot", "awkward", "boost-histogram", "matplotlib", "mplhep")
+
+
+def _template_findings(templates: Templates) -> Findings:
+    root = {
+        (
+            "templates",
+            *filter(None, key[:2]),
+            *(["variations", key.systematic, key.side] if key.side else ["nominal"]),
+        ): (templates.grids[key.region].histogram(*template, title=key.sample))
+        for key, template in templates.filled.items()
+    }
+    return Findings({}, root=root)
+
+
+def _binned_steps(builder: Builder, context: RunContext) -> Iterator[tuple[str, Findings]]:
+    setup, (model, whole) = builder.setup, context.models
+    yield "templates", _template_findings(builder.templates)
+    yield "pre-fit", predict(builder, whole)
+    yield "fit", (fitted := steps.fit(setup, model, context.workers))
+    yield "post-fit", predict(builder, whole, fitted.results["fit"])  # type: ignore[arg-type]
+    has_poi = bool(model.pois) and not model.parameters[model.poi].fixed
+    # A limit and a significance need a signal that vanishes at 0; a measurement has to ask for them.
+    is_search = len(model.pois) == 1 and any(
+        kind == "signal" and not setup.samples[name].formula for name, kind in setup.types.items()
+    )
+    for key, step in steps.OPTIONAL.items():
+        asked = key in setup.config.model_fields_set
+        if getattr(setup.config, key) and (asked or (has_poi and (is_search or key in ("scan", "impacts")))):
+            if not has_poi:
+                raise setup.document.error([key], f"{key} needs a free parameter of interest; name one with poi")
+            yield key, step(setup, model, context.workers)
+
+
+def _section_steps(setup: Setup, context: RunContext) -> Iterator[tuple[str, Findings]]:
+    for key, config in setup.sections.items():
+        try:
+            yield key, section(key).run(config, context)
+        except InputError as error:
+            raise type(error)(f"{setup.document.where([key])}: {error}") from None
+
+
+def _notes(setup: Setup) -> Iterator[str]:
+    strength = f"{setup.config.poi[0]} = {setup.config.asimov:g}"
+    if replaced := [name for name in setup.fitted if not setup.data_in(name)]:
+        why = "blinded" if set(replaced) <= set(setup.blinded) else "without data"
+        yield (
+            f"{', '.join(replaced)} ({why}): Asimov data for {strength} take the place of data, "
+            "so every observed result is an expected one"
+        )
+    if setup.config.negative_bins == "clip":
+        yield "negative bins of the templates were set to zero, as the analysis file asks"
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    own = {"hepinfer": hepinfer.__version__, "python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in LIBRARIES}
+
+
+def run(
+    path: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    definitions: Mapping[str, Expression] | None = None,
+    workers: Workers = None,
+    cache: bool = True,
+) -> AnalysisResult:
+    """Fill the templates of an analysis file, fit them, and write the results and the report.
+
+    `output` replaces the file's output folder. `definitions` add to or replace the file's, and may be Python
+    functions of the arrays. If a fit or a method fails, the outputs up to it are written before its error is raised.
+    """
+    setup = Setup(path)
+    folder = Path(setup.resolve(setup.config.output) if output is None else output)
+    findings: dict[str, Findings] = {}
+    failure: HepinferError | None = None
+    with Inputs(setup, definitions or {}, folder / "cache", cache, workers) as inputs:
+        builder = Builder(setup, make_templates(inputs))
+        context = RunContext(inputs, builder)
+        try:
+            findings.update(_binned_steps(builder, context) if setup.regions else ())
+            findings.update(_section_steps(setup, context))
+        except (FitError, UnsupportedError) as error:
+            failure = error
+    report: Any = setup.config.report
+    result = AnalysisResult(
+        method="analysis",
+        name=setup.config.name,
+        blinded=tuple(setup.blinded),
+        checks=(*builder.checks, *context.checks),
+        pruned=tuple(builder.pruned),
+        inputs=inputs.checksums() if report and report.checksums else dict.fromkeys(inputs.files, ""),
+        versions=dict(_versions()),
+        configuration=setup.document.text,
+        folder=str(folder),
+        files=(),
+        notes=(*_notes(setup), *([f"the run stopped early: {failure}"] if failure else [])),
+        _results={name: found for each in findings.values() for name, found in each.results.items()},
+        _model=context.model if setup.regions else None,
+    )
+    if failure is None or findings:
+        result = write_outputs(result, findings, report is not None)
+    if failure is not None:
+        raise failure
+    return result

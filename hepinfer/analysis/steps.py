@@ -1,0 +1,136 @@
+"""The inference that the analysis file asks for, one function for each step."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+import hepinfer as hi
+from hepinfer.analysis.configuration import Setup
+from hepinfer.analysis.section import Findings
+from hepinfer.errors import FitError, InputError
+from hepinfer.fitting.result import FitResult
+from hepinfer.io.hepdata import Table, Variable, matrix_table
+from hepinfer.io.rootobjects import Graph
+from hepinfer.io.rootwrite import make_histogram
+from hepinfer.models.binned.model import BinnedModel
+
+MOST_PULLS = 80
+BANDS = ("-2 sigma", "-1 sigma", "median", "+1 sigma", "+2 sigma")
+
+
+def _by_name(names: Any, values: Any, variances: Any) -> Any:
+    """A histogram whose bins are labelled with the names."""
+    histogram: Any = make_histogram([np.arange(len(names) + 1.0)] * np.ndim(values), values, variances)
+    for axis in histogram.axes:
+        axis.bin_labels = tuple(names)
+    return histogram
+
+
+def _is_mc_statistics(name: str) -> bool:
+    return name.startswith("staterror_")
+
+
+def _pulls_figure(fitted: FitResult, priors: dict[str, tuple[float, float]]) -> Any:
+    from hepinfer.plot.regions import pulls_figure
+
+    centres, widths = np.array(list(priors.values())).T
+    pulls = (np.array([fitted.values[name] for name in priors]) - centres) / widths
+    constraints = np.array([fitted.errors[name] for name in priors]) / widths
+    shown = np.sort(np.argsort(-np.abs(pulls) - np.nan_to_num(1 - constraints))[:MOST_PULLS])
+    return pulls_figure([list(priors)[index] for index in shown], pulls[shown], constraints[shown])
+
+
+def fit(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+    for name in setup.config.fit.minos:
+        try:
+            model.parameters.indices(name)
+        except InputError as error:
+            raise setup.document.error(("fit", "minos"), str(error)) from None
+    fitted = hi.fit(model, minos=[*model.pois, *setup.config.fit.minos])
+    if not fitted.valid:
+        raise FitError(f"the fit is not valid: {fitted.message}")
+    values, errors = np.array(list(fitted.values.values())), np.array(list(fitted.errors.values()))
+    root = {
+        "fit/parameters": _by_name(fitted.names, values, errors**2),
+        "fit/covariance": _by_name(fitted.names, fitted.covariance, np.zeros(fitted.covariance.shape)),
+    }
+    main = [
+        index for index, name in enumerate(fitted.names) if name not in fitted.fixed and not _is_mc_statistics(name)
+    ]
+    if not main:
+        return Findings({"fit": fitted}, root=root)
+    names = Variable("Parameter", [fitted.names[index] for index in main])
+    correlations = Variable("Correlation", fitted.correlation[np.ix_(main, main)])
+    tables = (
+        Table(
+            "Fitted parameters",
+            "Best-fit values.",
+            [names],
+            [Variable("Value", values[main], "", {"fit": errors[main]})],
+        ),
+        matrix_table("Correlations", "Correlations of the fitted parameters.", names, names, correlations),
+    )
+    priors = {name: prior for name, prior in model.prior_widths().items() if name in names.values}
+    figures = {"pulls": functools.partial(_pulls_figure, fitted, priors)} if priors else {}
+    return Findings({"fit": fitted}, figures | {"correlations": fitted.plot}, root, tables)
+
+
+def limit(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+    found = hi.limit(model, workers=workers, **setup.config.limit.model_dump(exclude_none=True))  # type: ignore[union-attr]
+    names, values = (
+        ["Asimov" if setup.blinded or not setup.data else "observed", *BANDS],
+        [found.upper, *found.expected],
+    )
+    observed, *expected = found.curves.T
+    root = {"limit/upper": _by_name(names, values, np.zeros(6)), "limit/cls_observed": Graph(found.tested, observed)}
+    for sigma in (1, 2):
+        band = expected[2] - expected[2 - sigma], expected[2 + sigma] - expected[2]
+        root[f"limit/cls_expected_{sigma}sigma"] = Graph(found.tested, expected[2], y_errors=band)
+    columns = [Variable("Limit", names)], [Variable(f"Upper limit on {model.poi}", values, qualifiers={"CL": found.cl})]
+    table = Table("Upper limit", "The CLs upper limit, with its expectation if there is no signal.", *columns)
+    return Findings({"limit": found}, {"cls": found.plot}, root, (table,))
+
+
+def significance(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+    options = setup.config.significance.model_dump(exclude_none=True)  # type: ignore[union-attr]
+    return Findings({"significance": hi.significance(model, workers=workers, **options)})
+
+
+def scan(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+    found = hi.scan(model)
+    axes = [Variable(name, values) for name, values in zip(found.parameters, found.values, strict=True)]
+    rise, about = Variable("-2 delta ln L", found.delta_twice_nll), ("Likelihood scan", "The profile likelihood ratio.")
+    if len(axes) > 1:
+        return Findings({"scan": found}, {"scan": found.plot}, tables=(matrix_table(*about, axes[0], axes[1], rise),))
+    root = {"scan/delta_twice_nll": Graph(found.values[0], found.delta_twice_nll)}
+    return Findings({"scan": found}, {"scan": found.plot}, root, (Table(*about, axes, [rise]),))
+
+
+def impacts(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+    groups: dict[str, list[str]] = {}
+    for name, systematic in setup.config.systematics.items():
+        if systematic.group and (parameter := systematic.parameter or name) in model.parameters:
+            groups.setdefault(systematic.group, []).append(parameter)
+    if per_bin := [name for name in model.free_nuisances if _is_mc_statistics(name)]:
+        groups.setdefault("MC statistics", []).extend(per_bin)
+    found = hi.impacts(model, groups)
+    parts = {"statistical": found.statistical, "systematic": found.systematic, **found.groups, "total": found.total}
+    columns = [Variable("Source", list(parts))], [Variable(f"Uncertainty on {found.poi}", list(parts.values()))]
+    figures = {"ranking": functools.partial(found.plot, setup.config.impacts.most)} if found.ranking else {}  # type: ignore[union-attr]
+    return Findings({"impacts": found}, figures, tables=(Table("Uncertainties", "Grouped impacts.", *columns),))
+
+
+def intervals(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+    results = {}
+    for number, asked in enumerate(setup.config.intervals):
+        options = asked.options | ({"ordering": asked.ordering} if asked.ordering else {})
+        try:
+            results[f"interval {number + 1}"] = hi.interval(model, asked.method, asked.cl, **options)
+        except InputError as error:
+            raise setup.document.error(("intervals", number), str(error)) from None
+    return Findings(results)
+
+
+# By the key that switches each on. All need a free parameter of interest.
+OPTIONAL = {"limit": limit, "significance": significance, "intervals": intervals, "scan": scan, "impacts": impacts}
