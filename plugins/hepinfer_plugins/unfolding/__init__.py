@@ -7,4 +7,11 @@ import hepinfer as hi
 
 @hi.hookimpl
 def hepinfer_unfolders() -> dict[str, Any]:
-    return {}
+    from hepinfer_plugins.unfolding import inversion, iterative, svd
+
+    return {
+        "inversion": hi.Unfolder(inversion.inversion, fakes="frozen"),
+        "correction-factors": hi.Unfolder(iterative.correction_factors, fakes="frozen"),
+        "iterative": hi.Unfolder(iterative.iterative, fakes="bin"),
+        "svd": hi.Unfolder(svd.svd, fakes="frozen"),
+    }

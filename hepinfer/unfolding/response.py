@@ -1,0 +1,203 @@
+"""The detector's response: how true bins are measured."""
+
+import copy
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, unknown
+from hepinfer.unfolding import sources
+from hepinfer.unfolding.simulation import Events, simulation
+from hepinfer.unfolding.spectra import Spectrum, is_location, matching, refuse_negative, spectrum, with_edges
+
+
+def _ratio(above: Array, below: Array, otherwise: float = 0.0) -> Array:
+    return np.divide(above, below, out=np.full(above.shape, otherwise), where=below > 0)
+
+
+class Response:
+    """`migrations[i][j]` counts the simulated events in measured bin i and true bin j. Immutable.
+
+    `truth` also holds the events that were missed, and `measured` the fakes. Each may be an array, a histogram or
+    "file.root:name"; `migrations` may also name a stored RooUnfoldResponse. With several dimensions, the measured
+    axes come first. Attributes are flat, with the last axis running fastest.
+
+    Histograms bring their statistical errors. Bare arrays are exact, unless `variances` is "poisson" or an array
+    of sums of squared weights; "none" makes histograms exact too. A bare array without `truth` whose columns sum
+    to at most 1 holds probabilities.
+
+    `background` is the expected number of background events in the data: one spectrum, or several by name.
+    `background_errors` gives the relative error of its normalisation: one number, or numbers by name.
+    """
+
+    def __init__(
+        self,
+        migrations: Any,
+        truth: Any = None,
+        measured: Any = None,
+        *,
+        variances: Any = None,
+        background: Any = None,
+        background_errors: float | Mapping[str, float] | None = None,
+        true_edges: Any = None,
+        measured_edges: Any = None,
+    ) -> None:
+        if is_location(migrations):
+            migrations, stored_truth, stored_measured = sources.read_stored(migrations)
+            truth = stored_truth if truth is None else truth
+            measured = stored_measured if measured is None else measured
+        events, self.variances, rows, columns = simulation(migrations, truth, measured, variances)
+        self.errors_unknown = self.variances is None and variances is None
+        self.measured_binning = with_edges(rows, measured_edges, "measured_edges")
+        self.true_binning = with_edges(columns, true_edges, "true_edges")
+        self._set_events(events)
+        self._set_background(background, background_errors)
+
+    @classmethod
+    def from_probabilities(cls, matrix: Any, truth: Any = None, **options: Any) -> Self:
+        """From the exact probabilities P(measured in i | true in j). `truth` is the prior shape; flat by default."""
+        cells = spectrum(matrix, "the probabilities")
+        split = len(cells.binning.shape) // 2
+        if truth is None:
+            truth = np.ones(cells.binning.shape[split:])
+        true = spectrum(truth, "the simulated truth")
+        if cells.values.size % true.values.size == 0:  # the constructor names any mismatch
+            cells = cells._replace(values=(cells.values.reshape(-1, true.values.size) * true.values).ravel())
+        return cls(cells, true, variances="none", **options)
+
+    @classmethod
+    def from_ntuple(
+        cls,
+        source: Any,
+        true: Any,
+        measured: Any,
+        true_bins: Any,
+        measured_bins: Any = None,
+        *,
+        true_selection: Any = "",
+        measured_selection: Any = "",
+        weight: Any = "",
+        background: Any = None,
+        background_errors: float | Mapping[str, float] | None = None,
+        **options: Any,
+    ) -> Self:
+        """Fill a response in one pass. Expressions, bins and `options` are those of `hi.fill`.
+
+        An event that passes, or is in range, on one side only is a miss or a fake.
+        """
+        from hepinfer.ntuple.drawing import fill
+
+        true_side = sources.Side(true, true_selection, true_bins)
+        measured_side = sources.Side(
+            measured, measured_selection, true_bins if measured_bins is None else measured_bins
+        )
+        filled = fill(source, sources.requests(true_side, measured_side, weight), **options)
+        return cls(**filled, background=background, background_errors=background_errors)
+
+    def _set_events(self, events: Events) -> None:
+        self.migrations, self.misses, self.fakes = events
+        self.truth = self.migrations.sum(axis=0) + self.misses
+        self.measured = self.migrations.sum(axis=1) + self.fakes
+        self.matrix = self.migrations / np.where(self.truth > 0, self.truth, 1.0)  # P(measured in i | true in j)
+        self.matrix[self.matrix < 1e-40] = 0.0  # products of such numbers underflow, which is slow
+        self.efficiency = self.matrix.sum(axis=0)
+        for array in (*events, self.truth, self.measured, self.matrix, self.efficiency):
+            array.flags.writeable = False
+        self.__dict__.pop("singular_values", None)
+
+    def _set_background(self, background: Any, errors: float | Mapping[str, float] | None) -> None:
+        named = background if isinstance(background, Mapping) else {} if background is None else {"": background}
+        self.backgrounds: dict[str, Spectrum] = {}
+        self.background = np.zeros(len(self.measured))
+        for name, given in named.items():
+            what = f"the background {name!r}" if name else "the background"
+            self.backgrounds[name] = matching(given, self.measured_binning, what, "measured")
+            self.background += self.backgrounds[name].values
+        if named:
+            refuse_negative(self.background, self.measured_binning, "the background")
+        elif errors:
+            raise InputError("background_errors needs a background")
+        self.background.flags.writeable = False
+        self.background_errors = (
+            dict(errors) if isinstance(errors, Mapping) else dict.fromkeys(named if errors else (), errors)
+        )
+        for name, error in self.background_errors.items():
+            if name not in named:
+                raise InputError(unknown("background", name, named))
+            if not (isinstance(error, Real) and 0 <= error <= 1):
+                raise InputError(f"a background's relative error must lie between 0 and 1, not {error!r}")
+
+    def with_background(self, background: Any, errors: float | Mapping[str, float] | None = None) -> Self:
+        """The same response with another background."""
+        changed = copy.copy(self)
+        changed._set_background(background, errors)
+        return changed
+
+    def fluctuated(self, rng: np.random.Generator) -> Self:
+        """The response that another simulation of the same size could have given."""
+
+        def draw(means: Array, variances: Array | None) -> Array:
+            if variances is None:
+                return means
+            scale = _ratio(variances, np.abs(means))
+            return np.where(scale > 0, np.sign(means) * rng.gamma(_ratio(np.abs(means), scale), scale), means)
+
+        drawn = {name: part._replace(values=draw(*part[:2])) for name, part in self.backgrounds.items()}
+        changed = self.with_background(drawn, self.background_errors)
+        if self.variances is not None:
+            changed._set_events(Events(*map(draw, (self.migrations, self.misses, self.fakes), self.variances)))
+        return changed
+
+    @property
+    def purity(self) -> Array:
+        """For each measured bin, the share of its simulated events that stem from the true bin at its centre."""
+        seen, true = self.measured_binning, self.true_binning
+        if len(seen.shape) != len(true.shape):
+            return _ratio(self.migrations.max(axis=1), self.measured, np.nan)
+        places = []
+        for mine, theirs in zip(seen.axes(), true.axes(), strict=True):
+            if not (seen.edges and true.edges):
+                mine, theirs = np.linspace(0, 1, len(mine)), np.linspace(0, 1, len(theirs))
+            places.append(np.searchsorted(theirs, (mine[1:] + mine[:-1]) / 2) - 1)
+        home = np.ravel_multi_index(np.meshgrid(*places, indexing="ij"), true.shape, mode="clip").ravel()
+        return _ratio(self.migrations[np.arange(seen.size), home], self.measured, np.nan)
+
+    @cached_property
+    def singular_values(self) -> Array:
+        return np.linalg.svd(self.matrix, compute_uv=False)
+
+    @property
+    def rank(self) -> int:
+        """The number of combinations of true bins that the measurement can tell apart."""
+        return int((self.singular_values > self.singular_values[0] * max(self.matrix.shape) * 2.3e-16).sum())
+
+    @property
+    def condition(self) -> float:
+        """By how much inversion can magnify relative errors; infinite if the rank is below the number of true bins."""
+        return float(self.singular_values[0] / self.singular_values[-1]) if self.rank == len(self.truth) else np.inf
+
+    def fold(self, prediction: Any) -> Array:
+        """The expected data for a true spectrum, with the background, and with fakes in proportion to the signal."""
+        signal = self.matrix @ matching(prediction, self.true_binning, "the prediction", "true").values
+        expected = signal + self.fakes * (signal.sum() / self.migrations.sum()) + self.background
+        return expected.reshape(self.measured_binning.shape)
+
+    def plot(self) -> Any:
+        """The probabilities, with efficiency and purity."""
+        from hepinfer.unfolding.plots import response_figure
+
+        return response_figure(self)
+
+    def __repr__(self) -> str:
+        return f"Response({self.measured_binning} measured bins, {self.true_binning} true bins)"
+
+    def __str__(self) -> str:
+        spans = {"efficiency": self.efficiency, "purity": self.purity}
+        lines = [f"{name} {np.nanmin(values):.3g} to {np.nanmax(values):.3g}" for name, values in spans.items()]
+        lines.append(f"fakes {self.fakes.sum() / self.measured.sum():.1%} of the measured events")
+        lines.append(f"rank {self.rank} of {len(self.truth)}, condition {self.condition:.4g}")
+        return "\n  ".join([repr(self), *lines])

@@ -1,0 +1,201 @@
+"""`unfold`: from data and a response to values with all their errors."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hepinfer.errors import HepinferWarning, InputError, unknown
+from hepinfer.toys.streams import DEFAULT_SEED
+from hepinfer.unfolding import propagation
+from hepinfer.unfolding.criteria import Choice, Search, choose
+from hepinfer.unfolding.diagnostics import Diagnostics
+from hepinfer.unfolding.job import Job, find_algorithm, method_name
+from hepinfer.unfolding.noise import noise_of
+from hepinfer.unfolding.problem import Strengths, Unfolded
+from hepinfer.unfolding.quality import LazyQuality
+from hepinfer.unfolding.response import Response
+from hepinfer.unfolding.result import UnfoldingResult
+from hepinfer.unfolding.simulation import ORDER
+from hepinfer.unfolding.spectra import Spectrum, matching, opened, spectrum
+
+RESPONSE_ERRORS = ("full", "independent", "none")
+STATISTICS = ("data", "response", "background")  # the parts of the covariance that are no systematics
+
+
+def unfold(
+    data: Any,
+    response: Response,
+    method: Any = "tikhonov",
+    *,
+    criterion: str | None = None,
+    strength_range: tuple[float, float] | None = None,
+    variances: Any = None,
+    covariance: Any = None,
+    background: Any = None,
+    systematics: Mapping[str, Any] | None = None,
+    fakes: str | None = None,
+    response_errors: str = "full",
+    toys: int = 1000,
+    seed: int = DEFAULT_SEED,
+    **options: Any,
+) -> UnfoldingResult:
+    """Estimate the true spectrum. `data` is an array, a histogram or "file.root:name"; `options` are the method's.
+
+    If the options leave the strength of regularisation open, `criterion` chooses it, within `strength_range`.
+    The data are counts, unless they come with other `variances` or a `covariance`. `background` replaces the
+    response's. `systematics` maps each name to a varied response, or to a pair (up, down).
+
+    `response_errors="independent"` varies each cell of the migrations at fixed truth, as RooUnfold does. `toys` and
+    `seed` serve only algorithms that cannot propagate the response's errors by derivatives.
+    """
+    if response_errors not in RESPONSE_ERRORS:
+        raise InputError(unknown("value of response_errors", response_errors, RESPONSE_ERRORS))
+    job = make_job(data, response, method, options, variances, covariance, background, systematics, fakes)
+    job, answer, choice = settle(job, criterion, strength_range)
+    return describe(job, answer, choice, method_name(method), response_errors, toys, seed)
+
+
+def make_job(
+    data: Any,
+    response: Response,
+    method: Any,
+    options: Mapping[str, Any],
+    variances: Any = None,
+    covariance: Any = None,
+    background: Any = None,
+    systematics: Mapping[str, Any] | None = None,
+    fakes: str | None = None,
+) -> Job:
+    """Check the arguments of `unfold`."""
+    if not isinstance(response, Response):
+        raise InputError(f"the response must be a hepinfer.Response, not {type(response).__name__}")
+    algorithm = find_algorithm(method, options, fakes)
+    if background is not None:
+        response = response.with_background(background)
+    observed = _observed(data, response)
+    noise = noise_of(observed, variances, None if covariance is None else opened(covariance))
+    if not noise.poisson and (observed.values < 0).any() and (noise.variances == np.abs(observed.values)).all():
+        message = (
+            "the data have negative bins but no variances of their own, so the errors miss the noise of what was "
+            "subtracted; give variances=, or the counts with background="
+        )
+        warnings.warn(message, HepinferWarning, stacklevel=3)
+    return Job(algorithm, options, observed.values, noise, response, _variations(response, systematics or {}))
+
+
+def _observed(data: Any, response: Response) -> Spectrum:
+    observed = spectrum(data, "the data")
+    if (misfit := response.measured_binning.mismatch(observed.binning)) and not response.true_binning.mismatch(
+        observed.binning
+    ):
+        raise InputError(
+            f"the data do not match the response's measured bins ({misfit}) but fit its true bins; "
+            f"is it transposed? {ORDER}"
+        )
+    return matching(observed, response.measured_binning, "the data", "measured")
+
+
+def _variations(nominal: Response, systematics: Mapping[str, Any]) -> dict[str, tuple[Response, ...]]:
+    """The systematics and the backgrounds' normalisations. A variation without a background has the nominal one."""
+    variations = {}
+    for name, error in nominal.background_errors.items():
+        part = nominal.backgrounds[name].values
+        scaled = (np.maximum(nominal.background + sign * error * part, 0.0) for sign in (1, -1))
+        variations[f"{name or 'background'} normalisation"] = tuple(map(nominal.with_background, scaled))
+    for name, given in systematics.items():
+        sides = tuple(given) if isinstance(given, tuple | list) else (given,)
+        if len(sides) not in (1, 2) or not all(isinstance(side, Response) for side in sides):
+            raise InputError(f"the systematic {name!r} must be a Response, or a pair of them (up, down)")
+        if name in STATISTICS or name in variations:
+            raise InputError(f"a systematic cannot be called {name!r}, which names another part of the covariance")
+        for side in sides:
+            true, seen = nominal.true_binning, nominal.measured_binning
+            if misfit := true.mismatch(side.true_binning) or seen.mismatch(side.measured_binning):
+                raise InputError(f"the binning of the systematic {name!r} does not match the response: {misfit}")
+            if (lost := (nominal.efficiency > 0) & (side.efficiency == 0)).any():
+                raise InputError(f"the systematic {name!r} never measures true bin {true.name(int(lost.argmax()))}")
+        variations[name] = tuple(
+            side if side.backgrounds else side.with_background(nominal.backgrounds) for side in sides
+        )
+    return variations
+
+
+def settle(job: Job, criterion: str | None, bounds: tuple[float, float] | None) -> tuple[Job, Unfolded, Choice | None]:
+    """The job with its strength given, its answer, and how the strength was chosen if it had to be."""
+    answer = job.solve()
+    if isinstance(answer, Strengths):
+        choice = choose(Search(job, answer, bounds), criterion)
+        return job.at(answer.option, choice.strength), answer.solve(choice.strength), choice
+    if criterion is not None or bounds is not None:
+        raise InputError("there is no strength for a criterion to choose: the method has none, or it was given")
+    return job, answer, None
+
+
+def describe(
+    job: Job, answer: Unfolded, choice: Choice | None, method: str, response_errors: str, toys: int, seed: int
+) -> UnfoldingResult:
+    """Propagate every error."""
+    response, jacobian = job.response, job.jacobian(answer)
+    values, total = job.expand(np.asarray(answer.values, dtype=float)), jacobian
+    simulated = None if response_errors == "none" else response.variances
+    floating = job.algorithm.fakes == "scaled" and response.fakes.any()
+    parts, used_seed = {}, None
+    if simulated is not None or floating or any(part.variances is not None for part in response.backgrounds.values()):
+        sensitivity = answer.sensitivity() if answer.sensitivity else None
+        by_background = -jacobian if sensitivity is None else sensitivity.background
+        if floating:
+            total = jacobian + propagation.fakes_pull(job, by_background)[:, None]
+        if simulated is not None and sensitivity is not None:
+            independent = response_errors == "independent"
+            parts["response"] = job.expand(propagation.response_covariance(job, simulated, sensitivity, independent))
+        elif simulated is not None:
+            parts["response"], used_seed = propagation.response_covariance_from_toys(job, response, toys, seed), seed
+        if (part := propagation.background_covariance(job, by_background)) is not None:
+            parts["background"] = job.expand(part)
+    parts = {"data": job.expand((answer.noise or job.noise).propagate(total)), **parts}
+    if answer.shifts is None:
+        shifts = propagation.systematic_shifts(job, values)
+    else:
+        shifts = {name: job.expand(shift)[None] for name, shift in answer.shifts.items()}
+    if (missing := np.isnan(values)).any():
+        for part in parts.values():
+            part[missing] = part[:, missing] = np.nan
+
+    problem = replace(job.problem, variations={}) if job.variations else job.problem
+    return UnfoldingResult(
+        method=method,
+        seed=used_seed,
+        notes=(*(choice.notes if choice else ()), *answer.notes, *_notes(job, answer, missing, response_errors)),
+        values=values.reshape(response.true_binning.shape),
+        binning=response.true_binning,
+        options={
+            name: value for name, value in job.options.items() if isinstance(value, str | int | float | np.number)
+        },
+        criterion=choice.criterion if choice else None,
+        strength=choice.strength if choice else None,
+        statistical_covariances=parts,
+        shifts=shifts,
+        details={name: np.asarray(value) for name, value in answer.details.items()},
+        _quality=LazyQuality(Diagnostics(problem, answer, jacobian), response, job.live, missing),
+    )
+
+
+def _notes(job: Job, answer: Unfolded, missing: Any, response_errors: str) -> list[str]:
+    response, notes = job.response, []
+    if missing.any():
+        names = [response.true_binning.name(index) for index in np.flatnonzero(missing)[:10]]
+        notes.append(f"not measured: true bin {', '.join(names)}" + ", ..." * bool(missing.sum() > 10))
+    if not response.measured.all() and (lost := job.data[response.measured + response.background == 0]).any():
+        notes.append(f"{lost.sum():g} events lie in measured bins that the simulation never reaches")
+    if (
+        answer.noise is None
+        and not job.noise.variances.all()
+        and (job.noise.variances[response.measured > 0] == 0).any()
+    ):
+        notes.append("empty bins of the data add no error, so errors near them are too small; merge them")
+    if response.errors_unknown and response_errors != "none":
+        notes.append("the response is taken as exact; for simulated counts, give it variances='poisson'")
+    return notes

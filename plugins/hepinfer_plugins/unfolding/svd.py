@@ -1,0 +1,80 @@
+"""The SVD method of Höcker and Kartvelishvili, with the conventions of ROOT's TSVDUnfold.
+
+It damps the curvature of the ratio to the simulated truth, with the k-th singular value as the strength.
+"""
+
+import functools
+
+import numpy as np
+
+import hepinfer as hi
+from hepinfer.arrays import Array
+from hepinfer.errors import UnsupportedError
+from hepinfer_plugins.unfolding.options import whole_number
+
+SHIFT = 1e-5  # on the diagonal of the curvature matrix, which has no inverse otherwise
+CACHED_BINS = 500
+
+
+def _inverse_curvature(shape: tuple[int, ...]) -> Array:
+    """The inverse of the second differences with free ends, up to a rotation: cosines over their eigenvalues."""
+    basis, eigenvalues = np.ones((1, 1)), np.full(1, SHIFT)
+    for count in shape:
+        waves = np.arange(count) * (np.pi / count)
+        cosines = np.cos(np.outer(np.arange(count) + 0.5, waves)) * np.sqrt(np.where(waves > 0, 2, 1) / count)
+        basis, eigenvalues = np.kron(basis, cosines), np.add.outer(eigenvalues, -4 * np.sin(waves / 2) ** 2).ravel()
+    return basis / eigenvalues
+
+
+_cached_inverse_curvature = functools.lru_cache(maxsize=4)(_inverse_curvature)
+
+
+class _Decomposition:
+    def __init__(self, problem: hi.UnfoldingProblem) -> None:
+        self.problem, grid = problem, problem.true_binning
+        inverse = (_cached_inverse_curvature if grid.size <= CACHED_BINS else _inverse_curvature)(grid.shape)
+        basis = problem.prior[:, None] * (inverse if len(problem.bins) == grid.size else inverse[problem.bins])
+        design = problem.noise.whiten(problem.matrix) @ basis
+        left, self.singular_values, right = np.linalg.svd(design, full_matrices=len(design) < grid.size)
+        if not self.singular_values[0]:
+            raise UnsupportedError("the SVD method needs data with errors, but all bins are empty")
+        self.modes = basis @ right.T  # true bins × modes; those beyond the singular values are not measured
+        self.rotation = problem.noise.from_white(left.T)  # modes × measured bins
+        self.signal = problem.data - problem.background
+        self.coefficients = self.rotation @ self.signal
+        self.floored = np.maximum(self.singular_values, 1e-12 * self.singular_values[0])
+
+    def solve(self, k: int) -> hi.Unfolded:
+        singular_values = self.floored
+        tau = singular_values[whole_number("k", k, len(singular_values)) - 1] ** 2
+        damping = singular_values / (singular_values**2 + tau)
+        damped = self.modes[:, : len(damping)] * damping
+        values = damped @ self.coefficients
+        details = {"d": np.abs(self.coefficients), "singular_values": self.singular_values}
+        return hi.Unfolded(
+            values,
+            lambda: damped @ self.rotation,
+            lambda: self._sensitivity(int(k) - 1, damped, values),
+            penalty=float(np.square(damping * self.coefficients).sum()),
+            details=details,
+        )
+
+    def _sensitivity(self, cut: int, damped: Array, values: Array) -> hi.Sensitivity:
+        problem, jacobian, count = self.problem, damped @ self.rotation, len(self.floored)
+        stiffness = np.pad(self.floored, (0, self.modes.shape[1] - count)) ** 2 + self.floored[cut] ** 2
+        inverse = (self.modes / stiffness) @ self.modes.T
+        residual = problem.noise.weigh(self.signal - problem.matrix @ values)
+        by_cut = -2 * self.floored[cut] * (damped @ (self.coefficients / stiffness[:count]))  # the strength moves too
+        forward = [(-jacobian, values), (np.outer(by_cut, self.rotation[cut]), self.modes[:, cut])]
+        by_prior = np.diag(values) + inverse * (residual @ problem.matrix)
+        by_prior += sum(matrix @ problem.matrix * vector for matrix, vector in forward)
+        return hi.Sensitivity(-jacobian, forward, [(inverse, residual)], by_prior / problem.prior)
+
+
+def svd(problem: hi.UnfoldingProblem, k: int | None = None) -> hi.Unfolded | hi.Strengths:
+    """`k` is the number of components that count as significant. As in ROOT, empty bins of the data are ignored."""
+    decomposition = _Decomposition(problem)
+    if k is not None:
+        return decomposition.solve(k)
+    resolved = decomposition.singular_values > 1e-14 * decomposition.singular_values[0]
+    return hi.Strengths("k", decomposition.solve, 1, int(resolved.sum()), whole=True)
