@@ -72,7 +72,13 @@ kOpenDiamond kOpenCross kFullStar kOpenStar - kOpenTriangleDown kFullDiamond kFu
 _SMALL_MARKERS = "kDot kPlus kStar kCircle kMultiply kFullDotSmall kFullDotMedium kFullDotLarge"
 
 CONSTANTS = {
-    **{"kWhite": 0, "kBlack": 1, "kGray": 920, "kSolid": 1, "kDashed": 2, "kDotted": 3, "kDashDotted": 4},
+    "kWhite": 0,
+    "kBlack": 1,
+    "kGray": 920,
+    "kSolid": 1,
+    "kDashed": 2,
+    "kDotted": 3,
+    "kDashDotted": 4,
     **{name: entry[0] for table in (_PURE, _MIXED, PALETTES) for name, entry in table.items()},
     **{entry.partition("=")[0]: number for number, entry in enumerate(_FROM_100.split(), 100)},
     **{name: number for number, name in enumerate(_MARKERS.split(), 20) if name != "-"},

@@ -1,0 +1,123 @@
+"""The names of namespace std that a ported macro reaches as `std.name`."""
+
+import builtins
+import operator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from functools import cmp_to_key, reduce
+from typing import Any
+
+from hepinfer.root.cpp.containers import ordered_map, pair, vector
+from hepinfer.root.cpp.memory import Pointer, between
+from hepinfer.root.cpp.streams import Manipulator, cerr, cout, endl, ifstream, ofstream, stringstream
+
+__all__ = ["cerr", "cout", "endl", "ifstream", "map", "ofstream", "pair", "string", "stringstream", "vector"]
+
+Less = Callable[[Any, Any], Any]
+
+map, string = ordered_map, str
+less, greater = operator.lt, operator.gt
+fixed, scientific, defaultfloat = (Manipulator(notation=letter) for letter in "feg")
+dec, hex, oct = (Manipulator(base=letter) for letter in "dxo")
+left, right, flush = Manipulator(to_left=True), Manipulator(to_left=False), Manipulator()
+boolalpha, noboolalpha = Manipulator(words_for_bool=True), Manipulator(words_for_bool=False)
+showpos, noshowpos = Manipulator(sign="+"), Manipulator(sign="")
+showpoint, noshowpoint = Manipulator(point="#"), Manipulator(point="")
+
+
+def setw(columns: int) -> Manipulator:
+    return Manipulator(columns=int(columns))
+
+
+def setprecision(digits: int) -> Manipulator:
+    return Manipulator(digits=int(digits))
+
+
+def setfill(padding: str) -> Manipulator:
+    return Manipulator(padding=padding)
+
+
+def _key(less: Less) -> Any:
+    return cmp_to_key(lambda a, b: -1 if less(a, b) else 1 if less(b, a) else 0)
+
+
+def _write(first: Any, values: list[Any]) -> Pointer:
+    for index, value in enumerate(values):
+        first[index] = value
+    return Pointer(first, len(values))
+
+
+def sort(first: Any, last: Any, less: Less | None = None) -> None:
+    _write(first, sorted(between(first, last), key=less and _key(less)))
+
+
+stable_sort = sort
+
+
+def reverse(first: Any, last: Any) -> None:
+    _write(first, between(first, last)[::-1])
+
+
+def fill(first: Any, last: Any, value: Any) -> None:
+    _write(first, [value] * (Pointer(last) - first))
+
+
+def iota(first: Any, last: Any, value: Any) -> None:
+    _write(first, [value + step for step in range(Pointer(last) - first)])
+
+
+def copy(first: Any, last: Any, target: Any) -> Pointer:
+    return _write(target, between(first, last))
+
+
+def accumulate(first: Any, last: Any, total: Any, combine: Less = operator.add) -> Any:
+    """The sum keeps the type of its start, so from 0 it is truncated at every step."""
+    kind = type(total)
+    return reduce(lambda so_far, value: kind(combine(so_far, value)), between(first, last), total)
+
+
+def inner_product(first: Any, last: Any, other: Any, total: Any) -> Any:
+    products = [value * other[index] for index, value in enumerate(between(first, last))]
+    return accumulate(products, Pointer(products, len(products)), total)
+
+
+def _extreme(choose: Any, first: Any, last: Any, less: Less) -> Pointer:
+    keys = list(builtins.map(_key(less), between(first, last)))
+    return Pointer(first, choose(range(len(keys)), key=keys.__getitem__, default=0))
+
+
+def min_element(first: Any, last: Any, less: Less = less) -> Pointer:
+    return _extreme(min, first, last, less)
+
+
+def max_element(first: Any, last: Any, less: Less = less) -> Pointer:
+    return _extreme(max, first, last, less)
+
+
+def count(first: Any, last: Any, value: Any) -> int:
+    return between(first, last).count(value)
+
+
+def count_if(first: Any, last: Any, accept: Callable[[Any], Any]) -> int:
+    return sum(bool(accept(value)) for value in between(first, last))
+
+
+def find_if(first: Any, last: Any, accept: Callable[[Any], Any]) -> Pointer:
+    values = between(first, last)
+    return Pointer(first, next((index for index, value in enumerate(values) if accept(value)), len(values)))
+
+
+def find(first: Any, last: Any, value: Any) -> Pointer:
+    return find_if(first, last, lambda each: each == value)
+
+
+def lower_bound(first: Any, last: Any, value: Any) -> Pointer:
+    return Pointer(first, bisect_left(first, value, 0, distance(first, last)))
+
+
+def upper_bound(first: Any, last: Any, value: Any) -> Pointer:
+    return Pointer(first, bisect_right(first, value, 0, distance(first, last)))
+
+
+def distance(first: Any, last: Any) -> int:
+    return Pointer(last) - first
