@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 class Chi2Outcome(NamedTuple):
-    """`residuals` are those of the bins that are not empty in both. `sparse` flags each histogram with too few events."""
+    """`residuals` are those of the bins that are not empty in both. `sparse` flags a histogram with few events."""
 
     chi2: float
     ndf: int

@@ -9,15 +9,18 @@ from hepinfer.arrays import Array
 from hepinfer.stats.poisson import log_pmf
 
 TINY = 1e-280
-TERMS = 60  # of a continued fraction that is used only some 35 sigma out, where it converges within ten
+TERMS = 40  # of a continued fraction, enough from four sigma on
 
 
 def _log_gamma_tail(direct: Array, a: Any, x: Any, far_ratio: Any) -> Array:
-    """Far out, a tail of the gamma law is a Poisson term times `far_ratio`."""
+    """Far out, a tail of the gamma law is a Poisson term times `far_ratio`.
+
+    Besides underflowing, scipy's lower tail is wrong beyond 4.5 sigma for large counts: by 3% at ten million.
+    """
     a, x, direct = np.broadcast_arrays(a, x, direct)
     with np.errstate(divide="ignore"):
         logs = np.log(direct, out=np.empty(direct.shape))
-    far = (direct < TINY) & (x > 0) & (x < np.inf)
+    far = (direct < np.where(a > 1e4, 3e-5, TINY)) & (x > 0) & (x < np.inf)
     if far.any():
         logs[far] = log_pmf(a[far], x[far]) + np.log(far_ratio(a[far], x[far]))
     return logs[()]

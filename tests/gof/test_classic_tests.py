@@ -6,6 +6,8 @@ from scipy import special, stats
 
 from hepinfer.stats import classic_tests as classic
 from hepinfer.stats import edf, sensitivity, tails
+from hepinfer.stats.normal import p_to_z, z_to_p
+from hepinfer.stats.poisson import log_pmf
 from references import ROOT
 
 
@@ -57,8 +59,6 @@ def test_samples(case):
 
 @pytest.mark.parametrize("case", ROOT["significance"])
 def test_significances(case):
-    from hepinfer.stats.normal import p_to_z, z_to_p
-
     function, *arguments = case["inputs"].values()
     if "Binomial" in function:
         n, second, third = arguments
@@ -80,6 +80,11 @@ def test_tails_past_underflow_match_direct_sums():
     for n, mean in [(0, 800.0), (900, 3000.0), (950_000, 1e6)]:
         direct = special.logsumexp(stats.poisson.logpmf(np.arange(max(n - 3000, 0), n + 1), mean))
         assert tails.log_at_most(n, mean) == pytest.approx(direct, 1e-10)
+    steps = np.arange(60_000)
+    assert tails.log_at_least(1e8 + 5e4, 1e8) == pytest.approx(special.logsumexp(log_pmf(1e8 + 5e4 + steps, 1e8)), 1e-8)
+    assert tails.log_at_most(1e8 - 41e3, 1e8) == pytest.approx(
+        special.logsumexp(log_pmf(1e8 - 41e3 - steps, 1e8)), 1e-8
+    )
     assert tails.log_chi2_tail(2500.0, 1) == pytest.approx(np.log(2) + special.log_ndtr(-50), 1e-13)
 
 

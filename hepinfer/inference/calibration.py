@@ -1,0 +1,138 @@
+"""The p-value of a statistic, from toys or from a law, with the distribution that its plot shows."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import FitError, InputError, unknown
+from hepinfer.inference.searches.sampled import MOST_FAILED
+from hepinfer.inference.searches.tails import TIE
+from hepinfer.results.result import Result
+from hepinfer.stats.normal import log_p_to_z
+from hepinfer.toys.engine import Thrown
+
+PLOT_BINS = 40
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class PValue(Result):
+    """`z` is one-sided, and negative for p above one half. `log_p` stays finite where `p` underflows.
+
+    `p_error` is the Monte Carlo error. With `is_bound` no toy reached the tail, and `p` is its 95% upper bound.
+    """
+
+    p: float
+    z: float
+    log_p: float
+    p_error: float = 0.0
+    is_bound: bool = False
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        if self.is_bound:
+            return [("p", f"< {self.p:.2g}"), ("Z", f"> {self.z:.3g}")]
+        if self.p_error:
+            return [("p", f"{self.p:.3g} ± {self.p_error:.2g}"), ("Z", f"{self.z:.3g}")]
+        return [("p", self.p if self.p or self.log_p == -math.inf else f"exp({self.log_p:.6g})"), ("Z", self.z)]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Calibrated(PValue):
+    """`probabilities` is the statistic's distribution between the `edges`. `reason` says why the calculator ran."""
+
+    statistic: float
+    reason: str
+    toys: int = 0
+    failed: int = 0
+    edges: Array
+    probabilities: Array
+
+    def _calculator_rows(self) -> list[tuple[Any, ...]]:
+        return [(self.calculator, self.reason), *([("toys thrown", self.toys)] if self.toys else [])]
+
+    def plot(self) -> Any:
+        from hepinfer.plot.distributions import statistic_figure
+
+        label = "Toys" if self.calculator == "toys" else "Under the hypothesis"
+        curves = {label: self.probabilities}
+        return statistic_figure(self.method, self.edges, curves, self.statistic, self.p, self.is_bound)
+
+
+def check_calculator(calculator: str, known: Sequence[str]) -> str:
+    if str(calculator).lower() not in known:
+        raise InputError(unknown("calculator", calculator, known))
+    return calculator.lower()
+
+
+def p_fields(log_p: float) -> dict[str, Any]:
+    log_p = min(float(log_p), 0.0)
+    return {"p": math.exp(log_p), "z": float(log_p_to_z(log_p)), "log_p": log_p}
+
+
+def usable(thrown: Thrown) -> Array:
+    """What was measured on the toys whose fits converged."""
+    failed = thrown.failed | np.isnan(thrown.measured).reshape(len(thrown.failed), -1).any(axis=1)
+    if failed.mean() > MOST_FAILED:
+        raise FitError(f"the fits to {failed.sum()} of {len(failed)} toys failed, also after retries")
+    return thrown.measured[~failed]
+
+
+def plot_edges(statistics: Array, observed: float) -> Array:
+    """They leave out the farthest outliers, and reach the observed value unless it is one."""
+    finite = statistics[np.isfinite(statistics)]
+    low, high = np.quantile(finite, [0.0005, 0.9995]) if len(finite) else (0.0, 1.0)
+    if high - low < TIE:
+        low, high = low - 0.5, high + 0.5
+    if high < observed < 2 * high - low:
+        high = observed
+    return np.linspace(low, high + 0.03 * (high - low), PLOT_BINS + 1)
+
+
+def from_toys(
+    observed: float, thrown: Thrown, seed: int, notes: Sequence[str] = (), tie: float = TIE
+) -> dict[str, Any]:
+    """The fields of a `Calibrated` result. Toys within `tie` of the observed statistic count as in its tail."""
+    statistics = usable(thrown)
+    count, toys = len(statistics), len(thrown.failed)
+    p, notes = float(np.mean(statistics >= observed - tie)), list(notes)
+    bound = -math.expm1(math.log(0.05) / count)
+    if count < toys:
+        shift = (toys - count) / toys * max(p, 1 - p)
+        notes.append(f"{toys - count} of {toys} toys failed and were left out; they could move p by {shift:.2g}")
+    edges = plot_edges(statistics, observed)
+    return p_fields(math.log(p or bound)) | {
+        "p_error": math.sqrt(p * (1 - p) / count) if p else bound,
+        "is_bound": p == 0,
+        "statistic": observed,
+        "calculator": "toys",
+        "seed": seed,
+        "toys": toys,
+        "failed": toys - count,
+        "notes": tuple(notes),
+        "edges": edges,
+        "probabilities": np.histogram(statistics, edges)[0] / count,
+    }
+
+
+def from_law(observed: float, log_tail: Callable[[Any], Any]) -> dict[str, Any]:
+    """The fields of a `Calibrated` result."""
+
+    def leave(inside: Callable[[float], bool], sign: int) -> float:
+        step = 1e-3 * (abs(observed) or 1.0)
+        while inside(float(log_tail(observed + sign * step))) and step < 1e100:
+            step *= 4
+        return observed + sign * step
+
+    low, high, far = math.log(0.9995), math.log(0.0005), not math.isfinite(observed)
+    ends = (0.0, 1.0) if far else (leave(lambda log_p: log_p < low, -1), leave(lambda log_p: log_p > high, 1))
+    grid = np.linspace(*ends, PLOT_BINS)
+    logs = log_tail(grid)
+    bulk = grid[[max(np.count_nonzero(logs >= low) - 1, 0), min(np.count_nonzero(logs > high), PLOT_BINS - 1)]]
+    edges = plot_edges(bulk, observed)
+    curve = {"edges": edges, "probabilities": np.maximum(-np.diff(np.exp(log_tail(edges))), 0.0)}
+    return (
+        p_fields(-math.inf if far else log_tail(observed)) | {"statistic": observed, "calculator": "asymptotic"} | curve
+    )

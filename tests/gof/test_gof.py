@@ -1,0 +1,218 @@
+"""`hi.gof` against worked examples, scipy and exact sums, and its refusals."""
+
+import itertools
+import json
+
+import boost_histogram as bh
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import hepinfer as hi
+from references import WORKED
+
+TESTS = ["saturated", "pearson", "neyman", "chi2", "runs", "max-likelihood", "ks", "ad", "cvm"]
+
+
+def histogram(contents, variances=None):
+    made = bh.Histogram(bh.axis.Regular(len(contents), 0, 1), storage=bh.storage.Weight())
+    made[...] = np.column_stack([contents, contents if variances is None else variances])
+    return made
+
+
+def model(counts, *samples):
+    return hi.binned([hi.Channel("region", samples, counts)])
+
+
+def two_factors():
+    first, second = (
+        hi.Sample("a", [9, 7, 5, 3, 1], [hi.NormFactor("mu")]),
+        hi.Sample("b", [20] * 5, [hi.NormFactor("k")]),
+    )
+    return model([33, 25, 28, 19, 24], first, second)
+
+
+def test_kolmogorov_smirnov_example():
+    case = WORKED["kolmogorov-smirnov"]
+    found = hi.gof(case["inputs"]["x"], "ks", cdf=stats.expon(scale=case["inputs"]["mean"]))
+    assert (found.statistic, found.p) == pytest.approx((case["expected"]["d"], case["expected"]["p_exact"]), 1e-6)
+    assert np.exp(hi.stats.edf.log_kolmogorov_limit(found.statistic * 13**0.5)) == pytest.approx(
+        case["expected"]["p_limit"]
+    )
+
+
+@pytest.mark.parametrize("as_model", [False, True])
+def test_binned_example(as_model):
+    given, expected = WORKED["binned-gof"]["inputs"], WORKED["binned-gof"]["expected"]
+    data, options = (
+        (model(given["n"], hi.Sample("all", given["nu"])), {}) if as_model else (given["n"], {"expected": given["nu"]})
+    )
+    for test, key in [("saturated", "likelihood_ratio"), ("pearson", "pearson"), ("neyman", "neyman")]:
+        found = hi.gof(data, test, "asymptotic", **options)
+        assert (found.statistic, found.ndf) == (pytest.approx(expected[key], 1e-7), 6)
+        assert found.p == pytest.approx(expected.get(f"p_{key}", stats.chi2.sf(expected[key], 6)), 1e-7)
+
+
+def test_correlated_chi2_example():
+    given, expected = WORKED["correlated-chi2"]["inputs"], WORKED["correlated-chi2"]["expected"]
+    covariance = np.eye(5) * given["sigma"] ** 2 + given["sigma_common"] ** 2
+    for residuals, chi2, p in zip(given["residuals"], expected["chi2"], expected["p"], strict=True):
+        found = hi.gof(residuals, "chi2", expected=0, covariance=covariance)
+        assert (found.statistic, found.ndf, found.p) == pytest.approx((chi2, 5, p), 1e-7)
+    assert hi.gof(residuals, "chi2", expected=0, covariance=covariance, fitted=2).p == pytest.approx(
+        stats.chi2.sf(10, 3)
+    )
+
+
+def test_singular_covariance_has_the_degrees_of_freedom_of_its_rank():
+    counts, shares = np.array([28, 41, 31]), np.array([0.2, 0.5, 0.3])
+    covariance = 100 * (np.diag(shares) - np.outer(shares, shares))
+    found = hi.gof(counts, "chi2", expected=100 * shares, covariance=covariance)
+    assert (found.statistic, found.p) == pytest.approx(tuple(stats.chisquare(counts, 100 * shares)))
+    with pytest.raises(hi.InputError, match="singular"):
+        hi.gof(counts, "chi2", expected=90 * shares, covariance=covariance)
+
+
+def test_a_factor_fixed_at_fit_time_frees_a_degree_of_freedom():
+    assert hi.gof(two_factors(), toys=10).ndf == 3
+    assert hi.gof(two_factors(), fix=["k"], toys=10).ndf == 4
+    product = model([5, 7, 6], hi.Sample("a", [1, 1, 1], [hi.NormFactor("mu"), hi.NormFactor("k")]))
+    assert hi.gof(product, toys=10).ndf == 2
+    assert hi.gof(model([9, 0], hi.Sample("a", [9, 0])), toys=10).ndf == 1
+
+
+def test_low_counts_get_toys_that_match_the_exact_sum():
+    n, means = [0, 2, 9, 4, 0], np.array([0.5, 3, 7, 3.5, 1])
+    outcomes = np.array(list(itertools.product(range(7), range(14), range(22), range(15), range(8))))
+    chances = stats.poisson.pmf(outcomes, means).prod(axis=1)
+    for data, options in [(n, {"expected": means}), (model(n, hi.Sample("all", means)), {})]:
+        found = hi.gof(data, **options)
+        exact = chances[2 * special.kl_div(outcomes, means).sum(axis=1) >= found.statistic - 1e-9].sum()
+        assert (found.calculator, found.p) == ("toys", pytest.approx(exact, abs=4 * found.p_error))
+        statistics = [hi.gof(data, test, toys=10, **options).statistic for test in TESTS[:3]]
+        assert statistics == pytest.approx([3.970, 2.476, 1.007], abs=5e-4)
+
+
+@pytest.mark.parametrize("test", ["saturated", "pearson", "neyman", "chi2", "ks", "ad", "cvm"])
+@pytest.mark.parametrize("last", [1.5, -1.5, 0.0])
+def test_a_weighted_histogram_agrees_with_itself(test, last):
+    weighted = histogram([14, 6, last], [20, 11, abs(last)])
+    assert hi.gof(weighted, test, other=weighted, toys=200).p == 1
+
+
+def test_constraints_enter_the_statistic():
+    """With a linear shift and many events, the statistic is the χ² with that shift's covariance."""
+    nominal, shift, n = np.full(3, 1e6), np.array([3e3, 1e3, -2e3]), [1_004_000, 999_500, 998_000]
+    shifted = model(n, hi.Sample("all", nominal, [hi.HistoSys("tilt", nominal + shift, nominal - shift)]))
+    chi2 = hi.gof(n, "chi2", expected=nominal, covariance=np.diag(nominal) + np.outer(shift, shift))
+    found = hi.gof(shifted)
+    assert (found.statistic, found.ndf, found.p) == (
+        pytest.approx(chi2.statistic, 0.01),
+        3,
+        pytest.approx(chi2.p, abs=4 * found.p_error),
+    )
+    held = hi.gof(shifted, "pearson", fix={"tilt": 1})
+    assert held.statistic == pytest.approx(hi.gof(n, "pearson", expected=nominal + shift).statistic)
+
+
+def test_small_and_combined_models():
+    on_off = hi.gof(hi.on_off(9, 3), fix={"mu": 0}, toys=10)
+    assert (on_off.statistic, on_off.ndf) == (pytest.approx(2 * special.kl_div([9, 3], 6).sum()), 1)
+    average = hi.gof(hi.combine(hi.gaussian(1, 1), hi.gaussian(4, 2)), calculator="asymptotic")
+    assert (average.statistic, average.ndf) == (pytest.approx(9 / 5), 1)
+    assert hi.gof(hi.counting(7, 1, 2), toys=200).p > 0.9
+
+
+def test_statistics_of_events_equal_scipys():
+    rng = np.random.default_rng(3)
+    x, y = rng.normal(0.1, 1, 400), rng.normal(size=35)
+    assert hi.gof(x, "ks", cdf=special.ndtr).p == pytest.approx(stats.kstest(x, "norm").pvalue)
+    cvm, reference = hi.gof(x, "cvm", cdf=special.ndtr), stats.cramervonmises(x, "norm")
+    assert (cvm.statistic, cvm.p) == (pytest.approx(reference.statistic), pytest.approx(reference.pvalue, abs=1e-3))
+    for test, reference in [("ks", stats.ks_2samp(x, y)), ("cvm", stats.cramervonmises_2samp(x, y))]:
+        found = hi.gof(x, test, other=y, toys=2000)
+        assert found.statistic == pytest.approx(reference.statistic)
+        assert found.p == pytest.approx(reference.pvalue, abs=4 * found.p_error + 0.005)
+
+
+def test_whole_weights_give_the_distance_of_repeated_events():
+    rng = np.random.default_rng(4)
+    x, y, weights = rng.random(30).round(1), rng.random(25).round(1), rng.integers(1, 4, 30)
+    for reference in ({"other": y}, {"cdf": stats.uniform(-0.1, 1.2)}):
+        repeated = hi.gof(np.repeat(x, weights), "ks", toys=10, **reference)
+        assert hi.gof(x, "ks", weights=weights, toys=10, **reference).statistic == pytest.approx(repeated.statistic)
+
+
+def test_two_histograms_of_counts_make_a_contingency_table():
+    first, second = np.array([210, 340, 490, 880]), np.array([440, 590, 720, 1200])
+    for test, kind in [("pearson", "pearson"), ("saturated", "log-likelihood")]:
+        table = stats.chi2_contingency([first, second], lambda_=kind)
+        found = hi.gof(histogram(first), test, other=histogram(second / 7, second / 49))
+        assert (found.statistic, found.ndf, found.p) == pytest.approx((table.statistic, table.dof, table.pvalue))
+
+
+def test_the_errors_of_a_simulated_prediction_count():
+    data, simulated = histogram([1100, 900]), histogram([1000, 1000], [10_000, 10_000])
+    assert hi.gof(data, "pearson", expected=simulated.values()).statistic == pytest.approx(20)
+    assert hi.gof(data, "pearson", expected=simulated).statistic == pytest.approx(20 / 11, 0.02)
+
+
+def test_no_toy_in_the_tail_gives_a_bound():
+    found = hi.gof([40, 1], expected=[2, 2], toys=1000)
+    assert (found.is_bound, found.p) == (True, pytest.approx(3 / 1000, 0.01))
+    assert "< 0.003" in str(found)
+
+
+def test_a_plugin_is_a_function_and_workers_change_nothing():
+    def largest_pull(comparison):
+        observed, expected = comparison.counts
+        return (np.abs(observed - expected) / np.sqrt(expected)).max(axis=1)
+
+    alone, shared = (hi.gof(two_factors(), largest_pull, toys=600, workers=workers) for workers in (None, 2))
+    assert 0.05 < alone.p == shared.p < 1
+    assert hi.gof(np.linspace(0, 1, 50) ** 3, largest_pull, cdf=lambda x: x, toys=500).p < 0.01
+
+
+@pytest.mark.parametrize("calculator", ["toys", "asymptotic"])
+def test_results_are_stored_and_plotted(calculator, tmp_path):
+    found = hi.gof(two_factors(), calculator=calculator, toys=500)
+    found.save(tmp_path / "gof.json")
+    again = hi.read_result(tmp_path / "gof.json")
+    assert str(again) == str(found)
+    assert again.probabilities.sum() == pytest.approx(1, abs=0.01)
+    assert again.plot().axes
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        ([1, 2], {}, "expected="),
+        ([1, 2], {"test": [1, 2]}, "second argument"),
+        ([1, 2], {"expected": [1, 2, 3]}, "expected 2 bins"),
+        ([1, 2], {"expected": [1, 0]}, "bin 1 holds 2"),
+        ([1, -2], {"expected": [1, 1]}, "negative"),
+        ([1, np.nan], {"expected": [1, 1]}, "finite"),
+        ([1, 2], {"expected": [1, 1], "normalise": True}, "did you mean 'normalize'"),
+        ([1, 2], {"expected": [1, 1], "fitted": 1}, "give the model"),
+        ([1, 2], {"expected": 0, "covariance": [[1, 2], [2, 1]]}, "not positive"),
+        ([1, 2], {"expected": 0, "errors": 1, "test": "ks"}, "distributions of events"),
+        ([1, 2, 3], {"expected": 0, "errors": 1, "fitted": 1, "test": "runs"}, "made elsewhere"),
+        ([0, 1, 2], {"cdf": stats.norm.pdf}, "density"),
+        ([], {"other": [1, 2]}, "empty"),
+        ([1, 2], {"expected": [1, 1], "test": "max-likelihood", "calculator": "asymptotic"}, "no textbook law"),
+    ],
+)
+def test_refusals(data, options, message):
+    with pytest.raises(hi.HepinferError, match=message):
+        hi.gof(data, **options)
+
+
+def test_command(cli, tmp_path):
+    hi.save_model(two_factors(), tmp_path / "model.json")
+    done = cli("gof", tmp_path / "model.json", "--test", "pearson", "--fix", "k=1", "--toys", 300, "--json")
+    assert json.loads(done.out)["p"] == hi.gof(two_factors(), "pearson", fix={"k": 1}, toys=300).p
+    path = tmp_path / "histograms.root"
+    hi.write_root(path, {"data": histogram([5, 9, 2]), "mc": histogram([2, 3, 3], [1, 1, 1])})
+    done = cli("gof", f"{path}:data", "--other", f"{path}:mc", "--json")
+    assert json.loads(done.out)["p"] == hi.gof(histogram([5, 9, 2]), other=histogram([2, 3, 3], [1, 1, 1])).p
+    assert "did you mean 'pearson'" in cli("gof", tmp_path / "model.json", "--test", "person").err
