@@ -1,0 +1,103 @@
+"""The arguments of shapes (numbers, parameters and formulas), and the parameters that they declare."""
+
+import math
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from hepinfer import expressions as ex
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, ModelError, unknown
+from hepinfer.models.parameters import Parameter, Parameters
+from hepinfer.models.parametric import jets
+from hepinfer.models.parametric.differences import expand, find_steps
+
+Argument = float | str | Parameter | ex.Node  # a constant; a name or a formula of names; a parameter
+Declared = Mapping[str, Any] | Iterable[Parameter] | None  # name: start, or name: (start, lower, upper)
+Variables = Mapping[str, jets.Number]
+
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def as_node(argument: Argument) -> ex.Node:
+    if isinstance(argument, Parameter):
+        return ex.Name(argument.name)
+    if isinstance(argument, str):
+        return ex.Name(argument) if argument.isidentifier() else ex.parse(argument)
+    if isinstance(argument, Real) and math.isfinite(argument):
+        return ex.Number(float(argument))
+    if isinstance(argument, ex.Node):
+        return argument
+    raise InputError(f"a shape's argument is a finite number, a name, a formula or a Parameter, not {argument!r}")
+
+
+def compute(node: ex.Node, variables: Variables) -> jets.Number:
+    """A formula's value with its derivatives: exact for arithmetic, and from differences for the rest."""
+    match node:
+        case ex.Number(value):
+            return np.float64(value)
+        case ex.Name(name) if name in variables:
+            return variables[name]
+        case ex.Unary("-", operand):
+            return -compute(operand, variables)
+        case ex.Binary(symbol, left, right) if symbol in _ARITHMETIC:
+            return _ARITHMETIC[symbol](compute(left, variables), compute(right, variables))
+    names = [name for name in ex.names(node) if name in variables]
+    if not names:
+        return ex.evaluate(node, {})
+    columns, active, inner = unpack([variables[name] for name in names])
+
+    def formula(*values: Array) -> Array:
+        return ex.evaluate(node, dict(zip(names, values, strict=True)))
+
+    return expand(formula, columns, active, find_steps(formula, columns, active)).weighted(np.ones(1), inner)
+
+
+def unpack(numbers: Sequence[jets.Number], size: int = 1) -> tuple[list[Array], list[int], list[jets.Jet]]:
+    """The values as columns, the positions of those that have derivatives, and those jets."""
+    active = [index for index, number in enumerate(numbers) if isinstance(number, jets.Jet)]
+    values = map(jets.plain, numbers)
+    columns = [value[:, None] if np.ndim(value) else np.full((size, 1), value) for value in values]
+    return columns, active, [numbers[index] for index in active]
+
+
+def declared(given: Declared) -> dict[str, Parameter]:
+    if isinstance(given, Mapping):
+        return {name: _parameter(name, setting) for name, setting in given.items()}
+    items = [given] if isinstance(given, Parameter) else list(given or ())
+    found: dict[str, Parameter] = {}
+    for item in items:
+        if not isinstance(item, Parameter):
+            raise InputError(f"parameters must map names to starting values, or list Parameter objects, not {item!r}")
+        if found.setdefault(item.name, item) != item:
+            raise ModelError(f"the parameter {item.name!r} is declared twice, with different settings")
+    return {name: _parameter(name, item) for name, item in found.items()}
+
+
+def _parameter(name: str, setting: Any) -> Parameter:
+    fixed = isinstance(setting, Parameter) and setting.fixed
+    try:
+        numbers = setting[1:4] if isinstance(setting, Parameter) else setting
+        start, lower, upper = numbers if np.ndim(numbers) else (numbers, None, None)
+        bounds = -math.inf if lower is None else float(lower), math.inf if upper is None else float(upper)
+        return Parameter(name, float(start), *bounds, fixed)
+    except (TypeError, ValueError):
+        raise InputError(f"{name!r} needs a starting value or (start, lower, upper), not {setting!r}") from None
+
+
+def gather(names: Iterable[str], defaults: Mapping[str, Parameter], given: Mapping[str, Parameter]) -> Parameters:
+    """The parameters `names`, each as the user gave it or else by its default."""
+    known = {**defaults, **given}
+    used = [name for name in dict.fromkeys(names) if name in known or name not in ex.CONSTANTS]
+    for name in given:
+        if name not in used:
+            raise ModelError(unknown("parameter", name, used))
+    for name in used:
+        if name not in known:
+            raise ModelError(f"{name!r} needs a starting value: parameters={{{name!r}: (start, lower, upper)}}")
+    if not used:
+        raise ModelError("the model has no parameters")
+    return Parameters(known[name] for name in used)

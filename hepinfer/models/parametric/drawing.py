@@ -1,0 +1,80 @@
+"""Events from a mixture: random ones, and the weighted ones that stand for its expectation."""
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import ModelError, UnsupportedError
+from hepinfer.models.parametric.mixture import State, Use
+from hepinfer.stats.integration import gauss_points, refine, subdivide
+from hepinfer.stats.quadrature import product_rule
+from hepinfer.stats.sampling import InverseCdf
+
+MOST_EVENTS = 200_000_000  # in one call
+MOST_NODES = 3_000_000
+
+
+def _panels(state: State, axis: int) -> Array:
+    """The state's edges, refined where a leaf has structure that it did not announce."""
+    uses, edges = [use for use in state.uses if use.axis == axis], state.edges(axis)
+
+    def densities(x: Array) -> Array:
+        return np.array([np.ravel(use.leaf.density(x, *use.values)) for use in uses])
+
+    return np.append(refine(densities, edges, np.zeros(len(edges) - 1, int))[0], edges[-1])
+
+
+def tabulate(state: State, use: Use, edges: Array) -> InverseCdf | None:
+    """The law of the leaf's absolute value over what is fitted, or None if it vanishes there."""
+
+    def density(x: Array) -> Array:
+        return np.abs(np.ravel(use.leaf.density(x, *use.values))) * state.mixture.region.visible(use.axis, x)
+
+    return None if use.share is not None and use.share[0] == 0 else InverseCdf.tabulate(density, edges)
+
+
+def draw_events(state: State, size: int, rng: np.random.Generator) -> Array:
+    """An array of shape (observables, size). Terms are drawn by their absolute values, then thinned if signs differ."""
+    axes = len(state.mixture.region.names)
+    if size > MOST_EVENTS:
+        raise UnsupportedError(f"drawing {size:,} events at once is past the limit of {MOST_EVENTS:,}")
+    if not size:
+        return np.zeros((axes, 0))
+    edges = [subdivide(_panels(state, axis), 16) for axis in range(axes)]
+    laws = [tabulate(state, use, edges[use.axis]) for use in state.uses]
+    members = [[laws[k] for k in term] for _, term in state.mixture.terms]
+    masses = np.abs(np.ravel(state.amplitudes)) * [np.prod([law.total if law else 0 for law in own]) for own in members]
+    if not state.visible[0] > 0:
+        raise ModelError("events cannot be drawn from a shape whose total yield is not positive")
+    found = np.zeros((axes, 0))
+    while (missing := size - found.shape[1]) > 0:
+        signed = state.may_be_negative()
+        count = int(1.1 * missing * masses.sum() / state.visible[0]) + 10 if signed else missing
+        events, origin = np.empty((axes, count)), np.searchsorted(masses.cumsum(), rng.random(count) * masses.sum())
+        for term, own in enumerate(members):
+            if len(rows := np.flatnonzero(origin == term)):
+                events[:, rows] = [law.sample(len(rows), rng) for law in own if law]
+        if signed:
+            parts = np.array([state.intensity(events[:, None], [term]).value[0] for term in range(len(members))])
+            events = events[:, rng.random(count) * np.abs(parts).sum(axis=0) <= parts.sum(axis=0)]
+        found = np.hstack([found, events[:, :missing]])
+    return found
+
+
+def expected_events(state: State) -> tuple[Array, Array]:
+    """Quadrature nodes, weighted by the intensity: any smooth sum over them is its expectation over real events."""
+    region, nodes, weights = state.mixture.region, [], []
+    for axis in range(len(region.names)):
+        edges = _panels(state, axis)
+        edges = subdivide(edges, 2) if len(region.names) == 1 else edges
+        places, widths = (
+            part.ravel() for part in gauss_points(edges[:-1], edges[1:], 6 if len(region.names) < 3 else 4)
+        )
+        kept = region.visible(axis, places)
+        nodes.append(places[kept])
+        weights.append(widths[kept])
+    if np.prod([float(len(places)) for places in nodes]) > MOST_NODES:
+        raise UnsupportedError("the expected data of so many observables would be too large; use toys")
+    points, volumes = product_rule(nodes, weights)
+    expected = volumes * state.intensity(points.T[:, None]).value[0]
+    kept = expected > 1e-25 * expected.sum()
+    return points.T[:, kept], expected[kept]

@@ -1,0 +1,120 @@
+"""Unbinned data: as users give them, as one data set, and stacked for a batch."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array, as_floats
+from hepinfer.errors import InputError
+from hepinfer.models.parametric.region import Region
+
+CELLS = 4096  # of the summary on which a large fit starts
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    x: Array  # a row for each observable
+    weights: Array | None = None
+    auxiliary: Array = field(default_factory=lambda: np.zeros(0))  # the constraints' observed values
+
+    def __len__(self) -> int:
+        return self.x.shape[1]
+
+    @functools.cached_property
+    def total(self) -> float:
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Data sets padded to one length with events of weight zero."""
+
+    x: Array  # (observables, T, n)
+    weights: Array | None
+    totals: Array
+
+    @classmethod
+    def of(cls, batch: Sequence[Events]) -> "Stack":
+        totals, longest = np.array([events.total for events in batch]), max(batch, key=len)
+        if len(batch) == 1:
+            return cls(longest.x[:, None], None if longest.weights is None else longest.weights[None], totals)
+        x, weights = np.repeat(longest.x[:, None], len(batch), axis=1), np.zeros((len(batch), len(longest)))
+        for row, events in enumerate(batch):
+            if size := len(events):
+                x[:, row, :size], x[:, row, size:] = events.x, events.x[:, :1]
+                weights[row, :size] = 1.0 if events.weights is None else events.weights
+        return cls(x, weights, totals)
+
+    def __getitem__(self, rows: Array) -> "Stack":
+        return Stack(self.x[:, rows], None if self.weights is None else self.weights[rows], self.totals[rows])
+
+
+def read_events(events: Any, region: Region, weights: Any, counts: Any) -> tuple[Events, Array, float, bool, int]:
+    """The fitted events, which of those given they are, the weight of one event, whether the weights differ from it,
+    and the number outside the range.
+    """
+    x = _columns(events, region.names)
+    used = region.within(x)
+    outside = len(used) - int(np.count_nonzero(used))
+    for axis, pieces in enumerate(region.pieces):
+        if pieces.tolist() != [list(region.ranges[axis])]:
+            used &= region.visible(axis, x[axis])
+    if weights is None and counts is None:
+        return Events(x if used.all() else x[:, used]), used, 1.0, False, outside
+    if weights is not None and counts is not None:
+        raise InputError("give weights or counts, not both")
+    given = as_floats(counts if weights is None else weights, "the weights")
+    if given.shape not in ((), used.shape):
+        raise InputError(f"there are {len(used)} events but {given.size} weights")
+    used &= given != 0
+    kept = np.broadcast_to(given, used.shape)[used]
+    if counts is not None and (kept < 0).any():
+        raise InputError("counts cannot be negative; pass event weights as weights=")
+    if len(kept) and not kept.sum() > 0:
+        raise InputError(f"the weights of the fitted events sum to {kept.sum():g}, which no density can describe")
+    if counts is not None or not len(kept):
+        return (
+            Events(x[:, used], kept),
+            used,
+            float(given) if weights is not None and given.ndim == 0 else 1.0,
+            False,
+            outside,
+        )
+    unequal = bool(np.ptp(kept) > 1e-12 * kept[0]) or bool(kept[0] < 0)
+    unit = float(kept @ kept / kept.sum() if unequal else kept[0])
+    return Events(x[:, used], None if unit == 1 and not unequal else kept), used, unit, unequal, outside
+
+
+def _columns(events: Any, names: Sequence[str]) -> Array:
+    if isinstance(events, Mapping) or hasattr(events, "columns") or getattr(events, "fields", None):
+        try:
+            columns = [as_floats(events[name], f"the values of {name}") for name in names]
+        except (KeyError, IndexError):
+            raise InputError(f"the events need a column for each of {', '.join(names)}") from None
+    elif len(names) > 1:
+        raise InputError(f"give the events as a mapping with an array for each of {', '.join(names)}")
+    else:
+        columns = [as_floats(events, "the events")]
+    if any(column.ndim != 1 or column.shape != columns[0].shape for column in columns):
+        raise InputError("the events must be one flat array for each observable, all of the same length")
+    return columns[0][None] if len(columns) == 1 else np.array(columns)
+
+
+def coarsened(events: Events) -> Events:
+    """Far fewer weighted events with nearly the same best fit: a fine histogram, or a sample of several observables."""
+    if len(events.x) > 1:
+        stride = len(events) // CELLS
+        weights = np.ones(len(events))[::stride] if events.weights is None else events.weights[::stride]
+        return Events(events.x[:, ::stride], weights * (events.total / weights.sum()), events.auxiliary)
+    x = events.x[0]
+    low, high = x.min(), x.max()
+    width = (high - low) / CELLS * (1 + 1e-12) or 1.0
+    cells = ((x - low) * (1 / width)).astype(np.intp)
+    weights = np.bincount(cells, events.weights)
+    filled = np.flatnonzero(weights)
+    # The mean of each cell's events keeps the first moment, and lies where the density is known to be positive.
+    centres = np.bincount(cells, x)[filled] / (weights if events.weights is None else np.bincount(cells))[filled]
+    return Events(centres[None], weights[filled].astype(float), events.auxiliary)

@@ -1,0 +1,169 @@
+"""What all shapes share, and the base of those of one observable."""
+
+import copy
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from hepinfer import expressions as ex
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, ModelError
+from hepinfer.models.parameters import Parameter
+from hepinfer.models.parametric.arguments import Argument, as_node, declared
+from hepinfer.models.parametric.differences import STEP, expand, find_steps
+from hepinfer.models.parametric.jets import Expansion
+from hepinfer.stats.integration import integrate, panel_edges, subdivide
+from hepinfer.stats.sampling import check_range
+
+Range = tuple[float, float]
+Term = tuple[ex.Node, dict[str | None, "Leaf"]]  # a coefficient, and a leaf for each observable (None: the only one)
+
+
+class Shape:
+    """A probability density, normalised over whatever range it is used on. Immutable."""
+
+    arguments: dict[str, Argument]  # as they were given
+    parts: tuple["Shape", ...] = ()
+    extended = False  # whether it also predicts the number of events
+
+    def terms(self) -> list[Term]:
+        """The shape as a sum of products of normalised leaves."""
+        raise NotImplementedError
+
+    def walk(self) -> Iterator["Shape"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def names(self) -> list[str]:
+        """The names that its arguments use."""
+        nodes = (as_node(argument) for shape in self.walk() for argument in shape.arguments.values())
+        return list(dict.fromkeys(name for node in nodes for name in ex.names(node)))
+
+    def declared(self) -> dict[str, Parameter]:
+        """The Parameter objects among its arguments."""
+        return declared(
+            item for shape in self.walk() for item in shape.arguments.values() if isinstance(item, Parameter)
+        )
+
+    def defaults(self, events: float) -> dict[str, Parameter]:
+        """Settings for the names that need not be declared, in a fit to so many events."""
+        return {name: item for part in self.parts for name, item in part.defaults(events).items()}
+
+    def _mixture(self, range: Any, point: Mapping[str, float] | None) -> tuple[Any, dict[str, Array]]:
+        from hepinfer.models.parametric.mixture import Mixture
+        from hepinfer.models.parametric.region import Region
+
+        starts = {name: item.start for name, item in self.declared().items()} | dict(point or {})
+        if missing := [name for name in self.names() if name not in starts and name not in ex.CONSTANTS]:
+            raise ModelError(f"give a value for {missing[0]!r}")
+        variables = {name: np.array([value], dtype=float) for name, value in starts.items()}
+        return Mixture(self, Region.of(range), variables), variables
+
+    @np.errstate(all="ignore")
+    def pdf(self, x: Any, range: Any, point: Mapping[str, float] | None = None) -> Array:
+        """The density at `x`, normalised over `range`. Several observables take mappings for both."""
+        mixture, variables = self._mixture(range, point)
+        given = [x[name] for name in mixture.region.names] if isinstance(x, Mapping) else [x]
+        columns = np.array(np.broadcast_arrays(*given), dtype=float)
+        flat, state = columns.reshape(len(given), -1), mixture.checked(variables)
+        density = state.intensity(flat[:, None]).value[0] / state.visible
+        return np.where(mixture.region.within(flat), density, 0.0).reshape(columns.shape[1:])
+
+    @np.errstate(all="ignore")
+    def sample(
+        self, size: int, range: Any, point: Mapping[str, float] | None = None, seed: int | np.random.Generator = 0
+    ) -> Any:
+        """`size` events: an array, or a mapping of arrays if `range` maps observables to their ranges."""
+        from hepinfer.models.parametric.drawing import draw_events
+
+        mixture, variables = self._mixture(range, point)
+        events = draw_events(mixture.checked(variables), size, np.random.default_rng(seed))
+        return dict(zip(mixture.region.names, events, strict=True)) if isinstance(range, Mapping) else events[0]
+
+    def __repr__(self) -> str:
+        shown = [f"{key}={ex.unparse(as_node(argument))}" for key, argument in self.arguments.items()]
+        return f"{type(self).__name__}({', '.join([*map(repr, self.parts), *shown])})"
+
+
+class Leaf(Shape):
+    """A shape of one observable. A subclass defines `density`, and gains speed from each other method.
+
+    The methods take the arguments' values as arrays that broadcast against x, which runs along the last axis.
+    """
+
+    domain: Range | None = None  # where it is used; set by `bind` unless the user chose one
+    positive: tuple[str, ...] = ()  # the arguments that must be
+    signed = False  # whether the density can turn negative
+    logarithmic = False  # whether `expand` gives the logarithm of the density
+
+    def __init__(self, **arguments: Argument) -> None:
+        self.arguments = arguments
+        self.nodes = tuple(map(as_node, arguments.values()))
+
+    def terms(self) -> list[Term]:
+        return [(ex.Number(1.0), {None: self})]
+
+    def bind(self, domain: Range, starts: Sequence[float], hints: Array) -> Self:
+        """A copy that knows its range, its arguments' starting values and places where events lie."""
+        bound = copy.copy(self)
+        bound.domain, bound._hints = self.domain or check_range(domain), hints
+        return bound
+
+    @property
+    def span(self) -> Range:
+        if self.domain is None:
+            raise InputError("the shape is not bound to a range")
+        return self.domain
+
+    def density(self, x: Array, *values: Array) -> Array:
+        """Not normalised."""
+        raise NotImplementedError
+
+    def integral(self, low: Array, high: Array, *values: Array) -> Array:
+        """Of `density`, over each interval."""
+        knots = self.knots(*(float(value.flat[0]) for value in values))
+        return integrate(lambda x: self.density(x, *values), low, high, knots)
+
+    def knots(self, *values: float) -> Array:
+        """Places between which the density is smooth and varies moderately."""
+        return self._hints
+
+    def scales(self, *values: Array) -> Sequence[Array] | None:
+        """For each argument, a change that alters the shape by about its own size. None has them found by trial."""
+        return None
+
+    def is_valid(self, *values: Array) -> Any:
+        checked = (value > 0 for key, value in zip(self.arguments, values, strict=False) if key in self.positive)
+        return functools.reduce(np.logical_and, checked, np.True_)
+
+    def may_be_negative(self, *values: Array) -> bool:
+        return self.signed
+
+    def steps(self, values: Sequence[Array], active: Sequence[int]) -> Array:
+        if not active or (scales := self.scales(*values)) is not None:
+            return STEP * np.array([scales[index] for index in active])
+        probes = subdivide(panel_edges(np.array(self.span), self.knots(*(float(v.flat[0]) for v in values))), 2)[1::2]
+        return find_steps(functools.partial(self.density, probes), values, active)
+
+    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
+        """The density and its derivatives by the `active` arguments."""
+        return expand(functools.partial(self.density, x), values, active, steps)
+
+    def expand_integral(
+        self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], steps: Array
+    ) -> Expansion:
+        return expand(functools.partial(self.integral, low, high), values, active, steps)
+
+
+def exp_integral(rate: Any, length: Any) -> Array:
+    """Of exp(rate × t) from 0 to `length`, which may be infinite."""
+    return np.where(rate == 0, length, np.expm1(rate * length) / rate)
+
+
+def symmetric_integral(cdf: Callable[[Array], Array], low: Array, high: Array) -> Array:
+    """For a law symmetric about zero, from whichever tail loses no digits."""
+    side = np.where(low > 0, -1.0, 1.0)
+    return side * (cdf(side * high) - cdf(side * low))

@@ -1,0 +1,251 @@
+"""The base of models that know their own derivatives: constraints, corrected errors and batched Newton fits."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from hepinfer.arrays import Array, as_floats
+from hepinfer.errors import InputError, UnsupportedError
+from hepinfer.models.binned.constraints import AuxiliaryMeasurements
+from hepinfer.models.binned.spec import Constraint, GaussianConstraint, PoissonConstraint
+from hepinfer.models.model import Batch, Data, Minima, Model
+from hepinfer.models.parameters import Parameter, Point
+from hepinfer.models.parametric import jets
+from hepinfer.models.parametric.arguments import Declared, Variables, declared, gather
+from hepinfer.models.parametric.jets import Jet
+from hepinfer.models.parametric.newton import newton
+from hepinfer.stats import costs
+
+Constraints = Mapping[str, Constraint | tuple[float, float]] | None  # a pair is (value, sigma)
+
+GROUP = 2**15  # events or bins of all the data sets that are fitted together
+BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8)  # weights of the logarithm that keeps an expectation positive
+UNEQUAL_WEIGHTS = (
+    "with unequal weights the likelihood ratio does not follow the chi-square law and toys cannot be thrown; "
+    "use the fit's symmetric errors, which are corrected for the weights"
+)
+
+
+class SmoothModel(Model):
+    """By default the data are an array: the main measurement, then the constraints' observed values."""
+
+    constraints: dict[str, Constraint]
+    profile_refusal = ""
+    likelihood_refusal = ""
+
+    @abstractmethod
+    def _main(self, variables: Variables, data: Any, barrier: float) -> jets.Number:
+        """-2 ln L of the main measurement for stacked data, less `barrier` × the logs of what must stay positive."""
+
+    @abstractmethod
+    def _expectation(self, values: Array) -> Any: ...
+
+    @abstractmethod
+    def _draw(self, values: Array, rng: np.random.Generator, size: int) -> Any: ...
+
+    def _declare(
+        self, names: Iterable[str], defaults: Mapping[str, Parameter], given: Declared, constraints: Constraints
+    ) -> Array:
+        """Set the parameters and constraints, and return the constraints' observed values."""
+        self.constraints = {name: _constraint(name, item) for name, item in (constraints or {}).items()}
+        measured = {
+            name: Parameter(name, item.observed / item.rate, 0.0)
+            if isinstance(item, PoissonConstraint)
+            else Parameter(name, item.observed)
+            for name, item in self.constraints.items()
+        }
+        self.parameters = gather(names, {**defaults, **measured}, declared(given))
+        self._auxiliary = AuxiliaryMeasurements(self.constraints, self.parameters)
+        self.pois = (min(self.parameters.values(), key=lambda item: (item.fixed, item.name in measured)).name,)
+        return self._auxiliary.observed.copy()
+
+    # How data sets are held.
+
+    def _stack(self, batch: Batch) -> tuple[Any, Array]:
+        """The main measurements, in a form that an array of row numbers can index, and the auxiliary ones."""
+        rows = np.asarray(batch)
+        split = rows.shape[1] - len(self.constraints)
+        return rows[:, :split], rows[:, split:]
+
+    def _join(self, main: Any, auxiliary: Array) -> Batch:
+        return np.hstack([main, auxiliary], dtype=float)
+
+    def _size(self, data: Data) -> int:
+        return len(data)
+
+    def _groups(self, batch: Batch) -> list[slice]:
+        step = max(GROUP // max(self._size(batch[0]), 8), 1) if len(batch) else 1
+        return [slice(first, first + step) for first in range(0, len(batch), step)]
+
+    def with_data(self, data: Any) -> Self:
+        """Takes the main measurement alone, or followed by the constraints' observed values."""
+        given, split = as_floats(data, "the data").ravel(), len(self.data) - len(self.constraints)
+        if len(given) not in (split, len(self.data)):
+            raise InputError(f"the model takes {split} observations, not {len(given)}")
+        return self.replace(data=np.concatenate([given, self.data[len(given) :]]))
+
+    # The likelihood.
+
+    def variables(self, points: Array, free: Sequence[int] | Array = ()) -> dict[str, jets.Number]:
+        """The parameters by name at the rows of `points`, with derivatives by those at the indices `free`."""
+        found = dict(zip(self.parameters.names, points.T, strict=True))
+        units, flat = np.tile(np.eye(len(free))[:, None], (len(points), 1)), np.zeros((len(points), *[len(free)] * 2))
+        for index, unit in zip(free, units, strict=True):
+            found[self.parameters.names[index]] = Jet(points[:, index], unit, flat)
+        return found
+
+    @np.errstate(all="ignore")
+    def _objective(self, points: Array, stacked: tuple[Any, Array], free: Array, barrier: float = 0.0) -> Jet:
+        variables, auxiliary = self.variables(points, free), self._auxiliary
+        total = self._main(variables, stacked[0], barrier)
+        for k, (name, observed) in enumerate(zip(self.constraints, stacked[1].T, strict=True)):
+            if auxiliary.is_count[k]:
+                mean = variables[name] * auxiliary.rate[k]
+                terms = (part[:, 0] for part in costs.deviance(observed[:, None], jets.plain(mean)[:, None]))
+                total = total + jets.through(mean, *terms) + costs.saturated(observed)
+            else:
+                offset = variables[name] - observed
+                sigma = np.where(jets.plain(offset) < 0, auxiliary.below[k], auxiliary.above[k])
+                total = total + offset * offset / sigma**2
+        if not isinstance(total, Jet):
+            total = Jet(total, np.zeros((len(points), len(free))), np.zeros((len(points), len(free), len(free))))
+        total.value = np.where(np.isfinite(total.value), total.value + auxiliary.twice_normalisation, np.inf)
+        return total
+
+    def derivatives(self, points: Array, batch: Batch, free: Array) -> Jet:
+        """-2 ln L of each data set at its own point, with the derivatives by the parameters at the indices `free`."""
+        parts = [self._objective(points[group], self._stack(batch[group]), free) for group in self._groups(batch)]
+        return Jet(
+            *(np.concatenate([getattr(part, key) for part in parts]) for key in ("value", "gradient", "hessian"))
+        )
+
+    def evaluate(self, values: Array, data: Data) -> float:
+        return float(self._objective(values[None], self._stack([data]), np.arange(0)).value[0])
+
+    def evaluate_batch(self, values: Array, batch: Batch) -> Array:
+        return self.derivatives(np.broadcast_to(values, (len(batch), values.shape[-1])), batch, np.arange(0)).value
+
+    def gradient(self, values: Array, data: Data) -> Array:
+        return self._objective(values[None], self._stack([data]), np.arange(len(values))).gradient[0]
+
+    def hessian(self, values: Array, data: Data) -> Array:
+        return self._objective(values[None], self._stack([data]), np.arange(len(values))).hessian[0]
+
+    def excess_information(self, values: Array) -> Array | None:
+        """For unequal weights: the covariance of the gradient of ln L, less the curvature of -ln L."""
+        return None
+
+    def corrected_covariance(self, values: Array, free: Array, covariance: Array) -> Array:
+        excess = self.excess_information(values)
+        return covariance if excess is None else covariance + covariance @ excess[np.ix_(free, free)] @ covariance
+
+    def prior_widths(self) -> dict[str, tuple[float, float]]:
+        centres = self._stack([self.data])[1][0] / self._auxiliary.rate
+        pairs = zip(centres.tolist(), self._auxiliary.widths().tolist(), strict=True)
+        return dict(zip(self.constraints, pairs, strict=True))
+
+    # Fits.
+
+    def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
+        size, free = len(batch), np.flatnonzero(lower < upper)
+        minima = Minima(starts.copy(), np.empty(size), np.ones(size, bool), np.zeros(size, bool))
+        if not len(free):
+            minima.twice_nll[:] = self.derivatives(starts, batch, free).value
+            return minima
+        for group in self._groups(batch):
+            tolerance = self._tolerance(batch[group][0], thorough)
+            points = self._prefit(batch[group], starts[group], lower, upper)
+            fitted = self._fit(self._stack(batch[group]), points, lower, upper, tolerance)
+            for kept, found in zip(minima, fitted, strict=True):
+                kept[group] = found
+        return minima
+
+    def _tolerance(self, data: Data, thorough: bool) -> float:
+        return 1e-9 if thorough else 1e-5
+
+    def _prefit(self, batch: Batch, starts: Array, lower: Array, upper: Array) -> Array:
+        """Better starting points, if they are cheap to find."""
+        return starts
+
+    def _other_starts(self, stacked: tuple[Any, Array], starts: Array, lower: Array, upper: Array) -> Array:
+        """Points to start from where the model is not defined at `starts`."""
+        return np.tile(np.clip(self.parameters.start, lower, upper), (len(starts), 1))
+
+    def _fit(self, stacked: tuple[Any, Array], starts: Array, lower: Array, upper: Array, tolerance: float) -> Minima:
+        """Plain Newton steps; a fit that keeps meeting a zero expectation follows a falling barrier to that edge."""
+        free, size = np.flatnonzero(lower < upper), len(starts)
+        minima = Minima(starts.copy(), np.empty(size), np.zeros(size, bool), np.zeros(size, bool))
+
+        def select(rows: Array) -> tuple[Any, Array]:
+            return stacked if len(rows) == size else (stacked[0][rows], stacked[1][rows])
+
+        def descend(rows: Array, barrier: float, patience: int) -> Array:
+            def objective(moving: Array, subset: Array) -> Jet:
+                points = minima.values[rows[subset]]
+                points[:, free] = moving
+                return self._objective(points, select(rows[subset]), free, barrier)
+
+            cells = np.ix_(rows, free)
+            found = newton(objective, minima.values[cells], lower[free], upper[free], tolerance, patience)
+            minima.values[cells], minima.twice_nll[rows], minima.converged[rows] = found
+            return found[2]
+
+        descend(np.arange(size), 0.0, 8)
+        if len(rows := np.flatnonzero(minima.twice_nll == np.inf)):
+            minima.values[rows] = self._other_starts(select(rows), starts[rows], lower, upper)
+            descend(rows, 0.0, 8)
+        if len(rows := np.flatnonzero(~minima.converged & (minima.twice_nll < np.inf))):
+            settled = [descend(rows, barrier, 60) for barrier in BARRIERS][-1]
+            minima.on_edge[rows] = settled & ~descend(rows, 0.0, 2)
+            minima.converged[rows] |= settled
+        return minima
+
+    # Expected data and toys.
+
+    def _refuse_weights(self) -> None:
+        if self.profile_refusal:
+            raise UnsupportedError(self.profile_refusal)
+
+    @np.errstate(all="ignore")
+    def expected_data(self, values: Array) -> Data:
+        self._refuse_weights()
+        return self._join([self._expectation(values)], self._auxiliary.expected(values)[None])[0]
+
+    @np.errstate(all="ignore")
+    def expected(self, point: Point = None) -> Any:
+        return self._expectation(self.parameters.vector(point))
+
+    @np.errstate(all="ignore")
+    def generate(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
+        self._refuse_weights()
+        auxiliary = np.empty((size, len(self.constraints)))
+        self._auxiliary.generate(values, rng, auxiliary)
+        return self._join(self._draw(values, rng, size), auxiliary)
+
+    @np.errstate(all="ignore")
+    def generate_from_priors(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
+        if not self.free_nuisances or not set(self.free_nuisances) <= set(self.constraints):
+            return super().generate_from_priors(values, rng, size)
+        self._refuse_weights()
+        observed, indices = self._stack([self.data])[1], self._auxiliary.indices
+        moving = np.isin(list(self.constraints), self.free_nuisances)
+        points, rows = np.tile(values, (size, 1)), np.arange(size)
+        while len(rows):  # the priors are cut at the bounds
+            drawn = self._auxiliary.draw_parameters(observed[0], rng, len(rows))
+            points[np.ix_(rows, indices[moving])] = drawn[:, moving]
+            outside = (points < self.parameters.lower) | (points > self.parameters.upper)
+            rows = np.flatnonzero(outside[:, indices[moving]].any(axis=1))
+        return self._join([self._draw(point, rng, 1)[0] for point in points], observed.repeat(size, axis=0))
+
+
+def _constraint(name: str, given: Any) -> Constraint:
+    if isinstance(given, GaussianConstraint | PoissonConstraint):
+        return given
+    numbers = as_floats(given, f"the constraint on {name!r}")
+    if numbers.shape != (2,):
+        raise InputError(
+            f"the constraint on {name!r} must be (value, sigma), a GaussianConstraint or a PoissonConstraint"
+        )
+    return GaussianConstraint(*numbers.tolist())

@@ -1,0 +1,247 @@
+"""Unbinned likelihoods, plain and extended."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import gammaln
+
+from hepinfer.arrays import Array, as_floats
+from hepinfer.errors import InputError, ModelError
+from hepinfer.models.model import Batch
+from hepinfer.models.parameters import Point
+from hepinfer.models.parametric import jets
+from hepinfer.models.parametric.arguments import Declared, Variables, declared
+from hepinfer.models.parametric.drawing import draw_events, expected_events
+from hepinfer.models.parametric.events import Events, Stack, coarsened, read_events
+from hepinfer.models.parametric.mixture import Mixture, State, grid_bins, is_allowed
+from hepinfer.models.parametric.region import Region
+from hepinfer.models.parametric.shape import Shape
+from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, Constraints, SmoothModel
+
+CHUNK = 2**13  # events in one pass, so that its arrays stay in the processor's cache
+PREFIT = 20_000  # events beyond which a fit starts on a summary of them
+TINY = 1e-150  # an intensity below this has lost digits or soon will
+
+
+class UnbinnedModel(SmoothModel):
+    """`unit` is the weight of one event: the likelihood counts weights in that unit."""
+
+    data: Events
+
+    def __init__(
+        self, shape: Shape, events: Any, region: Region, weights: Any, counts: Any, given: Declared, constraints: Any
+    ) -> None:
+        if not isinstance(shape, Shape):
+            raise ModelError(f"an unbinned model needs a shape, not {shape!r}; for a function, use shapes.Function")
+        self.shape, self.region = shape, region
+        self._take(events, weights, counts)
+        settings = shape.declared() | declared(given)
+        auxiliary = self._declare(shape.names(), shape.defaults(self.data.total), settings, constraints)
+        self.data = Events(self.data.x, self.data.weights, auxiliary)
+        thinned = self.data.x[:, :: max(len(self.data) // 4000, 1)]
+        hints = np.sort(thinned, axis=1)[:, :: max(thinned.shape[1] // 24, 1)]
+        self.mixture = Mixture(shape, region, self.variables(self.parameters.start[None]), list(hints))
+        self.state(self.parameters.start)
+
+    def _take(self, events: Any, weights: Any, counts: Any) -> None:
+        self.data, self.used, self.unit, unequal, outside = read_events(events, self.region, weights, counts)
+        if not len(self.data) and not self.shape.extended:
+            raise ModelError(f"no events lie in the fitted range, {self.region.describe(self.region.pieces)}")
+        self.profile_refusal = UNEQUAL_WEIGHTS if unequal else ""
+        notes = [
+            self.region.note(self.shape.extended) if self.shape.extended or self.shape.parts else "",
+            f"{outside:,} of {len(self.used):,} events lie outside {self.region.describe(self.region.ranges)} "
+            "and are left out" * bool(outside),
+            "the errors are corrected for the events' weights" * (unequal or self.unit != 1),
+        ]
+        self.notes = tuple(filter(None, notes))
+
+    def __repr__(self) -> str:
+        return f"UnbinnedModel({self.shape!r}, {len(self.data)} events, {self.region.describe(self.region.pieces)})"
+
+    def with_data(self, data: Any, weights: Any = None) -> Self:
+        """Takes events as `unbinned` does, or what `expected` or `generate` returns."""
+        if isinstance(data, Events):
+            auxiliary = data.auxiliary if len(data.auxiliary) else self.data.auxiliary
+            if not self.profile_refusal:
+                notes = tuple(note for note in self.notes if "left out" not in note)
+                events = Events(data.x, data.weights, auxiliary)
+                return self.replace(data=events, used=np.ones(len(data), bool), notes=notes)
+            changed = self.replace()
+            changed._take(dict(zip(self.region.names, data.x, strict=True)), None, data.weights)
+        else:
+            changed, auxiliary = self.replace(), self.data.auxiliary
+            changed._take(data, weights, None)
+        changed.data = Events(changed.data.x, changed.data.weights, auxiliary)
+        return changed
+
+    def state(self, values: Array) -> State:
+        """The mixture at one point, which must give a density."""
+        return self.mixture.checked(self.variables(values[None]))
+
+    def _stack(self, batch: Batch) -> tuple[Stack, Array]:
+        return Stack.of(batch), np.array([events.auxiliary for events in batch])
+
+    def _join(self, main: Any, auxiliary: Array) -> Batch:
+        return [Events(events.x, events.weights, row) for events, row in zip(main, auxiliary, strict=True)]
+
+    # The likelihood.
+
+    def _main(self, variables: Variables, data: Stack, barrier: float) -> jets.Number:
+        state = State(self.mixture, variables)
+        total = _sum_of_logs(state, data.x, data.weights) * (-2 / self.unit)
+        valid, events = state.valid, data.totals / self.unit
+        if self.shape.extended:
+            constants = 2 * (gammaln(events + 1) + events * np.log(self.unit))
+            total = total + state.visible * (2 / self.unit) + constants
+        else:
+            total = total + jets.log(state.visible) * (2 * events)
+        if barrier or state.may_be_negative():
+            places = self.mixture.checkpoints[:, None]
+            watched = state.intensity(places).value
+            valid = valid & is_allowed(watched).all(axis=-1)
+            if barrier:
+                total = total - _sum_of_logs(state, places, 0.1 * barrier * (watched > TINY))
+        return total + np.where(valid, 0.0, np.inf)
+
+    def _tolerance(self, data: Events, thorough: bool) -> float:
+        """The more events, the closer the likelihood is to a parabola, and the more exact the last step."""
+        return min(super()._tolerance(data, thorough) * max(len(data) / (1 if len(data) > PREFIT else 100), 1), 1e-3)
+
+    def _prefit(self, batch: Batch, starts: Array, lower: Array, upper: Array) -> Array:
+        if len(batch) > 1 or len(batch[0]) < PREFIT:
+            return starts
+        found = self._fit(self._stack([coarsened(batch[0])]), starts, lower, upper, 1e-4)
+        return found.values if found.twice_nll[0] < np.inf else starts
+
+    @np.errstate(all="ignore")
+    def excess_information(self, values: Array) -> Array | None:
+        """This makes the covariance the sandwich of Langenbruch (2022), which holds also for sWeights of known shapes."""
+        if not self.profile_refusal:
+            return None
+        variables = self.variables(values[None], range(len(values)))
+        state, spread = State(self.mixture, variables), np.zeros((len(values), len(values)))
+        jacobian = np.array([jet.gradient[0] for jet in state.inner])
+        norm = 0.0 if self.shape.extended else getattr(jets.log(state.visible), "gradient", 0.0)
+        for first in range(0, len(self.data), CHUNK):
+            part = slice(first, first + CHUNK)
+            intensity = state.lifted(self.data.x[:, None, part])[0]
+            scores = (intensity.slopes[:, 0] / intensity.value).T @ jacobian - norm
+            scores *= np.asarray(self.data.weights)[part, None] / self.unit
+            spread += scores.T @ scores
+        return spread - 0.5 * self._main(variables, Stack.of([self.data]), 0.0).hessian[0]
+
+    # Expected data and toys.
+
+    def _expected_total(self, state: State, data: Events) -> float:
+        return float(state.visible[0]) if self.shape.extended else data.total
+
+    def _expectation(self, values: Array) -> Events:
+        state = self.state(values)
+        x, weights = expected_events(state)
+        return Events(x, weights * (self._expected_total(state, self.data) / weights.sum() if len(weights) else 1))
+
+    def _draw(self, values: Array, rng: np.random.Generator, size: int) -> list[Events]:
+        state = self.state(values)
+        mean = max(self._expected_total(state, self.data), 0.0) / self.unit
+        sizes = rng.poisson(mean, size) if self.shape.extended else np.full(size, round(mean))
+        parts = np.split(draw_events(state, int(sizes.sum()), rng), sizes.cumsum()[:-1], axis=1)
+        return [Events(x, None if self.unit == 1 else np.full(x.shape[1], self.unit)) for x in parts]
+
+    # Summaries.
+
+    @functools.cached_property
+    @np.errstate(all="ignore")
+    def _cells(self) -> list[tuple[Array, Array]]:
+        """For each observable, intervals that resolve every term at the starting values."""
+        state, cells = State(self.mixture, self.mixture.starts), []
+        levels = np.linspace(0, 1, (10, 5, 2)[min(len(self.region.names), 3) - 1] + 1)[1:-1]
+        for axis, pieces in enumerate(self.region.pieces):
+            edges, found = state.edges(axis, 32), [pieces.ravel()]
+            for use in (use for use in state.uses if use.axis == axis):
+                masses = np.abs(np.ravel(use.leaf.integral(edges[:-1], edges[1:], *use.values)))
+                found.append(np.interp(levels * masses.sum(), np.append(0, masses.cumsum()), edges))
+            edges = np.unique(np.concatenate(found))
+            kept = self.region.covers(axis, edges)
+            cells.append((edges[:-1][kept], edges[1:][kept]))
+        return cells
+
+    @np.errstate(all="ignore")
+    def counts(self, values: Array, data: Events) -> tuple[Array, Array]:
+        state = State(self.mixture, self.variables(values[None]))
+        expected = state.integrals(grid_bins(self._cells)).value[0]
+        places = [np.searchsorted(low, x, side="right") - 1 for (low, _), x in zip(self._cells, data.x, strict=True)]
+        cell = np.ravel_multi_index(places, [len(low) for low, _ in self._cells], mode="clip")
+        scale = 1.0 if self.shape.extended else data.total / state.visible[0]
+        return np.bincount(cell, data.weights, len(expected)) / self.unit, expected * scale / self.unit
+
+    @np.errstate(all="ignore")
+    def cdf(self, x: Any, point: Point = None) -> Array:
+        """The share of the fitted events of one observable that is expected below `x`."""
+        if len(self.region.names) > 1:
+            raise InputError("a cumulative distribution needs a model of one observable")
+        state, given = self.state(self.parameters.vector(point)), as_floats(x, "x")
+        edges = np.union1d(self.region.pieces[0], np.clip(given, *self.region.ranges[0]))
+        masses = state.integrals(grid_bins([(edges[:-1], edges[1:])])).value[0]
+        masses[~self.region.covers(0, edges)] = 0
+        below = np.append(0, masses.cumsum())
+        return below[np.searchsorted(edges, np.clip(given, *self.region.ranges[0]))] / below[-1]
+
+    def uniforms(self, values: Array, data: Events) -> tuple[Array, Array | None] | None:
+        """The cumulative distribution at each event, and the weights in units of one event."""
+        if len(self.region.names) > 1:
+            return None
+        equal = data.weights is None or (data.weights == self.unit).all()
+        return self.cdf(data.x[0], values), None if equal else np.asarray(data.weights) / self.unit
+
+    def plot(self, fit: Any = None, bins: Any = 50, observable: str | None = None, **style: Any) -> Any:
+        """The events with the fitted curve, its components and the pulls. `style` takes `label` and `log`."""
+        from hepinfer.models.parametric.pictures import unbinned_figure
+
+        return unbinned_figure(self, fit, bins, observable, **style)
+
+
+def _sum_of_logs(state: State, x: Array, weights: Array | None) -> jets.Number:
+    """The derivatives are summed by `state.inner` first, so that the chain rule is applied once."""
+    size, step = len(state.inner), max(CHUNK // state.size, 256)
+    value, gradient, hessian = np.zeros(state.size), np.zeros((state.size, size)), np.zeros((state.size, size, size))
+    for start in range(0, x.shape[-1], step):
+        part, own = x[..., start : start + step], None if weights is None else weights[:, start : start + step]
+        intensity = state.intensity(part)
+        if intensity.value.min() < TINY:
+            intensity, shifts = state.lifted(part)
+            value += (shifts if own is None else shifts * own).sum(axis=-1)
+        density = intensity.value if own is None else np.where(own == 0, 1.0, intensity.value)
+        value += np.log(density).sum(axis=-1) if own is None else np.vecdot(np.log(density), own)
+        if size:
+            inverse = 1 / density
+            first = inverse if own is None else inverse * own
+            gradient += jets.sums(intensity.slopes, first)
+            hessian += intensity.curvature(first) - jets.gram(intensity.slopes * (first * inverse), intensity.slopes)
+    return jets.compose(value, gradient, hessian, state.inner)
+
+
+def unbinned(
+    shape: Shape,
+    events: Any,
+    range: Any,
+    *,
+    weights: Any = None,
+    counts: Any = None,
+    exclude: Any = None,
+    yield_range: Any = None,
+    parameters: Declared = None,
+    constraints: Constraints = None,
+    poi: str | Sequence[str] | None = None,
+) -> UnbinnedModel:
+    """The likelihood of `events` in `range`; extended if the shape is a Sum with yields.
+
+    `exclude` lists windows that are blinded or otherwise left out. Yields and fractions refer to `yield_range`, which is
+    the whole range by default. `weights` are event weights, for which the errors are corrected; `counts` instead say
+    how many events each entry stands for. With several observables, `events` and the ranges are mappings by name.
+    """
+    names = () if isinstance(range, Mapping) or not isinstance(events, Mapping) else tuple(events)
+    region = Region.of(range, exclude, yield_range, names)
+    return UnbinnedModel(shape, events, region, weights, counts, parameters, constraints).configure(poi)
