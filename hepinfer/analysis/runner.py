@@ -3,7 +3,7 @@
 import functools
 import os
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -38,31 +38,48 @@ def _template_findings(templates: Templates) -> Findings:
     return Findings({}, root=root)
 
 
-def _binned_steps(builder: Builder, context: RunContext) -> Iterator[tuple[str, Findings]]:
-    setup, (model, whole) = builder.setup, context.models
-    yield "templates", _template_findings(builder.templates)
-    yield "pre-fit", predict(builder, whole)
-    yield "fit", (fitted := steps.fit(setup, model, context.workers))
-    yield "post-fit", predict(builder, whole, fitted.results["fit"])  # type: ignore[arg-type]
+def _wanted_steps(setup: Setup, model: Any) -> Iterator[str]:
+    """A limit and a significance need a signal that vanishes at 0; a measurement has to ask for them."""
     has_poi = bool(model.pois) and not model.parameters[model.poi].fixed
-    # A limit and a significance need a signal that vanishes at 0; a measurement has to ask for them.
-    is_search = len(model.pois) == 1 and any(
-        kind == "signal" and not setup.samples[name].formula for name, kind in setup.types.items()
-    )
-    for key, step in steps.OPTIONAL.items():
+    signals = [setup.samples[name] for name, kind in setup.types.items() if kind == "signal"]
+    is_search = len(model.pois) == 1 and bool(signals) and not any(sample.formula for sample in signals)
+    for key in (key for key in steps.OPTIONAL if getattr(setup.config, key)):
         asked = key in setup.config.model_fields_set
-        if getattr(setup.config, key) and (asked or (has_poi and (is_search or key in ("scan", "impacts")))):
-            if not has_poi:
-                raise setup.document.error([key], f"{key} needs a free parameter of interest; name one with poi")
-            yield key, step(setup, model, context.workers)
+        if asked and not has_poi:
+            raise setup.document.error([key], f"{key} needs a free parameter of interest; name one with poi")
+        if asked or (has_poi and (is_search or key in ("scan", "impacts"))):
+            yield key
 
 
-def _section_steps(setup: Setup, context: RunContext) -> Iterator[tuple[str, Findings]]:
-    for key, config in setup.sections.items():
+def _run_section(setup: Setup, key: str, context: RunContext) -> Findings:
+    try:
+        return section(key).run(setup.sections[key], context)
+    except InputError as error:
+        raise type(error)(f"{setup.document.where([key])}: {error}") from None
+
+
+def _run_steps(builder: Builder, context: RunContext) -> tuple[dict[str, Findings], dict[str, HepinferError]]:
+    """The findings of the steps that succeeded, and the errors of those whose fits or methods failed."""
+    setup, findings, failures = builder.setup, {}, {}
+
+    def attempt(key: str, step: Callable[..., Findings], *arguments: Any) -> bool:
         try:
-            yield key, section(key).run(config, context)
-        except InputError as error:
-            raise type(error)(f"{setup.document.where([key])}: {error}") from None
+            findings[key] = step(*arguments)
+        except (FitError, UnsupportedError) as error:
+            failures[key] = error
+        return key in findings
+
+    if setup.regions:
+        model, whole = context.models
+        wanted = list(_wanted_steps(setup, model))
+        findings.update({"templates": _template_findings(builder.templates), "pre-fit": predict(builder, whole)})
+        if attempt("fit", steps.fit, setup, model):
+            attempt("post-fit", predict, builder, whole, findings["fit"].results["fit"])
+            for key in wanted:
+                attempt(key, steps.OPTIONAL[key], setup, model, context.workers)
+    for key in setup.sections:
+        attempt(key, _run_section, setup, key, context)
+    return findings, failures
 
 
 def _notes(setup: Setup) -> Iterator[str]:
@@ -94,20 +111,14 @@ def run(
     """Fill the templates of an analysis file, fit them, and write the results and the report.
 
     `output` replaces the file's output folder. `definitions` add to or replace the file's, and may be Python
-    functions of the arrays. If a fit or a method fails, the outputs up to it are written before its error is raised.
+    functions of the arrays. If a fit or a method fails, the other outputs are written before its error is raised.
     """
     setup = Setup(path)
     folder = Path(setup.resolve(setup.config.output) if output is None else output)
-    findings: dict[str, Findings] = {}
-    failure: HepinferError | None = None
     with Inputs(setup, definitions or {}, folder / "cache", cache, workers) as inputs:
         builder = Builder(setup, make_templates(inputs))
         context = RunContext(inputs, builder)
-        try:
-            findings.update(_binned_steps(builder, context) if setup.regions else ())
-            findings.update(_section_steps(setup, context))
-        except (FitError, UnsupportedError) as error:
-            failure = error
+        findings, failures = _run_steps(builder, context)
     report: Any = setup.config.report
     result = AnalysisResult(
         method="analysis",
@@ -120,12 +131,13 @@ def run(
         configuration=setup.document.text,
         folder=str(folder),
         files=(),
-        notes=(*_notes(setup), *([f"the run stopped early: {failure}"] if failure else [])),
+        notes=(*_notes(setup), *(f"the step {key} failed: {error}" for key, error in failures.items())),
         _results={name: found for each in findings.values() for name, found in each.results.items()},
         _model=context.model if setup.regions else None,
     )
-    if failure is None or findings:
+    if findings:
         result = write_outputs(result, findings, report is not None)
-    if failure is not None:
-        raise failure
+    for key, error in failures.items():
+        written = f" (the other outputs are in {folder})" if findings else ""
+        raise type(error)(f"{setup.document.where([key])}: {key}: {error}{written}") from error
     return result

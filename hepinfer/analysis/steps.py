@@ -16,6 +16,7 @@ from hepinfer.io.rootwrite import make_histogram
 from hepinfer.models.binned.model import BinnedModel
 
 MOST_PULLS = 80
+MOST_CORRELATIONS = 16
 BANDS = ("-2 sigma", "-1 sigma", "median", "+1 sigma", "+2 sigma")
 
 
@@ -41,7 +42,7 @@ def _pulls_figure(fitted: FitResult, priors: dict[str, tuple[float, float]]) -> 
     return pulls_figure([list(priors)[index] for index in shown], pulls[shown], constraints[shown])
 
 
-def fit(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+def fit(setup: Setup, model: BinnedModel) -> Findings:
     for name in setup.config.fit.minos:
         try:
             model.parameters.indices(name)
@@ -73,7 +74,7 @@ def fit(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
     )
     priors = {name: prior for name, prior in model.prior_widths().items() if name in names.values}
     figures = {"pulls": functools.partial(_pulls_figure, fitted, priors)} if priors else {}
-    return Findings({"fit": fitted}, figures | {"correlations": fitted.plot}, root, tables)
+    return Findings({"fit": fitted}, figures | {"correlations": functools.partial(fitted.plot, MOST_CORRELATIONS)}, root, tables)
 
 
 def limit(setup: Setup, model: BinnedModel, workers: Any) -> Findings:

@@ -44,7 +44,7 @@ def prediction_figure(
     tops = np.cumsum(layers, axis=0)
     for label, colour, heights in reversed(list(zip(stack, colours, tops, strict=True))):
         look = {"color": COLOURS[colour % len(COLOURS)], "label": literal(label), "zorder": 1}
-        mplhep.histplot(heights, edges, histtype="fill", yerr=False, flow="none", ax=top, **look)
+        mplhep.histplot(heights, edges, histtype="fill", yerr=0, flow="none", ax=top, **look)
     total = tops[-1]
     unit = np.where(total > 0, total, np.nan)
     _band(top, edges, total - errors, total + errors, "Uncertainty")

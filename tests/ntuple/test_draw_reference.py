@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from references import ROOT, ROOT_WRITTEN
 
 import hepinfer as hi
+from references import ROOT, ROOT_WRITTEN
 
 pytestmark = pytest.mark.filterwarnings("ignore::hepinfer.HepinferWarning")
 CASES = ROOT["ttree_draw"]

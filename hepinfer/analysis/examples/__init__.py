@@ -23,9 +23,9 @@ class _Process(NamedTuple):
     leptons: float
 
 
-_TOP = _Process(3000, 4.5, 55, 85, 0.45)
-_ZJETS = _Process(840, 3.0, 65, 125, 0.02)
-_SIGNAL = _Process(35, 4.5, 130, 420, 0.02)
+_TOP = _Process(9000, 4.5, 55, 95, 0.45)
+_ZJETS = _Process(2800, 3.0, 65, 135, 0.02)
+_SIGNAL = _Process(50, 4.5, 95, 360, 0.02)
 
 
 def _events(process: _Process, size: int, rng: np.random.Generator) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def _write(path: Path, events: dict[str, Any]) -> None:
 
 
 def _write_search(folder: Path) -> None:
-    """The data hold no signal, and 7% more top quarks than the analysis file expects."""
+    """The data hold the signal at mu = 0.7 and top quarks at mu_top = 1.07."""
     rng = np.random.default_rng(1)
     sizes = {"top_1": (_TOP, 12000), "top_2": (_TOP, 12000), "zjets": (_ZJETS, 10000), "signal": (_SIGNAL, 3000)}
     for name, (process, size) in sizes.items():
@@ -63,7 +63,7 @@ def _write_search(folder: Path) -> None:
             "btag_sf_up": factor + (ak.to_numpy(ak.num(events["jet"])) / 128).astype(np.float32),
         }
         _write(folder / f"{name}.root", events)
-    parts = [_events(process, rng.poisson(process.expected), rng) for process in (_TOP, _ZJETS)]
+    parts = [_events(process, rng.poisson(process.expected), rng) for process in (_TOP, _ZJETS, _SIGNAL)]
     _write(folder / "data.root", {name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
 

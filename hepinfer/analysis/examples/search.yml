@@ -14,11 +14,10 @@ weight: [mc_weight, btag_sf]        # of simulated events
 
 regions:
   SR:
-    selection: nlep == 0 && met > 200
+    selection: nlep == 0 && met > 180
     variable: ht + met
-    edges: [300, 500, 650, 800, 950, 1100, 1300, 1600]
+    edges: [300, 420, 500, 580, 660, 740, 820, 1000]
     label: HT + MET [GeV]
-    log: true
     blind: false
   CR:
     type: control
@@ -28,9 +27,9 @@ regions:
     label: HT [GeV]
   VR:
     type: validation
-    selection: nlep == 0 && met > 120 && met <= 200
+    selection: nlep == 0 && met > 120 && met <= 180
     variable: met
-    bins: [4, 120, 200]
+    bins: [4, 120, 180]
     label: MET [GeV]
 
 samples:
@@ -39,18 +38,18 @@ samples:
   top:
     files: ntuples/top_*.root
     label: Top quarks
-    cross_section: 20
+    cross_section: 60
     sum_of_weights: {histogram: sum_of_weights}
     factors: mu_top                 # a free factor, which CR measures
   zjets:
     files: ntuples/zjets.root
     label: Z + jets
-    cross_section: 6
+    cross_section: 20
     sum_of_weights: {histogram: sum_of_weights}
   signal:                           # multiplied by mu
     files: ntuples/signal.root
     label: Signal
-    cross_section: 0.25
+    cross_section: 0.5
     sum_of_weights: {histogram: sum_of_weights}
 
 systematics:
