@@ -1,1 +1,72 @@
-"""ROOT's names and conventions on top of the core."""
+"""ROOT's names on hepinfer: `import hepinfer.root as ROOT`. See docs/root-layer.md.
+
+Each name is imported on first use. This package translates ROOT's conventions and holds no statistics of its own.
+"""
+
+import importlib
+import sys
+from typing import Any
+
+_MODULES = {
+    "axis": "TAxis",
+    "base": "Ref TList TNamed TObject",
+    "counting": "RooStats TFeldmanCousins TRolke",
+    "cuts": "TCut",
+    "directories": "TDirectory gDirectory gROOT",
+    "efficiency": "TEfficiency",
+    "files": "TDirectoryFile TFile TKey",
+    "fits.fractions": "TFractionFitter",
+    "fits.minuit": "TMinuit",
+    "fits.result": "TFitResult TFitResultPtr",
+    "functions": "TF1 TF2",
+    "generators": "TRandom TRandom2 TRandom3 gRandom",
+    "graphs": "TGraph TGraphAsymmErrors TGraphErrors TMultiGraph",
+    "histograms.classes": " ".join(f"TH{n}{kind}" for n in "123" for kind in ("", *"CSILFD")),
+    "histograms.profiles": "TProfile TProfile2D",
+    "matrices": "TMatrixD TMatrixDSym TVectorD",
+    "stored": "TObjString TParameter",
+    "tmath": "Math TMath",
+    "trees.classes": "TChain TNtuple TNtupleD TTree",
+    "unfolding.response": "RooUnfoldResponse",
+    "unfolding.roounfold": "RooUnfold RooUnfoldBayes RooUnfoldBinByBin RooUnfoldInvert RooUnfoldSvd",
+    "unfolding.svd": "TSVDUnfold",
+    "vectors": "TLorentzVector TVector2 TVector3",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+_SYNONYMS = {"TObjArray": "TList"}
+_NATIVE = {
+    "Roo": "build the model with hi.binned or hi.unbinned, or read it with hi.load",
+    "RDataFrame": "fill histograms with hi.fill, or read arrays with hi.columns",
+    "TTreeReader": "loop over the tree itself (for event in tree), or use SetBranchAddress",
+    "TUnfold": "use hi.unfold with the method 'tikhonov'",
+    "TLimit": "use hi.limit",
+    "TVirtualFitter": "take the covariance and confidence intervals from the TFitResult that Fit returns",
+    "gInterpreter": "there is no C++ interpreter; translate the code with `hepinfer port`",
+}
+
+kTRUE, kFALSE, nullptr = True, False, None
+ROOT = sys.modules[__name__]  # for ROOT.ROOT.Math
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    if (own := _SYNONYMS.get(name, name)) in _HOMES:
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[own]}"), own)
+        return globals()[name]
+    graphics = importlib.import_module(f"{__name__}.graphics")
+    if name == "graphics" or name in graphics.NAMES:
+        return graphics if name == "graphics" else getattr(graphics, name)
+    from hepinfer.root.base import Missing, missing
+
+    if name == "gFile":
+        return __getattr__("gROOT").GetListOfFiles().Last()
+    advice = next((text for start, text in _NATIVE.items() if name.startswith(start)), None)
+    if advice and not name.startswith("RooUnfold"):
+        raise Missing(f"hepinfer.root has no {name}; {advice}")
+    raise missing("", name, __dir__())
+
+
+def __dir__() -> list[str]:
+    graphics = importlib.import_module(f"{__name__}.graphics")
+    return sorted({*_HOMES, *_SYNONYMS, *graphics.NAMES, "kTRUE", "kFALSE", "nullptr"})

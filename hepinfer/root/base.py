@@ -1,0 +1,275 @@
+"""What every ROOT-named class shares: names, options, output arguments, and errors for what is missing."""
+
+import copy
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from hepinfer.errors import InputError, UnsupportedError, unknown
+
+NOT_SET = -1111.0  # ROOT's mark for a minimum or maximum that follows the data
+
+
+class Missing(UnsupportedError, AttributeError):
+    """ROOT may have this name, but this layer does not."""
+
+
+def missing(owner: str, name: str, known: Iterable[str]) -> Missing:
+    public = [each for each in known if not each.startswith("_")]
+    hint = unknown("name", name, public).partition("; ")[2]
+    return Missing(f"hepinfer.root has no {f'{owner}::' if owner else ''}{name}; {hint}")
+
+
+class Strict(type):
+    """Gives a missing static method or constant the same error as a missing method."""
+
+    def __getattr__(cls, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("_") else missing(cls.__name__, name, dir(cls))
+
+
+class Checked(metaclass=Strict):
+    """Says that a method is missing, and which is nearest."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("_") else missing(type(self).__name__, name, dir(self))
+
+
+def parse_options(text: str | None, known: Iterable[str], where: str) -> set[str]:
+    """The upper-case options in a string such as "LRQ" or "uu norm". The longest one that matches is taken."""
+    if not text:
+        return set()
+    listed = sorted(known.split() if isinstance(known, str) else known, key=len, reverse=True)
+    words = re.findall("|".join([*map(re.escape, listed), r"[^\s,;]"]), str(text).upper())
+    for word in words:
+        if word not in listed:
+            choice = f"choose from {', '.join(sorted(listed))}" if listed else "it takes none here"
+            raise UnsupportedError(f"{where} has no option {word!r} (in {text!r}); {choice}")
+    return set(words)
+
+
+class Ref:
+    """A cell that stands in for a C++ reference or pointer to one value."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any = 0.0) -> None:
+        self.value = value
+
+    def __getitem__(self, index: int) -> Any:
+        return (self.value,)[index]
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        if index:
+            raise IndexError("a Ref holds one value")
+        self.value = value
+
+    def __repr__(self) -> str:
+        return f"Ref({self.value!r})"
+
+
+def store(target: Any, value: Any) -> None:
+    """Write an output argument: a Ref, a ctypes number or the first element of an array. None is a null pointer."""
+    if hasattr(target, "value"):
+        target.value = value
+    elif hasattr(target, "__setitem__"):
+        target[0] = value
+    elif target is not None:
+        raise UnsupportedError(f"cannot return a value through {target!r}; pass ROOT.Ref() or ctypes.c_double()")
+
+
+def load(target: Any) -> Any:
+    return target.value if hasattr(target, "value") else target[0]
+
+
+def store_each(targets: Iterable[Any], values: Iterable[Any]) -> None:
+    for target, value in zip(targets, values, strict=False):
+        store(target, value)
+
+
+def is_null(pointer: Any) -> bool:
+    return pointer is None or (isinstance(pointer, int) and pointer == 0)
+
+
+def store_array(target: Any, values: Iterable[Any]) -> None:
+    if not is_null(target):
+        for index, value in enumerate(values):
+            target[index] = value
+
+
+def doubles(pointer: Any, count: int | None = None) -> Any:
+    """A fresh array of the first `count` numbers of a sequence; zeros for a null pointer."""
+    import numpy as np
+
+    if is_null(pointer):
+        return np.zeros(count or 0)
+    values = np.array([pointer.value] if isinstance(pointer, Ref) else pointer, dtype=float).ravel()
+    if count is not None and len(values) < count:
+        raise InputError(f"an array has {len(values)} elements, but {count} are needed")
+    return values[:count]
+
+
+class TObject(Checked):
+    kSingleKey, kOverwrite, kWriteDelete = 1, 2, 4
+    kCanDelete, kMustCleanup = 1, 8
+    _bits = 0
+    _draw_option = ""
+
+    def GetName(self) -> str:
+        return self.ClassName()
+
+    def GetTitle(self) -> str:
+        return ""
+
+    def ClassName(self) -> str:
+        return next(kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("hepinfer.root"))
+
+    @classmethod
+    def Class(cls) -> type:
+        return cls
+
+    def IsA(self) -> type:
+        return type(self)
+
+    def InheritsFrom(self, kind: str | type) -> bool:
+        return any(kind in (base, base.__name__) for base in type(self).__mro__)
+
+    def IsZombie(self) -> bool:
+        return False
+
+    def SetBit(self, bits: int, on: bool = True) -> None:
+        self._bits = self._bits | bits if on else self._bits & ~bits
+
+    def ResetBit(self, bits: int) -> None:
+        self.SetBit(bits, False)
+
+    def TestBit(self, bits: int) -> bool:
+        return bool(self._bits & bits)
+
+    def Clone(self, name: str = "") -> Self:
+        return copy.deepcopy(self)
+
+    def Delete(self, option: str = "") -> None:
+        """Python frees the object once nothing refers to it."""
+
+    def Draw(self, option: str = "") -> None:
+        from hepinfer.root import graphics
+
+        self._draw_option = str(option)
+        graphics.draw(self, str(option))
+
+    def GetDrawOption(self) -> str:
+        return self._draw_option
+
+    def DrawClone(self, option: str = "") -> Self:
+        clone = copy.deepcopy(self)
+        clone.Draw(option)
+        return clone
+
+    def Print(self, option: str = "") -> None:
+        print(f"OBJ: {self.ClassName()}\t{self.GetName()}\t{self.GetTitle()}")
+
+    def Write(self, name: str | None = None, option: int = 0, bufsize: int = 0) -> int:
+        from hepinfer.root.directories import current
+
+        return current().WriteTObject(self, name)
+
+    def __repr__(self) -> str:
+        return f"<{self.ClassName()} {self.GetName()!r}>"
+
+
+class TNamed(TObject):
+    _name = _title = ""
+
+    def __init__(self, name: str = "", title: str = "") -> None:
+        self._name, self._title = str(name), str(title or "")
+
+    def GetName(self) -> str:
+        return self._name
+
+    def GetTitle(self) -> str:
+        return self._title
+
+    def SetName(self, name: str) -> None:
+        self._name = str(name)
+
+    def SetTitle(self, title: str = "") -> None:
+        self._title = str(title or "")
+
+    def SetNameTitle(self, name: str, title: str) -> None:
+        self.SetName(name)
+        self.SetTitle(title)
+
+    def Clone(self, name: str = "") -> Self:
+        clone = copy.deepcopy(self)
+        clone._name = str(name or self._name)
+        return clone
+
+
+class TList(TObject):
+    """Also serves as TObjArray."""
+
+    def __init__(self, items: Iterable[Any] | int = ()) -> None:
+        self._items = [] if isinstance(items, int) else list(items)  # a number is only a capacity
+
+    def Add(self, item: Any, option: str = "") -> None:
+        self._items.append(item)
+
+    AddLast = Add
+
+    def AddFirst(self, item: Any) -> None:
+        self._items.insert(0, item)
+
+    def Remove(self, item: Any) -> Any:
+        self._items = [each for each in self._items if each is not item]
+        return item
+
+    def Clear(self, option: str = "") -> None:
+        self._items = []
+
+    Delete = Clear
+
+    def SetOwner(self, owns: bool = True) -> None:
+        """Python's references decide how long the items live."""
+
+    def At(self, index: int) -> Any:
+        return self._items[index] if 0 <= index < len(self._items) else None
+
+    def First(self) -> Any:
+        return self.At(0)
+
+    def Last(self) -> Any:
+        return self.At(len(self._items) - 1)
+
+    def FindObject(self, wanted: Any) -> Any:
+        return next((item for item in self._items if item is wanted or item.GetName() == wanted), None)
+
+    def Contains(self, wanted: Any) -> bool:
+        return self.FindObject(wanted) is not None
+
+    __contains__ = Contains
+
+    def GetEntries(self) -> int:
+        return len(self._items)
+
+    GetSize = GetEntriesFast = __len__ = GetEntries
+
+    def IsEmpty(self) -> bool:
+        return not self._items
+
+    def Write(self, name: str | None = None, option: int = 0, bufsize: int = 0) -> int:
+        if option & TObject.kSingleKey:
+            raise UnsupportedError("a list cannot be written under a single key; write its items into a directory")
+        return sum(item.Write(name) for item in self._items)
+
+    def Print(self, option: str = "") -> None:
+        for item in self._items:
+            item.Print(option)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(list(self._items))
+
+    def __getitem__(self, index: int) -> Any:
+        return self._items[index]

@@ -1,0 +1,219 @@
+"""TFile. What is written is collected in memory, and the file is replaced in one step by Write, Close or the exit."""
+
+import atexit
+import copy
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, Self
+
+from hepinfer.errors import FileError, UnsupportedError, unknown
+from hepinfer.io.atomic import atomic_path
+from hepinfer.io.rootfile import open_root, reading
+from hepinfer.root import stored
+from hepinfer.root.base import TList, TNamed
+from hepinfer.root.directories import Attached, TDirectory, gROOT
+from hepinfer.root.trees.classes import TTree, read_tree
+
+_MODES = ("READ", "RECREATE", "UPDATE", "NEW", "CREATE")
+_TREES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
+
+
+class OpenError(FileError, OSError):
+    """PyROOT raises an OSError for a file that it cannot open."""
+
+
+def _check_place(path: str) -> None:
+    """Say so now, and not after the work is done."""
+    folder = os.path.dirname(os.path.abspath(os.path.expanduser(path)))
+    if os.path.isdir(path) or not os.access(folder, os.W_OK):
+        raise FileError(f"cannot write {path}: it is a folder, or its folder is missing or read-only")
+
+
+class TKey(TNamed):
+    def __init__(self, directory: TDirectory, name: str, title: str, kind: str, cycle: int) -> None:
+        super().__init__(name, title)
+        self._directory, self._kind, self._cycle = directory, kind, cycle
+
+    def GetClassName(self) -> str:
+        return self._kind
+
+    def GetCycle(self) -> int:
+        return self._cycle
+
+    def IsFolder(self) -> bool:
+        return self._kind in ("TDirectoryFile", *_TREES)
+
+    def ReadObj(self) -> Any:
+        return self._directory.Get(f"{self._name};{self._cycle}")
+
+
+class TDirectoryFile(TDirectory):
+    def __init__(self, name: str, title: str, mother: "TDirectoryFile | None", source: Any = None) -> None:
+        super().__init__(name, title, mother)
+        self._source = source  # uproot's directory, if this one existed when the file was opened
+        self._file: Any = mother._file if mother else self
+        self._prefix: str = f"{mother._prefix}{name}/" if mother else ""
+        self._written: dict[str, Any] = {}
+
+    def GetFile(self) -> "TFile":
+        return self._file
+
+    def _new_folder(self, name: str, title: str) -> TDirectory:
+        self._file._begin_change(name)
+        return TDirectoryFile(name, title, self)
+
+    def _get_own(self, key: str) -> Any:
+        name, _, cycle = key.partition(";")
+        if (found := self._folders.get(name) if cycle else self.FindObject(name)) is not None:
+            return found
+        if name in self._written:
+            return copy.copy(item) if isinstance(item := self._written[name], TTree) else copy.deepcopy(item)
+        if not self._file.IsOpen():
+            raise FileError(f"cannot read {key} from {self._file.GetName()}, which is closed")
+        with reading(place := f"{self._file.GetName()}:{self._prefix}{key}"):
+            if self._source is None or key not in self._source:
+                return None
+            source = self._source[key]
+            if not hasattr(source, "classname"):
+                return self._folders.setdefault(name, TDirectoryFile(name, name, self, source))
+            found = read_tree(place, name, source) if source.classname in _TREES else stored.from_stored(source, name)
+        if isinstance(found, Attached) and not cycle and (Attached.AddDirectoryStatus() or isinstance(found, TTree)):
+            self._objects[name], found._directory = [found], self
+        return found
+
+    def GetListOfKeys(self) -> TList:
+        keys = {name: TKey(self, name, item.GetTitle(), item.ClassName(), 1) for name, item in self._written.items()}
+        with reading(self._file.GetName()):
+            for listed in () if self._source is None else self._source.keys(recursive=False):
+                key = self._source.key(listed)
+                kind = "TDirectoryFile" if key.fClassName == "TDirectory" else key.fClassName
+                if key.fName not in self._written:
+                    keys[key.fName if "Directory" in kind else listed] = TKey(
+                        self, key.fName, key.fTitle, kind, key.fCycle
+                    )
+        folders = {name: TKey(self, name, name, "TDirectoryFile", 1) for name in self._folders if name not in keys}
+        return TList((keys | folders).values())
+
+    def GetKey(self, name: str) -> TKey | None:
+        return self.GetListOfKeys().FindObject(name)
+
+    FindKey = GetKey
+
+    def GetNkeys(self) -> int:
+        return len(self.GetListOfKeys())
+
+    def ls(self, option: str = "") -> None:
+        print(f"{self.ClassName()}*\t\t{self._name}\t{self._title}")
+        super().ls()
+        for key in self.GetListOfKeys():
+            print(f"  KEY: {key.GetClassName()}\t{key.GetName()};{key.GetCycle()}\t{key.GetTitle()}")
+
+    def WriteTObject(self, item: Any, name: str | None = None, option: str = "") -> int:
+        """A second object of one name replaces the first; no earlier cycle is kept."""
+        if not isinstance(item, TTree):
+            stored.check_writable(item)
+        item = stored.TObjString(item) if isinstance(item, str) else item
+        self._file._begin_change(name := str(name or item.GetName()))
+        if not name:
+            raise FileError(f"cannot write a {item.ClassName()} that has no name")
+        self._written[name] = item.snapshot() if isinstance(item, TTree) else copy.deepcopy(item)
+        return 1
+
+    def _tree_of_folders(self) -> Iterator["TDirectoryFile"]:
+        yield self
+        for folder in self._folders.values():
+            yield from folder._tree_of_folders()  # type: ignore[attr-defined]
+
+    def Write(self, name: str | None = None, option: int = 0, bufsize: int = 0) -> int:
+        """Write all that is in memory in this directory and those below it."""
+        count = 0
+        for folder in self._tree_of_folders():
+            for items in folder._objects.values():
+                if not isinstance(items[0], TTree) or items[0].is_being_filled:
+                    count += folder.WriteTObject(items[0])
+        self._file.Flush()
+        return count
+
+
+class TFile(TDirectoryFile):
+    def __init__(self, name: Any, option: str = "READ", title: str = "", compression: int = 101) -> None:
+        super().__init__(os.fspath(name), title, None)
+        self._mode, self._opened, self._changed = (option or "READ").upper().strip(), ExitStack(), False
+        if self._mode not in _MODES:
+            raise UnsupportedError(f"TFile: {unknown('option', option, _MODES)}")
+        self._path = os.path.abspath(os.path.expanduser(self._name))
+        exists = os.path.exists(self._path)
+        if exists and self._mode in ("NEW", "CREATE"):
+            raise OpenError(f"{self._name} exists already; open it with RECREATE or UPDATE")
+        try:
+            if self._mode == "READ" or (exists and self._mode == "UPDATE"):
+                self._source = self._opened.enter_context(open_root(self._name))
+            else:
+                self._changed = True
+                _check_place(self._name)
+        except FileError as error:
+            raise OpenError(str(error)) from None
+        gROOT.files.append(self)
+        self.cd()
+
+    @staticmethod
+    def Open(name: Any, option: str = "READ", title: str = "", compression: int = 101) -> "TFile":
+        return TFile(name, option, title)
+
+    def IsOpen(self) -> bool:
+        return any(file is self for file in gROOT.files)
+
+    def IsWritable(self) -> bool:
+        return self.IsOpen() and self._mode != "READ"
+
+    def GetOption(self) -> str:
+        return self._mode
+
+    def _begin_change(self, name: str) -> None:
+        if not self.IsWritable():
+            raise FileError(f"cannot write {name}: {self._name} is {'open for reading' if self.IsOpen() else 'closed'}")
+        self._changed = True
+
+    def Flush(self) -> None:
+        import uproot
+
+        if not self._changed:
+            return
+        with atomic_path(self._path) as temporary:
+            if self._source is not None:
+                shutil.copyfile(self._path, temporary)
+            with (uproot.recreate if self._source is None else uproot.update)(temporary) as file:
+                for folder in self._tree_of_folders():
+                    target = file.mkdir(folder._prefix.rstrip("/")) if folder._prefix else file
+                    for name, item in folder._written.items():
+                        if self._source is not None and name in target:
+                            del target[name]
+                        if isinstance(item, TTree):
+                            item.write_into(target, name)
+                        else:
+                            target[name] = stored.to_stored(item)
+        self._changed = False
+
+    def Close(self, option: str = "") -> None:
+        """Histograms and trees that were read from the file stay usable."""
+        if self.IsOpen():
+            gROOT.files = [file for file in gROOT.files if file is not self]
+            if getattr(gROOT.current, "_file", None) is self:
+                gROOT.cd()
+            with self._opened:
+                self.Flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self.Close()
+
+
+@atexit.register
+def _close_files() -> None:
+    with ExitStack() as closing:
+        for file in gROOT.files:
+            closing.callback(file.Close)

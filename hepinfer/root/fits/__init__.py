@@ -1,0 +1,1 @@
+"""TH1::Fit, TGraph::Fit, TMinuit and TFractionFitter, on iminuit."""

@@ -1,0 +1,157 @@
+"""TFractionFitter."""
+
+import copy
+import dataclasses
+import warnings
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import HepinferWarning, InputError
+from hepinfer.root.base import TObject, parse_options, store_each
+from hepinfer.root.fits.costs import Cost
+from hepinfer.root.fits.fitting import converge, minuit_for
+from hepinfer.root.fits.result import TFitResult
+from hepinfer.root.functions import TF1
+from hepinfer.root.histograms.classes import TH1
+from hepinfer.stats import barlow_beeston
+
+
+@dataclasses.dataclass
+class _TemplateCost(Cost):
+    counts: Any = None
+    strengths: Any = None  # at fractions of 1
+
+    def terms(self, parameters: Array) -> Array:
+        return np.array(barlow_beeston.deviance(self.observed, self.counts, parameters[:, None] * self.strengths))
+
+
+class TFractionFitter(TObject):
+    """The fractions of templates in data. As in ROOT they need not add up to 1."""
+
+    def __init__(self, data: TH1, templates: Any, option: str = "") -> None:
+        self._quiet = "Q" in parse_options(option, "Q V", "TFractionFitter")
+        self._data, self._templates = data, list(templates)
+        data._check_bins("TFractionFitter", *self._templates)
+        count = len(self._templates)
+        self._weights: dict[int, TH1] = {}
+        self._ranges = [(1, size - 2) for size in data._shape]
+        self._excluded: set[int] = set()
+        self._function = TF1("fractions", "+".join(f"[{k}]" for k in range(count)))
+        self._function.SetParNames(*(f"frac{k}" for k in range(count)))
+        self._result: TFitResult | None = None
+
+    def Constrain(self, index: int, low: float, high: float) -> None:
+        self._function.SetParLimits(index, low, high)
+        if low == high:
+            self._function.FixParameter(index, low)
+
+    def UnConstrain(self, index: int) -> None:
+        self._function.ReleaseParameter(index)
+
+    def SetData(self, data: TH1) -> None:
+        self._data._check_bins("TFractionFitter", data)
+        self._data = data
+
+    def SetMC(self, index: int, template: TH1) -> None:
+        self._data._check_bins("TFractionFitter", template)
+        self._templates[index] = template
+
+    def SetWeight(self, index: int, weights: TH1) -> None:
+        self._data._check_bins("TFractionFitter", weights)
+        self._weights[index] = weights
+
+    def SetRangeX(self, first: int, last: int) -> None:
+        self._ranges[0] = first, last
+
+    def SetRangeY(self, first: int, last: int) -> None:
+        self._ranges[1] = first, last
+
+    def ReleaseRangeX(self) -> None:
+        self.SetRangeX(1, self._data.GetNbinsX())
+
+    def ExcludeBin(self, bin: int) -> None:
+        self._excluded.add(bin)
+
+    def IncludeBin(self, bin: int) -> None:
+        self._excluded.discard(bin)
+
+    def _cost(self) -> _TemplateCost:
+        numbers = self._data._grid(np.arange(self._data.GetNcells()))
+        inside = tuple(
+            slice(max(a, 1), min(b, size - 2) + 1) for (a, b), size in zip(self._ranges, numbers.shape, strict=True)
+        )
+        self._bins = bins = np.setdiff1d(numbers[inside], list(self._excluded))
+        data, counts = self._data._contents()[bins], np.array([each._contents()[bins] for each in self._templates])
+        for histogram, values in zip((self._data, *self._templates), (data, *counts), strict=True):
+            if not values.any() or (values < 0).any():
+                raise InputError(
+                    f"TFractionFitter needs counts, but {histogram.GetName()} is empty or has negative bins"
+                )
+            if histogram.is_weighted():
+                message = f"TFractionFitter takes {histogram.GetName()} as counts; fill it unweighted and use SetWeight"
+                warnings.warn(message, HepinferWarning, stacklevel=3)
+        weights = np.ones(counts.shape)
+        for index, histogram in self._weights.items():
+            weights[index] = histogram._contents()[bins]
+        strengths = weights * data.sum() / (weights * counts).sum(axis=1, keepdims=True)
+        return _TemplateCost(self._function, "likelihood", [bins], data, data, counts=counts, strengths=strengths)
+
+    def Fit(self) -> TFitResult:
+        function, self._fitted = self._function, self._cost()
+        limited = function.limits[:, 0] < function.limits[:, 1]
+        lower, upper = np.where(limited, function.limits.T, [[-np.inf], [np.inf]])
+        start = np.where(function.fixed, function.parameters, 1 / function.GetNpar())
+        start = np.where((lower < start) & (start < upper), start, function.limits.mean(axis=1))
+        with np.errstate(all="ignore"):
+            self._minuit = minuit_for(self._fitted, start, np.full(len(start), 0.01), lower, upper, function.fixed)
+            covariance = converge(self._minuit)
+        self._result = TFitResult(self._fitted, self._minuit.values, covariance, "Minuit2 / Migrad", self._minuit)
+        if not self._quiet:
+            self._result.Print()
+        return self._result
+
+    def _finished(self) -> TFitResult:
+        if self._result is None:
+            raise InputError("TFractionFitter has no result yet; call Fit first")
+        return self._result
+
+    def ErrorAnalysis(self, up: float = 0.5) -> None:
+        """Adds MINOS errors of one sigma to the result that Fit returned."""
+        self._finished().add_minos(self._minuit)
+
+    def GetResult(self, index: int, value: Any, error: Any) -> None:
+        store_each((value, error), (self._finished().Parameter(index), self._finished().ParError(index)))
+
+    def GetChisquare(self) -> float:
+        return self._finished().Chi2()
+
+    def GetNDF(self) -> int:
+        return self._finished().Ndf()
+
+    def GetProb(self) -> float:
+        return self._finished().Prob()
+
+    def _yields(self) -> tuple[Array, Array]:
+        strengths = self._finished().Parameters()[:, None] * self._fitted.strengths
+        with np.errstate(all="ignore"):
+            return strengths, barlow_beeston.template_yields(self._fitted.observed, self._fitted.counts, strengths)
+
+    def _as_histogram(self, like: TH1, title: str, values: Array) -> TH1:
+        histogram = copy.deepcopy(like)
+        histogram.Reset()
+        histogram.SetTitle(title)
+        histogram._cells[0, self._bins] = values
+        histogram.ResetStats()
+        return histogram
+
+    def GetPlot(self) -> TH1:
+        strengths, yields = self._yields()
+        return self._as_histogram(
+            self._data, f"Fraction fit to hist: {self._data.GetName()}", (strengths * yields).sum(0)
+        )
+
+    def GetMCPrediction(self, index: int) -> TH1:
+        template = self._templates[index]
+        return self._as_histogram(template, f"Prediction for MC sample {index}", self._yields()[1][index])

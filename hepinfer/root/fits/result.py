@@ -1,0 +1,249 @@
+"""TFitResult, which also serves as its own TFitResultPtr."""
+
+import copy
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError
+from hepinfer.root.base import TNamed, doubles, parse_options, store_array
+from hepinfer.root.fits.costs import Cost
+from hepinfer.root.functions import TF1
+from hepinfer.root.matrices import TMatrixDSym
+from hepinfer.root.tmath import Math, TMath
+
+
+def status_of(minuit: Any) -> int:
+    """Minuit2's code: 1 covariance forced, 2 HESSE failed, 3 not converged, 4 out of calls, 5 no covariance."""
+    found = minuit.fmin
+    faults = (found.has_made_posdef_covar, found.hesse_failed, found.is_above_max_edm, found.has_reached_call_limit)
+    return max((code for code, fault in enumerate(faults, start=1) if fault), default=0 if found.is_valid else 5)
+
+
+def covariance_status_of(minuit: Any) -> int:
+    found = minuit.fmin
+    if found is None or not found.has_covariance:
+        return 0
+    return 2 if found.has_made_posdef_covar else 3 if found.has_accurate_covar else 1
+
+
+def correlations(covariance: Array) -> Array:
+    scales = np.sqrt(np.abs(np.outer(np.diag(covariance), np.diag(covariance))))
+    return np.divide(covariance, scales, out=np.zeros_like(covariance), where=scales > 0)
+
+
+def global_correlation(covariance: Array, index: int) -> float:
+    """The largest correlation of one parameter with any combination of the others."""
+    inverse = np.linalg.pinv(correlations(covariance))[index, index]
+    return math.sqrt(max(1 - 1 / inverse, 0.0)) if inverse > 0 else 0.0
+
+
+class TFitResult(TNamed):
+    """Like ROOT's pointer, it converts to its status: `int(result)`, `result == 0`."""
+
+    is_pointer = False  # with option "S" it is true in a condition; without, that tests the status
+    _status, _valid, _edm, _calls, _covariance_status = -1, False, 0.0, 0, 0
+    _chi2, _ndf, _minimizer, _likelihood = -1.0, 0, "", False
+
+    def __init__(
+        self, cost: Cost | None = None, values: Any = (), covariance: Any = (), minimizer: str = "", minuit: Any = None
+    ) -> None:
+        self._values, self._minos = np.array(values, dtype=float), dict[int, tuple[float, float]]()
+        self._covariance = np.reshape(covariance, (len(values), len(values)))
+        self._limited = [minuit is not None and minuit.limits[k] != (-np.inf, np.inf) for k in range(len(values))]
+        if cost is None:
+            return
+        self._function, self._points, self._minimizer = copy.deepcopy(cost.function), cost.points, minimizer
+        self._name, self._likelihood = f"TFitResult-{cost.function.GetName()}", cost.kind == "likelihood"
+        self._chi2, self._ndf = cost(self._values), max(len(cost.observed) - self.NFreeParameters(), 0)
+        self._status, self._valid, self._covariance_status = 0, True, 3
+        if minuit is not None:
+            self._status, self._valid, self._calls = status_of(minuit), bool(minuit.valid), minuit.nfcn
+            self._edm, self._covariance_status = minuit.fmin.edm, covariance_status_of(minuit)
+        if not math.isfinite(self._chi2):
+            self._status, self._valid = 5, False
+        self._scale = self._chi2 / self._ndf if cost.unknown_scale and self._ndf else 1.0
+        self._covariance = self._covariance * self._scale
+        self.update(self._function)
+
+    def add_minos(self, minuit: Any) -> None:
+        """Where the errors were rescaled, MINOS follows the cost to the matching height."""
+        free = np.flatnonzero(~self._function.fixed).tolist()
+        ratios = np.diag(self._covariance)[free] / np.diag(np.array(minuit.covariance))[free]
+        for index, ratio in zip(free, ratios * minuit.errordef, strict=True):
+            if not np.isclose(ratio, minuit.errordef):
+                minuit.errordef = ratio
+            found = minuit.minos(index).merrors[minuit.parameters[index]]
+            self._minos[index] = found.lower, found.upper
+            if not found.is_valid and not self._status:
+                self._status = 10
+
+    def update(self, function: TF1) -> None:
+        function.parameters[:], function.errors[:] = self._values, self.Errors()
+        function.covariance = self._covariance
+        function.SetChisquare(self._chi2)
+        function.SetNDF(self._ndf)
+        function.SetNumberFitPoints(len(self._points[0]))
+
+    def Get(self) -> Self:
+        return self
+
+    def __int__(self) -> int:
+        return self._status
+
+    __index__ = __hash__ = __int__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or self._status == other
+
+    def __bool__(self) -> bool:
+        return self.is_pointer or self._status != 0
+
+    def Status(self) -> int:
+        return self._status
+
+    def IsValid(self) -> bool:
+        return self._valid
+
+    def IsEmpty(self) -> bool:
+        return not len(self._values)
+
+    def CovMatrixStatus(self) -> int:
+        return self._covariance_status
+
+    def MinimizerType(self) -> str:
+        return self._minimizer
+
+    def Chi2(self) -> float:
+        """For a likelihood fit, the Baker-Cousins deviance."""
+        return self._chi2
+
+    def MinFcnValue(self) -> float:
+        return self._chi2 / 2 if self._likelihood else self._chi2
+
+    def Ndf(self) -> int:
+        return self._ndf
+
+    def Prob(self) -> float:
+        return TMath.Prob(self._chi2, self._ndf)
+
+    def Edm(self) -> float:
+        return self._edm
+
+    def NCalls(self) -> int:
+        return self._calls
+
+    def NPar(self) -> int:
+        return len(self._values)
+
+    NTotalParameters = NPar
+
+    def NFreeParameters(self) -> int:
+        return self._function.GetNumberFreeParameters() if self.NPar() else 0
+
+    def FittedFunction(self) -> TF1:
+        if self.IsEmpty():
+            raise InputError("the fit had no data, so its result is empty")
+        return self._function
+
+    def Index(self, name: str) -> int:
+        return self.FittedFunction().GetParNumber(name)
+
+    def ParName(self, index: int) -> str:
+        return self.FittedFunction().GetParName(index)
+
+    def Parameter(self, index: int) -> float:
+        return self.FittedFunction().GetParameter(index)
+
+    def ParError(self, index: int) -> float:
+        return self.FittedFunction().GetParError(index)
+
+    def Parameters(self) -> Array:
+        return self._values.copy()
+
+    def Errors(self) -> Array:
+        return np.sqrt(np.abs(np.diag(self._covariance)))
+
+    GetParameterName, Value, Error, GetParams, GetErrors = ParName, Parameter, ParError, Parameters, Errors
+
+    def IsParameterFixed(self, index: int) -> bool:
+        return bool(self.FittedFunction().fixed[index])
+
+    def IsParameterBound(self, index: int) -> bool:
+        return self._limited[index]
+
+    def HasMinosError(self, index: int) -> bool:
+        return index in self._minos
+
+    def LowerError(self, index: int) -> float:
+        """Negative after MINOS, and otherwise the symmetric error, as in ROOT."""
+        return self._minos[index][0] if index in self._minos else self.ParError(index)
+
+    def UpperError(self, index: int) -> float:
+        return self._minos[index][1] if index in self._minos else self.ParError(index)
+
+    def CovMatrix(self, i: int, j: int) -> float:
+        return float(self._covariance[i, j])
+
+    def Correlation(self, i: int, j: int) -> float:
+        return float(correlations(self._covariance)[i, j])
+
+    def GlobalCC(self, index: int) -> float:
+        return global_correlation(self._covariance, index)
+
+    def GetCovarianceMatrix(self) -> TMatrixDSym:
+        return TMatrixDSym(self._covariance)
+
+    def GetCorrelationMatrix(self) -> TMatrixDSym:
+        return TMatrixDSym(correlations(self._covariance))
+
+    def _band(self, points: list[Array], cl: float = 0.95, rescale: bool = False) -> Array:
+        """The half width of the confidence band, which `rescale` widens by the scatter with Student's factor."""
+        slopes = self.FittedFunction().parameter_gradient(*points)
+        factor = Math.normal_quantile((1 + cl) / 2)
+        if rescale and self._ndf:
+            factor = TMath.StudentQuantile((1 + cl) / 2, self._ndf) * math.sqrt(self._chi2 / self._ndf / self._scale)
+        return factor * np.sqrt(np.einsum("ik,ij,jk->k", slopes, self._covariance, slopes))
+
+    def GetConfidenceIntervals(self, *arguments: Any) -> Any:
+        """(cl, rescale) returns them at the fitted points; (n, stride1, stride2, x, out, cl, rescale) fills `out`."""
+        if len(arguments) < 5:
+            return self._band(self._points, *arguments)
+        count, between_points, between_axes, x, target, *settings = arguments
+        x = doubles(x)
+        points = [x[at * between_axes :: between_points][:count] for at in range(len(self._points))]
+        return store_array(target, self._band(points, *settings).tolist())
+
+    def Print(self, option: str = "") -> None:
+        options = parse_options(option, "V", "TFitResult::Print")
+        print("*" * 40)
+        if not self._valid:
+            print(f"         Invalid FitResult  (status = {self._status} )\n{'*' * 40}")
+        print(f"Minimizer is {self._minimizer}")
+        rows = {"MinFCN": self.MinFcnValue()} if self._likelihood else {}
+        rows |= {"Chi2": self._chi2, "NDf": self._ndf} | (
+            {"Edm": self._edm, "NCalls": self._calls} if self._calls else {}
+        )
+        for name, value in rows.items():
+            print(f"{name:<25} = {value:>12g}")
+        for index, value in enumerate(self._values):
+            error = f"   +/-   {self.ParError(index):<12g}"
+            if index in self._minos:
+                error += f"  {self.LowerError(index):<12g} +{self.UpperError(index):<12g} (Minos) "
+            error += " \t (limited)" if self._limited[index] else ""
+            error = " " * 21 + " \t (fixed)" if self.IsParameterFixed(index) else error
+            print(f"{self.ParName(index):<25} = {value:>12g}{error}")
+        if options:
+            self.PrintCovMatrix()
+
+    def PrintCovMatrix(self, stream: Any = None) -> None:
+        free = np.flatnonzero(~self.FittedFunction().fixed)
+        for title, matrix in (("Covariance", self._covariance), ("Correlation", correlations(self._covariance))):
+            print(f"\n{title} Matrix:\n\n{'':12}\t" + "".join(f"{self.ParName(j):>12}" for j in free))
+            for i in free:
+                print(f"{self.ParName(i):<12}\t" + "".join(f"{matrix[i, j]:12.5g}" for j in free))
+
+
+TFitResultPtr = TFitResult

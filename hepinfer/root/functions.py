@@ -1,0 +1,383 @@
+"""TF1 and TF2: integrals, extremes, derivatives and random numbers."""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError
+from hepinfer.root.axis import TAxis
+from hepinfer.root.base import NOT_SET, doubles, is_null, parse_options, store_array, store_each
+from hepinfer.root.directories import gROOT
+from hepinfer.root.generators import TRandom, chosen
+from hepinfer.root.parameters import Parametrised
+from hepinfer.stats.quadrature import gauss_legendre
+
+_STANDARD = {"gaus": (1, 0, 1), "gausn": (1, 0, 1), "landau": (1, 0, 1), "landaun": (1, 0, 1), "expo": (1, 1)}
+
+
+def cell_rule(lows: Array, highs: Array, order: int) -> tuple[Array, Array]:
+    """Gauss-Legendre points, one row for each cell, and the weights that average over a cell."""
+    points, weights = gauss_legendre(order)
+    return lows[:, None] + (highs - lows)[:, None] * (points + 1) / 2, weights / 2
+
+
+def integrate(function: Callable[[Any], Array], edges: Array) -> Array:
+    """The integral between each pair of edges: all at once, and adaptively where two rules disagree."""
+    lows, highs = edges[:-1], edges[1:]
+    with np.errstate(all="ignore"):
+        rules = (cell_rule(lows, highs, order) for order in (7, 12))
+        coarse, fine = (function(points) @ weights * (highs - lows) for points, weights in rules)
+        doubtful = ~(np.abs(fine - coarse) <= 1e-9 * np.abs(fine) + 1e-13 * np.abs(fine[np.isfinite(fine)]).sum())
+    for cell in np.flatnonzero(doubtful):
+        from scipy.integrate import quad
+
+        fine[cell] = quad(function, lows[cell], highs[cell], epsabs=0, epsrel=1e-10, limit=200, full_output=True)[0]
+    return fine
+
+
+class TF1(Parametrised):
+    kNotDraw = 1 << 9
+    _points = 100
+    _chi2, _ndf, _fit_points = 0.0, 0, 0
+    _minimum = _maximum = NOT_SET
+    _table: tuple[Any, Any] | None = None  # for GetRandom, with the state that it was made for
+    _frame: Any = None  # the histogram that holds the axes
+
+    @property
+    def drawn(self) -> bool:
+        return not self.TestBit(self.kNotDraw)
+
+    def SetNpx(self, points: int = 100) -> None:
+        self._points = max(int(points), 4)
+
+    def GetNpx(self) -> int:
+        return self._points
+
+    def SetChisquare(self, chi2: float) -> None:
+        self._chi2 = float(chi2)
+
+    def GetChisquare(self) -> float:
+        return self._chi2
+
+    def SetNDF(self, ndf: int) -> None:
+        self._ndf = int(ndf)
+
+    def GetNDF(self) -> int:
+        return self._ndf
+
+    def SetNumberFitPoints(self, points: int) -> None:
+        self._fit_points = int(points)
+
+    def GetNumberFitPoints(self) -> int:
+        return self._fit_points
+
+    def GetProb(self) -> float:
+        from hepinfer.root.tmath import TMath
+
+        return TMath.Prob(self._chi2, self._ndf)
+
+    def _panels(self, low: float, high: float) -> Array:
+        """Many panels, so that a narrow peak is not missed. An endless range is split around the function's own."""
+        count = 16 if self.python else 200
+        if math.isfinite(high - low):
+            return np.linspace(low, high, count + 1)
+        inner = np.linspace(*np.clip(self.ranges[0], min(low, high), max(low, high)), count + 1)
+        return np.array([low, *np.unique(inner)[:: 1 if low < high else -1], high])
+
+    def _integral(self, function: Callable[[Any], Array], low: float, high: float) -> float:
+        return float(integrate(function, self._panels(low, high)).sum())
+
+    def cell_integrals(self, *edges: Array) -> Array:
+        if len(edges) != self.dimension:
+            raise InputError(f"{self._name} has {self.dimension} variables, but the histogram has {len(edges)} axes")
+        return integrate(self.sample, edges[0])
+
+    def Integral(self, low: float, high: float, precision: float = 1e-12) -> float:
+        return self._integral(self.sample, low, high)
+
+    def _gradient(self, compute: Callable[[Array], Any], parameters: Array) -> Array:
+        """The derivative of `compute` by each parameter, in steps that follow the errors."""
+        steps = np.diag(np.where(self.errors > 0, 0.01 * self.errors, 1e-4 * np.maximum(np.abs(parameters), 1e-2)))
+        slopes = [_slope(lambda t, step=step: compute(parameters + t * step), 1.0) / step.sum() for step in steps]  # type: ignore[misc]
+        return np.array([0 * slope if fixed else slope for slope, fixed in zip(slopes, self.fixed, strict=True)])
+
+    def parameter_gradient(self, *variables: Any) -> Array:
+        return self._gradient(lambda p: self.sample(*variables, parameters=p), self.parameters)
+
+    def GradientPar(self, x: Any, gradient: Any, step: float = 0.01) -> None:
+        store_array(gradient, self.parameter_gradient(*doubles(x, self.dimension)).tolist())
+
+    def IntegralError(self, low: float, high: float, parameters: Any = None, covariance: Any = None) -> float:
+        """From the last fit of this function, unless parameters and their covariance are given."""
+        count = self.GetNpar()
+        matrix = self.covariance if is_null(covariance) else doubles(covariance, count**2).reshape(count, count)
+        if matrix is None:
+            raise InputError(f"{self._name} has not been fitted, so IntegralError needs a covariance matrix")
+        centre = self.parameters if is_null(parameters) else doubles(parameters, count)
+        slopes = self._gradient(lambda p: self._integral(lambda x: self.sample(x, parameters=p), low, high), centre)
+        return math.sqrt(slopes @ matrix @ slopes)
+
+    def _average(self, factor: Callable[[Any], Any], low: float, high: float) -> float:
+        return self._integral(lambda x: factor(x) * self.sample(x), low, high) / self.Integral(low, high)
+
+    def Moment(self, order: float, low: float, high: float) -> float:
+        return self._average(lambda x: x**order, low, high)
+
+    def CentralMoment(self, order: float, low: float, high: float) -> float:
+        mean = self.Mean(low, high)
+        return self._average(lambda x: (x - mean) ** order, low, high)
+
+    def Mean(self, low: float, high: float) -> float:
+        return self.Moment(1, low, high)
+
+    def Variance(self, low: float, high: float) -> float:
+        return self.CentralMoment(2, low, high)
+
+    def _step(self, fraction: float) -> float:
+        return fraction * (self.GetXmax() - self.GetXmin() or 1.0)
+
+    def Derivative(self, x: float, parameters: Any = None, step: float = 0.001) -> float:
+        own = None if is_null(parameters) else parameters
+        return _slope(lambda t: self.EvalPar([x + t], own), self._step(step))
+
+    def Derivative2(self, x: float, parameters: Any = None, step: float = 0.001) -> float:
+        return _slope(lambda t: self.Derivative(x + t, parameters, step), self._step(step))
+
+    def Derivative3(self, x: float, parameters: Any = None, step: float = 0.001) -> float:
+        return _slope(lambda t: self.Derivative2(x + t, parameters, step), self._step(step))
+
+    def _scan(self, low: float, high: float) -> Array:
+        return np.linspace(*((low, high) if low < high else self.ranges[0]), self._points * (1 if self.python else 10))
+
+    def _lowest(self, sign: float, low: float, high: float) -> float:
+        from scipy.optimize import minimize_scalar
+
+        grid = self._scan(low, high)
+        best = int(np.nanargmin(sign * self.sample(grid)))
+        around = grid[[max(best - 1, 0), min(best + 1, len(grid) - 1)]] - grid[best]
+        options = {"xatol": 1e-10 * (grid[1] - grid[0])}
+        found = minimize_scalar(lambda t: sign * self.Eval(grid[best] + t), bounds=around, options=options)
+        return float(grid[best] + (found.x if found.fun < sign * self.Eval(grid[best]) else 0))
+
+    def GetMinimumX(self, low: float = 0.0, high: float = 0.0) -> float:
+        return self._lowest(1, low, high)
+
+    def GetMaximumX(self, low: float = 0.0, high: float = 0.0) -> float:
+        return self._lowest(-1, low, high)
+
+    def GetMinimum(self, low: float = 0.0, high: float = 0.0) -> float:
+        return self.Eval(self.GetMinimumX(low, high))
+
+    def GetMaximum(self, low: float = 0.0, high: float = 0.0) -> float:
+        return self.Eval(self.GetMaximumX(low, high))
+
+    def GetX(self, y: float, low: float = 0.0, high: float = 0.0) -> float:
+        """The first x at which the function takes this value, or NaN."""
+        from scipy.optimize import brentq
+
+        grid = self._scan(low, high)
+        signs = np.sign(self.sample(grid) - y)
+        if not len(crossings := np.flatnonzero(signs[:-1] * signs[1:] <= 0)):
+            return math.nan
+        return brentq(lambda x: self.Eval(x) - y, *grid[crossings[0] :][:2], xtol=1e-13 * (grid[1] - grid[0]))
+
+    def _cumulative(self, edges: Array) -> Array:
+        sums = np.concatenate([[0.0], np.abs(integrate(self.sample, edges)).cumsum()])
+        if not 0 < sums[-1] < math.inf:
+            raise InputError(f"the integral of {self._name} is {sums[-1]:g}, so it is not a distribution")
+        return sums
+
+    def GetQuantiles(self, count: int, quantiles: Any, levels: Any) -> int:
+        from scipy.optimize import brentq
+
+        edges = np.linspace(*self.ranges[0], self._points + 1)
+        sums = self._cumulative(edges)
+
+        def quantile(area: float) -> float:
+            cell = min(int(np.searchsorted(sums, area, side="right")) - 1, self._points - 1)
+
+            def excess(x: float) -> float:
+                return sums[cell] + abs(integrate(self.sample, np.array([edges[cell], x]))[0]) - area
+
+            return brentq(excess, *edges[cell : cell + 2]) if excess(edges[cell + 1]) > 0 else float(edges[cell + 1])
+
+        store_array(quantiles, map(quantile, np.clip(doubles(levels, count), 0, 1) * sums[-1]))
+        return count
+
+    def _cached_table(self, make: Callable[..., Any], *settings: Any) -> Any:
+        state = (self.parameters.tobytes(), self._points, *self.ranges, *settings)
+        if self._table is None or self._table[0] != state:
+            self._table = state, make(*settings)
+        return self._table[1]
+
+    def _parabolas(self, option: str) -> tuple[list[float], list[Any], bool]:
+        """ROOT's table: the cumulative share at Npx edges, and a parabola through each cell's ends and middle."""
+        options, (low, high) = parse_options(option, "LOG LIN", "TF1::GetRandom"), self.ranges[0]
+        logarithmic = low > 0 and ("LOG" in options or (high / low > self._points and "LIN" not in options))
+        knots = np.linspace(*(np.log10([low, high]) if logarithmic else (low, high)), 2 * self._points + 1)
+        sums = self._cumulative(10**knots if logarithmic else knots)
+        shares, step = sums / sums[-1], knots[2] - knots[0]
+        whole, half = np.diff(shares[::2]), shares[1::2] - shares[:-1:2]
+        bend = np.where(np.abs(2 * whole - 4 * half) > 1e-8, (2 * whole - 4 * half) / step**2, 0.0)
+        cells = np.column_stack([knots[:-1:2], whole / step - bend * step, 2 * bend])
+        return shares[::2].tolist(), cells.tolist(), logarithmic
+
+    def GetRandom(self, *arguments: Any) -> float:
+        """Optionally a lower and an upper end, then a generator, then "LOG" or "LIN" for the table."""
+        ends, others = (arguments[:2], arguments[2:]) if arguments and np.isscalar(arguments[0]) else ((), arguments)
+        generator, option = (*others, *(None, "")[len(others) :])
+        shares, cells, logarithmic = self._cached_table(self._parabolas, option or "")
+        low, high, first, last = -math.inf, math.inf, 0.0, 1.0
+        if ends:
+            (low, high), (start, stop) = ends, self.ranges[0]
+            if high <= max(low, start) or low >= stop:
+                raise InputError(f"({low:g}, {high:g}) is not within the range of {self._name}")
+            place = [(math.log10(max(x, start)) if logarithmic else x) - cells[0][0] for x in ends]
+            width = cells[1][0] - cells[0][0]
+            first, last = shares[max(int(place[0] / width), 0)], shares[min(int(place[1] / width) + 2, len(cells))]
+            if first == last:
+                raise InputError(f"{self._name} is zero between {low:g} and {high:g}")
+        while True:
+            u = chosen(generator).Uniform(first, last)
+            cell = bisect_right(shares, u) - 1
+            (x, slope, bend), rest = cells[cell], u - shares[cell]
+            x += (math.sqrt(max(slope * slope + 2 * bend * rest, 0)) - slope) / bend if bend else rest / slope
+            if low <= (x := 10**x if logarithmic else x) <= high:
+                return x
+
+    def _binning(self) -> list[Any]:
+        return [self._points, *self.ranges[0]]
+
+    def CreateHistogram(self) -> Any:
+        from hepinfer.root.histograms.classes import TH1D, TH2D
+
+        histogram = (TH1D, TH2D)[self.dimension - 1]()
+        histogram.SetBins(*self._binning())
+        histogram.SetNameTitle("Func", self._title)
+        histogram.Add(self)
+        return histogram
+
+    def GetHistogram(self) -> Any:
+        """The current values, with axes that keep their titles and styles from call to call."""
+        fresh = self.CreateHistogram()
+        if self._frame is not None:
+            for axis, old in zip(fresh._axes, self._frame._axes, strict=True):
+                old.Set(axis.GetNbins(), axis.GetXmin(), axis.GetXmax())
+            self._frame._allocate(self._frame._axes[: self.dimension], fresh._grids())
+        self._frame = self._frame or fresh
+        return self._frame
+
+    def GetXaxis(self) -> TAxis:
+        return (self._frame or self.GetHistogram()).GetXaxis()
+
+    def GetYaxis(self) -> TAxis:
+        return (self._frame or self.GetHistogram()).GetYaxis()
+
+    def GetZaxis(self) -> TAxis:
+        return (self._frame or self.GetHistogram()).GetZaxis()
+
+    def SetTitle(self, title: str = "") -> None:
+        self._title = str(title).partition(";")[0]
+        if ";" in title or self._frame:
+            self.GetHistogram().SetTitle(title)
+
+    def SetMinimum(self, minimum: float = NOT_SET) -> None:
+        self._minimum = float(minimum)
+
+    def SetMaximum(self, maximum: float = NOT_SET) -> None:
+        self._maximum = float(maximum)
+
+    def GetMinimumStored(self) -> float:
+        return self._minimum
+
+    def GetMaximumStored(self) -> float:
+        return self._maximum
+
+    def DrawCopy(self, option: str = "") -> "TF1":
+        return self.DrawClone(option)
+
+    def Print(self, option: str = "") -> None:
+        print(f"{self._name:>20} : {self._title} Ndim= {self.dimension}, Npar= {self.GetNpar()}")
+        for index, (name, value) in enumerate(zip(self.names, self.parameters, strict=True)):
+            print(f"Par{index:4} {name:>20} =  {value:10f}")
+
+
+def _slope(function: Callable[[float], Any], step: float) -> Any:
+    """The derivative at 0 by Richardson's extrapolation."""
+    wide, narrow = ((function(h) - function(-h)) / (2 * h) for h in (step, step / 2))
+    return (4 * narrow - wide) / 3
+
+
+class TF2(TF1):
+    dimension = 2
+    _points = _y_points = 30
+
+    def SetNpy(self, points: int = 100) -> None:
+        self._y_points = max(int(points), 4)
+
+    def GetNpy(self) -> int:
+        return self._y_points
+
+    def GetYmin(self) -> float:
+        return self.ranges[1][0]
+
+    def GetYmax(self) -> float:
+        return self.ranges[1][1]
+
+    def _binning(self) -> list[Any]:
+        return [*super()._binning(), self._y_points, *self.ranges[1]]
+
+    def _scan(self, low: float, high: float) -> Array:
+        raise InputError(f"{self._name} has two variables; take extremes from its GetHistogram()")
+
+    def cell_integrals(self, *edges: Array) -> Array:
+        if len(edges) != 2:
+            return super().cell_integrals(*edges)
+        (x, weights), (y, _) = (cell_rule(each[:-1], each[1:], 4 if self.python else 8) for each in edges)
+        means = [np.einsum("ijk,i,k", self.sample(row[:, None, None], y), weights, weights) for row in x]
+        return np.array(means) * np.outer(*map(np.diff, edges))
+
+    def Integral(self, x_low: float, x_high: float, y_low: float, y_high: float, precision: float = 1e-6) -> float:  # type: ignore[override]
+        along_y = np.vectorize(lambda x: self._integral(lambda y: self.sample(x, y), y_low, y_high))
+        return float(
+            integrate(along_y, self._panels(x_low, x_high)[:: 2 if math.isfinite(x_high - x_low) else 1]).sum()
+        )
+
+    def _cell_shares(self, y_points: int) -> list[float]:
+        edges = (np.linspace(*ends, n + 1) for ends, n in zip(self.ranges, (self._points, y_points), strict=True))
+        sums = np.abs(self.cell_integrals(*edges)).ravel(order="F").cumsum()
+        if not sums[-1] > 0:
+            raise InputError(f"the integral of {self._name} is {sums[-1]:g}, so it is not a distribution")
+        return (sums / sums[-1]).tolist()
+
+    def GetRandom(self, *arguments: Any) -> float:
+        raise InputError(f"{self._name} has two variables; use GetRandom2")
+
+    def GetRandom2(self, x: Any, y: Any, generator: TRandom | None = None) -> None:
+        """Uniform within one of Npx × Npy cells, as in ROOT."""
+        generator = chosen(generator)
+        cell = bisect_right(self._cached_table(self._cell_shares, self._y_points), generator.Rndm())
+        places = zip(self.ranges, reversed(divmod(cell, self._points)), (self._points, self._y_points), strict=True)
+        store_each((x, y), [low + (high - low) / n * (at + generator.Rndm()) for (low, high), at, n in places])
+
+
+def named_function(name: str) -> TF1 | None:
+    """One that was made with this name, or one of ROOT's standard functions, which are made on first use."""
+    if name not in gROOT.functions and (name in _STANDARD or re.fullmatch(r"(pol|chebyshev)[0-9]", name)):
+        function = TF1(name, name.replace("chebyshev", "cheb"), -1, 1)
+        function.SetParameters(_STANDARD.get(name, np.ones(function.GetNpar())))
+    return gROOT.functions.get(name)
+
+
+def find_function(function: Any) -> TF1:
+    if isinstance(function, str) and "++" in function:
+        return TF1(function, function)
+    found = named_function(function) if isinstance(function, str) else function
+    if not isinstance(found, TF1):
+        raise InputError(f"there is no function {function!r}; make a TF1 first, or name gaus, expo, landau or polN")
+    return found

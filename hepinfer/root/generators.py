@@ -1,0 +1,175 @@
+"""TRandom3 and its relatives. They give ROOT's very numbers, except that Gaus and Landau agree only in distribution."""
+
+import itertools
+import math
+import secrets
+from collections.abc import Iterator
+from math import exp, lgamma, log, pi, tan
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import UnsupportedError
+from hepinfer.root.base import TNamed, store_array, store_each
+
+_normal_quantile = NormalDist().inv_cdf
+
+
+class TRandom(TNamed):
+    """ROOT's linear congruential generator, and the distributions that all generators share."""
+
+    _DEFAULT_SEED = 65539
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(self.ClassName()[1:])
+        self.SetSeed(self._DEFAULT_SEED if seed is None else seed)
+
+    def SetSeed(self, seed: int = 0) -> None:
+        """0 takes a seed that cannot be repeated."""
+        self._seed = int(seed) % 2**32 if seed else secrets.randbelow(2**32 - 1) + 1
+        self._stream = self._uniforms(self._seed)
+
+    def GetSeed(self) -> int:
+        """The seed that the stream started from."""
+        return self._seed
+
+    @staticmethod
+    def _uniforms(state: int) -> Iterator[float]:
+        while True:
+            if state := (1103515245 * state + 12345) & 0x7FFFFFFF:
+                yield state * 4.6566128730774e-10
+
+    def __reduce__(self) -> Any:
+        raise UnsupportedError(f"a {self.ClassName()} cannot be copied; make another one with the same seed")
+
+    def uniforms(self, count: int) -> Array:
+        """The next `count` values of Rndm."""
+        return np.fromiter(self._stream, float, max(int(count), 0))
+
+    def Rndm(self, unused: int = 0) -> float:
+        return next(self._stream)
+
+    def RndmArray(self, n: int, array: Any) -> None:
+        store_array(array, itertools.islice(self._stream, n))
+
+    def Uniform(self, a: float = 1.0, b: float | None = None) -> float:
+        return a * next(self._stream) if b is None else a + (b - a) * next(self._stream)
+
+    def Integer(self, n: int) -> int:
+        return int(int(n) * next(self._stream))
+
+    def Exp(self, tau: float) -> float:
+        return -tau * log(next(self._stream))
+
+    def Gaus(self, mean: float = 0.0, sigma: float = 1.0) -> float:
+        return mean + sigma * _normal_quantile(next(self._stream))
+
+    def Landau(self, location: float = 0.0, sigma: float = 1.0) -> float:
+        from hepinfer.expressions.rootmath import ROOT_MATH
+
+        return location + float(ROOT_MATH["landau_quantile"](next(self._stream), sigma)) if sigma > 0 else 0.0
+
+    def BreitWigner(self, mean: float = 0.0, gamma: float = 1.0) -> float:
+        return mean + 0.5 * gamma * tan((2 * next(self._stream) - 1) * (pi / 2))
+
+    def Binomial(self, n: int, p: float) -> int:
+        if p < 0 or p > 1:
+            return 0
+        if n > 100:
+            return int((self.uniforms(n) <= p).sum())
+        return len([u for u in itertools.islice(self._stream, max(int(n), 0)) if u <= p])
+
+    def Poisson(self, mean: float) -> int:
+        if not mean > 0:
+            return 0
+        stream = self._stream
+        if mean < 25:
+            threshold, product, count = exp(-mean), 1.0, 0
+            for u in stream:
+                product *= u
+                if product <= threshold:
+                    return count
+                count += 1  # noqa: SIM113 (enumerate is slower)
+        if mean >= 1e9:
+            return int(self.Gaus(mean + 0.5, math.sqrt(mean)))
+        # Rejection under a Lorentzian.
+        width, log_mean = math.sqrt(2.0 * mean), log(mean)
+        peak = mean * log_mean - lgamma(mean + 1.0)
+        while True:
+            y = tan(pi * next(stream))
+            if (x := width * y + mean) >= 0:
+                count = int(x)
+                if next(stream) <= 0.9 * (1.0 + y * y) * exp(count * log_mean - lgamma(count + 1.0) - peak):
+                    return count
+
+    def PoissonD(self, mean: float) -> float:
+        return float(self.Poisson(mean))
+
+    def Rannor(self, a: Any, b: Any) -> None:
+        radius, angle = math.sqrt(-2 * log(next(self._stream))), 2 * pi * next(self._stream)
+        store_each((a, b), (radius * math.sin(angle), radius * math.cos(angle)))
+
+    def Circle(self, x: Any, y: Any, radius: float) -> None:
+        angle = 2 * pi * next(self._stream)
+        store_each((x, y), (radius * math.cos(angle), radius * math.sin(angle)))
+
+    def Sphere(self, x: Any, y: Any, z: Any, radius: float) -> None:
+        """Marsaglia's method."""
+        square = 1.0
+        while square > 0.25:
+            a, b = next(self._stream) - 0.5, next(self._stream) - 0.5
+            square = a * a + b * b
+        scale = 8 * radius * math.sqrt(0.25 - square)
+        store_each((x, y, z), (a * scale, b * scale, radius * (8 * square - 1)))
+
+
+class TRandom2(TRandom):
+    """L'Ecuyer's combined Tausworthe generator."""
+
+    _DEFAULT_SEED = 1
+
+    @staticmethod
+    def _uniforms(state: int) -> Iterator[float]:
+        def step(s: int, a: int, b: int, mask: int, c: int) -> int:
+            return (((s & mask) << c) & 0xFFFFFFFF) ^ ((((s << a) & 0xFFFFFFFF) ^ s) >> b)
+
+        def values(s1: int, s2: int, s3: int) -> Iterator[float]:
+            while True:
+                s1, s2 = step(s1, 13, 19, 0xFFFFFFFE, 12), step(s2, 2, 25, 0xFFFFFFF8, 4)
+                s3 = step(s3, 3, 11, 0xFFFFFFF0, 17)
+                if bits := s1 ^ s2 ^ s3:
+                    yield bits * 2.0**-32
+
+        seeds = []
+        for least in (2, 8, 16):
+            state = 69069 * state % 2**32
+            seeds.append(state := state + least * (state < least))
+        return itertools.islice(values(*seeds), 6, None)
+
+
+class TRandom3(TRandom):
+    """The Mersenne twister, drawn from numpy in blocks."""
+
+    _DEFAULT_SEED = 4357
+
+    @staticmethod
+    def _uniforms(state: int) -> Iterator[float]:
+        def blocks() -> Iterator[list[float]]:
+            twister = np.random.RandomState(state)
+            for size in itertools.chain((64, 512), itertools.repeat(4096)):
+                bits = twister.randint(0, 2**32, size, dtype=np.uint32)
+                yield (bits[bits != 0] * 2.0**-32).tolist()
+
+        return itertools.chain.from_iterable(blocks())
+
+
+gRandom = TRandom3()
+
+
+def chosen(generator: TRandom | None) -> TRandom:
+    """The given generator, or whichever is ROOT.gRandom now."""
+    import hepinfer.root
+
+    return generator or hepinfer.root.gRandom

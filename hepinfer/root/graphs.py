@@ -1,0 +1,355 @@
+"""TGraph, TGraphErrors, TGraphAsymmErrors and TMultiGraph."""
+
+import os
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, UnsupportedError
+from hepinfer.root.axis import TAxis, split_title
+from hepinfer.root.base import NOT_SET, TList, TNamed, doubles, parse_options, store_each
+from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
+from hepinfer.root.histograms.classes import TH1, TH1F
+
+if TYPE_CHECKING:
+    from hepinfer.root.fits.result import TFitResult
+
+X, Y, X_LOW, X_HIGH, Y_LOW, Y_HIGH = range(6)  # the rows of a graph's table
+
+
+class Points(TNamed):
+    """What a graph and a set of graphs share: a frame with axes, and fits."""
+
+    _minimum = _maximum = NOT_SET
+    _frame: TH1 | None = None
+    _functions: TList
+
+    def table(self) -> Array:
+        """The rows x, y, and the errors below and above in x and then in y."""
+        raise NotImplementedError
+
+    def GetHistogram(self) -> TH1:
+        """The frame. Its x axis reaches a tenth beyond the points until it is given limits."""
+        if self._frame is None:
+            self._frame = TH1F()
+            self._frame.SetStats(False)
+        x, _, below, above, *_ = self.table()
+        if len(x) and self._frame.GetXaxis().user_range is None and np.isfinite(x).all():
+            low, high = (x - below).min(), (x + above).max()
+            margin = 0.1 * (high - low or 1)
+            self._frame.GetXaxis().Set(100, 0.9 * low if low - margin < 0 <= low else low - margin, high + margin)
+            self._frame._allocate([self._frame.GetXaxis()])
+        return self._frame
+
+    def GetXaxis(self) -> TAxis:
+        return self.GetHistogram().GetXaxis()
+
+    def GetYaxis(self) -> TAxis:
+        return self.GetHistogram().GetYaxis()
+
+    def SetTitle(self, title: str = "") -> None:
+        self._title, *others = split_title(title)
+        if others:
+            self.GetHistogram().SetTitle(title)
+
+    def SetMinimum(self, minimum: float = NOT_SET) -> None:
+        self._minimum = float(minimum)
+
+    def SetMaximum(self, maximum: float = NOT_SET) -> None:
+        self._maximum = float(maximum)
+
+    def GetMinimum(self) -> float:
+        return self._minimum if self._frame is None or self._minimum != NOT_SET else self._frame.GetMinimumStored()
+
+    def GetMaximum(self) -> float:
+        return self._maximum if self._frame is None or self._maximum != NOT_SET else self._frame.GetMaximumStored()
+
+    GetMinimumStored, GetMaximumStored = GetMinimum, GetMaximum
+
+    def Fit(self, function: Any, option: str = "", drawing: str = "", low: float = 0, high: float = 0) -> "TFitResult":
+        from hepinfer.root.fits.fitting import fit_graph
+
+        return fit_graph(self, function, option, drawing, (low, high))
+
+    def Chisquare(self, function: Any, option: str = "") -> float:
+        from hepinfer.root.fits.costs import graph_cost
+
+        options = parse_options(option, "R EX0", "TGraph::Chisquare")
+        return float(graph_cost(self.table(), function, options)(function.GetParameters()))
+
+    def GetFunction(self, name: str) -> Any:
+        return self._functions.FindObject(name)
+
+    def GetListOfFunctions(self) -> TList:
+        return self._functions
+
+
+class TGraph(Points, TAttLine, TAttFill, TAttMarker):
+    _GIVEN: tuple[tuple[int, ...], ...] = ((X,), (Y,))  # the rows that each of the constructor's arrays fills
+
+    def __init__(self, source: Any = 0, *arrays: Any) -> None:
+        """From a number of points and arrays, from vectors alone, a histogram, a function, a graph or a text file."""
+        super().__init__("Graph", "Graph")
+        self._functions = TList()
+        if isinstance(source, TNamed):
+            self._name, self._title = source.GetName(), source.GetTitle()
+            self._table = self._points_of(source, *arrays)
+        else:
+            if isinstance(source, str | os.PathLike):
+                from hepinfer.root.textfiles import read_columns
+
+                arrays = tuple(read_columns(source, len(self._GIVEN), *arrays))
+                source = len(arrays[0])
+            elif hasattr(source, "__len__"):
+                source, arrays = len(source), (source, *arrays)
+            if len(arrays) > len(self._GIVEN):
+                raise InputError(f"a {self.ClassName()} takes at most {len(self._GIVEN)} arrays, not {len(arrays)}")
+            self._table = np.zeros((6, int(source)))
+            for rows, array in zip(self._GIVEN, (range(source), *arrays) if len(arrays) == 1 else arrays, strict=False):
+                self._table[list(rows)] = doubles(array, int(source))
+        self._count = self._table.shape[1]
+        self._table[2:] *= len(self._GIVEN) > 2
+
+    def _points_of(self, source: Any) -> Array:
+        if isinstance(source, TGraph):
+            return source.table().copy()
+        histogram = source if isinstance(source, TH1) else source.CreateHistogram()
+        axis = histogram.GetXaxis()
+        half = axis.widths()[1:-1] / 2
+        return np.array([axis.centres()[1:-1], histogram.values(), half, half, *histogram.error_bars()])
+
+    def table(self) -> Array:
+        return self._table[:, : self._count]
+
+    @property
+    def x(self) -> Array:
+        return self.table()[X]
+
+    @property
+    def y(self) -> Array:
+        return self.table()[Y]
+
+    @property
+    def x_errors(self) -> tuple[Array, Array] | None:
+        return (self.table()[X_LOW], self.table()[X_HIGH]) if len(self._GIVEN) > 2 else None
+
+    @property
+    def y_errors(self) -> tuple[Array, Array] | None:
+        return (self.table()[Y_LOW], self.table()[Y_HIGH]) if len(self._GIVEN) > 2 else None
+
+    def GetN(self) -> int:
+        return self._count
+
+    def Set(self, count: int) -> None:
+        if count > self._table.shape[1]:
+            self._table = np.pad(self._table, ((0, 0), (0, 2 * count - self._table.shape[1])))
+        self._table[:, count : self._count] = 0
+        self._count = int(count)
+
+    def _write(self, point: int, rows: Any, values: Any) -> None:
+        if point < 0:
+            raise InputError(f"a graph has no point {point}")
+        if point >= self._count:
+            self.Set(point + 1)
+        self._table[rows, point] = values
+
+    def _read(self, point: int, row: int) -> float:
+        if not 0 <= point < self._count:
+            raise InputError(f"{self._name} has {self._count} points, so there is no number {point}")
+        return float(self._table[row, point])
+
+    def SetPoint(self, point: int, x: float, y: float) -> None:
+        self._write(point, slice(2), (x, y))
+
+    def AddPoint(self, x: float, y: float) -> None:
+        self.SetPoint(self._count, x, y)
+
+    def SetPointX(self, point: int, x: float) -> None:
+        self._write(point, X, x)
+
+    def SetPointY(self, point: int, y: float) -> None:
+        self._write(point, Y, y)
+
+    def RemovePoint(self, point: int) -> int:
+        if not 0 <= point < self._count:
+            return -1
+        self._table, self._count = np.delete(self._table, point, axis=1), self._count - 1
+        return point
+
+    def GetPoint(self, point: int, x: Any, y: Any) -> int:
+        if not 0 <= point < self._count:
+            return -1
+        store_each((x, y), self._table[:2, point].tolist())
+        return point
+
+    def GetPointX(self, point: int) -> float:
+        return self._read(point, X)
+
+    def GetPointY(self, point: int) -> float:
+        return self._read(point, Y)
+
+    def GetX(self) -> Array:
+        return self.x
+
+    def GetY(self) -> Array:
+        return self.y
+
+    def _error(self, point: int, *rows: int) -> float:
+        """-1 for a graph without errors, as in ROOT."""
+        squares = [self._read(point, row) ** 2 for row in rows]
+        return (sum(squares) / len(rows)) ** 0.5 if len(self._GIVEN) > 2 else -1.0
+
+    def GetErrorX(self, point: int) -> float:
+        return self._error(point, X_LOW, X_HIGH)
+
+    def GetErrorY(self, point: int) -> float:
+        return self._error(point, Y_LOW, Y_HIGH)
+
+    def GetErrorXlow(self, point: int) -> float:
+        return self._error(point, X_LOW)
+
+    def GetErrorXhigh(self, point: int) -> float:
+        return self._error(point, X_HIGH)
+
+    def GetErrorYlow(self, point: int) -> float:
+        return self._error(point, Y_LOW)
+
+    def GetErrorYhigh(self, point: int) -> float:
+        return self._error(point, Y_HIGH)
+
+    def Sort(self) -> None:
+        self.table()[:] = self.table()[:, np.argsort(self.x, kind="stable")]
+
+    def Scale(self, factor: float = 1.0, option: str = "y") -> None:
+        for letter in parse_options(option, "X Y", "TGraph::Scale"):
+            row, errors = (X, [X_LOW, X_HIGH]) if letter == "X" else (Y, [Y_LOW, Y_HIGH])
+            self._table[row] *= factor
+            self._table[errors] = abs(factor) * self._table[errors[:: -1 if factor < 0 else 1]]
+
+    def Eval(self, x: float, spline: Any = None, option: str = "") -> float:
+        """Linear between the points and beyond them, or with "S" a cubic spline."""
+        order = np.argsort(self.x, kind="stable")
+        xs, ys = self.x[order], self.y[order]
+        if spline:
+            raise UnsupportedError('Eval takes no spline; pass None and the option "S"')
+        if self._count < 2:
+            return float(ys.sum())
+        if parse_options(option, "S", "TGraph::Eval"):
+            from scipy.interpolate import CubicSpline
+
+            return float(CubicSpline(xs, ys)(x))
+        up = min(max(int(np.searchsorted(xs, x)), 1), self._count - 1)
+        step = xs[up] - xs[up - 1]
+        return float(ys[up] + (x - xs[up]) * (ys[up] - ys[up - 1]) / step if step else ys[up - 1])
+
+    def Integral(self, first: int = 0, last: int = -1) -> float:
+        """The area of the polygon through the points, and not the area under them."""
+        x, y = self.table()[:2, first : last + 1 if last >= 0 else None]
+        return float(abs(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2)
+
+    def GetMean(self, axis: int = 1) -> float:
+        return float(self.table()[axis - 1].mean()) if self._count else 0.0
+
+    def GetRMS(self, axis: int = 1) -> float:
+        return float(self.table()[axis - 1].std()) if self._count else 0.0
+
+    def GetCovariance(self) -> float:
+        return float(np.cov(self.x, self.y, bias=True)[0, 1]) if self._count else 0.0
+
+    def GetCorrelationFactor(self) -> float:
+        return self.GetCovariance() / scale if (scale := self.GetRMS(1) * self.GetRMS(2)) else 0.0
+
+    def Print(self, option: str = "") -> None:
+        names = {2: "x y", 4: "x y ex ey", 6: "x y exl exh eyl eyh"}[len(self._GIVEN)].split()
+        for point, row in enumerate(self.table()[[rows[0] for rows in self._GIVEN]].T):
+            print(", ".join(f"{name}[{point}]={value:g}" for name, value in zip(names, row, strict=True)))
+
+
+class TGraphErrors(TGraph):
+    _GIVEN = ((X,), (Y,), (X_LOW, X_HIGH), (Y_LOW, Y_HIGH))
+
+    def _points_of(self, source: Any) -> Array:
+        table = super()._points_of(source)
+        table[Y_LOW:] = source.errors() if isinstance(source, TH1) else table[Y_LOW:]
+        return table
+
+    def table(self) -> Array:
+        self._table[[X_HIGH, Y_HIGH]] = self._table[[X_LOW, Y_LOW]]  # GetEX and GetEY give these to write to
+        return super().table()
+
+    def SetPointError(self, point: int, ex: float, ey: float) -> None:
+        self._write(point, slice(2, 6), (ex, ex, ey, ey))
+
+    def AddPointError(self, x: float, y: float, ex: float = 0.0, ey: float = 0.0) -> None:
+        self._write(self._count, slice(6), (x, y, ex, ex, ey, ey))
+
+    def GetEX(self) -> Array:
+        return self.table()[X_LOW]
+
+    def GetEY(self) -> Array:
+        return self.table()[Y_LOW]
+
+
+class TGraphAsymmErrors(TGraph):
+    _GIVEN = tuple((row,) for row in range(6))
+
+    def _points_of(self, source: Any, total: Any = None, option: str = "") -> Array:
+        if total is None:
+            return super()._points_of(source)
+        from hepinfer.root.efficiency import divided
+
+        return divided(source, total, option)
+
+    def Divide(self, passed: TH1, total: TH1, option: str = "cp") -> None:
+        self._table = self._points_of(passed, total, option)
+        self._count = self._table.shape[1]
+
+    def BayesDivide(self, passed: TH1, total: TH1) -> None:
+        self.Divide(passed, total, "cl=0.683 b(1,1) mode")
+
+    def SetPointError(self, point: int, x_low: float, x_high: float, y_low: float, y_high: float) -> None:
+        self._write(point, slice(2, 6), (x_low, x_high, y_low, y_high))
+
+    def SetPointEXlow(self, point: int, error: float) -> None:
+        self._write(point, X_LOW, error)
+
+    def SetPointEXhigh(self, point: int, error: float) -> None:
+        self._write(point, X_HIGH, error)
+
+    def SetPointEYlow(self, point: int, error: float) -> None:
+        self._write(point, Y_LOW, error)
+
+    def SetPointEYhigh(self, point: int, error: float) -> None:
+        self._write(point, Y_HIGH, error)
+
+    def GetEXlow(self) -> Array:
+        return self.table()[X_LOW]
+
+    def GetEXhigh(self) -> Array:
+        return self.table()[X_HIGH]
+
+    def GetEYlow(self) -> Array:
+        return self.table()[Y_LOW]
+
+    def GetEYhigh(self) -> Array:
+        return self.table()[Y_HIGH]
+
+
+class TMultiGraph(Points):
+    def __init__(self, name: str = "", title: str = "") -> None:
+        super().__init__(name)
+        self._graphs, self._functions = TList(), TList()
+        self.SetTitle(title)
+
+    def Add(self, graph: TGraph | Self, option: str = "") -> None:
+        """The option is kept as the graph's GetDrawOption."""
+        for each in graph.GetListOfGraphs() if isinstance(graph, TMultiGraph) else [graph]:
+            each._draw_option = option or (each.GetDrawOption() if each is not graph else "")
+            self._graphs.Add(each)
+
+    def GetListOfGraphs(self) -> TList:
+        return self._graphs
+
+    def table(self) -> Array:
+        return np.concatenate([np.zeros((6, 0)), *(graph.table() for graph in self._graphs)], axis=1)

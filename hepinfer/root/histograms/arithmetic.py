@@ -1,0 +1,271 @@
+"""Adding, multiplying, scaling, rebinning and projecting histograms."""
+
+import copy
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, UnsupportedError
+from hepinfer.root.axis import TAxis
+from hepinfer.root.base import NOT_SET, doubles, parse_options
+from hepinfer.root.histograms.summaries import Summaries
+
+
+def _weighted(moments: list[float], factor: float) -> Array:
+    """The moments after all weights are multiplied by a factor."""
+    return np.array(moments) * factor * np.where(np.arange(len(moments)) == 1, factor, 1)
+
+
+def _drawn_widths(axis: TAxis) -> Array:
+    """Here ROOT gives a flow bin the mean width."""
+    widths = axis.widths()
+    widths[[0, -1]] = widths[1:-1].mean()
+    return widths
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom != 0)
+
+
+class Arithmetic(Summaries):
+    def _check_bins(self, operation: str, *others: Any) -> None:
+        for other in others:
+            if not isinstance(other, Summaries):
+                raise InputError(f"{operation} needs a histogram, not {other!r}")
+            pairs = list(zip(self._axes[: self.dimension], other._axes, strict=False))
+            if other.dimension != self.dimension or not all(own.same_bins(axis) for own, axis in pairs):
+                raise InputError(f"{operation} needs the same bins, but those of {self._name} and {other._name} differ")
+            if any(own.labels.get(bin, text) != text for own, axis in pairs for bin, text in axis.labels.items()):
+                raise InputError(f"{operation} needs the same labels, but {self._name} and {other._name} differ")
+
+    def _assign(self, operation: str, contents: Array, variances: Array, *inputs: "Arithmetic") -> None:
+        """As in ROOT, errors are propagated only if this histogram or an input keeps squared weights."""
+        if self._layers > 2:
+            raise UnsupportedError(f"a profile has no {operation}; use it on the histogram from ProjectionX")
+        self._cells[:] = np.trunc(contents) if self._whole else contents, variances
+        self.has_sumw2 = any(each.has_sumw2 for each in (self, *inputs))
+        if not self.has_sumw2 and not np.allclose(np.abs(contents), variances):
+            self._lost_errors = operation
+        self._minimum = self._maximum = NOT_SET
+        self._bind()
+        self._changed()
+
+    def _at_centres(self, function: Any) -> tuple[Array, Array]:
+        """A function's value in each cell, and whether the cell lies in its range."""
+        centres = [grid.ravel(order="F") for grid in np.broadcast_arrays(*self._mesh())]
+        return function.sample(*centres), function.holds(*centres)
+
+    def Add(self, first: Any, *rest: Any) -> bool:
+        """Add(h, c), Add(h1, h2, c1, c2) in place of the contents, or Add(function, c, option)."""
+        if hasattr(first, "sample"):
+            factor, option = (*rest, *(1.0, "")[len(rest) :])
+            parse_options(option, "", "TH1::Add")
+            values, inside = self._at_centres(first)
+            self._assign("Add", self._contents() + np.where(inside, factor * values, 0), self._variances())
+            self.ResetStats()
+        elif rest and not isinstance(rest[0], Real):
+            self._add([first, rest[0]], [*rest[1:], 1.0, 1.0][:2])
+        else:
+            self._add([self, first], [1.0, *(rest or (1.0,))])
+        return True
+
+    def _add(self, terms: list[Any], factors: list[float]) -> None:
+        self._check_bins("Add", *terms)
+        pairs = list(zip(terms, factors, strict=True))
+        moments = sum(_weighted(each._whole_moments(), factor) for each, factor in pairs)
+        entries = abs(sum(each.GetEntries() * factor for each, factor in pairs))
+        self._add_cells(pairs)
+        if min(factors) < 0:
+            self.ResetStats()
+        else:
+            self._put_moments(moments)
+            self.SetEntries(entries)
+
+    def _add_cells(self, pairs: list[tuple[Any, float]]) -> None:
+        contents = sum(each._contents() * factor for each, factor in pairs)
+        variances = sum(each._variances() * factor**2 for each, factor in pairs)
+        self._assign("Add", contents, variances, *(each for each, _ in pairs))
+
+    def Merge(self, others: Any) -> int:
+        for other in others:
+            self.Add(other)
+        return int(self.GetEntries())
+
+    def _scale_by_function(self, operation: str, function: Any, factor: float) -> bool:
+        values, inside = self._at_centres(function)
+        values = factor * values if operation == "Multiply" else _ratio(np.full(len(values), factor), values)
+        factors = np.where(inside, values, 1.0)
+        self._assign(operation, self._contents() * factors, self._variances() * factors**2)
+        self.ResetStats()
+        return True
+
+    def Multiply(self, first: Any, second: Any = None, c1: float = 1.0, c2: float = 1.0, option: str = "") -> bool:
+        """Multiply(h), Multiply(h1, h2, c1, c2) in place of the contents, or Multiply(function, c)."""
+        if hasattr(first, "sample"):
+            return self._scale_by_function("Multiply", first, 1.0 if second is None else second)
+        parse_options(option, "", "TH1::Multiply")
+        first, second = (self, first) if second is None else (first, second)
+        self._check_bins("Multiply", first, second)
+        a, b = first._contents(), second._contents()
+        variances = (c1 * c2) ** 2 * (first._variances() * b**2 + second._variances() * a**2)
+        self._assign("Multiply", c1 * c2 * a * b, variances, first, second)
+        self.ResetStats()
+        return True
+
+    def Divide(self, first: Any, second: Any = None, c1: float = 1.0, c2: float = 1.0, option: str = "") -> bool:
+        """Called like Multiply; "B" gives binomial errors. A division by zero gives 0 ± 0."""
+        if hasattr(first, "sample"):
+            return self._scale_by_function("Divide", first, 1.0 if second is None else second)
+        binomial = parse_options(option, "B", "TH1::Divide")
+        first, second = (self, first) if second is None else (first, second)
+        self._check_bins("Divide", first, second)
+        if not c2:
+            raise InputError("the factor of the denominator cannot be zero")
+        ratio, entries = _ratio(first._contents(), second._contents()), second.GetEntries()
+        spread = first._variances() * (1 - 2 * ratio if binomial else 1) + second._variances() * ratio**2
+        variances = _ratio(np.abs(spread), second._contents() ** 2) * (c1 / c2) ** 2
+        if binomial:
+            variances[ratio == 1] = 0
+            self.Sumw2()
+        self._assign("Divide", ratio * (c1 / c2), variances, first, second)
+        self.ResetStats()
+        if binomial:
+            self.SetEntries(entries)
+        return True
+
+    def Scale(self, factor: float = 1.0, option: str = "") -> None:
+        options = parse_options(option, "WIDTH NOSW2", "TH1::Scale")
+        moments = _weighted(self._whole_moments(), factor)
+        if "NOSW2" not in options:
+            self.Sumw2()
+        factors = factor / self._volumes(_drawn_widths).ravel(order="F") if "WIDTH" in options else factor
+        self._assign("Scale", self._contents() * factors, self._variances() * factors**2)
+        self._lost_errors = ""
+        if "WIDTH" in options:
+            self.ResetStats()
+        else:
+            self._put_moments(moments)
+
+    def _combined(self, method: Any, *arguments: Any) -> Self:
+        result = copy.deepcopy(self)
+        getattr(result, method)(*arguments)
+        return result
+
+    def __add__(self, other: Self) -> Self:
+        return self._combined("Add", other)
+
+    def __sub__(self, other: Self) -> Self:
+        return self._combined("Add", other, -1.0)
+
+    def __mul__(self, other: Any) -> Self:
+        return self._combined("Scale" if isinstance(other, Real) else "Multiply", other)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Self) -> Self:
+        return self._combined("Divide", other)
+
+    def __iadd__(self, other: Self) -> Self:
+        self.Add(other)
+        return self
+
+    def __imul__(self, factor: Any) -> Self:
+        self.Scale(factor) if isinstance(factor, Real) else self.Multiply(factor)
+        return self
+
+    def GetCumulative(self, forward: bool = True, suffix: str = "_cumulative") -> Self:
+        result = self.Clone(self._name + suffix)
+        result.Reset()
+        order = (slice(None, None, 1 if forward else -1),) * self.dimension
+        for source, target in zip((self._contents(), self._variances()), result._grids(), strict=False):
+            sums = self._grid(source)[self._selected()][order]
+            for at in range(self.dimension):
+                sums = sums.cumsum(axis=at)
+            target[self._selected()] = sums[order]
+        result._changed()
+        result.SetEntries(sums.size)
+        return result
+
+    def _rebinned(self, groups: dict[int, int], name: str | None) -> Self:
+        """Bins that are left over at the upper end join the overflow."""
+        for at, group in groups.items():
+            if not 1 <= group <= self._axes[at].GetNbins():
+                raise InputError(f"cannot merge {group} of the {self._axes[at].GetNbins()} bins of {self._name}")
+        result = self.Clone(name) if name else self
+        result._put_moments(self._whole_moments())
+        for at, group in groups.items():
+            old = result._axes[at]
+            edges = old.edges[:: int(group)]
+            result._move_to(at, old.rebinned(len(edges) - 1, *(edges[[0, -1]] if old.is_regular else [edges])))
+            if old.GetNbins() % group:
+                result._changed()
+        return result
+
+    def Rebin(self, group: int = 2, name: str | None = "", edges: Any = None) -> Self:
+        """In place, unless a name is given. With `edges`, `group` is the new number of bins."""
+        if edges is None:
+            return self._rebinned({0: group}, name)
+        old, edges = self._axes[0], doubles(edges, group + 1)
+        inside = edges[(edges > old.GetXmin()) & (edges < old.GetXmax())]
+        strays = inside[np.abs(inside[:, None] - old.edges).min(axis=1) > 1e-5 * old.widths().min()]
+        if len(strays):
+            raise InputError(f"the new edge {strays[0]:g} lies inside a bin of {self._name}, which cannot be split")
+        result = self.Clone(name)
+        result._move_to(0, old.rebinned(group, edges))
+        if edges[0] > old.GetXmin() or edges[-1] < old.GetXmax():
+            result._changed()
+        return result
+
+    def RebinX(self, group: int = 2, name: str = "") -> Self:
+        return self._rebinned({0: group}, name)
+
+    def _made_from(self, kind: Any, name: str, kept: tuple[int, ...], whole_axes: bool) -> Any:
+        """An empty histogram with some of these axes, cut to their ranges."""
+        binning: list[Any] = []
+        for axis in (self._axes[at] for at in kept):
+            edges = axis.edges if whole_axes else axis.edges[max(axis.GetFirst(), 1) - 1 : axis.GetLast() + 1]
+            binning += [len(edges) - 1, *(edges[[0, -1]] if axis.is_regular else [edges])]
+        result = kind(name, "", *binning)
+        result._title = self._title
+        for axis, at in zip(result._axes, kept, strict=False):
+            axis.SetTitle(self._axes[at].GetTitle())
+            shift = 0 if whole_axes else max(self._axes[at].GetFirst(), 1) - 1
+            labels = self._axes[at].labels.items()
+            axis.labels = {bin - shift: text for bin, text in labels if 0 < bin - shift <= axis.GetNbins()}
+        return result
+
+    def _sum_onto(self, result: Any, grids: Any, kept: tuple[int, ...], spans: dict[int, slice]) -> None:
+        """Set the layers of `result` to the sums of `grids` over the spans of the other axes."""
+        inside = np.ones(self._shape, dtype=bool)
+        for at, bins in enumerate(self._mesh(lambda axis: np.arange(axis.GetNbins() + 2))):
+            span = spans.get(at, self._axes[at].selected() if self._axes[at].has_range() else slice(0, self._shape[at]))
+            inside &= (bins >= span.start) & (bins < span.stop)
+        sums = np.einsum(np.where(inside, grids, 0), [3, *range(self.dimension)], [3, *kept])
+        axes = result._axes[: len(kept)]
+        result._allocate([self._axes[at].copied() for at in kept], sums)
+        for at, axis in enumerate(axes):
+            result._move_to(at, axis)
+        result._changed()
+
+    def _projection(self, kind: Any, name: str, kept: tuple[int, ...], spans: dict[int, slice], option: str) -> Any:
+        options = parse_options(option, "E O", "a projection")
+        result = self._made_from(kind, name, kept, "O" in options)
+        result.Sumw2(self.has_sumw2 or "E" in options)
+        self._sum_onto(result, np.array([self.values(flow=True), self.variances(flow=True)]), kept, spans)
+        total, moments = float(result._contents().sum()), self._moments()
+        complete = np.isclose(total, moments[0], rtol=1e-12, atol=0) and total != 0
+        if len(kept) == 1 and (complete or all(span == slice(1, self._shape[at] - 1) for at, span in spans.items())):
+            place = (2, 4, 7)[kept[0]]
+            result._put_moments(moments[:2] + moments[place : place + 2])
+        if complete and all(span == slice(0, self._shape[at]) for at, span in spans.items()):
+            result.SetEntries(self.GetEntries())
+        else:
+            result.SetEntries(result.GetEffectiveEntries() if result.has_sumw2 else np.floor(total + 0.5))
+        return result
+
+    def _summed_span(self, at: int, first: int, last: int) -> slice:
+        """Without a last bin: the axis's range if it has one, and otherwise everything from `first` on."""
+        axis: TAxis = self._axes[at]
+        return axis.selected() if last < first and axis.has_range() else self._span(at, first, last)

@@ -1,0 +1,317 @@
+"""The axes and the bins of a histogram: making, numbering, reading and setting them."""
+
+import copy
+import math
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import HepinferWarning, InputError
+from hepinfer.root.axis import MAX_CELLS, TAxis, split_title
+from hepinfer.root.base import NOT_SET, TList, doubles, parse_options, store_each
+from hepinfer.root.directories import Attached
+from hepinfer.root.graphics.attributes import TAttBar, TAttFill, TAttLine, TAttMarker
+
+_MOMENTS = 13  # the most that any class keeps, in the order of ROOT's GetStats
+
+
+def read_axes(arguments: tuple[Any, ...], count: int) -> tuple[list[TAxis], tuple[Any, ...]]:
+    """The axes at the start of a constructor's arguments, and the arguments that remain."""
+    axes = []
+    while len(axes) < count and len(arguments) >= 2:
+        used = 2 if hasattr(arguments[1], "__len__") else 3
+        if len(arguments) < used:
+            break
+        axes.append(TAxis(*arguments[:used]))
+        arguments = arguments[used:]
+    if len(axes) < count:
+        raise InputError(f"this histogram needs a name, a title and {count} × (bins, low, high) or (bins, edges)")
+    return axes, arguments
+
+
+class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
+    kNormal, kPoisson, kPoisson2 = 0, 1, 2
+    kNoAxis, kXaxis, kYaxis, kZaxis, kAllAxes = 0, 1, 2, 4, 7
+    kNoStats, kNoTitle, kIsNotW = 1 << 9, 1 << 17, 1 << 19
+    dimension = 1
+    has_sumw2 = False
+    _default_sumw2 = False
+    _layers = 2  # the sums of weights and of squared weights
+    _whole = False  # whether contents are integers
+    _error_option: Any = kNormal
+    _minimum = _maximum = NOT_SET
+    _option = ""
+    _moments_known = True  # false once bins were set, so that the moments must come from the bin centres
+    _lost_errors = ""  # the operation that could not propagate errors
+    _cumulative: tuple[float, list[float]] | None = None
+
+    def __init__(self, name: Any = "", title: str = "", *binning: Any) -> None:
+        if isinstance(name, Contents):
+            vars(self).update(vars(copy.deepcopy(name)))
+            return
+        axes, rest = read_axes(binning or (1, 0.0, 1.0) * self.dimension, self.dimension)
+        self._configure(*rest)
+        self._name, self._functions = str(name), TList()
+        self._sums = [0.0] * (1 + _MOMENTS)  # the entries, then the moments
+        self.has_sumw2 = Contents._default_sumw2
+        self._axes = axes + [TAxis() for _ in range(3 - self.dimension)]
+        self._allocate(axes)
+        self.SetTitle(title)
+        if binning:
+            self._attach()
+
+    def _configure(self, *rest: Any) -> None:
+        if rest:
+            raise InputError(f"a {self.ClassName()} has {self.dimension} axes, but more arguments follow: {rest!r}")
+
+    def _allocate(self, axes: list[TAxis], grids: Array | None = None) -> None:
+        """Take new axes, and either empty bins or `grids`, indexed by layer, x, y and z."""
+        self._axes[: self.dimension] = axes
+        self._shape = tuple(axis.GetNbins() + 2 for axis in axes)
+        if math.prod(self._shape) > MAX_CELLS:
+            raise InputError(f"a histogram may have at most {MAX_CELLS} bins")
+        self._cells = np.zeros((self._layers, math.prod(self._shape)))
+        if grids is not None:
+            self._grids()[...] = grids
+        self._cumulative = None
+        self._bind()
+
+    def _bind(self) -> None:
+        """Gather what Fill needs, for one look-up. Memory views are the quickest way to single elements."""
+        self._views: list[Any] = [layer.data for layer in self._cells]
+        edges = [axis.edge_list for axis in self._axes[: self.dimension]]
+        takes_weights = self.has_sumw2 and not self._whole
+        self._quick: Any = (*edges, *(size - 1 for size in self._shape), *self._views, self._sums, takes_weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("_views", "_quick", "_directory")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        clone, state = type(self).__new__(type(self)), self.__getstate__()
+        state |= {"_axes": [axis.copied() for axis in self._axes], "_cells": self._cells.copy()}
+        clone.__setstate__(state | {"_sums": list(self._sums), "_functions": copy.deepcopy(self._functions, memo)})
+        return clone
+
+    def _grid(self, flat: Array) -> Array:
+        return flat.reshape(self._shape, order="F")
+
+    def _grids(self) -> Array:
+        """A view of the cells, indexed by layer, x, y and z."""
+        return np.moveaxis(self._cells.T.reshape((*self._shape, self._layers), order="F"), -1, 0)
+
+    def _contents(self) -> Array:
+        return self._cells[0]
+
+    def _variances(self) -> Array:
+        return self._cells[1] if self.has_sumw2 else np.abs(self._cells[0])
+
+    def _warn_of_lost_errors(self) -> None:
+        if self._lost_errors:
+            message = f"the errors of {self._name} are √content, as in ROOT; call Sumw2 before {self._lost_errors}"
+            warnings.warn(message, HepinferWarning, stacklevel=3)
+
+    def _changed(self) -> None:
+        """Call after writing to the bins directly."""
+        self._moments_known, self._cumulative = False, None
+
+    def _selected(self) -> tuple[slice, ...]:
+        return tuple(axis.selected() for axis in self._axes[: self.dimension])
+
+    def _mesh(self, values_of: Any = TAxis.centres) -> tuple[Array, ...]:
+        """For each axis, an array that broadcasts against a grid."""
+        return np.ix_(*map(values_of, self._axes[: self.dimension]))
+
+    def _trimmed(self, flat: Array, flow: bool) -> Array:
+        return self._grid(flat)[(slice(None) if flow else slice(1, -1),) * self.dimension].copy()
+
+    def values(self, flow: bool = False) -> Array:
+        return self._trimmed(self._contents(), flow)
+
+    def variances(self, flow: bool = False) -> Array:
+        return self._trimmed(self._variances(), flow)
+
+    def errors(self, flow: bool = False) -> Array:
+        return np.sqrt(self.variances(flow))
+
+    def error_bars(self) -> tuple[Array, Array]:
+        return self._bars(self.values(), self.errors())
+
+    def _bars(self, contents: Any, errors: Any) -> tuple[Array, Array]:
+        weighted = self.has_sumw2 and not np.array_equal(*self._cells[:2])
+        if self._error_option not in (self.kPoisson, self.kPoisson2) or weighted:
+            return errors, errors
+        from hepinfer.stats.poisson import garwood
+
+        counts = np.maximum(np.trunc(contents), 0)
+        low, high = garwood(counts, 0.682689492 if self._error_option == self.kPoisson else 0.95)
+        low = np.where(counts > 0, contents - low, 0.0)
+        return np.where(contents < 0, errors, low), np.where(contents < 0, errors, high - contents)
+
+    def SetTitle(self, title: str = "") -> None:
+        self._title, *others = split_title(title)
+        for axis, text in zip(self._axes, others, strict=False):
+            axis.SetTitle(text)
+
+    def GetDimension(self) -> int:
+        return self.dimension
+
+    def GetXaxis(self) -> TAxis:
+        return self._axes[0]
+
+    def GetYaxis(self) -> TAxis:
+        return self._axes[1]
+
+    def GetZaxis(self) -> TAxis:
+        return self._axes[2]
+
+    def GetNbinsX(self) -> int:
+        return self._axes[0].GetNbins()
+
+    def GetNbinsY(self) -> int:
+        return self._axes[1].GetNbins()
+
+    def GetNbinsZ(self) -> int:
+        return self._axes[2].GetNbins()
+
+    def GetNcells(self) -> int:
+        return self._cells.shape[1]
+
+    GetSize = GetNcells
+
+    def GetBinCenter(self, bin: int) -> float:
+        return self._axes[0].GetBinCenter(bin)
+
+    def GetBinLowEdge(self, bin: int) -> float:
+        return self._axes[0].GetBinLowEdge(bin)
+
+    def GetBinWidth(self, bin: int) -> float:
+        return self._axes[0].GetBinWidth(bin)
+
+    def GetBin(self, *bins: int) -> int:
+        """The global number, in which x runs fastest. Numbers outside an axis mean its flow bins."""
+        number, stride = 0, 1
+        for bin, size in zip(bins, self._shape, strict=False):
+            number += stride * (0 if bin < 0 else int(bin) if bin < size else size - 1)
+            stride *= size
+        return number
+
+    def _cell(self, bins: Any) -> int:
+        if len(bins) > 1:
+            return self.GetBin(*bins)
+        last = len(self._views[0]) - 1
+        return 0 if bins[0] < 0 else int(bins[0]) if bins[0] < last else last
+
+    def GetBinXYZ(self, bin: int, x: Any, y: Any = None, z: Any = None) -> None:
+        store_each((x, y, z), (*map(int, np.unravel_index(bin, self._shape, order="F")), 0, 0))
+
+    def FindBin(self, *point: float) -> int:
+        return self.GetBin(*(axis.FindBin(x) for axis, x in zip(self._axes, point, strict=False)))
+
+    FindFixBin = FindBin
+
+    def GetBinContent(self, *bins: int) -> float:
+        return self._views[0][self._cell(bins)]
+
+    def GetBinError(self, *bins: int) -> float:
+        if self.has_sumw2:
+            return math.sqrt(self._views[1][self._cell(bins)])
+        self._warn_of_lost_errors()
+        return math.sqrt(abs(self._views[0][self._cell(bins)]))
+
+    def GetBinErrorLow(self, *bins: int) -> float:
+        error = self.GetBinError(*bins)
+        return float(self._bars(self.GetBinContent(*bins), error)[0]) if self._error_option else error
+
+    def GetBinErrorUp(self, *bins: int) -> float:
+        error = self.GetBinError(*bins)
+        return float(self._bars(self.GetBinContent(*bins), error)[1]) if self._error_option else error
+
+    def SetBinErrorOption(self, option: int) -> None:
+        self._error_option = option
+
+    def GetBinErrorOption(self) -> int:
+        return self._error_option
+
+    def _write(self, layer: int, bins: Any, value: float) -> None:
+        """Like ROOT, pass over a global bin number that does not exist."""
+        if len(bins) > 1 or 0 <= bins[0] < len(self._views[0]):
+            self._views[layer][self._cell(bins)] = value
+
+    def SetBinContent(self, *arguments: Any) -> None:
+        """The bin numbers, then the content. As in ROOT, this counts as an entry."""
+        self._write(0, arguments[:-1], int(arguments[-1]) if self._whole else arguments[-1])
+        self._sums[0] += 1
+        self._moments_known, self._cumulative = False, None
+
+    def AddBinContent(self, bin: int, weight: float = 1.0) -> None:
+        self._write(0, (bin,), self.GetBinContent(bin) + (int(weight) if self._whole else weight))
+        self._changed()
+
+    def SetBinError(self, *arguments: Any) -> None:
+        self.Sumw2()
+        self._write(1, arguments[:-1], float(arguments[-1]) ** 2)
+        self._error_option = self.kNormal
+
+    def SetContent(self, contents: Any) -> None:
+        self._cells[0] = doubles(contents, self.GetNcells())
+        self._sums[0] = float(self.GetNcells())
+        self._changed()
+
+    def SetError(self, errors: Any) -> None:
+        self.Sumw2()
+        self._cells[1] = doubles(errors, self.GetNcells()) ** 2
+
+    def Sumw2(self, on: bool = True) -> None:
+        if on != self.has_sumw2:
+            self._cells[1] = np.abs(self._cells[0])
+            self.has_sumw2, self._lost_errors = bool(on), ""
+            self._bind()
+
+    def GetSumw2N(self) -> int:
+        return self.GetNcells() if self.has_sumw2 else 0
+
+    def GetSumw2(self) -> Any:
+        from hepinfer.root.matrices import TVectorD
+
+        return TVectorD.view(self._cells[-1, : self.GetSumw2N()])
+
+    def GetArray(self) -> Array:
+        return self._cells[0]
+
+    @staticmethod
+    def SetDefaultSumw2(on: bool = True) -> None:
+        Contents._default_sumw2 = bool(on)
+
+    @staticmethod
+    def GetDefaultSumw2() -> bool:
+        return Contents._default_sumw2
+
+    def GetEntries(self) -> float:
+        return float(self._sums[0])
+
+    def SetEntries(self, entries: float) -> None:
+        self._sums[0] = float(entries)
+
+    def Reset(self, option: str = "") -> None:
+        options = parse_options(option, "I C E S M", "TH1::Reset")
+        self._cells[:] = 0
+        self._sums[:] = [0.0] * len(self._sums)
+        self._moments_known, self._cumulative, self._lost_errors = True, None, ""
+        if "M" in options:
+            self._minimum = self._maximum = NOT_SET
+        if not options >= {"I", "C", "E"}:
+            self._functions.Clear()
+
+    def SetBins(self, *binning: Any) -> None:
+        """The contents are lost."""
+        axes, _ = read_axes(binning, self.dimension)
+        for axis, old in zip(axes, self._axes, strict=False):
+            axis.SetTitle(old.GetTitle())
+        self._allocate(axes)
+        self.Reset("ICE")

@@ -1,0 +1,212 @@
+"""A TF1's formula, range and parameters."""
+
+import copy
+import functools
+import re
+from typing import Any, Self
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import InputError, unknown
+from hepinfer.expressions import nodes, parse_tf1
+from hepinfer.root.base import TNamed, doubles, store_array, store_each
+from hepinfer.root.directories import gROOT
+from hepinfer.root.formulas import VARIABLES, PythonFunction, compiled, shifted
+from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
+
+_parse = functools.lru_cache(maxsize=1024)(parse_tf1)
+
+
+def _sum_of_terms(text: str) -> str:
+    """ "1 ++ x ++ sin(x)" gives each term a parameter as its factor."""
+    return "+".join(f"[{k}]*({term})" for k, term in enumerate(text.split("++"))) if "++" in text else text
+
+
+class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
+    fLineColor, fLineWidth, fFillStyle = 2, 2, 0
+    dimension = 1
+    tree: nodes.Node | None = None
+    python: PythonFunction | None = None
+    shape = ""  # "gaus", "expo" or "landau" if the formula is just that, so that a fit can find its own start
+    covariance: Array | None = None  # of the last fit
+
+    def __init__(self, name: Any = "", definition: Any = "0", *numbers: Any) -> None:
+        """After the name and the formula or function: the range of each axis, then a function's number of parameters."""
+        if isinstance(name, Parametrised):
+            vars(self).update(vars(copy.deepcopy(name)))
+            return
+        super().__init__(name, definition if isinstance(definition, str) else name)
+        ends, rest = [*numbers, *(0.0, 1.0) * 3][: 2 * self.dimension], numbers[2 * self.dimension :]
+        self.ranges = [(float(min(pair)), float(max(pair))) for pair in zip(ends[::2], ends[1::2], strict=True)]
+        self.names: list[str] = []
+        if isinstance(definition, str):
+            start = self._read(definition, rest)
+        elif callable(definition):
+            self.python, start = PythonFunction(definition), [0.0] * int(rest[0] if rest else 0)
+            self.names = [f"p{k}" for k in range(len(start))]
+        else:
+            raise InputError(f"a {self.ClassName()} needs a formula or a function after its name, not {definition!r}")
+        self.parameters, self.errors = np.array(start, dtype=float), np.zeros(len(start))
+        self.limits, self.fixed = np.zeros((len(start), 2)), np.zeros(len(start), dtype=bool)
+        gROOT.functions[self._name] = self
+
+    def _read(self, text: str, rest: tuple[Any, ...]) -> list[float]:
+        """Parse a formula, which may name other functions. Their parameters follow its own."""
+        if any(isinstance(option, str) and option for option in rest):
+            raise InputError(f"a formula takes no option here, but {rest[-1]!r} was given")
+        formula = _parse(_sum_of_terms(text))
+        self.names, start = list(formula.parameters), [0.0] * len(formula.parameters)
+
+        def include(node: nodes.Node) -> nodes.Node:
+            other = gROOT.functions.get(node.name) if isinstance(node, nodes.Name) else None
+            if other is None or other.tree is None or other.GetName() in VARIABLES:
+                return nodes.map_children(include, node)
+            offset = len(start)
+            start.extend(other.parameters)
+            for k, name in enumerate(other.names):
+                self.names.append(f"p{offset + k}" if name == f"p{k}" or name in self.names else name)
+            return shifted(other.tree, offset)
+
+        self.tree = include(formula.tree)
+        if extra := set(nodes.names(self.tree)) & set(VARIABLES[self.dimension :]):
+            raise InputError(f"the formula {text!r} uses {min(extra)}, which a {self.ClassName()} does not have")
+        compiled(self.tree)
+        if match := re.fullmatch(r"\s*(gausn?|expo|landaun?|xygaus)(\(0\))?\s*", text):
+            self.shape = match[1]
+        return start
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        clone = type(self).__new__(type(self))
+        shared = {id(self.tree): self.tree}
+        vars(clone).update(copy.deepcopy(vars(self), memo | shared))
+        return clone
+
+    def evaluator(self) -> Any:
+        """A function of the parameters and the variables, to be called with numpy's warnings off."""
+        return self.python or compiled(self.tree)
+
+    def sample(self, *variables: Any, parameters: Any = None) -> Array:
+        """The values at arrays of points."""
+        arrays = np.broadcast_arrays(*(np.asarray(each, dtype=float) for each in variables[: self.dimension]))
+        with np.errstate(all="ignore"):
+            values = self.evaluator()(self.parameters if parameters is None else parameters, arrays)
+        return values + np.zeros(arrays[0].shape)
+
+    def holds(self, *variables: Array) -> Array:
+        """Which points lie in the range."""
+        return np.all(
+            [(low <= x) & (x <= high) for (low, high), x in zip(self.ranges, variables, strict=False)], axis=0
+        )
+
+    def _value(self, point: Any, parameters: Array) -> float:
+        if self.python:
+            return float(self.python.function(list(point), parameters.tolist()))
+        with np.errstate(all="ignore"):
+            return float(self.evaluator()(parameters, [*map(np.float64, point)]))
+
+    def Eval(self, x: float, y: float = 0.0, z: float = 0.0) -> float:
+        return self._value((x, y, z)[: self.dimension], self.parameters)
+
+    def EvalPar(self, x: Any, parameters: Any = None) -> float:
+        own = self.parameters if parameters is None else doubles(parameters, self.GetNpar())
+        return self._value(doubles(x, self.dimension).tolist(), own)
+
+    def __call__(self, x: Any, *rest: Any) -> float:
+        return self.EvalPar(x, *rest) if hasattr(x, "__getitem__") and not np.isscalar(x) else self.Eval(x, *rest)
+
+    @staticmethod
+    def RejectPoint(reject: bool = True) -> None:
+        PythonFunction.rejected = bool(reject)
+
+    def GetExpFormula(self) -> str:
+        return nodes.unparse(self.tree) if self.tree else ""
+
+    def GetNdim(self) -> int:
+        return self.dimension
+
+    def GetXmin(self) -> float:
+        return self.ranges[0][0]
+
+    def GetXmax(self) -> float:
+        return self.ranges[0][1]
+
+    def SetRange(self, *ends: float) -> None:
+        """All the lower ends, then all the upper ones."""
+        for at in range(count := len(ends) // 2):
+            self.ranges[at] = float(ends[at]), float(ends[count + at])
+
+    def GetRange(self, *ends: Any) -> None:
+        store_each(ends, np.transpose(self.ranges[: len(ends) // 2]).ravel().tolist())
+
+    def GetNpar(self) -> int:
+        return len(self.parameters)
+
+    def GetNumberFreeParameters(self) -> int:
+        return int((~self.fixed).sum())
+
+    def GetParNumber(self, name: str) -> int:
+        return self.names.index(name) if name in self.names else -1
+
+    def _index(self, key: int | str) -> int:
+        if isinstance(key, str) and key not in self.names:
+            raise InputError(f"{self._name}: {unknown('parameter', key, self.names)}")
+        index = self.GetParNumber(key) if isinstance(key, str) else int(key)
+        if not 0 <= index < self.GetNpar():
+            raise InputError(f"{self._name} has {self.GetNpar()} parameters, so there is no number {key}")
+        return index
+
+    def GetParName(self, index: int) -> str:
+        return self.names[self._index(index)]
+
+    def SetParName(self, index: int, name: str) -> None:
+        self.names[self._index(index)] = str(name)
+
+    def SetParNames(self, *names: str) -> None:
+        for index, name in enumerate(names):
+            self.SetParName(index, name)
+
+    def GetParameter(self, key: int | str) -> float:
+        return float(self.parameters[self._index(key)])
+
+    def SetParameter(self, key: int | str, value: float) -> None:
+        self.parameters[self._index(key)] = value
+
+    def GetParameters(self, target: Any = None) -> Array:
+        store_array(target, self.parameters.tolist())
+        return self.parameters
+
+    def SetParameters(self, *values: Any) -> None:
+        """Numbers, or one array. Old macros pad the numbers with zeros, which may exceed the parameters."""
+        if len(values) == 1 and hasattr(values[0], "__len__"):
+            values = tuple(doubles(values[0], self.GetNpar()))
+        for index, value in enumerate(values):
+            if index < self.GetNpar() or value:
+                self.SetParameter(index, value)
+
+    def GetParError(self, key: int | str) -> float:
+        return float(self.errors[self._index(key)])
+
+    def SetParError(self, index: int, error: float) -> None:
+        self.errors[self._index(index)] = error
+
+    def GetParErrors(self) -> Array:
+        return self.errors
+
+    def SetParErrors(self, errors: Any) -> None:
+        self.errors[:] = doubles(errors, self.GetNpar())
+
+    def SetParLimits(self, key: int | str, low: float, high: float) -> None:
+        """As in ROOT, limits that are equal or reversed, and not zero, fix the parameter at its value."""
+        self.limits[self._index(key)] = low, high
+        self.fixed[self._index(key)] = low * high != 0 and low >= high
+
+    def GetParLimits(self, key: int | str, low: Any, high: Any) -> None:
+        store_each((low, high), self.limits[self._index(key)].tolist())
+
+    def FixParameter(self, key: int | str, value: float) -> None:
+        self.SetParameter(key, value)
+        self.SetParLimits(key, value or 1, value or 1)
+
+    def ReleaseParameter(self, key: int | str) -> None:
+        self.SetParLimits(key, 0, 0)

@@ -1,0 +1,204 @@
+"""Between the objects of this layer and those in ROOT files."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from hepinfer.errors import HepinferWarning, UnsupportedError
+from hepinfer.io import rootobjects, rootwrite
+from hepinfer.root.base import TNamed, TObject
+from hepinfer.root.directories import gROOT
+from hepinfer.root.functions import TF1
+from hepinfer.root.graphs import TGraph, TGraphAsymmErrors, TGraphErrors
+from hepinfer.root.histograms import classes
+from hepinfer.root.histograms.classes import TH1
+from hepinfer.root.histograms.filling import boost_axis
+from hepinfer.root.histograms.profiles import TProfile
+from hepinfer.root.matrices import TMatrixD, TMatrixDSym, TVectorD
+
+_MOMENTS = "fTsumw fTsumw2 fTsumwx fTsumwx2 fTsumwy fTsumwy2 fTsumwxy fTsumwz fTsumwz2 fTsumwxz fTsumwyz"
+_STYLES = "LineColor LineStyle LineWidth FillColor FillStyle MarkerColor MarkerStyle MarkerSize"
+
+
+class TParameter(TNamed):
+    """`TParameter["double"]` is the same class."""
+
+    def __class_getitem__(cls, kind: Any) -> type:
+        return cls
+
+    def __init__(self, name: str = "", value: Any = 0.0) -> None:
+        super().__init__(name)
+        self._value = value
+
+    def GetVal(self) -> Any:
+        return self._value
+
+    def SetVal(self, value: Any) -> None:
+        self._value = value
+
+
+class TObjString(TObject):
+    def __init__(self, text: str = "") -> None:
+        self._text = str(text)
+
+    def GetString(self) -> str:
+        return self._text
+
+    GetName = String = __str__ = GetString
+
+
+def _dressed(item: Any, stored: Any) -> Any:
+    """Give an object the stored name, title, style and functions."""
+    item._name, item._title = str(stored.member("fName")), str(stored.member("fTitle"))
+    for style in _STYLES.split():
+        if stored.has_member(f"f{style}"):
+            getattr(item, f"Set{style}")(stored.member(f"f{style}"))
+    for each in stored.member("fFunctions", none_if_missing=True) or ():
+        if getattr(each, "classname", "") == "TF1" and each.member("fFormula") is not None:
+            item.GetListOfFunctions().Add(_function(each))
+    return item
+
+
+def _histogram(stored: Any) -> TH1:
+    histogram = TProfile() if stored.classname == "TProfile" else getattr(classes, stored.classname)()
+    for axis, letter in zip(histogram._axes, "XYZ", strict=True):
+        source = stored.member(f"f{letter}axis")
+        edges = np.array(source.member("fXbins"))
+        axis.Set(source.member("fNbins"), *([edges] if len(edges) else map(source.member, ("fXmin", "fXmax"))))
+        axis.SetTitle(source.member("fTitle"))
+        axis.labels = {label.member("@fUniqueID"): str(label) for label in source.member("fLabels") or ()}
+    histogram._allocate(histogram._axes[: histogram.dimension])
+    squares = np.array(stored.member("fSumw2"))
+    histogram.Sumw2(len(squares) > 0)
+    if isinstance(histogram, TProfile):
+        weights, squared = (np.array(stored.member(name)) for name in ("fBinEntries", "fBinSumw2"))
+        sums = np.array(stored.bases[0].bases[1])
+        histogram._cells[:] = sums, squares, weights, squared if len(squared) else weights
+        histogram.SetErrorOption(("", "s", "i", "g")[stored.member("fErrorMode")])
+    else:
+        contents = stored.values(flow=True).ravel(order="F")
+        histogram._cells[:] = contents, squares if len(squares) else np.abs(contents)
+        histogram.SetBinErrorOption(stored.member("fBinStatErrOpt", none_if_missing=True) or 0)
+    histogram._put_moments([stored.member(name) for name in _MOMENTS.split() if stored.has_member(name)])
+    if not stored.member("fTsumw"):
+        histogram._changed()
+    histogram.SetEntries(stored.member("fEntries"))
+    histogram.SetMinimum(stored.member("fMinimum"))
+    histogram.SetMaximum(stored.member("fMaximum"))
+    return _dressed(histogram, stored)
+
+
+def _function(stored: Any) -> TF1:
+    read, known = rootobjects.convert(stored), dict(gROOT.functions)
+    formula = read.formula
+    for index, name in enumerate(read.parameters):
+        formula = formula.replace(f"[{name}]", f"[{index}]")
+    function = TF1("", formula, *read.range)
+    gROOT.functions = known  # reading a function does not make its name known
+    function.SetParameters(list(read.parameters.values()))
+    function.SetParNames(*read.parameters)
+    function.SetParErrors(list(stored.member("fParErrors")))
+    function.SetChisquare(stored.member("fChisquare"))
+    function.SetNDF(stored.member("fNDF"))
+    return _dressed(function, stored)
+
+
+def _graph(stored: Any) -> TGraph:
+    read = rootobjects.convert(stored)
+    if read.x_errors is None:
+        graph = TGraph(read.x, read.y)
+    elif stored.classname == "TGraphErrors":
+        graph = TGraphErrors(read.x, read.y, read.x_errors[0], read.y_errors[0])
+    else:
+        graph = TGraphAsymmErrors(read.x, read.y, *read.x_errors, *read.y_errors)
+    return _dressed(graph, stored)
+
+
+def _efficiency(stored: Any) -> Any:
+    from hepinfer.root.efficiency import TEfficiency
+
+    read = rootobjects.convert(stored)
+    efficiency = TEfficiency(*(_histogram(stored.member(f"f{part}Histogram")) for part in ("Passed", "Total")))
+    efficiency.SetDirectory(None)
+    efficiency.SetStatisticOption(read.statistic)
+    efficiency.SetConfidenceLevel(read.cl)
+    efficiency.SetBetaAlpha(read.prior[0])
+    efficiency.SetBetaBeta(read.prior[1])
+    efficiency.SetBit(stored.member("@fBits") & (TEfficiency.kPosteriorMode | TEfficiency.kShortestInterval))
+    return _dressed(efficiency, stored)
+
+
+def from_stored(stored: Any, key: str) -> Any:
+    """One of uproot's objects as an object of this layer."""
+    kind = stored.classname.partition("<")[0]
+    if rootobjects.is_histogram(stored) or kind == "TProfile":
+        return _histogram(stored)
+    match kind:
+        case "TGraph" | "TGraphErrors" | "TGraphAsymmErrors" | "TGraphBentErrors":
+            return _graph(stored)
+        case "TF1":
+            return _function(stored)
+        case "TEfficiency":
+            return _efficiency(stored)
+        case "TMatrixT" | "TMatrixTSym" | "TVectorT":
+            made = {"TMatrixT": TMatrixD, "TMatrixTSym": TMatrixDSym, "TVectorT": TVectorD}[kind]
+            return made(rootobjects.convert(stored))
+        case "THStack":
+            from hepinfer.root import graphics
+
+            stack = graphics.THStack(str(stored.member("fName")), str(stored.member("fTitle")))
+            for part in stored.member("fHists") or ():
+                stack.Add(_histogram(part))
+            return stack
+        case "RooUnfoldResponse":
+            from hepinfer.root.unfolding.response import RooUnfoldResponse
+
+            parts = (_histogram(stored.member(name)) for name in ("_mes", "_tru", "_res"))
+            return RooUnfoldResponse(*parts, str(stored.member("fName")), str(stored.member("fTitle")))
+        case "TParameter":
+            return TParameter(key, stored.member("fVal"))
+        case "TNamed":
+            return TNamed(key, stored.member("fTitle"))
+        case "TObjString":
+            return TObjString(str(stored))
+    raise UnsupportedError(f"{key} is a {stored.classname}, which hepinfer.root cannot read; for a model try hi.load")
+
+
+def _stored_histogram(histogram: TH1) -> Any:
+    from uproot.writing import identify
+
+    axes = [rootwrite._axis(boost_axis(axis), letter) for axis, letter in zip(histogram._axes, "xyz", strict=True)]
+    moments, cells = histogram._whole_moments()[: histogram._moment_count()], histogram._cells.copy()
+    start = None, histogram.GetTitle()
+    styles = {f"f{style}": getattr(histogram, f"Get{style}")() for style in _STYLES.split()}
+    styles |= {"fMinimum": histogram.GetMinimumStored(), "fMaximum": histogram.GetMaximumStored()}
+    if isinstance(histogram, TProfile):
+        to_root = (identify.to_TProfile, identify.to_TProfile2D)[histogram.dimension - 1]
+        styles["fErrorMode"] = ("", "s", "i", "g").index(histogram.GetErrorOption())
+        return to_root(*start, cells[0], histogram.GetEntries(), *moments, *cells[1:], *axes, **styles)
+    contents = cells[0].astype({"F": np.float32, "I": np.int32}.get(histogram.ClassName()[-1], np.float64))
+    to_root = (identify.to_TH1x, identify.to_TH2x, identify.to_TH3x)[histogram.dimension - 1]
+    styles["fBinStatErrOpt"] = histogram.GetBinErrorOption()
+    squares = cells[1, : histogram.GetSumw2N()]
+    return to_root(*start, contents, histogram.GetEntries(), *moments, squares, *axes, **styles)
+
+
+def to_stored(item: Any) -> Any:
+    """What uproot writes for an object of this layer."""
+    if isinstance(item, TH1 | TGraph) and len(item.GetListOfFunctions()):
+        warnings.warn(f"{item.GetName()} is written without its fitted functions", HepinferWarning, stacklevel=2)
+    if isinstance(item, TH1):
+        return _stored_histogram(item)
+    if isinstance(item, TGraph):
+        return rootwrite._graph(rootobjects.Graph(item.x, item.y, item.x_errors, item.y_errors, item.GetTitle()))
+    return str(item)
+
+
+def check_writable(item: Any) -> None:
+    if not isinstance(item, TH1 | TGraph | TObjString | str):
+        advice = {"TCanvas": "use SaveAs", "TF1": "write its GetHistogram()", "TEfficiency": "write its two histograms"}
+        kind = type(item).__name__
+        raise UnsupportedError(
+            f"cannot write a {kind}; {advice.get(kind, 'files take histograms, graphs, trees and text')}"
+        )

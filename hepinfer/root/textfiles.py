@@ -1,0 +1,56 @@
+"""Columns of numbers in a text file, for TGraph and TTree::ReadFile."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import FileError
+
+
+def _fields(line: str) -> list[str]:
+    """Beside semicolons, tabs or blanks, a comma between digits is a decimal one."""
+    line = line.replace('"', "").replace("\u2212", "-")
+    for separator in (";", "|", "\t", r",\s+|\s+,", r"\s+"):
+        if len(fields := re.split(separator, line)) > 1:
+            return [field.strip().replace(",", ".") for field in fields if field.strip() or separator != "\t"]
+    return line.split(",")
+
+
+def read_table(path: Any) -> tuple[str, Array]:
+    """The last line of text above the numbers, and the numbers. Empty lines and comments after # are passed over."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from None
+    heading, rows = "", list[list[float]]()
+    for number, whole in enumerate(text.splitlines(), start=1):
+        if not (line := whole.partition("#")[0].rstrip(" \t,;").strip()):
+            continue
+        try:
+            rows.append([float(field) for field in _fields(line)])
+        except ValueError:
+            if rows or re.match(r'[-+."]*\d[\d.,eE+-]*"?[\s,;|]+"?[-+.]*\d', line):
+                raise FileError(f"{path}: line {number} is not a row of numbers: {line[:60]!r}") from None
+            heading = line
+        if rows and len(rows[-1]) != len(rows[0]):
+            raise FileError(f"{path}: line {number} has {len(rows[-1])} numbers, but the first row has {len(rows[0])}")
+    if not rows:
+        raise FileError(f"{path} holds no rows of numbers")
+    return heading, np.array(rows)
+
+
+def read_columns(path: Any, most: int, scan_format: str = "", delimiters: str = "") -> list[Array]:
+    """A graph's arrays. Of the scanf format only the columns count, where %* passes over one."""
+    table = read_table(path)[1].T
+    taken = [at for at, star in enumerate(re.findall(r"%(\*?)", scan_format)) if not star] or range(
+        min(most, len(table))
+    )
+    if len(taken) < 2 or taken[-1] >= len(table):
+        raise FileError(f"{path} has {len(table)} columns, which is too few")
+    columns = [table[at] for at in taken]
+    if most > 2 and len(columns) == most // 2 + 1:  # errors in y only
+        columns[2:2] = [0 * columns[0]] * (most // 2 - 1)
+    return columns

@@ -1,0 +1,204 @@
+"""TMath and ROOT::Math for single numbers, on the functions that formulas use."""
+
+import bisect
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hepinfer.expressions import functions
+from hepinfer.root.base import Checked, doubles, missing, parse_options, store_array
+
+Function = Callable[..., Any]
+_WHOLE = {"Nint", "FloorNint", "CeilNint"}
+_TRUTH = {"IsNaN", "Finite"}
+
+
+def scalar(function: Function, kind: type = float) -> Function:
+    """Follow IEEE rules as C++ does, with no exception or warning, and return a plain number."""
+
+    def call(*arguments: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return kind(function(*map(np.float64, arguments)))
+
+    return call
+
+
+def _quick(name: str) -> Function:
+    """Python's own function, which is faster but raises where C++ returns NaN or infinity."""
+    quick, general = getattr(math, name), scalar(functions.ELEMENTARY[name][1])
+
+    def call(*arguments: Any) -> float:
+        try:
+            return float(quick(*arguments))
+        except (ValueError, OverflowError):
+            return general(*arguments)
+
+    return call
+
+
+class Namespace(type):
+    """A C++ namespace whose functions are taken from the formulas' tables on first use."""
+
+    prefix: str
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        short = functions.canonical(cls.prefix + name)
+        if short in functions.ELEMENTARY:
+            count, function = functions.ELEMENTARY[short]
+            kind = int if name in _WHOLE else bool if name in _TRUTH else float
+            quick = kind is float and hasattr(math, short)
+            found = function if not count else _quick(short) if quick else scalar(function, kind)
+        elif name in (special := cls._special()):
+            found = scalar(special[name])
+        else:
+            raise missing(cls.prefix[:-2], name, dir(cls))
+        setattr(cls, name, staticmethod(found))
+        return found
+
+    def _special(cls) -> dict[str, Function]:
+        from hepinfer.expressions.tmath import TMATH
+
+        full = {name if "::" in name else f"TMath::{name}": function for name, function in TMATH.items()}
+        return {name.removeprefix(cls.prefix): each for name, each in full.items() if name.startswith(cls.prefix)}
+
+    def __dir__(cls) -> list[str]:
+        elementary = [name for name in (*functions.ELEMENTARY, *functions._SYNONYMS) if name.startswith(cls.prefix)]
+        return [*vars(cls), *cls._special(), *(name.removeprefix(cls.prefix) for name in elementary)]
+
+
+def _sample(first: Any, values: Any = None, weights: Any = None) -> tuple[Any, Any]:
+    """The values and weights of a call as f(n, values, weights) or f(values)."""
+    values = doubles(first) if values is None else doubles(values, first)
+    return values, None if weights is None else doubles(weights, len(values))
+
+
+class TMath(metaclass=Namespace):
+    prefix = "TMath::"
+    Abs = staticmethod(abs)
+    Min = staticmethod(min)
+    Max = staticmethod(max)
+    Nint = staticmethod(round)
+    Sq = staticmethod(lambda x: x * x)
+    Sign = staticmethod(lambda a, b: abs(a) if math.copysign(1, b) > 0 else -abs(a))
+    Range = staticmethod(lambda low, high, x: low if x < low else high if x > high else x)
+    Even = staticmethod(lambda n: n % 2 == 0)
+    Odd = staticmethod(lambda n: n % 2 == 1)
+    Ldexp = staticmethod(math.ldexp)
+    EulerGamma = staticmethod(lambda: float(np.euler_gamma))
+    AreEqualAbs = staticmethod(lambda a, b, epsilon: abs(a - b) < max(epsilon, sys.float_info.min))
+    AreEqualRel = staticmethod(lambda a, b, precision: abs(a - b) <= 0.5 * precision * (abs(a) + abs(b)))
+    MinElement = staticmethod(lambda n, values: min(values[:n]))
+    MaxElement = staticmethod(lambda n, values: max(values[:n]))
+    LocMin = staticmethod(lambda n, values: int(doubles(values, n).argmin()))
+    LocMax = staticmethod(lambda n, values: int(doubles(values, n).argmax()))
+
+    @staticmethod
+    def Gaus(x: float, mean: float = 0.0, sigma: float = 1.0, norm: bool = False) -> float:
+        """Written out, since convolutions call it in their inner loops."""
+        if sigma == 0:
+            return 1e30
+        z = (x - mean) / sigma
+        return math.exp(-0.5 * z * z) / (math.sqrt(2 * math.pi) * sigma if norm else 1.0)
+
+    @staticmethod
+    def Mean(n: Any, values: Any = None, weights: Any = None) -> float:
+        values, weights = _sample(n, values, weights)
+        return float(np.average(values, weights=weights)) if len(values) else math.nan
+
+    @staticmethod
+    def StdDev(n: Any, values: Any = None, weights: Any = None) -> float:
+        """With n - 1 in the denominator."""
+        values, weights = _sample(n, values, weights)
+        return math.sqrt(np.cov(values, aweights=weights)) if len(values) > 1 else 0.0
+
+    RMS = StdDev
+
+    @staticmethod
+    def GeomMean(n: Any, values: Any = None) -> float:
+        values = np.abs(_sample(n, values)[0])
+        return float(np.exp(np.log(values).mean())) if values.all() else 0.0
+
+    @staticmethod
+    def Median(n: Any, values: Any = None, weights: Any = None) -> float:
+        values, weights = _sample(n, values, weights)
+        if weights is None:
+            return float(np.median(values)) if len(values) else 0.0
+        low, high = (np.quantile(sign * values, 0.5, weights=weights, method="inverted_cdf") for sign in (1, -1))
+        return float(low - high) / 2
+
+    @staticmethod
+    def KOrdStat(n: int, values: Any, k: int) -> float:
+        return float(np.partition(doubles(values, n), k)[k])
+
+    @staticmethod
+    def Quantiles(
+        n: int,
+        count: int,
+        x: Any,
+        quantiles: Any,
+        levels: Any,
+        is_sorted: bool = True,
+        index: Any = None,
+        kind: int = 7,
+    ) -> None:
+        methods = "inverted_cdf averaged_inverted_cdf closest_observation interpolated_inverted_cdf hazen weibull"
+        method: Any = f"{methods} linear median_unbiased normal_unbiased".split()[kind - 1]
+        store_array(quantiles, np.quantile(doubles(x, n), doubles(levels, count), method=method).tolist())
+
+    @staticmethod
+    def Sort(n: int, values: Any, index: Any, down: bool = True) -> None:
+        store_array(index, sorted(range(n), key=values.__getitem__, reverse=bool(down)))
+
+    @staticmethod
+    def BinarySearch(n: int, values: Any, wanted: float) -> int:
+        place = bisect.bisect_left(values, wanted, 0, n)
+        return place if place < n and values[place] == wanted else place - 1
+
+    @staticmethod
+    def KolmogorovTest(na: int, a: Any, nb: int, b: Any, option: str = "") -> float:
+        from hepinfer.root.goodness import GoFTest
+
+        wants_distance = parse_options(option, "M", "TMath::KolmogorovTest")
+        return GoFTest(na, a, nb, b).KolmogorovSmirnov2SamplesTest("t" if wants_distance else "p")
+
+
+class MinimizerOptions(Checked):
+    """Every fit uses Minuit2's MIGRAD."""
+
+    strategy, tolerance, calls = 1, 0.01, 0
+
+    @classmethod
+    def SetDefaultMinimizer(cls, name: str, algorithm: str = "") -> None:
+        parse_options(f"{name} {algorithm or ''}", "MINUIT MINUIT2 TMINUIT MIGRAD MINIMIZE", "SetDefaultMinimizer")
+
+    @classmethod
+    def SetDefaultStrategy(cls, strategy: int) -> None:
+        cls.strategy = strategy
+
+    @classmethod
+    def SetDefaultTolerance(cls, tolerance: float) -> None:
+        cls.tolerance = tolerance
+
+    @classmethod
+    def SetDefaultMaxFunctionCalls(cls, calls: int) -> None:
+        cls.calls = calls
+
+
+class _MathNamespace(Namespace):
+    def __getattr__(cls, name: str) -> Any:
+        if name == "GoFTest":
+            from hepinfer.root.goodness import GoFTest
+
+            return GoFTest
+        return super().__getattr__(name)
+
+
+class Math(metaclass=_MathNamespace):
+    prefix = "ROOT::Math::"
+    MinimizerOptions = MinimizerOptions
+    Pi = staticmethod(lambda: math.pi)

@@ -1,0 +1,1 @@
+"""TTree, TChain and TNtuple."""

@@ -1,0 +1,371 @@
+"""TTree, TChain and TNtuple. A tree that is being filled is read back through a temporary file."""
+
+import copy
+import fnmatch
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from hepinfer.errors import InputError, UnsupportedError, unknown
+from hepinfer.io.rootfile import is_remote, split_location
+from hepinfer.ntuple.sources import find_parts
+from hepinfer.root.base import TList, TNamed, doubles, missing
+from hepinfer.root.directories import current
+from hepinfer.root.trees.queries import ALL, Queries
+from hepinfer.root.trees.reading import Cursor, copy_into
+from hepinfer.root.trees.writing import Column, Entries
+
+
+class TBranch(TNamed):
+    """Also serves as its leaf."""
+
+    def __init__(self, tree: "TTree", name: str) -> None:
+        super().__init__(name, name)
+        self._tree = tree
+
+    def SetAddress(self, target: Any) -> None:
+        self._tree.SetBranchAddress(self._name, target)
+
+    def GetEntry(self, entry: int = 0) -> int:
+        return self._tree.GetEntry(entry)
+
+    def GetEntries(self) -> int:
+        return self._tree.GetEntries()
+
+    def GetLen(self) -> int:
+        return int(np.size(self._tree.value_of(self._name)))
+
+    def GetValue(self, index: int = 0) -> float:
+        return float(np.ravel(self._tree.value_of(self._name))[index])
+
+
+class TTree(Queries):
+    _entry = -1
+    _cursor: Cursor | None = None
+
+    def __init__(self, name: str = "", title: str = "", split: int = 99) -> None:
+        super().__init__(name, title)
+        self._entries: Entries | None = Entries()  # None for a tree in files
+        self._locations: list[str] = []
+        self._saved = -1  # the number of entries in the temporary file
+        self._friends: dict[str, TTree] = {}
+        self._aliases: dict[str, str] = {}
+        self._buffers: dict[str, Any] = {}
+        self._statuses: list[tuple[str, bool]] = []
+        if name and type(self) is not TChain:
+            self.SetDirectory(current())
+
+    @property
+    def is_being_filled(self) -> bool:
+        return self._entries is not None
+
+    def _growing(self) -> Entries:
+        if self._entries is None:
+            raise UnsupportedError(f"{self._name} was read from a file and cannot grow; fill its CloneTree() instead")
+        return self._entries
+
+    def Branch(self, name: str, target: Any, leaves: Any = "", *sizes: Any) -> TBranch:
+        """The buffer is an array, a vector, a ctypes number or a Ref."""
+        if isinstance(target, str):  # a class name, and then the buffer
+            target, leaves = leaves, ""
+        self._growing().add_branch(str(name), target, leaves if isinstance(leaves, str) else "")
+        for key in self._growing().columns:
+            if key.startswith(f"{name}."):
+                self._aliases.setdefault(key.removeprefix(f"{name}."), key)
+        if name in self._growing().columns:
+            self._aliases.pop(name, None)
+            self._buffers[name] = target
+        return TBranch(self, name)
+
+    def Fill(self) -> int:
+        self._growing().fill()
+        return 1
+
+    def ReadFile(self, path: Any, descriptor: str = "", delimiter: str = " ") -> int:
+        """Numbers in columns, named by `descriptor` ("x/D:n/I"), by the file's heading or by the existing branches."""
+        from hepinfer.root.textfiles import read_table
+
+        entries, (heading, table) = self._growing(), read_table(path)
+        code = "F"
+        for leaf in () if entries.columns else (descriptor or heading).translate(_TO_BLANKS).split():
+            name, _, own = leaf.partition("/")
+            entries.add_branch(name, [0], f"{name}/{(code := own or code)}")
+        if len(entries.columns) != table.shape[1]:
+            raise InputError(
+                f"{path} has {table.shape[1]} columns, but {self._name} has {len(entries.columns)} branches"
+            )
+        for row in table.tolist():
+            entries.fill(row)
+        return len(table)
+
+    def snapshot(self) -> "TTree":
+        """The tree as it is now, to be written later."""
+        if self._entries is None:
+            return self._copied(range(self.GetEntries()), attach=False)
+        frozen = copy.copy(self)
+        frozen._entries, frozen._cursor, frozen._buffers, frozen._saved = self._entries.snapshot(), None, {}, -1
+        return frozen
+
+    def write_into(self, directory: Any, name: str) -> None:
+        self._growing().write_into(directory, name, self._title)
+
+    def AutoSave(self, option: str = "") -> int:
+        return self._directory.WriteTObject(self) if self._directory else self.Write()
+
+    def sources(self) -> tuple[list[str], dict[str, Any]]:
+        if self._entries is not None and self._entries.columns and self._saved != self._entries.count:
+            import uproot
+
+            descriptor, path = tempfile.mkstemp(suffix=".root")
+            os.close(descriptor)
+            weakref.finalize(self, os.unlink, path)
+            with uproot.recreate(path, compression=None) as file:
+                self.write_into(file, name := self._name or "tree")
+            self._locations, self._saved, self._cursor = [f"{path}:{name}"], self._entries.count, None
+        friends = {alias: friend.sources()[0] for alias, friend in self._friends.items()}
+        return self._locations, {"friends": friends, "aliases": self._aliases}
+
+    def _opened(self) -> Cursor:
+        locations, options = self.sources()
+        if self._cursor is None:
+            self._cursor = Cursor(find_parts(locations, friends=options["friends"]) if locations else [])
+        return self._cursor
+
+    def GetEntries(self, selection: Any = "") -> int:
+        if selection:
+            return len(self._passing(selection))
+        return self._opened().total if self._entries is None else self._entries.count
+
+    GetEntriesFast = GetEntries
+
+    def LoadTree(self, entry: int) -> int:
+        """Go to an entry without touching the buffers; -2 if there is none."""
+        cursor = self._cursor
+        if cursor is None or not cursor.start <= entry < cursor.stop:
+            if not 0 <= entry < (cursor := self._opened()).total:
+                return -2
+            cursor.move(int(entry))
+        self._entry = entry
+        return entry
+
+    def GetEntry(self, entry: int = 0, getall: int = 0) -> int:
+        """Returns 0 if there is no such entry."""
+        if self.LoadTree(entry) < 0:
+            return 0
+        for name, target in self._buffers.items():
+            value = self.value_of(name)
+            try:
+                copy_into(target, value)
+            except (IndexError, TypeError, OverflowError) as error:
+                raise InputError(f"the buffer of {name} cannot hold its value in entry {entry}: {error}") from None
+        return 1
+
+    GetEvent = GetEntry
+
+    def GetReadEntry(self) -> int:
+        return self._entry
+
+    def __iter__(self) -> Iterator[Self]:
+        for entry in range(self.GetEntries()):
+            self.GetEntry(entry)
+            yield self
+
+    def value_of(self, name: str) -> Any:
+        """A branch in the current entry."""
+        cursor: Any = self._cursor
+        if cursor is None or not cursor.start <= self._entry < cursor.stop:
+            if self.LoadTree(max(self._entry, 0)) < 0:
+                raise missing(self.ClassName(), name, dir(self))
+            cursor = self._cursor
+        if (values := cursor.blocks.get(name) or cursor.load(name)) is None:
+            raise missing(self.ClassName(), name, [*self._names(), *dir(self)])
+        return values[self._entry - cursor.start]
+
+    def __getattr__(self, name: str) -> Any:
+        if name[0] == "_":
+            raise AttributeError(name)
+        return self.value_of(name)
+
+    def _names(self) -> list[str]:
+        if self._entries is not None:
+            return list(self._entries.columns)
+        return list(self._opened().tree()._branches) if self._locations else []
+
+    def _has(self, name: str) -> bool:
+        return name in self._names() or (self._entries is None and self._opened().find(name) is not None)
+
+    def SetBranchAddress(self, name: str, target: Any, branch: Any = None) -> int:
+        if not self._has(name := str(name)):
+            raise InputError(f"{self._name}: {unknown('branch', name, self._names())}")
+        self._buffers[name] = target
+        return 0
+
+    def ResetBranchAddresses(self) -> None:
+        self._buffers = {}
+
+    def SetBranchStatus(self, pattern: str, active: bool = True) -> None:
+        """Chooses what CloneTree and CopyTree copy. Reading touches only the branches that are used anyway."""
+        if not fnmatch.filter(self._names(), pattern):
+            raise InputError(f"{self._name}: {unknown('branch', pattern, self._names())}")
+        self._statuses.append((pattern, bool(active)))
+
+    def GetBranchStatus(self, name: str) -> bool:
+        return next(
+            (active for pattern, active in reversed(self._statuses) if fnmatch.fnmatchcase(name, pattern)), True
+        )
+
+    def GetBranch(self, name: str) -> TBranch | None:
+        return TBranch(self, name) if self._has(name) else None
+
+    def GetListOfBranches(self) -> TList:
+        return TList(TBranch(self, name) for name in self._names())
+
+    GetLeaf, FindBranch, GetListOfLeaves = GetBranch, GetBranch, GetListOfBranches
+
+    def GetNbranches(self) -> int:
+        return len(self._names())
+
+    def SetAlias(self, name: str, expression: str) -> bool:
+        self._aliases[str(name)] = str(expression)
+        return True
+
+    def GetAlias(self, name: str) -> str | None:
+        return self._aliases.get(name) or (self._opened().tree().aliases.get(name) if self._locations else None)
+
+    def AddFriend(self, friend: Any, other: Any = "") -> None:
+        """A tree and optionally its alias, or "name" or "alias=name" and its file."""
+        if isinstance(friend, TTree):
+            self._friends[other or friend.GetName()] = friend
+        else:
+            alias, _, name = (part.strip() for part in str(friend).rpartition("="))
+            own = split_location(self.sources()[0][0])[0] if not other else None
+            self._friends[alias or name] = TChain(name)
+            self._friends[alias or name].Add(own or (other.GetName() if isinstance(other, TNamed) else other))
+        self._cursor = None
+
+    def _copied_column(self, name: str) -> Column:
+        array = self._opened().find(name).read(0, 0)  # type: ignore[union-attr]
+        *sizes, kind = str(array.type.content).split(" * ")
+        if array.fields or "var" in sizes[1:] or (sizes[:1] == ["var"] and (sizes[1:] or kind == "string")):
+            raise UnsupportedError(f"cannot copy the branch {name}; leave it out with SetBranchStatus({name!r}, 0)")
+
+        def read() -> Any:
+            """A number may have been changed in its buffer."""
+            buffer = self._buffers.get(name)
+            if buffer is None or (sizes and not hasattr(buffer, "push_back")) or kind == "string":
+                return self.value_of(name)
+            return list(buffer) if sizes else buffer.value if hasattr(buffer, "value") else buffer[0]
+
+        dtype = np.dtype("U" if kind == "string" else kind)
+        return Column(read, dtype, is_list=True) if sizes == ["var"] else Column(read, dtype, tuple(map(int, sizes)))
+
+    def _copied(self, entries: Any, attach: bool = True) -> "TTree":
+        clone = TTree()
+        clone._name, clone._title, clone._aliases = self._name.rpartition("/")[2], self._title, dict(self._aliases)
+        clone.SetDirectory(current() if attach else None)
+        for name in filter(self.GetBranchStatus, self._names()):
+            clone._growing().add(name, self._copied_column(name))
+        for entry in entries:
+            self.GetEntry(entry)
+            clone.Fill()
+        return clone
+
+    def CloneTree(self, count: int = -1, option: str = "") -> "TTree":
+        """Each later Fill of the clone copies the current entry of this tree."""
+        return self._copied(range(self.GetEntries())[: count if count >= 0 else None])
+
+    def CopyTree(self, selection: Any, option: str = "", count: int = ALL, first: int = 0) -> "TTree":
+        return self._copied(self._passing(selection, count, first))
+
+    def Clone(self, name: str = "") -> Any:
+        clone = self.CloneTree()
+        clone.SetName(name or self._name)
+        return clone
+
+    def Show(self, entry: int = -1) -> None:
+        self.LoadTree(max(entry if entry >= 0 else self._entry, 0))
+        print(f"======> EVENT:{self._entry}")
+        for name in self._names():
+            print(f" {name:<15} = {self.value_of(name)}")
+
+    def Print(self, option: str = "") -> None:
+        print(f"*Tree    :{self._name:<10}: {self._title}\n*Entries : {self.GetEntries()}")
+        for number, name in enumerate(self._names()):
+            print(f"*Br {number:4} :{name}")
+
+
+_TO_BLANKS = str.maketrans(':,;|"', "     ")
+
+
+def _absolute(location: str) -> str:
+    return location if is_remote(location) else os.path.abspath(os.path.expanduser(location))
+
+
+def read_tree(location: str, name: str, stored: Any) -> TTree:
+    tree = TNtuple() if stored.classname.startswith("TNtuple") else TTree()
+    tree._name, tree._title = name, str(stored.member("fTitle", none_if_missing=True) or "")
+    file, inner = split_location(location)
+    tree._entries, tree._locations = None, [f"{_absolute(file)}:{inner}"]
+    return tree
+
+
+class TChain(TTree):
+    def __init__(self, name: str = "", title: str = "") -> None:
+        super().__init__(name, title)
+        self._entries = None
+
+    def Add(self, files: Any, entries: int = ALL) -> int:
+        """A file, a pattern, "file.root/tree", "file.root?#tree" or another chain. Returns the number of files."""
+        if isinstance(files, TTree):
+            added = files.sources()[0]
+        else:
+            text = os.fspath(files).replace(".root?#", ".root:")
+            text = text if os.path.exists(text) else ".root:".join(text.rsplit(".root/", 1))
+            added = [f"{_absolute(part.file)}:{part.tree}" for part in find_parts(text, self._name)]
+        self._locations, self._cursor = [*self._locations, *added], None
+        return len(added)
+
+    AddFile = Add
+
+    def GetNtrees(self) -> int:
+        return len(self._locations)
+
+    def GetTreeNumber(self) -> int:
+        return self._opened().file_number
+
+    def GetListOfFiles(self) -> TList:
+        return TList(TNamed(*reversed(split_location(location))) for location in self._locations)
+
+
+class TNtuple(TTree):
+    _CODE = "F"
+
+    def __init__(self, name: str = "", title: str = "", variables: str = "", size: int = 32000) -> None:
+        super().__init__(name, title)
+        for variable in filter(None, map(str.strip, variables.split(":"))):
+            self._growing().add_branch(variable, [0.0], f"{variable}/{self._CODE}")
+
+    def Fill(self, *values: Any) -> int:
+        """The values, or one array of them. Those left out are zero."""
+        entries = self._growing()
+        if len(values) != (count := len(entries.columns)) or count == 1:
+            values = tuple(doubles(values[0], count)) if values and hasattr(values[0], "__len__") else values
+            if len(values) > count:
+                raise InputError(f"{self._name} has {count} variables, but {len(values)} values were given")
+            values += (0.0,) * (count - len(values))
+        entries.fill(values)
+        return 1
+
+    def GetNvar(self) -> int:
+        return self.GetNbranches()
+
+    def GetArgs(self) -> list[float]:
+        return [self.value_of(name) for name in self._names()]
+
+
+class TNtupleD(TNtuple):
+    _CODE = "D"

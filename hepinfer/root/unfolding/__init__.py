@@ -1,0 +1,1 @@
+"""TSVDUnfold and the RooUnfold classes, on `hi.unfold`."""
