@@ -1,0 +1,78 @@
+"""Likelihood unfolding: a binned model with a free factor for each true bin, and the systematics profiled."""
+
+import numpy as np
+
+import hepinfer as hi
+from hepinfer.arrays import Array
+from hepinfer.errors import FitError, UnsupportedError
+from hepinfer_plugins.unfolding.inversion import require_full_rank
+from hepinfer_plugins.unfolding.options import switch
+from hepinfer_plugins.unfolding.penalised import counts_noise
+
+
+def _model(problem: hi.UnfoldingProblem, rows: Array, units: Array, positive: bool) -> hi.BinnedModel:
+    """True bin j is the sample `units[j]` × its column. A one-sided variation is mirrored."""
+
+    def templates(each: hi.UnfoldingProblem) -> Array:
+        return np.column_stack([each.matrix * units, each.background])[rows].T
+
+    nominal, varied = templates(problem), {}
+    for name, sides in problem.variations.items():
+        up = templates(sides[0])
+        varied[f"systematic {name}"] = up, templates(sides[1]) if len(sides) > 1 else 2 * nominal - up
+    samples = []
+    factors = [hi.Parameter(f"bin {j}", 1.0, 0.0 if positive else -np.inf, np.inf) for j in range(len(units))]
+    for j, template in enumerate(nominal):
+        shapes = [hi.HistoSys(name, up[j], down[j]) for name, (up, down) in varied.items()]
+        if j < len(units):
+            samples.append(hi.Sample(factors[j].name, template, [hi.NormFactor(factors[j].name), *shapes]))
+        elif template.any() or shapes:
+            samples.append(hi.Sample("background", template, shapes))
+    return hi.binned([hi.Channel("measured", samples, problem.data[rows])], poi=None, parameters=factors)
+
+
+def likelihood(problem: hi.UnfoldingProblem, positive: bool = False) -> hi.Unfolded:
+    """No regularisation, so use few and wide true bins. `positive` keeps every bin at or above zero.
+
+    The covariance is the inverse of the expected information, which splits exactly into data and systematics.
+    """
+    if not problem.noise.poisson:
+        raise UnsupportedError("likelihood unfolding needs plain counts; give the raw data with background=")
+    require_full_rank(problem.matrix)
+    rows = problem.matrix.any(axis=1) | (problem.background > 0)
+    data, count = problem.data[rows], len(problem.prior)
+    signal = max((data - problem.background[rows]).sum(), 1.0)
+    units = problem.prior * (signal / (problem.matrix @ problem.prior).sum())
+    model = _model(problem, rows, units, switch("positive", positive))
+    best = hi.fit(model)
+    if "converge" in best.message:
+        raise FitError(f"likelihood unfolding failed: {best.message}")
+
+    nuisances = [f"systematic {name}" for name in problem.variations]
+    order = [model.parameters.index(name) for name in (*(f"bin {j}" for j in range(count)), *nuisances)]
+    fitted = np.array(list(best.values.values()))[order]
+    values, pulls = fitted[:count] * units, fitted[count:]
+    expected, slopes = np.ones(len(rows)), np.zeros((len(rows), len(order)))
+    expected[rows], slopes[rows] = model.expected(best.values), model.yield_jacobian(best.values)[:, order]
+    slopes[:, :count] /= units
+    noise = counts_noise(problem.data, expected)
+
+    # The QR factor of the whitened slopes keeps the digits that the information matrix would lose.
+    stacked = np.vstack([noise.whiten(slopes), np.eye(len(pulls), len(order), count)])
+    root = np.linalg.inv(np.linalg.qr(stacked, mode="r"))
+    covariance = root @ root.T
+    jacobian = noise.from_white(root[:count] @ (stacked[: len(rows)] @ root).T)
+    ratio = np.divide(problem.data, expected, out=np.zeros(len(rows)), where=problem.data > 0)
+    residual = (ratio - 1) * rows
+    deviance = 2 * (data @ np.log(np.where(data > 0, ratio[rows], 1.0)) + (expected[rows] - data).sum())
+    details = {"pulls": pulls, "pull_errors": np.sqrt(covariance.diagonal()[count:])} if nuisances else {}
+    return hi.Unfolded(
+        values,
+        jacobian,
+        lambda: hi.Sensitivity(-jacobian, [(-jacobian, values)], [(covariance[:count, :count], residual)]),
+        noise,
+        shifts=dict(zip(problem.variations, covariance[count:, :count], strict=True)),
+        chi2=(max(float(deviance + pulls @ pulls), 0.0), float(len(data) - count)),
+        details=details,
+        notes=("some bins end at zero; errors ignore that bound",) if best.at_bound else (),
+    )
