@@ -26,6 +26,10 @@ class TextFunction:
         return ex.evaluate(self.tree, dict(zip(self._keys, values, strict=True)))
 
 
+def as_function(given: Any, variables: Sequence[str]) -> Callable[..., Any]:
+    return TextFunction(given, variables) if isinstance(given, str | ex.Node) else given
+
+
 def signature(function: Callable[..., Any], variables: int, listed: Sequence[str]) -> dict[str, Parameter]:
     """The parameters after the variables, each starting at its default or else at 1. `*args` takes those `listed`."""
     if isinstance(function, TextFunction):

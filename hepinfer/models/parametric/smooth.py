@@ -61,6 +61,11 @@ class SmoothModel(Model):
         self.pois = (min(self.parameters.values(), key=lambda item: (item.fixed, item.name in measured)).name,)
         return self._auxiliary.observed.copy()
 
+    @property
+    def unconstrained(self) -> int:
+        """How many free parameters the main measurement alone must determine."""
+        return sum(not item.fixed and item.name not in self.constraints for item in self.parameters.values())
+
     # How data sets are held.
 
     def _stack(self, batch: Batch) -> tuple[Any, Array]:

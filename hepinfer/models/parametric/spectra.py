@@ -12,7 +12,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import ModelError, unknown
 from hepinfer.models.parameters import Parameter
 from hepinfer.models.parametric.arguments import Argument
-from hepinfer.models.parametric.curves import Curve, TextFunction, signature
+from hepinfer.models.parametric.curves import Curve, as_function, signature
 from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.shape import Leaf, Range, exp_integral
 from hepinfer.stats.integration import LADDER, gauss_points
@@ -257,7 +257,7 @@ class Function(Leaf):
     signed = True
 
     def __init__(self, function: Callable[..., Any] | str | ex.Node, /, **arguments: Argument) -> None:
-        self.function = TextFunction(function, ["x"]) if isinstance(function, str | ex.Node) else function
+        self.function = as_function(function, ["x"])
         own = signature(self.function, 1, list(arguments))
         for name in arguments.keys() - own.keys():
             raise ModelError(unknown("argument", name, own))

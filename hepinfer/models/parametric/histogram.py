@@ -1,0 +1,183 @@
+"""A function or a shape fitted to a histogram."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array, as_floats
+from hepinfer.errors import InputError, ModelError
+from hepinfer.models.model import Batch
+from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
+from hepinfer.models.parametric.composite import Extended
+from hepinfer.models.parametric.counted import CountedModel
+from hepinfer.models.parametric.curves import Curve, as_function, signature
+from hepinfer.models.parametric.differences import expand, find_steps
+from hepinfer.models.parametric.jets import Expansion, Jet
+from hepinfer.models.parametric.mixture import Mixture, State, grid_bins
+from hepinfer.models.parametric.region import Region
+from hepinfer.models.parametric.shape import Shape
+from hepinfer.models.parametric.smooth import Constraints
+from hepinfer.stats.enumeration import poisson_outcomes
+from hepinfer.stats.integration import integrate
+from hepinfer.stats.quadrature import gauss_legendre, product_rule
+from hepinfer.stats.sampling import histogram_arrays
+
+AXES = ("x", "y", "z")
+
+
+class HistogramModel(CountedModel):
+    """`kept` marks the fitted bins among all that `edges` make, with the last axis running fastest."""
+
+    edges: list[Array]
+    kept: Array
+
+    def _read(self, contents: Array, variances: Array | None, edges: list[Array], kept: Array, cost: str) -> Array:
+        self.edges, self.kept, self._bins = edges, kept, np.flatnonzero(kept)
+        counts = contents.ravel()[kept]
+        self._take(counts, None if variances is None else variances.ravel()[kept], cost)
+        self.notes = tuple(self._cost_notes(counts))
+        self._intervals = grid_bins([(axis[:-1], axis[1:]) for axis in edges], kept)
+        return counts
+
+    def _draw(self, values: Array, rng: np.random.Generator, size: int) -> Array:
+        return self.unit * rng.poisson(self._expectation(values) / self.unit, (size, len(self._bins)))
+
+    def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
+        if self.cost != "likelihood" or self.constraints or self.variances is not None or self.unit != 1:
+            return None
+        return poisson_outcomes(self._expectation(values), tail, most)
+
+    def plot(self, fit: Any = None, **style: Any) -> Any:
+        """The bins with the fitted curve and the pulls. `style` takes `label` and `log`."""
+        from hepinfer.models.parametric.pictures import histogram_figure
+
+        return histogram_figure(self, fit, **style)
+
+
+class ShapeHistogram(HistogramModel):
+    def __init__(self, shape: Shape, region: Region, bins: Any, given: Declared, constraints: Constraints) -> None:
+        counts = self._read(*bins)
+        self.shape, self.region = shape if shape.extended else Extended(shape), region
+        settings, names = shape.declared() | declared(given), [*shape.names(), *self.shape.names()]
+        auxiliary = self._declare(names, self.shape.defaults(counts.sum()), settings, constraints)
+        self.data, self.notes = np.append(counts, auxiliary), (region.note(True), *self.notes)
+        starts = self.variables(self.parameters.start[None])
+        self.mixture = Mixture(self.shape, region, starts, [axis[:: max(len(axis) // 24, 1)] for axis in self.edges])
+        self.mixture.checked(starts)
+
+    def _size(self, data: Array) -> int:
+        return 8 * len(data)
+
+    def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
+        state = State(self.mixture, variables)
+        expected = state.integrals(self._intervals)
+        return expected._replace(value=np.where(state.valid[:, None], expected.value, np.nan)), state.inner
+
+
+class FunctionHistogram(HistogramModel):
+    def __init__(
+        self, function: Any, bins: Any, averaged: bool, density: bool | None, given: Declared, constraints: Constraints
+    ) -> None:
+        counts = self._read(*bins)
+        self.function = as_function(function, AXES[: len(self.edges)])
+        own = signature(self.function, len(self.edges), list(declared(given)))
+        self.data = np.append(counts, self._declare(own, own, given, constraints))
+        self._lows, self._highs = (np.array([ends[k][ends[2]] for ends in self._intervals]) for k in (0, 1))
+        volumes = np.prod(self._highs - self._lows, axis=0)
+        if density is None and np.ptp(volumes) > 1e-4 * volumes.max():
+            raise InputError(
+                "the bins differ in width, so say what the function gives: events per unit of x (density=True) "
+                "or the content of a bin (density=False)"
+            )
+        self.averaged, self.density, self._factors = averaged, bool(density), volumes if density else 1.0
+        self.curve = Curve(self.function, list((self._lows + self._highs) / 2), self.parameters.start.tolist())
+
+    def _size(self, data: Array) -> int:
+        return len(data) * len(self.parameters) * (8 ** len(self.edges) if self.averaged else 1)
+
+    def _heights(self, *values: Array) -> Array:
+        lows, widths = self._lows, self._highs - self._lows
+        if not self.averaged:
+            return self.curve(*(lows + widths / 2), *values) * self._factors
+        if len(lows) == 1:
+            masses = integrate(lambda x: self.curve(x, *values), lows[0], self._highs[0], np.zeros(0))
+            return masses * (self._factors / widths[0])
+        nodes, weights = product_rule(*([part] * len(lows) for part in gauss_legendre(6)))
+        terms = (
+            weight * self.curve(*(lows + widths * (node[:, None] + 1) / 2), *values)
+            for node, weight in zip(nodes, weights, strict=True)
+        )
+        return functools.reduce(np.add, terms) * (self._factors / weights.sum())
+
+    def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
+        values, active, inner = unpack(list(variables.values()))
+        return expand(self._heights, values, active, find_steps(self._heights, values, active)), inner
+
+
+def histogram(
+    model: Shape | Callable[..., Any] | str,
+    histogram: Any,
+    edges: Any = None,
+    *,
+    variances: Any = None,
+    cost: str = "likelihood",
+    range: Any = None,
+    exclude: Any = None,
+    mask: Any = None,
+    yield_range: Any = None,
+    integrate: bool = True,
+    density: bool | None = None,
+    parameters: Declared = None,
+    constraints: Constraints = None,
+    poi: str | Sequence[str] | None = None,
+) -> HistogramModel:
+    """A shape, a function `f(x, a, b, ...)` or a formula in x, as the model of a histogram's bins.
+
+    `cost` is "likelihood" (Poisson, or its form for sums of weights), "poisson", "pearson" or "neyman". The fit uses the
+    bins that lie wholly in `range`, touch no window of `exclude` and are true in `mask`. A shape is integrated over each
+    bin. A function gives the content of a bin, or with `density` the events per unit of x; it is averaged over the bin,
+    or taken at its centre if `integrate` is false.
+    """
+    contents, own, axes = histogram_arrays(histogram, edges)
+    if variances is not None and (own := as_floats(variances, "the variances")).shape != contents.shape:
+        raise InputError(f"there are {contents.size} bins but {own.size} variances")
+    names = _axis_names(model, histogram, len(axes))
+    spans = {name: (axis[0], axis[-1]) for name, axis in zip(names, axes, strict=True)}
+    asked = Region.of(
+        spans | range if isinstance(range, Mapping) else spans if range is None else range, exclude, None, names
+    )
+    inside, fitted = [], []
+    for axis, own_edges in enumerate(axes):
+        slack = 1e-6 * np.diff(own_edges).min()
+        low, high = own_edges[:-1] + slack, own_edges[1:] - slack
+        inside.append((low >= asked.ranges[axis][0]) & (high <= asked.ranges[axis][1]))
+        fitted.append(((low >= asked.pieces[axis][:, :1]) & (high <= asked.pieces[axis][:, 1:])).any(axis=0))
+    kept = functools.reduce(np.logical_and.outer, fitted)
+    if mask is not None:
+        if np.shape(mask) != contents.shape:
+            raise InputError(f"the mask must have the histogram's shape {contents.shape}, not {np.shape(mask)}")
+        kept = kept & np.asarray(mask, dtype=bool)
+    if not kept.any():
+        raise InputError("no whole bin lies in the fitted range")
+    bins = contents, own, axes, kept.ravel(), cost
+    if not isinstance(model, Shape):
+        if yield_range is not None:
+            raise InputError("yield_range applies to shapes; a plain function has no yield")
+        return FunctionHistogram(model, bins, integrate, density, parameters, constraints).configure(poi)
+    if not integrate or density is False:
+        raise InputError("a shape is always a density that is integrated over each bin")
+    snapped = {name: (axis[:-1][on][0], axis[1:][on][-1]) for name, axis, on in zip(names, axes, inside, strict=True)}
+    return ShapeHistogram(model, Region.of(snapped, exclude, yield_range), bins, parameters, constraints).configure(poi)
+
+
+def _axis_names(model: Any, histogram: Any, count: int) -> tuple[str, ...]:
+    """A Product's observables go to the axes of the same names, or else to the axes in turn."""
+    if count > len(AXES):
+        raise InputError(f"a histogram fit takes at most {len(AXES)} axes")
+    named = tuple(name for name in model.terms()[0][1] if name is not None) if isinstance(model, Shape) else ()
+    if named and len(named) != count:
+        raise ModelError(f"the shape describes {len(named)} observables, but the histogram has {count} axes")
+    own = tuple(getattr(axis, "name", None) for axis in getattr(histogram, "axes", ()))
+    return own if named and set(own) == set(named) else named or AXES[:count]  # type: ignore[return-value]
