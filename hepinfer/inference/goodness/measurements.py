@@ -14,7 +14,7 @@ RANK_TOLERANCE = 1e-10  # relative to the largest eigenvalue of the correlation 
 
 @dataclass(frozen=True, eq=False)
 class Measurements(Comparison):
-    """`whiten` turns differences into independent unit Gaussians, and `colour` back. Without correlations both are 1-D."""
+    """`whiten` turns differences into independent unit Gaussians, and `colour` back; uncorrelated, both are 1-D."""
 
     differences: Array
     whiten: Array

@@ -1,0 +1,178 @@
+"""hepinfer mass-scan, grid-scan and global-significance"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+import hepinfer as hi
+from hepinfer.cli import options
+from hepinfer.cli.model_command import built_from
+from hepinfer.cli.progress import toy_progress
+from hepinfer.errors import InputError
+
+app = typer.Typer()
+
+MOST_MASSES = 100_000
+Curve = Annotated[str | None, typer.Option(metavar="FORMULA|FILE.root:GRAPH", help="As a function of `mass`.")]
+Settings = tuple[list[str] | None, ...]
+
+
+class Family(NamedTuple):
+    """The arguments that every scan takes."""
+
+    models: Any
+    values: list[float] | None
+    parameters: list[str] | None
+    where: str | None
+
+
+def _values(text: str) -> list[float]:
+    if ":" not in text:
+        return [options.number(part, "--values") for part in text.replace(",", " ").split()]
+    numbers = [options.number(part, "--values") for part in text.split(":")]
+    if len(numbers) != 3 or not numbers[2] > 0 or not 0 <= (numbers[1] - numbers[0]) / numbers[2] < MOST_MASSES:
+        raise InputError(f"--values needs FIRST:LAST:STEP with up to {MOST_MASSES:,} steps, or a list; not {text}")
+    first, last, step = numbers
+    return [float(f"{first + k * step:.12g}") for k in range(int((last - first) / step + 1e-9) + 1)]
+
+
+def _load_at(path: str, measurement: str | None, option: list[str] | None, settings: Settings, mass: float) -> Any:
+    written = f"{mass:.12g}"
+    named = Path(path.replace("{mass}", written))
+    is_option = "{mass}" not in path or (named.is_file() and b"$MASS" in hi.Source.read(named).content)
+    return options.configure(options.load(named, None, measurement, written if is_option else None, option), *settings)
+
+
+class _Configured:
+    """A point of a patchset with --poi, --fix, --bounds and --start."""
+
+    def __init__(self, point: Any, settings: Settings) -> None:
+        self.name, self.values, self._point, self._settings = point.name, point.values, point, settings
+
+    def model(self) -> Any:
+        return options.configure(self._point.model(), *self._settings)
+
+
+def _family(
+    path: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A model file; {mass} in its name stands for the value.")
+    ],
+    patchset: Annotated[Path | None, typer.Argument(metavar="[PATCHSET]", help="The signal points.")] = None,
+    values: Annotated[str | None, typer.Option(metavar="FIRST:LAST:STEP", help="The masses, also as a list.")] = None,
+    parameter: Annotated[list[str] | None, typer.Option(help="The scanned label of a patchset, or parameter.")] = None,
+    where: Annotated[str | None, typer.Option(help="Keep the points for which this formula is true.")] = None,
+    measurement: options.Measurement = None,
+    option: options.FormatOption = None,
+    poi: options.Poi = None,
+    fix: options.Fix = None,
+    bounds: options.Bounds = None,
+    start: options.Start = None,
+) -> Family:
+    settings = (poi, fix, bounds, start)
+    if values is None:
+        points = hi.load_patchset(path, patchset, measurement=measurement, **options.assignments(option))
+        return Family([_Configured(point, settings) for point in points], None, parameter, where)
+    if patchset is not None:
+        raise InputError("the points of a patchset bring their own values; choose among them with --where")
+    family: Any = partial(_load_at, path, measurement, option, settings)
+    if parameter and "{mass}" not in path:
+        family = options.configure(options.load(Path(path), None, measurement, None, option), *settings)
+    return Family(family, _values(values), parameter, where)
+
+
+def _runner(
+    cl: options.Level = 0.95,
+    calculator: options.Calculator = "auto",
+    convention: Annotated[str, typer.Option(help="lhc, tevatron or lep.")] = "lhc",
+    toys: options.Toys = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    checkpoint: Annotated[Path | None, typer.Option(help="A folder in which to keep the toys.")] = None,
+) -> Callable[..., Any]:
+    chosen = {"cl": cl, "calculator": calculator, "convention": convention, "toys": toys, "seed": seed}
+
+    def run(verb: Callable[..., Any], family: Family, **more: Any) -> Any:
+        with toy_progress() as bar:
+            result = verb(
+                *family[:3],
+                where=family.where,
+                **more,
+                **chosen,
+                workers=workers,
+                checkpoint=checkpoint or True,
+                progress=bar,
+            )
+        if result.failures:
+            print(f"Warning: {len(result.failures)} of {len(result.names)} points failed.", file=sys.stderr)
+        return result
+
+    return run
+
+
+with_family, with_runner = built_from("family", _family), built_from("run", _runner)
+
+
+def _curve(text: str | None) -> Any:
+    if text is None or ".root:" not in text:
+        return text
+    graph = hi.read_root(text)
+    if not hasattr(graph, "y_errors"):
+        raise InputError(f"{text} is not a graph")
+    return dict(zip(graph.x.tolist(), graph.y.tolist(), strict=True))
+
+
+@app.command("mass-scan")
+@with_family
+@with_runner
+def mass_scan(
+    family: Family,
+    run: Any,
+    compute: Annotated[list[str] | None, typer.Option(help="fit, significance or limit; by default all.")] = None,
+    cross_section: Curve = None,
+    theory: Curve = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
+    plot: options.Plot = None,
+) -> None:
+    """Fit, test and set a limit at each mass, or each value of another parameter."""
+    curves = {"cross_section": _curve(cross_section), "theory": _curve(theory)}
+    options.show(run(hi.mass_scan, family, **curves, **{"compute": compute} if compute else {}), as_json, output, plot)
+
+
+@app.command("grid-scan")
+@with_family
+@with_runner
+def grid_scan(
+    family: Family,
+    run: Any,
+    limits: Annotated[bool, typer.Option("--limits", help="Also set an upper limit at each point.")] = False,
+    as_json: options.Json = False,
+    output: options.Output = None,
+    plot: options.Plot = None,
+) -> None:
+    """Test every point of a patchset, and draw the exclusion contours."""
+    options.show(run(hi.grid_scan, family, limits=limits), as_json, output, plot)
+
+
+@app.command("global-significance")
+@with_family
+def global_significance(
+    family: Family,
+    calculator: Annotated[str, typer.Option(help="auto, upcrossings or toys.")] = "auto",
+    level: Annotated[float, typer.Option(help="The level of q0 whose upcrossings are counted.")] = 0.5,
+    toys: Annotated[int | None, typer.Option(help="Background toys; 0 counts upcrossings in the data.")] = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
+    plot: options.Plot = None,
+) -> None:
+    """Correct the largest excess of a mass scan for the look-elsewhere effect."""
+    chosen = {"calculator": calculator, "level": level, "toys": toys, "seed": seed, "workers": workers}
+    with toy_progress() as bar:
+        result = hi.global_significance(*family[:3], where=family.where, **chosen, progress=bar)
+    options.show(result, as_json, output, plot)

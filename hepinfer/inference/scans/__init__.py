@@ -1,0 +1,1 @@
+"""Searches repeated over a family of signal hypotheses, and the look-elsewhere effect."""
