@@ -114,4 +114,9 @@ def _applied(document: Any, operation: dict[str, Any]) -> Any:
         child = pointer.walk(node, part).copy()
         node[pointer.get_part(node, part)] = child
         node = child
-    return jsonpatch.JsonPatch([operation]).apply(document, in_place=True)
+    if operation["op"] not in ("add", "replace") or not pointer.parts:
+        return jsonpatch.JsonPatch([operation]).apply(document, in_place=True)
+    jsonpatch.JsonPatch([{**operation, "value": None}]).apply(document, in_place=True)  # it would copy the true value
+    key = pointer.get_part(node, pointer.parts[-1])
+    node[-1 if key == "-" and isinstance(node, list) else key] = operation["value"]
+    return document

@@ -4,6 +4,7 @@ import codecs
 import inspect
 import os
 import posixpath
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -142,6 +143,8 @@ def _format_of(source: Source) -> str:
         raise FileError(f"{source.name} is saved as UTF-16; save it as UTF-8")
     if not source.content.strip():
         raise FileError(f"{source.name} is empty")
+    if source.name.lower().endswith(".json"):
+        _ = source.json  # says where it stops being JSON
     raise FileError(f"{source.name} is in none of the model formats {', '.join(available('model format'))}")
 
 
@@ -191,20 +194,23 @@ def _is_model(member: Source) -> bool:
 
 
 def _own_patches(base: Source, members: Mapping[str, Source]) -> dict[str, Patch]:
-    """The patches of the archive's patchsets for this workspace, or else its bare patches named patch.NAME.json."""
-    patches: dict[str, Patch] = {}
+    """From the patchsets beside the workspace, or else its patch.NAME.json files, or else other patchsets for it."""
     beside = {name: member for name, member in members.items() if "/" not in name}
-    for files in (beside, members):
-        for member in dict.fromkeys(files.values()):
-            if b'"patches"' in member.content and member.has_keys("patches") and is_made_for(member, base):
-                for name, patch in read_patchset(member, base).items():
-                    if patches.setdefault(name, patch) is not patch:
-                        raise FileError(f"{patch.place} and {patches[name].place} share a name; give one patchset")
-        if patches:
-            return patches
-    for file, member in beside.items():
-        if file.startswith("patch.") and (name := file.removeprefix("patch.").removesuffix(".json")) != "json":
-            patches[name] = Patch(name, member.name, {}, member.json)
+    bare = {match[1]: member for name, member in beside.items() if (match := re.fullmatch(r"patch\.(.+)\.json", name))}
+    return (
+        _from_patchsets(base, beside)
+        or {name: Patch(name, member.name, {}, member.json) for name, member in bare.items()}
+        or _from_patchsets(base, members)
+    )
+
+
+def _from_patchsets(base: Source, members: Mapping[str, Source]) -> dict[str, Patch]:
+    patches: dict[str, Patch] = {}
+    for member in dict.fromkeys(members.values()):
+        if b'"patches"' in member.content and member.has_keys("patches") and is_made_for(member, base):
+            for name, patch in read_patchset(member, base).items():
+                if patches.setdefault(name, patch) is not patch:
+                    raise FileError(f"{patch.place} and {patches[name].place} share a name; give one patchset")
     return patches
 
 

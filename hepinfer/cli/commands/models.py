@@ -8,6 +8,7 @@ import typer
 
 import hepinfer as hi
 from hepinfer.cli import options
+from hepinfer.cli.model_command import with_model
 from hepinfer.errors import InputError, unknown
 
 app = typer.Typer()
@@ -17,18 +18,12 @@ _RENAMABLE = {"channel": "channels", "sample": "samples", "parameter": "paramete
 
 
 @app.command()
-def inspect(
-    model: options.ModelFile,
-    patch: options.Patch = None,
-    measurement: options.Measurement = None,
-    mass: options.Mass = None,
-    option: options.FormatOption = None,
-    as_json: options.Json = False,
-) -> None:
+@with_model
+def inspect(model: Any, as_json: options.Json = False) -> None:
     """Print a model's channels, samples, yields and parameters."""
     from hepinfer.models.summary import summary, summary_text
 
-    described = summary(options.load(model, patch, measurement, mass, option))
+    described = summary(model)
     print(json.dumps(described, indent=2) if as_json else summary_text(described))
 
 

@@ -38,7 +38,7 @@ class Gammas:
 def portable_channels(model: Any) -> list["hi.Channel"]:
     """Channels whose modifiers are NormFactor, NormSys, unscaled HistoSys, Gammas and Formula with `arguments`."""
     if not isinstance(model, hi.BinnedModel):
-        raise UnsupportedError(f"only models of binned templates can be written, not a {type(model).__name__}")
+        raise UnsupportedError(f"it cannot express a {type(model).__name__}, which is not made of binned templates")
     converter = _Converter(model)
     converted = {channel.name: converter.channel(channel) for channel in sorted(model.channels, key=lambda c: c.name)}
     channels = [converted[channel.name] for channel in model.channels]

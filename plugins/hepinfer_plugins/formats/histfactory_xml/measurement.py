@@ -144,13 +144,14 @@ class Measurement:
 
     def _known(self, element: Element, model: "hi.Model") -> list[str]:
         """ROOT passes over the names that the model lacks."""
-        names = []
-        for written in _listed(element):
-            if (name := self.aliases.get(written, written)) in model.parameters:
-                names.append(name)
-            elif written != "Lumi" and written not in self._functions:
-                warnings.warn(f"{element.place}: the model has no parameter {written!r}", HepinferWarning, stacklevel=2)
-        return names
+        names = {written: self.aliases.get(written, written) for written in _listed(element)}
+        known = [name for name in names.values() if name in model.parameters]
+        if lacking := [
+            key for key in names if names[key] not in model.parameters and key not in (*self._functions, "Lumi")
+        ]:
+            message = f"{element.place}: the model has no parameter {', '.join(map(repr, lacking[:12]))}"
+            warnings.warn(message, HepinferWarning, stacklevel=2)
+        return known
 
 
 def _listed(element: Element) -> list[str]:

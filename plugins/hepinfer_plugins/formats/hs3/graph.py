@@ -1,6 +1,9 @@
 """An HS3 document's named objects, as one analysis sees them."""
 
 import math
+import re
+from collections import ChainMap
+from collections.abc import Collection
 from typing import Any
 
 import hepinfer as hi
@@ -29,7 +32,8 @@ def term(value: Any, where: str) -> str | float:
     """An argument, which is a name or a number."""
     if type(value) not in (str, int, float):
         raise FileError(f"{where}: expected a name or a number, not {str(value)[:40]!r}")
-    return value if isinstance(value, str) else float(value)
+    is_name = isinstance(value, str) and not re.fullmatch(r"-?[0-9]{1,20}\.?[0-9]*", value)  # ROOT quotes some numbers
+    return value if is_name else float(value)
 
 
 class Graph:
@@ -40,6 +44,7 @@ class Graph:
         self.writers = set(by_name(metadata, "packages", "the metadata", []))
         self._objects = {key: by_name(document, key, _TOP, []) for key in _SECTIONS}
         self.distributions, self.functions = self._objects["distributions"], self._objects["functions"]
+        self._formulas = _Functions(self.functions)
         chosen = self._analysis(analysis)
         where = place("analysis", chosen)
         check_keys(chosen, ("name", "likelihood", "parameters_of_interest", "domain", "domains", "init"), where)
@@ -112,7 +117,12 @@ class Graph:
     def formula(self, name: str) -> "hi.Formula":
         """A function in terms of parameters alone."""
         self.find("functions", name)
-        return expand(name, _Functions(self.functions), self.is_parameter)
+        return expand(name, self._formulas, self.is_parameter)
+
+    def expanded(self, function: Function, label: str, observables: Collection[str]) -> "hi.Formula":
+        """An expression that is not among the document's functions, in terms of parameters and observables."""
+        functions = ChainMap({label: function}, self._formulas)
+        return expand(label, functions, lambda name: name in observables or self.is_parameter(name))
 
     def constraint(self, name: str, parameter: str | None = None) -> tuple[str, Any]:
         """The parameter that a distribution constrains, and how."""

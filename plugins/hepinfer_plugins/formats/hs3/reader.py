@@ -1,10 +1,15 @@
 """From an HS3 document to a model."""
 
+import math
 from typing import Any
+
+import numpy as np
 
 import hepinfer as hi
 from hepinfer.errors import FileError, UnsupportedError
-from hepinfer_plugins.formats.documents import check_keys, get
+from hepinfer_plugins.formats.documents import by_name, check_keys, get, numbers
+from hepinfer_plugins.formats.hs3.datasets import axes_of, events_of
+from hepinfer_plugins.formats.hs3.densities import Densities
 from hepinfer_plugins.formats.hs3.graph import Graph, names, place
 from hepinfer_plugins.formats.hs3.histfactory import read_histfactory
 
@@ -13,14 +18,61 @@ def read_document(document: dict[str, Any], analysis: str | None) -> "hi.Model":
     graph = Graph(document, analysis)
     where = place("likelihood", graph.likelihood)
     check_keys(graph.likelihood, ("name", "distributions", "data", "aux_distributions"), where)
-    distributions, data = (names(graph.likelihood, key, where) for key in ("distributions", "data"))
-    if len(distributions) != len(data) or not data:
+    distributions, datasets = (names(graph.likelihood, key, where) for key in ("distributions", "data"))
+    if len(distributions) != len(datasets) or not datasets:
         raise FileError(f"{where} needs one data set for each distribution")
-    constraints = names(graph.likelihood, "aux_distributions", where)
-    binned = []
-    for name, data_name in zip(distributions, data, strict=True):
-        node = graph.find("distributions", name)
-        if get(node, "type", str, place("distribution", node)) != "histfactory_dist":
-            raise UnsupportedError(f"{place('distribution', node)}: the type {node['type']} is not supported")
-        binned.append((node, graph.find("data", data_name)))
-    return read_histfactory(graph, binned, constraints)
+    terms = names(graph.likelihood, "aux_distributions", where)
+    templates, parametric = [], []
+    for name, data_name in zip(distributions, datasets, strict=True):
+        node, data = graph.find("distributions", name), graph.find("data", data_name)
+        if node.get("type") == "histfactory_dist":
+            templates.append((node, data))
+        else:
+            densities = Densities(graph, by_name(data, "axes", place("data set", data)))
+            parametric.append((densities, densities.convert(name), data))
+            terms = terms + densities.constraints
+    in_shapes = {name for densities, *_ in parametric for name in densities.parameters}
+    constrained = {}
+    for name in terms:
+        ends = (str(graph.find("distributions", name).get(key)) for key in ("x", "mean"))
+        constrained[name] = graph.constraint(name, next((end for end in ends if end in in_shapes), None))
+    elsewhere = [name for name, (parameter, _) in constrained.items() if parameter not in in_shapes]
+    if elsewhere and not templates:
+        raise UnsupportedError(f"no distribution uses the parameter that {elsewhere[0]!r} constrains; remove that term")
+    models = [read_histfactory(graph, templates, elsewhere)] if templates else []
+    for densities, density, data in parametric:
+        counted = {name for model in models for name in model.prior_widths()}  # many channels may name one term
+        constraints: dict[str, Any] = {}
+        for parameter, constraint in constrained.values():
+            if parameter in constraints:
+                raise UnsupportedError(f"two terms constrain {parameter!r}; merge them into one")
+            if parameter in densities.parameters and parameter not in counted:
+                constraints[parameter] = constraint
+        models.append(_parametric(graph, densities, density, data, constraints))
+    model = hi.combine(*models) if len(models) > 1 else models[0]
+    return model.configure(poi=[name for name in graph.pois if name in model.parameters]) if parametric else model
+
+
+def _parametric(graph: Graph, densities: Densities, density: Any, data: dict[str, Any], constraints: Any) -> "hi.Model":
+    where = place("data set", data)
+    if missing := [name for name in densities.parameters if name not in graph.values]:
+        raise FileError(f"the parameter {missing[0]!r} has no value in 'default_values'")
+    parameters = [graph.parameter(name, hi.Parameter(name)) for name in densities.parameters]
+    settings = {"parameters": parameters, "constraints": constraints}
+    if (kind := get(data, "type", str, where)) == "binned":
+        counts = numbers(data, "contents", where)
+        if len(axes := axes_of(data, where, len(counts))) > 1:
+            raise UnsupportedError(f"{where}: a shape can be fitted to bins of one axis only; export the events")
+        return hi.histogram(density.shape(), counts, edges=next(iter(axes.values())), **settings)
+    if kind != "unbinned":
+        raise UnsupportedError(f"{where}: the type {kind} is not supported; use binned or unbinned")
+    columns, weights = events_of(data)
+    ranges = {}
+    for name in (name for name in columns if name in density.observables):
+        axis = by_name(data, "axes", where)[name]
+        lower, upper = graph.bounds.get(name, (-math.inf, math.inf))
+        ranges[name] = get(axis, "min", float, where, lower), get(axis, "max", float, where, upper)
+    # Whole numbers and Asimov data count events; other weights call for corrected errors.
+    is_count = weights is None or "asimov" in data["name"].lower() or bool(np.all((weights >= 0) & (weights % 1 == 0)))
+    weighting = {"counts" if is_count else "weights": weights}
+    return hi.unbinned(density.shape(), {name: columns[name] for name in ranges}, ranges, **weighting, **settings)

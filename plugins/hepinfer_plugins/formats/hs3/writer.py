@@ -2,12 +2,14 @@
 
 import math
 import re
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import hepinfer as hi
 from hepinfer.errors import UnsupportedError
+from hepinfer_plugins.formats.hs3.shape_writer import ShapeWriter
 from hepinfer_plugins.formats.portable import (
     Gammas,
     for_root,
@@ -22,46 +24,49 @@ from hepinfer_plugins.formats.root_models import NO_ERROR
 _KINDS = {"gaussian": "Gauss", "poisson": "Poisson", None: "Gauss"}
 
 
+class _Contents(NamedTuple):
+    """`channels` holds the name of the distribution and the data set of each, by label."""
+
+    channels: dict[str, tuple[str, dict[str, Any]]]
+    distributions: list[dict[str, Any]]
+    functions: list[dict[str, Any]]
+    parameters: list["hi.Parameter"]
+    observables: list["hi.Parameter"]
+
+
 def document(model: Any) -> dict[str, Any]:
-    model, channels = for_root(model)
-    writer = _Writer(model)
-    distributions = [writer.channel(channel) for channel in channels]
-    used = dict.fromkeys(name for *_, modifier in modifiers_of(channels) for name in parameters_of(modifier))
-    if missing := [name for name in used if name in writer.constraints and name not in writer.constrained]:
-        raise UnsupportedError(f"it cannot express the constraint on {missing[0]!r}, which only a formula uses")
-    parameters = [model.parameters[name]._replace(name=_written(name)) for name in used]
-    pois = [_written(name) for name in model.pois if name in used]
+    if isinstance(model, hi.UnbinnedModel):
+        contents = _unbinned(model, terms := _Terms(model.constraints))
+    else:
+        model, channels = for_root(model)
+        contents = _binned(model, channels, terms := _Terms(model.constraints))
+    parameters = contents.parameters
+    pois = [name for name in map(_written, model.pois) if any(item.name == name for item in parameters)]
+    everything = parameters + terms.observed + contents.observables
     domains = {
-        "default_domain": parameters + writer.observed,
-        "nuisance_parameters": [item for item in parameters if item.name not in pois and not is_fixed(item)],
-        "global_observables": writer.observed,
-        "parameters_of_interest": [item for item in parameters if item.name in pois],
+        "analysis_nuisance_parameters": [item for item in parameters if item.name not in pois and not is_fixed(item)],
+        "analysis_global_observables": terms.observed,
+        "analysis_parameters_of_interest": [item for item in parameters if item.name in pois],
     }
-    domains = {
-        name if name == "default_domain" else f"analysis_{name}": items for name, items in domains.items() if items
+    domains = {name: items for name, items in domains.items() if items}
+    names = [name for name, _ in contents.channels.values()]
+    data = [{"name": f"obsData_{label}", **node} for label, (_, node) in contents.channels.items()]
+    labels = {"index_cat": "channelCat", "indices": list(range(len(names))), "labels": list(contents.channels)}
+    values = [{"name": item.name, "value": item.start, "const": is_fixed(item)} for item in everything]
+    analysis = {
+        "name": "analysis",
+        "likelihood": "likelihood",
+        "parameters_of_interest": pois,
+        "domains": list(domains),
     }
-    data = [
-        {"name": f"obsData_{channel.name}", "type": "binned", "axes": _axes(channel), "contents": channel.data}
-        for channel in channels
-    ]
-    names = [distribution["name"] for distribution in distributions]
-    labels = {"index_cat": "channelCat", "indices": list(range(len(channels))), "labels": [c.name for c in channels]}
-    values = [{"name": p.name, "value": p.start, "const": is_fixed(p)} for p in domains.get("default_domain", ())]
     return {
         "metadata": {"hs3_version": "0.2", "packages": [{"name": "hepinfer", "version": hi.__version__}]},
-        "analyses": [
-            {
-                "name": "analysis",
-                "likelihood": "likelihood",
-                "parameters_of_interest": pois,
-                "domains": list(domains)[1:],
-            }
-        ],
+        "analyses": [analysis],
         "likelihoods": [{"name": "likelihood", "distributions": names, "data": [item["name"] for item in data]}],
-        "distributions": distributions + list(writer.terms.values()),
-        "functions": list(writer.functions.values()),
+        "distributions": contents.distributions + list(terms.distributions.values()),
+        "functions": contents.functions + terms.functions,
         "data": data,
-        "domains": [_domain(name, items) for name, items in domains.items()],
+        "domains": [_domain(name, items) for name, items in {"default_domain": everything, **domains}.items()],
         "parameter_points": [{"name": "default_values", "parameters": values}],
         "misc": {
             "ROOT_internal": {
@@ -71,6 +76,46 @@ def document(model: Any) -> dict[str, Any]:
             }
         },
     }
+
+
+def _binned(model: "hi.BinnedModel", channels: list["hi.Channel"], terms: "_Terms") -> _Contents:
+    writer = _TemplateWriter(terms)
+    distributions = [writer.channel(channel) for channel in channels]
+    modifiers = [modifier for *_, modifier in modifiers_of(channels)]
+    used = dict.fromkeys(name for modifier in modifiers for name in parameters_of(modifier))
+    carried = {name for m in modifiers if not isinstance(m, hi.Formula) for name in parameters_of(m)}
+    if missing := [name for name in used if name in terms.constraints and name not in carried]:
+        raise UnsupportedError(f"it cannot express the constraint on {missing[0]!r}, which only a formula uses")
+    return _Contents(
+        {c.name: (f"model_{c.name}", {"type": "binned", "axes": _axes(c), "contents": c.data}) for c in channels},
+        distributions,
+        list(writer.functions.values()),
+        [model.parameters[name]._replace(name=_written(name)) for name in used],
+        [],
+    )
+
+
+def _unbinned(model: "hi.UnbinnedModel", terms: "_Terms") -> _Contents:
+    region, events, writer = model.region, model.data, ShapeWriter()
+    if not all(map(region.is_plain, range(len(region.names)))) or region.ranges != region.yield_ranges:
+        raise UnsupportedError("it cannot express excluded windows, or yields that refer to another range")
+    if invalid := [name for name in (*model.parameters, *region.names) if not (name.isidentifier() and name.isascii())]:
+        raise UnsupportedError(f"ROOT does not accept the name {invalid[0]!r}")
+    if shared := [name for name in region.names if name in model.parameters]:
+        raise UnsupportedError(f"{shared[0]!r} names both an observable and a parameter")
+    top = writer.add(model.shape, region.names[0])
+    for (name, constraint), observed in zip(model.constraints.items(), events.auxiliary.tolist(), strict=True):
+        terms.constraints[name] = replace(constraint, observed=observed)
+    if factors := list(map(terms.name_of, model.constraints)):
+        writer.distributions.append({"name": "constrained_model", "type": "product_dist", "factors": [top, *factors]})
+        top = "constrained_model"
+    observables = [
+        hi.Parameter(n, float(np.clip(0, *ends)), *ends) for n, ends in zip(region.names, region.ranges, strict=True)
+    ]
+    data = {"type": "unbinned", "axes": _domain("", observables)["axes"], "entries": events.x.T}
+    data |= {} if events.weights is None else {"weights": events.weights}
+    parameters = list(model.parameters.values())
+    return _Contents({"events": (top, data)}, writer.distributions, writer.functions, parameters, observables)
 
 
 def _written(name: str) -> str:
@@ -94,13 +139,10 @@ def _axes(channel: "hi.Channel") -> list[dict[str, Any]]:
     return [{"name": name, "edges": edges}]
 
 
-class _Writer:
-    def __init__(self, model: "hi.BinnedModel") -> None:
-        self.constraints = model.constraints
-        self.terms: dict[str, dict[str, Any]] = {}  # the constraints' distributions, by parameter
-        self.functions: dict[str, dict[str, Any]] = {}
-        self.observed: list[hi.Parameter] = []
-        self.constrained: set[str] = set()
+class _TemplateWriter:
+    def __init__(self, terms: "_Terms") -> None:
+        self.terms, self.constraints = terms, terms.constraints
+        self.functions: dict[str, dict[str, Any]] = {}  # by expression
 
     def channel(self, channel: "hi.Channel") -> dict[str, Any]:
         node: dict[str, Any] = {"name": f"model_{channel.name}", "type": "histfactory_dist", "axes": _axes(channel)}
@@ -130,7 +172,6 @@ class _Writer:
             function = {"name": f"function_{len(self.functions)}", "type": "generic_function", "expression": expression}
             return {"name": self.functions.setdefault(expression, function)["name"], "type": "custom"}
         if isinstance(modifier, Gammas):  # as ROOT writes them, free factors are those without errors
-            self.constrained.update(modifier.names)
             return {
                 "name": modifier.name,
                 "type": "shapesys",
@@ -140,7 +181,7 @@ class _Writer:
             }
         node: dict[str, Any] = {"name": modifier.name, "parameter": modifier.name}
         if modifier.name in self.constraints:
-            node["constraint_name"] = self._term(modifier.name)
+            node["constraint_name"] = self.terms.name_of(modifier.name)
         if isinstance(modifier, hi.NormFactor):
             return node | {"type": "normfactor"}
         if modifier.name not in self.constraints:
@@ -153,13 +194,23 @@ class _Writer:
         code = {} if modifier.interpolation == "code4" else {"interpolation": 1}
         return node | code | {"type": "normsys", "data": {"hi": float(modifier.hi), "lo": float(modifier.lo)}}
 
-    def _term(self, name: str) -> str:
-        if name not in self.terms:
+
+class _Terms:
+    """The constraints as distributions, with their global observables."""
+
+    def __init__(self, constraints: dict[str, Any]) -> None:
+        self.constraints = dict(constraints)
+        self.distributions: dict[str, dict[str, Any]] = {}  # by parameter
+        self.functions: list[dict[str, Any]] = []
+        self.observed: list[hi.Parameter] = []
+
+    def name_of(self, name: str) -> str:
+        if name not in self.distributions:
             constraint, observed = self.constraints[name], f"nom_{name}"
             node: dict[str, Any] = {"name": f"{name}Constraint"}
             if isinstance(constraint, hi.PoissonConstraint):
                 mean = {"name": f"{name}_poisMean", "type": "product", "factors": [name, constraint.rate]}
-                self.functions[f"the mean of {name}"] = mean
+                self.functions.append(mean)
                 node |= {"type": "poisson_dist", "x": observed, "mean": mean["name"], "integer": False}
                 ends = 0.0, math.inf
             elif constraint.sigma_below is None:
@@ -167,7 +218,6 @@ class _Writer:
                 ends = constraint.observed - 20 * constraint.sigma, constraint.observed + 20 * constraint.sigma
             else:
                 raise UnsupportedError(f"the two-sided width of {name!r}")
-            self.terms[name] = node
-            self.constrained.add(name)
+            self.distributions[name] = node
             self.observed.append(hi.Parameter(observed, constraint.observed, *ends, fixed=True))
-        return str(self.terms[name]["name"])
+        return str(self.distributions[name]["name"])

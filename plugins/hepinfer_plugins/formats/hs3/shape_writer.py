@@ -1,0 +1,78 @@
+"""From a shape to HS3's distributions."""
+
+from typing import Any
+
+import hepinfer as hi
+from hepinfer import expressions as ex
+from hepinfer.errors import UnsupportedError
+from hepinfer_plugins.formats.hs3.densities import PLAIN, SERIES, negated
+
+_PLAIN = {shape: (kind, observable, keys) for kind, (shape, observable, keys) in PLAIN.items()}
+_SERIES = {shape: kind for kind, shape in SERIES.items()}
+_FORMULAS = {  # for the shapes that HS3 has no type for
+    "BreitWigner": "1 / ((x - mass)^2 + width^2 / 4)",
+    "RelativisticBreitWigner": "1 / ((x^2 - mass^2)^2 + mass^2 * width^2)",
+    "StudentT": "(1 + ((x - mean) / scale)^2 / nu)^(-(nu + 1) / 2)",
+    "PowerLaw": "x^exponent",
+}
+
+
+class ShapeWriter:
+    def __init__(self) -> None:
+        self.distributions: list[dict[str, Any]] = []
+        self.functions: list[dict[str, Any]] = []
+
+    def add(self, shape: Any, observable: str) -> str:
+        """The name of the new distribution."""
+        node = self._node(shape, observable)
+        self.distributions.append({"name": f"{type(shape).__name__.lower()}_{len(self.distributions)}", **node})
+        return str(self.distributions[-1]["name"])
+
+    def _argument(self, node: ex.Node) -> str | float:
+        if isinstance(node, ex.Name):
+            return node.name
+        if not ex.names(node):
+            return float(ex.evaluate(node, {}))
+        name = f"function_{len(self.functions)}"
+        self.functions.append({"name": name, "type": "generic_function", "expression": ex.unparse(node)})
+        return name
+
+    def _node(self, shape: Any, x: str) -> dict[str, Any]:
+        kind = type(shape).__name__
+        if isinstance(shape, hi.shapes.Sum):
+            coefficients = list(map(self._argument, shape.nodes[: len(shape.coefficients)]))
+            summands = [self.add(part, x) for part in shape.parts]
+            return {
+                "type": "mixture_dist",
+                "summands": summands,
+                "coefficients": coefficients,
+                "extended": shape.extended,
+            }
+        if isinstance(shape, hi.shapes.Product):
+            return {"type": "product_dist", "factors": [self.add(part, name) for name, part in shape.factors.items()]}
+        if kind in _PLAIN:
+            written, observable, keys = _PLAIN[kind]
+            node = {"type": written, observable: x, **dict(zip(keys, map(self._argument, shape.nodes), strict=True))}
+            return node | {"sigma_R": node["sigma_L"]} if "sigma_L" in node else node
+        if kind in _SERIES and shape.domain is None:
+            return {"type": _SERIES[kind], "x": x, "coefficients": list(map(self._argument, shape.nodes))}
+        if kind == "Exponential":
+            return {"type": "exponential_dist", "x": x, "c": self._argument(negated(shape.nodes[0]))}
+        if kind == "Uniform":
+            return {"type": "uniform_dist", "x": [x]}
+        if kind == "Template":
+            data = {"axes": [{"name": x, "edges": shape.edges}], "contents": shape.contents}
+            return {"type": "histogram_dist", "data": data}
+        tree = (
+            ex.parse(_FORMULAS[kind]) if kind in _FORMULAS else getattr(getattr(shape, "function", None), "tree", None)
+        )
+        if tree is None or any(isinstance(part, ex.Slot) for part in ex.walk(tree)):
+            raise UnsupportedError(f"it cannot express this {kind}; write it as a shapes.Function of named parameters")
+        values = dict(zip(shape.arguments, shape.nodes, strict=True)) | {"x": ex.Name(x)}
+        return {"type": "generic_dist", "expression": ex.unparse(_substituted(tree, values))}
+
+
+def _substituted(node: ex.Node, values: dict[str, ex.Node]) -> ex.Node:
+    if isinstance(node, ex.Name):
+        return values.get(node.name, node)
+    return ex.map_children(lambda child: _substituted(child, values), node)
