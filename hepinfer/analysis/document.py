@@ -13,7 +13,7 @@ from hepinfer.errors import FileError
 from hepinfer.io.rootfile import reading
 
 MAX_BYTES = 2_000_000
-MAX_VALUES = 500_000  # once anchors are written out
+MAX_VALUES = 200_000  # once anchors are written out
 MAX_DEPTH = 30
 
 Place = Sequence[str | int]

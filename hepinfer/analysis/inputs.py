@@ -20,6 +20,7 @@ from hepinfer.io.rootobjects import as_histogram, read_histogram
 from hepinfer.ntuple.binning import Edges
 from hepinfer.ntuple.cache import Cache, stamp
 from hepinfer.ntuple.drawing import factors_of, numbers_entries, placed
+from hepinfer.ntuple.duplicates import without_duplicates
 from hepinfer.ntuple.filling import Request, Tally
 from hepinfer.ntuple.passes import Passes, fill_parts
 from hepinfer.ntuple.sources import Part, find_parts
@@ -88,27 +89,33 @@ class Inputs(ExitStack):
                 raise FileError(f"{setup.document.where_is(files[0])}: {error}") from None
             if variation.tree:
                 parts = [dataclasses.replace(part, tree=variation.tree) for part in parts]
-            self._parts[key] = tuple(placed(parts, self._numbered))
+            parts = placed(parts, self._numbered)
+            if sample.unique:
+                with self.located():
+                    parts = without_duplicates(parts, self._request(name, sample.unique, (), ()), self.workers)
+            self._parts[key] = tuple(parts)
         return self._parts[key]
+
+    def _request(self, name: str, variables: Sequence[str], edges: Sequence[Edges], factors: Sequence[str]) -> Request:
+        config, sample = self.setup.config, self.setup.samples[name]
+        aliases = (*config.definitions.items(), *self.functions.items(), *sample.definitions.items())
+        return Request(tuple(variables), tuple(edges), factors_of(config.selection, sample.selection, factors), aliases)
 
     def order(
         self,
         name: str,
-        variables: Sequence[Expression],
+        variables: Sequence[Any],
         edges: Sequence[Edges],
-        factors: Sequence[Expression],
+        factors: Sequence[str],
         variation: Variation = NOMINAL,
         weighted: bool = True,
     ) -> Order:
         """A histogram of a sample, with the file's and the sample's definitions, selections and weights."""
-        config, sample = self.setup.config, self.setup.samples[name]
-        weights = (
-            [*config.weight, *sample.weight, *variation.weight] if weighted and name not in self.setup.data else []
-        )
-        every = factors_of(config.selection, sample.selection, factors, weights)
-        aliases = (*config.definitions.items(), *self.functions.items(), *sample.definitions.items())
-        request = Request(tuple(variables), tuple(edges), every, aliases, tuple(variation.replace.items()))
-        return Order(self.parts(name, variation), request)
+        if weighted and name not in self.setup.data:
+            factors = [*factors, *self.setup.config.weight, *self.setup.samples[name].weight, *variation.weight]
+        request = self._request(name, variables, edges, factors)
+        varied = dataclasses.replace(request, replacements=tuple(variation.replace.items()))
+        return Order(self.parts(name, variation), varied)
 
     @contextmanager
     def located(self) -> Iterator[None]:

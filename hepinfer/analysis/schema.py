@@ -115,6 +115,8 @@ class Sample(Source):
     selection: Texts = []
     definitions: Definitions = {}
     """Names for expressions, in addition to or in place of the file's."""
+    unique: Texts = []
+    """Expressions such as [run, event]. Of the selected entries that agree in all of them, only the first counts."""
     regions: Texts = ["*"]
     """Names or patterns of the regions in which it takes part."""
     scale: float = 1.0
@@ -134,8 +136,8 @@ class Sample(Source):
     def _check_source(self) -> Self:
         if not (self.files or self.histograms):
             raise ValueError("a sample needs files or histograms")
-        if self.histograms and (self.selection or self.definitions):
-            raise ValueError("ready histograms take no selection or definitions")
+        if self.histograms and (self.selection or self.definitions or self.unique):
+            raise ValueError("ready histograms take no selection, definitions or unique")
         if (self.cross_section is None) != (self.sum_of_weights is None):
             raise ValueError("cross_section and sum_of_weights go together; for weights that sum to 1, say so")
         return self

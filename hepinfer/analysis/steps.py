@@ -74,7 +74,9 @@ def fit(setup: Setup, model: BinnedModel) -> Findings:
     )
     priors = {name: prior for name, prior in model.prior_widths().items() if name in names.values}
     figures = {"pulls": functools.partial(_pulls_figure, fitted, priors)} if priors else {}
-    return Findings({"fit": fitted}, figures | {"correlations": functools.partial(fitted.plot, MOST_CORRELATIONS)}, root, tables)
+    return Findings(
+        {"fit": fitted}, figures | {"correlations": functools.partial(fitted.plot, MOST_CORRELATIONS)}, root, tables
+    )
 
 
 def limit(setup: Setup, model: BinnedModel, workers: Any) -> Findings:

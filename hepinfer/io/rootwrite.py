@@ -22,7 +22,7 @@ def make_histogram(edges: Any, values: Any, variances: Any = None, title: str = 
     return histogram
 
 
-def _axis(axis: Any, letter: str) -> Any:
+def writable_axis(axis: Any, letter: str) -> Any:
     from uproot.writing import identify
 
     continuous = hasattr(axis, "edges") and not isinstance(axis, bh.axis.IntCategory | bh.axis.StrCategory)
@@ -51,12 +51,12 @@ def _histogram(histogram: Any) -> Any:
     )
     entries = values.sum() ** 2 / variances.sum() if variances.sum() > 0 else abs(values.sum())
     to_root, moments = ((identify.to_TH1x, 4), (identify.to_TH2x, 7), (identify.to_TH3x, 11))[histogram.ndim - 1]
-    axes = (_axis(axis, letter) for axis, letter in zip(histogram.axes, "xyz", strict=False))
+    axes = (writable_axis(axis, letter) for axis, letter in zip(histogram.axes, "xyz", strict=False))
     title = str(getattr(histogram, "title", "") or "")
     return to_root(None, title, values, entries, *[0.0] * moments, variances, *axes)
 
 
-def _graph(graph: Graph) -> Any:
+def writable_graph(graph: Graph) -> Any:
     import uproot
 
     columns = {"x": np.asarray(graph.x, dtype=float), "y": np.asarray(graph.y, dtype=float)}
@@ -90,7 +90,7 @@ def _writable(name: str, value: Any) -> Any:
     if isinstance(value, bh.Histogram) and 1 <= value.ndim <= 3:
         return _histogram(value)
     if isinstance(value, Graph):
-        return _graph(value)
+        return writable_graph(value)
     if isinstance(value, str):
         return value
     raise InputError(f"cannot write {name!r}: ROOT files take histograms and arrays of up to 3 axes, graphs and text")

@@ -50,6 +50,18 @@ def make_axes(bins: Any, count: int) -> tuple[Any, ...]:
     return axes
 
 
+def automatic_binning(values: Array, count: int) -> tuple[int, float, float]:
+    """About `count` bins with round limits that hold every finite value; one for each number if those are whole."""
+    from matplotlib.ticker import MaxNLocator
+
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
+    if high - low < count and (finite == np.rint(finite)).all():
+        return int(high - low) + 1, low - 0.5, high + 0.5
+    ticks = np.asarray(MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high))
+    return len(ticks), ticks[0], 2 * ticks[-1] - ticks[-2]
+
+
 def edges_of(axis: Any) -> Edges:
     """Equal bins have the edges that ROOT computes, which decide the bin of a value that lies on one."""
     if isinstance(axis, bh.axis.Regular):

@@ -19,7 +19,7 @@ from hepinfer.ntuple.columns import MAX_EXACT_INTEGER, Column, as_column
 from hepinfer.ntuple.rows import Note, Rows, Value, either, merged, offsets_of, take
 from hepinfer.ntuple.rules import RULES
 from hepinfer.ntuple.terms import LOOPS, TRUTHS, Term, loops_over
-from hepinfer.ntuple.trees import Branch, Tree
+from hepinfer.ntuple.trees import Branch, Reader, Tree
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -68,8 +68,8 @@ def _settled(name: str, operands: list[Value]) -> dict[Note, Array]:
 
 
 class Chunk:
-    def __init__(self, tree: Tree, start: int, stop: int) -> None:
-        self.tree, self.start, self.stop = tree, start, stop
+    def __init__(self, tree: Tree, reader: Reader, start: int, stop: int) -> None:
+        self.tree, self.reader, self.start, self.stop = tree, reader, start, stop
         self.entries = Rows(np.arange(stop - start + 1))
         self.answers: dict[Any, Any] = {}
         self._recent: OrderedDict[Any, tuple[Any, int]] = OrderedDict()
@@ -88,7 +88,7 @@ class Chunk:
 
     @_once
     def _array(self, branch: Branch) -> Any:
-        return branch.read(self.start, self.stop)
+        return self.reader.read(branch, self.start, self.stop)
 
     @_once
     def _column(self, source: Any) -> Column:
@@ -201,6 +201,10 @@ class Chunk:
         match term.kind:
             case "size":
                 return np.diff(self._column(term.detail).offsets[0])
+            case "kept":
+                skipped, kept = np.frombuffer(part.skipped, np.int64), np.ones(rows.size)
+                kept[skipped[slice(*np.searchsorted(skipped, [self.start, self.stop]))] - self.start] = 0
+                return kept
             case "Iteration$":
                 return rows.iteration
             case "Length$":

@@ -1,5 +1,6 @@
 """`draw`, `fill` and `columns`: TTree::Draw for lists of files."""
 
+import functools
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, InputError
 from hepinfer.expressions import parse_axes, unparse
-from hepinfer.ntuple.binning import edges_of, make_axes, to_histogram
+from hepinfer.ntuple.binning import automatic_binning, edges_of, make_axes, to_histogram
 from hepinfer.ntuple.cache import Cache
 from hepinfer.ntuple.filling import Request, Tally, read_part
 from hepinfer.ntuple.passes import fill_parts
@@ -72,29 +73,17 @@ def _aliases(aliases: Mapping[str, Expression] | None) -> Aliases:
     return tuple(zip(aliases or {}, _checked((aliases or {}).values()), strict=True))
 
 
-def _read(task: tuple[Part, Request]) -> tuple[Array, Tally]:
-    return read_part(*task)
-
-
 def read_rows(parts: Sequence[Part], request: Request, workers: Workers = None) -> tuple[Array, Tally]:
     """`read_part` for a list of files."""
-    blocks, (first, *others) = zip(*map_tasks(_read, [(part, request) for part in parts], workers), strict=True)
+    blocks, (first, *others) = zip(
+        *map_tasks(functools.partial(read_part, request=request), parts, workers), strict=True
+    )
     return np.concatenate(blocks), sum(others, first)
 
 
 def _automatic_bins(parts: list[Part], request: Request, workers: Workers) -> Any:
-    """Round limits that hold every finite value, and whole bins for whole numbers."""
-    from matplotlib.ticker import MaxNLocator
-
-    binnings = []
-    for column in read_rows(parts, request, workers)[0].T[:-1]:
-        finite, count = column[np.isfinite(column)], AUTOMATIC_BINS[min(len(request.variables), 3) - 1]
-        low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
-        if high - low < count and (finite == np.rint(finite)).all():
-            binnings.append((int(high - low) + 1, low - 0.5, high + 0.5))
-        else:
-            ticks = np.asarray(MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high))
-            binnings.append((len(ticks), ticks[0], 2 * ticks[-1] - ticks[-2]))
+    count = AUTOMATIC_BINS[min(len(request.variables), 3) - 1]
+    binnings = [automatic_binning(column, count) for column in read_rows(parts, request, workers)[0].T[:-1]]
     return binnings if len(binnings) > 1 else binnings[0]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 import hepinfer
 from hepinfer.arrays import Array
+from hepinfer.expressions import Name
 from hepinfer.ntuple import kernels
 from hepinfer.ntuple.binning import Edges
 from hepinfer.ntuple.chunk import Chunk
@@ -19,7 +20,7 @@ from hepinfer.ntuple.compiler import Compiler
 from hepinfer.ntuple.rows import Note, Rows, either, merged
 from hepinfer.ntuple.sources import Part
 from hepinfer.ntuple.terms import Aliases, Expression, Term
-from hepinfer.ntuple.trees import Tree, open_tree
+from hepinfer.ntuple.trees import Reader, Tree, open_tree
 
 NAN_VALUE = Note("altered", "the value is NaN, which a histogram puts in its overflow")
 
@@ -83,13 +84,16 @@ def _plan(compiler: Compiler, request: Request) -> _Plan:
     scope = compiler.scope(request.aliases, request.replacements)
     variables = tuple(compiler.once(scope.number(variable)) for variable in request.variables)
     factors = [factor for each in request.factors for factor in compiler.factors(scope.number(each))]
+    if compiler.tree.part.skipped:
+        factors.append(compiler.term("kept", None, (), Name("kept")))
     cut = compiler.product([factor for factor in factors if factor.is_truth], "&&")
     return _Plan(variables, cut, compiler.product([factor for factor in factors if not factor.is_truth]))
 
 
 def _chunks(tree: Tree, compiler: Compiler) -> Iterator[Chunk]:
+    reader = Reader()
     for start, stop in tree.chunks(compiler.branches):
-        chunk = Chunk(tree, start, stop)
+        chunk = Chunk(tree, reader, start, stop)
         yield chunk
         chunk.entries.release()
 

@@ -23,6 +23,7 @@ class Part:
     first: int = 0  # the entries before it in its list of files; counted only if needed
     total: int | None = None  # the entries of the whole list, likewise
     entries: tuple[int, int | None] = (0, None)  # the range to read, numbered through the whole list
+    skipped: bytes = b""  # entries of this file to leave out, as sorted 64-bit integers
 
     def __str__(self) -> str:
         return f"{self.file}:{self.tree}" if self.tree else self.file

@@ -30,8 +30,9 @@ class ExpressionError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """`kind` is "constant", "column", "size", "apply", "once" (for each entry), a counter or a loop.
+    """A node of the computation.
 
+    `kind` is "constant", "column", "size", "kept" (not skipped), "apply", "once" (for each entry), a counter or a loop.
     A column's `detail` is its Branch or Python function, and its `operands` hold, for each level of nesting, an
     index or None to loop over it.
     """
@@ -75,7 +76,9 @@ class Term:
 
     @property
     def is_truth(self) -> bool:
-        return self.operands[0].is_truth if self.kind == "once" else self.kind == "apply" and self.detail[0] in TRUTHS
+        if self.kind == "once":
+            return self.operands[0].is_truth
+        return self.kind == "kept" or (self.kind == "apply" and self.detail[0] in TRUTHS)
 
     def __str__(self) -> str:
         return quoted(syntax.unparse(self.node)).strip("'")

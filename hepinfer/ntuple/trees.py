@@ -1,9 +1,10 @@
 """An open TTree, TNtuple or RNTuple with its friends: finding branches by name, and reading them."""
 
+import bisect
 import dataclasses
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -139,26 +140,49 @@ class Tree:
         trees = [tree for _, tree in self._with_friends()]
         return list(dict.fromkeys(name for tree in trees for name in (*tree._short_names, *tree._branches)))
 
-    def _boundaries(self, key: str) -> list[int]:
-        """The entries at which a branch's compressed blocks start."""
+    def block_ends(self, key: str) -> list[int]:
+        """The entries at which a branch's compressed blocks end."""
         with reading(self.part):
             if self.is_rntuple:
-                return [cluster.num_first_entry for cluster in self._stored.cluster_summaries]
-            return list(self.stored_branch(key).entry_offsets)
+                return [each.num_first_entry + each.num_entries for each in self._stored.cluster_summaries]
+            return [int(end) for end in self.stored_branch(key).entry_offsets[1:]]
 
-    def chunks(self, branches: Iterable[Branch]) -> Iterator[tuple[int, int]]:
-        """Ranges of entries that end with blocks of the coarsest branch, so that little is decompressed twice."""
+    def chunks(self, branches: Collection[Branch]) -> Iterator[tuple[int, int]]:
+        """Ranges of entries of about one size. Where they can, they end with the blocks of the coarsest branch."""
         first, last = self.part.entries
         start = max(first - self.part.first, 0)
         stop = self.entries if last is None else min(last - self.part.first, self.entries)
-        blocks = [found for branch in branches if len(found := branch.tree._boundaries(branch.key)) > 0 and any(found)]
-        size = min(CHUNK_ENTRIES, CHUNK_VALUES // max(len(blocks), 1))
-        for end in min(blocks, key=len, default=range(0, stop, size) if not self.is_rntuple else []):
-            if start + size <= end < stop:
-                yield start, int(end)
-                start = int(end)
-        if start < stop:
-            yield start, stop
+        ends = min(filter(None, (branch.tree.block_ends(branch.key) for branch in branches)), key=len, default=[])
+        size = min(CHUNK_ENTRIES, CHUNK_VALUES // max(len(branches), 1))
+        while start < stop:
+            end = _next_end(ends, start + size)
+            end = min(end if end <= start + 2 * size else start + size, stop)
+            yield start, end
+            start = end
+
+
+def _next_end(ends: list[int], entry: int) -> int:
+    place = bisect.bisect_left(ends, entry)
+    return ends[place] if place < len(ends) else entry
+
+
+class Reader:
+    """Reads ranges of entries in order. A block that reaches past one range is kept for the next."""
+
+    def __init__(self) -> None:
+        self._ends: dict[Branch, list[int]] = {}
+        self._kept: dict[Branch, tuple[int, Any]] = {}
+
+    def read(self, branch: Branch, start: int, stop: int) -> Any:
+        if branch not in self._ends:
+            self._ends[branch] = branch.tree.block_ends(branch.key)
+        first, array = self._kept.pop(branch, (start, ()))
+        if stop > first + len(array):
+            end = min(_next_end(self._ends[branch], stop), branch.tree.entries)
+            first, array = start, branch.read(start, end)
+        if stop < first + len(array):
+            self._kept[branch] = first, array
+        return array if len(array) == stop - start else array[start - first : stop - first]
 
 
 @contextmanager

@@ -244,6 +244,15 @@ def test_chunks_change_nothing_and_bound_memory(tmp_path, monkeypatch):
     assert peaks[2] < 1.5 * peaks[1]
 
 
+@pytest.mark.parametrize("tree", ["events", "events_rntuple"])
+@pytest.mark.parametrize("size", [37, 150])
+def test_chunks_need_not_match_the_baskets(tree, size, monkeypatch):
+    asked = ("Sum$(hits)+jet_pt*p3[1]+Entry$", 'label=="sig"', f"{FILE}:{tree}")
+    whole = values(*asked, entries=(11, 470))
+    monkeypatch.setattr(trees, "CHUNK_ENTRIES", size)
+    assert values(*asked, entries=(11, 470)).tolist() == whole.tolist()
+
+
 def test_a_remote_file(tmp_path):
     content = FILE.read_bytes()
 

@@ -1,0 +1,154 @@
+"""The example, the report, blinding and the cache."""
+
+import hashlib
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import uproot
+from ruamel.yaml import YAML
+
+import hepinfer as hi
+from hepinfer.analysis.configuration import json_schema
+from hepinfer.analysis.examples import write_example
+from hepinfer.ntuple import passes
+from references import FOLDER
+
+PROJECT = FOLDER.parent
+HOSTILE = "<script>document.title='run'</script> $\\bad{ & _"
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    path = write_example("search", tmp_path_factory.mktemp("my [é] search"))
+    text = path.read_text().replace("Example search", json.dumps(HOSTILE)).replace("Z + jets", json.dumps(HOSTILE))
+    path.write_text(text.replace("  VR:", '  "../V:R <b>":'))
+    return path.parent / "results", hi.run(path)
+
+
+def test_the_example_finds_what_was_put_into_its_data(example):
+    fit, limit = example[1].fit, example[1].limit
+    for name, truth in (("mu", 0.7), ("mu_top", 1.07)):
+        assert fit.values[name] == pytest.approx(truth, abs=2 * fit.errors[name])
+    assert limit.upper == pytest.approx(fit.values["mu"] + 1.8 * fit.errors["mu"], rel=0.1)
+
+
+def test_outputs_agree_with_each_other(example):
+    folder, result = example
+    written = {str(path.relative_to(folder)) for path in folder.rglob("*.*") if "cache" not in path.parts}
+    assert (
+        written
+        == set(result.files)
+        > {f"plots/{name}.{kind}" for name in ("prefit_SR", "postfit_SR", "cls") for kind in ("png", "pdf")}
+    )
+    assert json.loads((folder / "results.json").read_text())["result"]["limit"]["upper"] == result.limit.upper
+    total = hi.read_histogram(f"{folder}/results.root:postfit/SR/total")
+    assert (total.sum().value, np.sqrt(total.variances())) == (
+        pytest.approx(result.postfit["SR"].total[0]),
+        pytest.approx(result.postfit["SR"].errors),
+    )
+    assert hi.read_histogram(f"{folder}/results.root:limit/upper").values().tolist() == [
+        result.limit.upper,
+        *result.limit.expected,
+    ]
+    data = folder.parent / "ntuples" / "data.root"
+    assert result.inputs[str(data)] == f"sha256:{hashlib.sha256(data.read_bytes()).hexdigest()}"
+    assert result.inputs[str(data)] in (folder / "report.html").read_text()
+
+
+def test_hepdata_accepts_the_export(example):
+    validators = pytest.importorskip("hepdata_validator.full_submission_validator")
+    validator = validators.FullSubmissionValidator(autoload_remote_schemas=False)
+    assert validator.validate(directory=str(example[0] / "hepdata")), validator.get_messages()
+
+
+def test_the_report_is_self_contained_and_keeps_text_as_text(example):
+    page = (example[0] / "report.html").read_text()
+    assert "<script" not in page
+    assert "<b>" not in page
+    assert page.count(" src=") == page.count(' src="data:image/png') == 11
+
+
+def test_the_report_in_a_browser(example, tmp_path):
+    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    probe = """<iframe src="report.html" onload="const page = this.contentDocument; document.body.textContent =
+        JSON.stringify([page.title, [...page.images].filter(image => image.naturalWidth > 500).length,
+        page.documentElement.scrollWidth <= this.clientWidth])" width="1000"></iframe>"""
+    shutil.copy(example[0] / "report.html", tmp_path)
+    (tmp_path / "probe.html").write_text(probe)
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync allow-file-access-from-files dump-dom" + " no-sandbox" * (
+        hasattr(os, "geteuid") and os.geteuid() == 0
+    )
+    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
+    shown = subprocess.run([*command, (tmp_path / "probe.html").as_uri()], capture_output=True, text=True, timeout=120)
+    assert json.loads(html.unescape(re.search(r"<body>(.*?)\s*</body>", shown.stdout, re.DOTALL)[1])) == [
+        HOSTILE,
+        11,
+        True,
+    ]
+
+
+def test_the_sample_and_the_schema_are_up_to_date(cli, tmp_path):
+    assert "hepinfer run" in cli("example", "search", tmp_path).out
+    assert (tmp_path / "analysis.yml").read_text() == (PROJECT / "samples" / "search" / "analysis.yml").read_text()
+    assert json.loads(cli("schema").out) == json.loads((PROJECT / "docs" / "analysis.schema.json").read_text())
+    (tmp_path / "analysis.yml").write_text("mine")
+    assert "exists already" in cli("example", "search", tmp_path).err
+
+
+def test_the_schema_accepts_the_sample():
+    jsonschema = pytest.importorskip("jsonschema")
+    sample = YAML().load(PROJECT / "samples" / "search" / "analysis.yml")
+    jsonschema.validate(sample, json_schema())
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({**sample, "limits": {}}, json_schema())
+
+
+def test_a_stored_result_opens():
+    assert hi.read_result(FOLDER / "data" / "analysis-result-1.json").postfit["SR"].data.tolist() == [44, 37]
+
+
+def test_changing_the_fit_reads_no_ntuple(study, monkeypatch):
+    read, fill_part = [], passes.fill_part
+    monkeypatch.setattr(passes, "fill_part", lambda part, requests: read.append(part.file) or fill_part(part, requests))
+    study.run("systematics: {s: {up: {weight: x}}, t: {up: {replace: {x: 1.1*x}}}}")
+    assert len(read) == len(set(read)) == 3
+    study.run("systematics: {s: {up: {weight: x}, smooth: 2}, n: {normalisation: 0.1}}\nmc_statistics: true")
+    assert len(read) == 3
+
+
+def contents(folder):
+    """Every number and text among the outputs."""
+    found = {path.name: path.read_text() for path in folder.glob("hepdata/*")}
+    found["model"] = (folder / "model.json").read_text()
+    found["results"] = json.loads((folder / "results.json").read_text())
+    found["cache"] = sorted(np.load(path)["sums"].tolist() for path in folder.glob("cache/*.npz"))
+    with uproot.open(folder / "results.root") as file:
+        return found | {key: np.ravel(item.values()).tolist() for key, item in file.items(filter_classname="TH*")}
+
+
+def test_blinded_outputs_do_not_depend_on_the_blinded_data(study):
+    free, blind = ("bkg.root,", "bkg.root, factors: k,"), "blind: true\nlimit: {calculator: asymptotic}"
+    study.run("scan: true", free)  # leaves the data in the cache and the outputs
+    result = study.run(blind, free)
+    first = contents(study.folder / "results")
+    shutil.rmtree(study.folder / "results")
+    study.write("data", study.events((3, 500, 110)))
+    study.run(blind, free)
+    np.testing.assert_equal(contents(study.folder / "results"), first)
+    assert result.postfit["SR"].data is None
+    assert result.model.data == pytest.approx([44, 22, 110], rel=1e-5)
+    assert result.limit.upper == pytest.approx(result.limit.expected[2], rel=1e-3)
+    assert study.run(f"{blind}\nasimov: 2", free).fit.values == pytest.approx({"k": 1.1, "mu": 2}, rel=1e-4)
+
+
+def test_an_open_region_may_not_show_blinded_events(study):
+    with pytest.raises(hi.FileError, match="would show data that are blinded"):
+        study.run("blind: true", ("samples:", "  all: {type: validation}\nsamples:"))
