@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hepinfer.errors import FileError, HepinferError, InputError, UnsupportedError, unknown
 from hepinfer.hooks.registry import available, lookup
 from hepinfer.io.patches import Patch, apply_patch, is_made_for, read_patch, read_patchset
@@ -122,7 +124,8 @@ def _read(given: Source | dict[str, Source], format: str | None = None, **option
             if name not in known and not any(item.kind is item.VAR_KEYWORD for item in accepted):
                 raise InputError(f"{names[0]} is read as {first}: {unknown('option', name, known)}")
     try:
-        return found.read(given, **options)
+        with np.errstate(all="ignore"):  # absurd numbers end in the model's own checks
+            return found.read(given, **options)
     except HepinferError as error:
         if not str(error).startswith(names):
             error.args = (f"{', '.join(names)}: {error}",)
@@ -154,7 +157,7 @@ def _labelled(paths: Sequence[PathLike] | Mapping[str, PathLike]) -> dict[str, S
         pairs = list(paths.items())
     else:
         pairs = []
-        for number, path in enumerate(map(os.fspath, paths), start=1):
+        for number, path in enumerate([os.fspath(path) for path in paths], start=1):
             label, _, file = ("", "", path) if os.path.exists(path) else path.partition("=")
             pairs.append((label, file) if label and file else (f"ch{number}", path))
     if not pairs or len(dict(pairs)) < len(pairs):

@@ -65,6 +65,7 @@ def test_templates_follow_the_rules(tmp_path, shapes, kind, mc_stats):
     text = f"{SHAPES}a {kind} 1 0.5 1 1\nb {kind} - 2 - -\n{mc_stats}"
     model = follows_the_rules(write(tmp_path / "card.txt", text), mass=125)
     assert model.parameters["flat"][2:4] == (-1, 1)
+    assert model.notes == ("as in Combine, negative bins of rare are raised to zero",)
     if "10" in mc_stats:
         own = {name: type(term).__name__[0] for name, term in model.constraints.items() if name.startswith("prop")}
         assert own == {

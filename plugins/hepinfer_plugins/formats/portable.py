@@ -212,7 +212,8 @@ def _off_the_floor(channel: "hi.Channel", sample: "hi.Sample") -> list["hi.Sampl
         return [sample]
     deepest = np.where(needed, REACH * depths(sample).sum(axis=0) + abs(sample.nominal), 1.0)
     offset = 2 ** np.ceil(np.log2(deepest)) * needed
-    raised, factors = [], []
+    raised: list[Any] = []
+    factors = []
     for modifier in sample.modifiers:
         if isinstance(modifier, hi.HistoSys):
             raised.append(replace(modifier, hi=modifier.hi + offset, lo=modifier.lo + offset))

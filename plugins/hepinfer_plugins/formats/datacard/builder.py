@@ -7,8 +7,9 @@ from typing import Any
 
 import hepinfer as hi
 from hepinfer import expressions
+from hepinfer.arrays import Array
 from hepinfer.errors import FileError, InputError, unknown
-from hepinfer_plugins.formats.datacard.card import Card, Effect, Param
+from hepinfer_plugins.formats.datacard.card import Bin, Card, Effect, Param
 from hepinfer_plugins.formats.datacard.edits import down_up
 from hepinfer_plugins.formats.datacard.mc_stats import add_mc_stats
 from hepinfer_plugins.formats.datacard.samples import Draft, Histograms, draft, observed
@@ -26,27 +27,17 @@ def build(card: Card, mass: str | None, strengths: Strengths, mask: Names, freez
     signals = _signal_strengths(card, strengths)
     parameters = _Parameters(card, mass, signals.values())
     with Templates() as templates:
-        drafted = {}
-        for name, channel in card.bins.items():
-            if name not in masked:
-                histograms = Histograms(templates, channel, mass)
-                with at(channel.place):
-                    data = observed(channel, histograms)
-                drafts = []
-                for process in channel.processes.values():
-                    with at(process.place):
-                        drafts.append(draft(channel, process, histograms))
-                drafted[name] = [made for made in drafts if made], data
-    for drafts, _ in drafted.values():
-        for made in drafts:
-            for effect in made.effects:
-                parameters.add_nuisance(effect)
+        read = {
+            name: _read(name, channel, templates, mass) for name, channel in card.bins.items() if name not in masked
+        }
+    every_draft = [made for drafts, *_ in read.values() for made in drafts]
+    for made in every_draft:
+        for effect in made.effects:
+            parameters.add_nuisance(effect)
     for name, param in card.params.items():
         parameters.add_param(name, param)
     channels = []
-    for name, (drafts, (data, edges)) in drafted.items():
-        if not drafts:
-            raise FileError(f"{card.bins[name].place}: no process contributes to the channel {name!r}")
+    for name, (drafts, data, edges) in read.items():
         factors = [parameters.add_factors(made, signals.get(made.process.name)) for made in drafts]
         if (settings := card.bins[name].mc_stats) and settings.threshold >= 0:
             parameters.constraints |= add_mc_stats(name, settings, drafts, factors)
@@ -54,8 +45,27 @@ def build(card: Card, mass: str | None, strengths: Strengths, mask: Names, freez
     used = parameters.used
     pois = [name for name in dict.fromkeys(signals.values()) if name in used]
     model = hi.binned(channels, poi=pois or None, parameters=list(used.values()), constraints=parameters.constraints)
+    if clipped := sorted(
+        {made.process.name for made in every_draft if made.process.shapes and made.contents.min() < 0}
+    ):
+        note = f"as in Combine, negative bins of {', '.join(clipped[:12])} are raised to zero"
+        model = model.replace(notes=(*model.notes, note))
     frozen = card.frozen | _frozen(card, freeze, model.parameters)
     return model.configure(fix=[name for name in model.parameters if name in frozen])
+
+
+def _read(name: str, channel: Bin, templates: Templates, mass: str | None) -> tuple[list[Draft], Array, Array | None]:
+    """The samples of a channel, its data and their edges."""
+    histograms, drafts = Histograms(templates, channel, mass), []
+    with at(channel.place):
+        data, edges = observed(channel, histograms)
+    for process in channel.processes.values():
+        with at(process.place):
+            if made := draft(channel, process, histograms):
+                drafts.append(made)
+    if not drafts:
+        raise FileError(f"{channel.place}: no process contributes to the channel {name!r}")
+    return drafts, data, edges
 
 
 def _selected(kind: str, patterns: Names, names: Iterable[str]) -> set[str]:
@@ -119,10 +129,11 @@ class _Parameters:
         first = self._first.setdefault(name, effect)
         if name in self._declared or name in self._functions:
             raise FileError(f"{effect.place}: {name!r} cannot be both a {effect.kind} and a rateParam")
+        constraint: Any
         if effect.kind in ("lnU", "shapeU"):
             parameter, constraint = hi.Parameter(name, 0.0, -1.0, 1.0), None
         elif effect.kind == "gmN":
-            parameter, constraint = hi.Parameter(name, effect.count + 1, 0.0), hi.PoissonConstraint(effect.count, 1.0)
+            parameter, constraint = hi.Parameter(name, effect.events + 1, 0.0), hi.PoissonConstraint(effect.events, 1.0)
         elif effect.kind == "gmM":  # a gamma density with mean 1 and this width
             width = down_up(effect.value)[1]
             if not 1e-9 < width < 1:

@@ -29,7 +29,7 @@ class Effect(NamedTuple):
     kind: str
     value: Value
     template: str
-    count: float = 0.0  # of a gmN
+    events: float = 0.0  # in the sideband of a gmN
 
 
 class Variable(NamedTuple):

@@ -59,7 +59,8 @@ def read_columns(header: Header, folder: Path) -> tuple[Card, list[Process]]:
         if len(words) != len(bins.words) or not words:
             raise FileError(f"{place}: {len(words)} columns, but the `bin` line above has {len(bins.words)}")
     shapes = _shapes(header["shapes"], folder)
-    card, columns, signals = Card(_channels(header, shapes)), [], {}
+    card, columns = Card(_channels(header, shapes)), []
+    signals: dict[str, bool] = {}
     for channel, name, index, rate in zip(bins.words, names.words, indices.words, rates.words, strict=True):
         if channel not in card.bins:
             raise FileError(f"{bins.place}: {unknown('channel', channel, card.bins)}")

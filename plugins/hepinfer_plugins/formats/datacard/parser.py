@@ -1,7 +1,7 @@
 """From a datacard's text to a Card, and from several cards to one."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -58,9 +58,8 @@ def _nuisance(card: Card, columns: list[Process], place: str, words: list[str]) 
             process.effects.append(Effect(place, name, kind, value, name, count))
 
 
-def _matching(kind: str, pattern: str, names: Iterable[str]) -> list[str]:
-    names = list(names)
-    if not (found := [name for name in names if name == pattern or fnmatchcase(name, pattern)]):
+def _matching(kind: str, pattern: str, names: Collection[str]) -> list[str]:
+    if not (found := [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]):
         raise FileError(unknown(kind, pattern, names))
     return found
 

@@ -88,11 +88,10 @@ class Draft:
     modifiers: list[Any] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)  # with each `shape?` decided
     options: dict[str, Any] = field(default_factory=dict)
+    clipped: Array | None = None  # replaces `contents` if they have negative bins and no morphing floors them
 
     def sample(self) -> "hi.Sample":
-        nominal = self.contents
-        if not self.options and len(nominal) > 1 and nominal.min() < 0:
-            nominal = nominal.clip(0)
+        nominal = self.contents if self.clipped is None else self.clipped
         return hi.Sample(self.process.name, nominal, tuple(self.modifiers), **self.options)
 
 
@@ -134,8 +133,8 @@ def draft(channel: Bin, process: Process, histograms: Histograms) -> Draft | Non
                 made.effects.append(effect)
     made.modifiers += [_factor(effect) for effect in made.effects if effect.kind not in SHAPE_KINDS]
     _add_morphing(made, channel, histograms, scale)
-    if not made.options and not channel.mc_stats and process.shapes and contents.min() < 0:
-        made.contents = contents.clip(0) * rate / contents.clip(0).sum()
+    if not made.options and contents.min() < 0:
+        made.clipped = contents.clip(0) * (scale if channel.mc_stats else rate / contents.clip(0).sum())
     return made
 
 
@@ -143,7 +142,7 @@ def _per_sideband_event(gammas: list[Effect], process: Process, rate: float) -> 
     with at(gammas[-1].place):
         if len(gammas) > 1:
             raise FileError(f"{process.name!r} has more than one gmN")
-        alpha, count = down_up(gammas[0].value)[1], gammas[0].count
+        alpha, count = down_up(gammas[0].value)[1], gammas[0].events
         if abs(alpha * count - rate) > max(0.05 * rate, alpha):
             raise FileError(f"{count:g} × {alpha:g} is not the rate {rate:g} of {process.name!r}")
     return alpha

@@ -133,7 +133,7 @@ def _per_component(setting: dict[str, Any], key: str, size: int) -> list[Any]:
 
 def _constraints(model: Any, settings: dict[str, Any]) -> dict[str, Any]:
     """The constraint terms that the measurement changes."""
-    changed = {}
+    changed, implied = {}, model.constraints if settings else {}
     for name, setting in settings.items():
         place = f"the measurement's parameter {name!r}"
         check_keys(setting, _SETTINGS, place)
@@ -141,7 +141,8 @@ def _constraints(model: Any, settings: dict[str, Any]) -> dict[str, Any]:
             continue
         columns = [_per_component(setting, key, len(names)) for key in ("auxdata", "sigmas", "factors")]
         for full, observed, sigma, factor in zip(names, *columns, strict=True):
-            old, new = model.constraints.get(full), None
+            old = implied.get(full)
+            new: Any = None
             if isinstance(old, hi.GaussianConstraint) and factor is None:
                 new = hi.GaussianConstraint(_given(observed, old.observed), _given(sigma, old.sigma))
             elif isinstance(old, hi.PoissonConstraint) and sigma is None:
@@ -158,7 +159,9 @@ def _given(value: float | None, default: float) -> float:
 
 
 def _configured(model: Any, settings: dict[str, Any], poi: str) -> "hi.Model":
-    bounds, start, fix, free = {}, {}, [], []
+    bounds: dict[str, Any] = {}
+    start: dict[str, Any] = {}
+    fix, free = [], []
     for name, setting in settings.items():
         if names := _components(model, name):
             bounds.update(zip(names, _per_component(setting, "bounds", len(names)), strict=True))

@@ -132,11 +132,14 @@ class Measurement:
     def model(self, channels: list["hi.Channel"]) -> "hi.Model":
         parameters, constraints = self.overrides.parameters.values(), self.overrides.constraints
         model = hi.binned(channels, poi=None, parameters=parameters, constraints=constraints)
+        start: dict[str, float] = {}
+        fix: list[str] = []
         for setting in self.element.all("ParamSetting"):
             names = self._known(setting, model)
-            with at(setting.place):
-                start = dict.fromkeys(names, setting.number("Val")) if "Val" in setting.attributes else None
-                model = model.configure(start=start, fix=names if setting.flag("Const", "False") else None)
+            start |= dict.fromkeys(names, setting.number("Val")) if "Val" in setting.attributes else {}
+            fix += names if setting.flag("Const", "False") else []
+        with at(self.element.place):
+            model = model.configure(start=start, fix=fix)
         for name, term in self._terms.items():
             if not self._tags.get(name, set()) & {"OverallSys", "HistoSys"}:
                 warnings.warn(f"{term.place}: there is no systematic {name!r}", HepinferWarning, stacklevel=2)

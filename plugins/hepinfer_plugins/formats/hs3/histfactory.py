@@ -71,7 +71,7 @@ class _Reader:
         where = f"{place('distribution', channel)}, {place('sample', sample)}"
         check_keys(sample, ("name", "data", "modifiers"), where)
         nominal = _array(get(sample, "data", dict, where), "contents", where, math.prod(shape))
-        modifiers = []
+        modifiers: list[Any] = []
         for index, node in enumerate(get(sample, "modifiers", list, where, [])):
             name = get(node, "name", str, f"{where}, modifier {index}", None) or get(node, "parameter", str, where, "")
             here = f"{where}, modifier {name or index!r}"
@@ -199,11 +199,12 @@ class _Reader:
             self._declare(name, 0.0 if name in constraints else 1.0)
         model = hi.binned(channels, poi=None, parameters=self.overrides.parameters.values(), constraints=constraints)
         stated = [graph.parameter(self.written.get(name, name), item) for name, item in model.parameters.items()]
+        constrained = model.constraints
         for name, node in graph.distributions.items():
             free = [
                 used for used in (node.get("x"), node.get("mean")) if isinstance(used, str) and used in model.parameters
             ]
-            if name not in self.used_constraints and free and free[0] not in model.constraints:
+            if name not in self.used_constraints and free and free[0] not in constrained:
                 message = f"the distribution {name!r} on {free[0]!r} is in no likelihood, so it constrains nothing"
                 warnings.warn(message, HepinferWarning, stacklevel=2)
         pois = [self.own_names.get(name, name) for name in graph.pois]

@@ -74,5 +74,5 @@ def _parametric(graph: Graph, densities: Densities, density: Any, data: dict[str
         ranges[name] = get(axis, "min", float, where, lower), get(axis, "max", float, where, upper)
     # Whole numbers and Asimov data count events; other weights call for corrected errors.
     is_count = weights is None or "asimov" in data["name"].lower() or bool(np.all((weights >= 0) & (weights % 1 == 0)))
-    weighting = {"counts" if is_count else "weights": weights}
+    weighting: dict[str, Any] = {"counts" if is_count else "weights": weights}
     return hi.unbinned(density.shape(), {name: columns[name] for name in ranges}, ranges, **weighting, **settings)

@@ -159,7 +159,12 @@ class _TemplateWriter:
                     modifiers.append(self._modifier(modifier))
                 except UnsupportedError as error:
                     raise refusal(channel, sample, str(error)) from None
-                if pooled and isinstance(modifier, Gammas) and modifier.names == pooled.names:
+                if (
+                    pooled
+                    and isinstance(modifier, Gammas)
+                    and modifier.names == pooled.names
+                    and modifier.errors is not None
+                ):
                     data["errors"] = np.maximum(modifier.errors, NO_ERROR * (sample.nominal != 0))
                     modifiers[-1] |= {"name": "staterror", "type": "staterror"}
                     del modifiers[-1]["data"]
