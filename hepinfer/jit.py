@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
+from hepinfer.cache import cache_folder
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
@@ -40,24 +42,18 @@ event.register("numba:compile", _CompileNotice())
 
 
 @functools.cache
-def _cache_folder(sources: Path) -> str | None:
+def _cache_folder(sources: Path) -> Path | None:
     """A writable folder for the kernels in `sources`, or None if they must compile in every process."""
     digest = hashlib.sha256(numba.__version__.encode())
     for path in [Path(__file__), *sorted(sources.glob("*.py"))]:
         digest.update(path.read_bytes())
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache, "hepinfer", digest.hexdigest()[:16])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return str(folder) if os.access(folder, os.W_OK) else None
+    return cache_folder(f"kernels/{digest.hexdigest()[:16]}", os.environ.get("NUMBA_CACHE_DIR"))
 
 
 def _compile(function: Function, **options: Any) -> Function:
     folder = _cache_folder(Path(inspect.getfile(function)).parent)
     config: Any = numba.config
-    previous, config.CACHE_DIR = config.CACHE_DIR, folder or ""
+    previous, config.CACHE_DIR = config.CACHE_DIR, str(folder or "")
     try:
         return numba.njit(cache=folder is not None, **_OPTIONS, **options)(function)  # type: ignore[call-overload]
     finally:
@@ -87,3 +83,8 @@ def inner_kernel(function: Function) -> Function:
 def inline_kernel(function: Function) -> Function:
     """An inner kernel small enough to be copied into its callers."""
     return _inner(function, forceinline=True)
+
+
+def section(function: Function) -> Function:
+    """A part of a kernel with one caller. Pasting it in spares LLVM another pass over its callees."""
+    return _inner(function, inline="always")

@@ -52,7 +52,7 @@ def solve_one(kind: int, strength: float, observed: float, count: float, rest: f
 
 
 @inner_kernel
-def solve_many(layout: Layout, state: State, first: int, last: int, count: float, rest: float) -> None:
+def solve_many(layout: Layout, state: State, first: int, last: int, count: float, rest: float, offset: float) -> None:
     """Each local parameter is a known function of the bin's residual r = 1 - count/yield, which leaves one root."""
     low, high = -math.inf, 1.0
     residual = 1.0 if count == 0.0 else 0.0
@@ -60,7 +60,9 @@ def solve_many(layout: Layout, state: State, first: int, last: int, count: float
         mean, slope = rest, 0.0
         for p in range(first, last):
             lever, strength, observed = state.lever[p], layout.strength[p, 0], state.auxiliary[p]
-            if layout.constraint[p] == GAUSSIAN:
+            if offset > 0.0 and lever < 0.0:  # shrinking a negative yield would never make it positive
+                x, change = layout.fallback[p], 0.0
+            elif layout.constraint[p] == GAUSSIAN:
                 x, change = observed - residual * lever / strength, -lever / strength
             elif strength == 0.0 and lever == 0.0:
                 x, change = state.x[p], 0.0

@@ -17,10 +17,11 @@ from hepinfer.engine.likelihood import (
     cell_multiplier,
     has_shift,
     lever_by_norm,
+    polynomial_factor,
     shape_row,
     yield_by_norm,
 )
-from hepinfer.jit import inline_kernel, inner_kernel
+from hepinfer.jit import inline_kernel, inner_kernel, section
 
 
 @inline_kernel
@@ -50,7 +51,7 @@ def _add_template_gradient(
         add_scaled(out, -scale * state.template[cell], total_gradient)
 
 
-@inner_kernel
+@section
 def _jacobian(layout: Layout, state: State, curvature: Curvature) -> None:
     jacobian, norm_gradient, total_gradient = curvature.jacobian, curvature.vectors[0], curvature.vectors[1]
     for b in range(len(jacobian)):
@@ -68,17 +69,18 @@ def _jacobian(layout: Layout, state: State, curvature: Curvature) -> None:
 
 
 @inner_kernel
-def gauss_newton(layout: Layout, state: State, curvature: Curvature, scoring: bool) -> None:
+def gauss_newton(layout: Layout, state: State, curvature: Curvature, scoring: bool, barrier: float) -> None:
     """Set the Jacobian, the bins' weights, the stiffnesses, and the diagonal part of Σ r ∂²ν.
 
-    With `scoring`, a bin far from its count gets the expected weight 1/ν, which reaches it in one step.
+    With `scoring`, a bin far from its count gets the expected weight 1/ν, which reaches it in one step. A bin that
+    has been negative is weighted as if it had at least the count `barrier`.
     """
     _jacobian(layout, state, curvature)
     stiffness = curvature.stiffness
     for p in range(len(stiffness)):
         stiffness[p] = penalty(layout.constraint[p], layout.strength[p], state.auxiliary[p], state.x[p])[2]
     for b in range(len(curvature.weight)):
-        count, mean = state.counts[b], state.expected[b]
+        count, mean = max(state.counts[b], barrier if state.negative[b] else 0.0), state.expected[b]
         weight = count / (mean * mean) if count > 0.0 else 0.0
         if scoring and mean > 0.0 and (count - mean) ** 2 > 9.0 * mean:
             weight = 1.0 / mean
@@ -104,12 +106,11 @@ def gauss_newton(layout: Layout, state: State, curvature: Curvature, scoring: bo
             p, c = layout.polynomial_parameter[e], layout.polynomial[e]
             a = state.x[p]
             if abs(a) < 1.0:
-                value = 1 + a * (c[0] + a * (c[1] + a * (c[2] + a * (c[3] + a * (c[4] + a * c[5])))))
-                curve = 2 * c[1] + a * (6 * c[2] + a * (12 * c[3] + a * (20 * c[4] + a * 30 * c[5])))
+                value, _, curve = polynomial_factor(c, a)
                 diagonal[p] += pull * (curve / value - state.log_slope[e] ** 2)
 
 
-@inner_kernel
+@section
 def _add_term(layout: Layout, state: State, curvature: Curvature, t: int) -> None:
     """Add half of a term's share of Σ r ∂²ν, without its diagonal part, and its share of the coupling."""
     half, vectors = curvature.hessian, curvature.vectors

@@ -2,14 +2,16 @@
 
 import math
 
+import numpy as np
+
 from hepinfer.engine.algebra import assign
 from hepinfer.engine.curvature import gauss_newton
 from hepinfer.engine.layout import HISTORY, Curvature, Layout, Search, State
 from hepinfer.engine.likelihood import differentiate, evaluate
 from hepinfer.engine.metric import factorize, find_direction, remember
-from hepinfer.jit import inline_kernel, inner_kernel
+from hepinfer.jit import inline_kernel, inner_kernel, section
 
-CONVERGED, FAILED, AT_WALL, UNDEFINED = range(4)
+CONVERGED, FAILED, BLOCKED, UNDEFINED = range(4)  # blocked by a yield at zero, or by the corner of a floor
 EXACT_AFTER = 30  # iterations; the exact Hessian costs as much as dozens of gradients
 FAR = 1.0  # a predicted fall of -ln L above which the metric goes stale within one step
 NOISE = 1e-7  # a predicted fall that rounding can hide from the line search
@@ -71,19 +73,35 @@ def _has_open_wall(state: State, barrier: float) -> bool:
     return False
 
 
-@inner_kernel
+@inline_kernel
+def _is_stiff(state: State) -> bool:
+    """Whether a barrier has become so steep that Woodbury's formula would lose all its digits."""
+    for b in range(len(state.counts)):  # noqa: SIM110
+        if state.negative[b] and state.counts[b] > 1e6 * state.expected[b] ** 2:
+            return True
+    return False
+
+
+@section
 def descend(
-    layout: Layout, state: State, curvature: Curvature, search: Search, tolerance: float, barrier: float
+    layout: Layout, state: State, curvature: Curvature, search: Search, tolerance: float, barrier: float, earlier: float
 ) -> tuple[float, int]:
-    """Minimise from `state.x` until the predicted fall is within `tolerance`. Returns -ln L and a status."""
+    """Minimise from `state.x` until the predicted fall is within `tolerance`. Returns -ln L and a status.
+
+    After the barrier was lowered, the first step uses the curvature of the `earlier` one, which lands it on target.
+    """
     search.tally[0] += 1
     value = evaluate(layout, state)
     if value == math.inf:
         return value, UNDEFINED
     differentiate(layout, state)
-    stale, exact, hard, remembered, walls, fall = True, False, False, 0, 0, math.inf
+    stale, hard, walls, fall = True, False, 0, math.inf
+    exact, remembered = np.bool_(False), np.int64(0)  # numba would compile the callees again for a literal
     for iteration in range(300 + 3 * layout.n_global):
         hard |= iteration >= EXACT_AFTER
+        hard |= barrier > 0.0 and _is_stiff(state)
+        if hard and barrier == 0.0 and (layout.has_floors or _has_open_wall(state, barrier)):
+            return value, BLOCKED
         changed = _hold_at_bounds(state, search)
         free = 0
         for p in range(layout.n_global):
@@ -91,9 +109,11 @@ def descend(
         if not free:
             return value, CONVERGED
         fresh = stale or changed or hard or remembered == HISTORY
-        if fresh:
-            gauss_newton(layout, state, curvature, fall > 25.0)
+        far, linearized = fall > 25.0, False
         while True:
+            if fresh and not linearized:
+                gauss_newton(layout, state, curvature, far and barrier == 0.0, 0.0 if iteration else earlier)
+                linearized = True
             if fresh:
                 was_exact, exact = exact, factorize(layout, state, curvature, search, hard)
                 if stale or changed or exact or was_exact or remembered == HISTORY:
@@ -107,11 +127,12 @@ def descend(
                 length = min(length, room)
             if not changed:
                 break
-            if not fresh:
-                gauss_newton(layout, state, curvature, False)
             fresh = True
         if not fall > -tolerance:
-            return value, FAILED
+            if hard:
+                return value, FAILED
+            hard = True
+            continue
         if fall < tolerance:
             return value, CONVERGED
 
@@ -119,7 +140,7 @@ def descend(
         differentiate(layout, state)
         walls += met_wall
         if walls >= 3 and _has_open_wall(state, barrier):
-            return value, AT_WALL
+            return value, BLOCKED
         if taken < 1e-3 * length and fall < NOISE:
             return value, CONVERGED
         if taken == 0.0:

@@ -55,7 +55,7 @@ def run(
 ) -> None:
     """Do a task for each data set, from its row of `values`, which is updated. One entry point compiles only once.
 
-    The rows of `outcome` get -ln L less the Gaussian constants, whether the fit converged, and whether it is on an edge.
+    The rows of `outcome` get -ln L less the Gaussian constants, and whether the fit converged and lies on an edge.
     """
     state, curvature, search = scratch
     for row in range(len(batch)):
@@ -63,8 +63,8 @@ def run(
         if task >= MINIMUM:
             assign(search.box[0], state.lower)
             assign(search.box[1], state.upper)
-            tolerance, margin = (1e-11, 2.0) if task == THOROUGH_MINIMUM else (1e-7, 0.0)
-            value, converged, on_edge = find_minimum(layout, state, curvature, search, batch[row], tolerance, margin)
+            tolerance, share = (1e-11, 0.6) if task == THOROUGH_MINIMUM else (1e-7, 0.2)
+            value, converged, on_edge = find_minimum(layout, state, curvature, search, batch[row], tolerance, share)
             outcome[1, row], outcome[2, row] = converged, on_edge
             assign(state.x, search.best)
         else:
@@ -72,7 +72,7 @@ def run(
             if task >= GRADIENT:
                 differentiate(layout, state)
             if task == HESSIAN:
-                gauss_newton(layout, state, curvature, task < 0)
+                gauss_newton(layout, state, curvature, task < 0, 0.0)
                 exact_hessian(layout, state, curvature, 1.0)
         outcome[0, row] = value + constant
         for p in range(len(layout.order)):

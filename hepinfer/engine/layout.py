@@ -18,11 +18,13 @@ from hepinfer.arrays import Array
 LINEAR, SMOOTH, KINKED, PARABOLIC = range(4)  # kinds of slot
 FREE, GAUSSIAN, POISSON = range(3)  # kinds of constraint
 LOG_MORPH, FLOORED, RENORMALIZED = 1, 2, 4  # flags of a term
+RESTARTS = 3  # other starting values that each parameter may suggest
 HISTORY = 16  # steps that the quasi-Newton update remembers
 
 
 class Layout(NamedTuple):
     n_global: int
+    has_floors: bool  # on a template that morphs
     order: Array  # the model's index of each parameter
     fallback: Array  # values at which all yields are positive
     kinked: Array  # the parameters with a kink at zero
@@ -86,6 +88,8 @@ class State(NamedTuple):
     lever: Array  # the derivative of its bin's yield by a local parameter
     expected: Array
     residual: Array
+    offset: Array  # added to a yield while the minimiser looks for the positive domain
+    rounding: Array  # one number: how much the corners of floors are rounded off
     negative: Array  # bins whose yield has been seen below zero
     buffer: Array
 
@@ -117,6 +121,7 @@ class Search(NamedTuple):
     history: Array
     box: Array  # the bounds, before kinks narrow them
     best: Array
+    shapes: Array  # for each parameter, its interpolations summed with their residuals
     restarts: Array
     tally: Array  # evaluations, Gauss-Newton metrics, exact metrics, barrier stages, restarts
 
@@ -132,8 +137,8 @@ def allocate(layout: Layout) -> tuple[State, Curvature, Search]:
 
     state = State._make([
         *zeros(3, size), np.zeros(bins), *zeros(2, size), *zeros(4, slots), np.zeros((len(layout.node), 7)),
-        np.zeros(len(layout.polynomial)), *zeros(4, terms), *zeros(4, cells), np.zeros(size), *zeros(2, bins),
-        np.zeros(bins, bool), np.zeros(np.diff(layout.shape_start).max(initial=0)),
+        np.zeros(len(layout.polynomial)), *zeros(4, terms), *zeros(4, cells), np.zeros(size), *zeros(3, bins),
+        np.zeros(1), np.zeros(bins, bool), np.zeros(np.diff(layout.shape_start).max(initial=0)),
     ])  # fmt: skip
     curvature = Curvature(
         jacobian=np.zeros((bins, n_global)),
@@ -157,7 +162,8 @@ def allocate(layout: Layout) -> tuple[State, Curvature, Search]:
         history=np.zeros((2, HISTORY)),
         box=np.zeros((2, size)),
         best=np.zeros(size),
-        restarts=np.zeros(n_global),
+        shapes=np.zeros((n_global, 7)),
+        restarts=np.zeros(RESTARTS * n_global),
         tally=np.zeros(5, np.int64),
     )
     return state, curvature, search

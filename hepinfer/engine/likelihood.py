@@ -3,13 +3,11 @@
 import math
 
 from hepinfer.arrays import Array
-from hepinfer.engine.algebra import add_scaled, clear, dot
+from hepinfer.engine.algebra import add_scaled, assign, clear, dot
 from hepinfer.engine.bins import deviance, penalty, solve_many, solve_one
 from hepinfer.engine.formulas import add_node_gradient, evaluate_nodes
 from hepinfer.engine.layout import FLOORED, KINKED, LINEAR, LOG_MORPH, RENORMALIZED, SMOOTH, Layout, State
-from hepinfer.jit import inline_kernel, inner_kernel
-
-FLOOR_ROUNDING = 1e-5  # the share of the nominal yield over which a floor's corner is rounded
+from hepinfer.jit import inline_kernel, inner_kernel, section
 
 
 @inline_kernel
@@ -30,7 +28,17 @@ def slot_function(kind: int, width: float, x: float) -> tuple[float, float, floa
     return (x * x, 2 * x, 2.0) if abs(x) < 1.0 else (2 * abs(x) - 1, 2 * sign, 0.0)
 
 
-@inner_kernel
+@inline_kernel
+def polynomial_factor(c: Array, a: float) -> tuple[float, float, float]:
+    """1 + c[0] a + ... + c[5] a⁶, with its slope and curvature."""
+    return (
+        1 + a * (c[0] + a * (c[1] + a * (c[2] + a * (c[3] + a * (c[4] + a * c[5]))))),
+        c[0] + a * (2 * c[1] + a * (3 * c[2] + a * (4 * c[3] + a * (5 * c[4] + a * 6 * c[5])))),
+        2 * c[1] + a * (6 * c[2] + a * (12 * c[3] + a * (20 * c[4] + a * 30 * c[5]))),
+    )
+
+
+@section
 def _norms(layout: Layout, state: State) -> None:
     x = state.x
     for s in range(len(layout.slot_kind)):
@@ -45,8 +53,7 @@ def _norms(layout: Layout, state: State) -> None:
         for e in range(layout.polynomial_start[t], layout.polynomial_start[t + 1]):
             a, c = x[layout.polynomial_parameter[e]], layout.polynomial[e]
             if abs(a) < 1.0:
-                value = 1 + a * (c[0] + a * (c[1] + a * (c[2] + a * (c[3] + a * (c[4] + a * c[5])))))
-                slope = c[0] + a * (2 * c[1] + a * (3 * c[2] + a * (4 * c[3] + a * (5 * c[4] + a * 6 * c[5]))))
+                value, slope, _ = polynomial_factor(c, a)
                 state.log_slope[e] = slope / value
                 product *= value
             else:
@@ -63,7 +70,18 @@ def shape_row(layout: Layout, t: int, i: int) -> slice:
     return slice(layout.term[t, 4] + i * width, layout.term[t, 4] + (i + 1) * width)
 
 
-@inner_kernel
+@inline_kernel
+def _floored(value: float, floor: float, corner: float) -> tuple[float, float, float]:
+    """The larger of the two, with its slope and curvature; a hyperbola if the corner has a size."""
+    if corner == 0.0:
+        return (value, 1.0, 0.0) if value >= floor else (floor, 0.0, 0.0)
+    half = 0.5 * (value - floor)
+    root = math.sqrt(half * half + corner * corner)
+    above = half + root if half > 0.0 else corner * corner / (root - half)
+    return floor + above, 0.5 * above / root, 0.25 * corner * corner / root**3
+
+
+@section
 def _templates(layout: Layout, state: State) -> None:
     for t in range(len(layout.term)):
         bins, cell, flags = layout.term[t, 1], layout.term[t, 2], layout.term[t, 5]
@@ -83,12 +101,11 @@ def _templates(layout: Layout, state: State) -> None:
             if flags & LOG_MORPH:
                 value = slope = curve = math.exp(value)
             elif flags & FLOORED:
-                above, corner = value - layout.term_floor[t], FLOOR_ROUNDING * (nominal[i] - layout.term_floor[t])
-                if abs(above) < corner:
-                    slope, curve = 0.5 + 0.5 * above / corner, 0.5 / corner
-                    value = layout.term_floor[t] + corner * slope * slope
-                elif above < 0.0:
-                    value, slope = layout.term_floor[t], 0.0
+                corner = 0.0
+                if state.rounding[0] > 0.0:
+                    row = layout.shape_weight[shape_row(layout, t, i)]
+                    corner = state.rounding[0] * math.sqrt(dot(row, row))
+                value, slope, curve = _floored(value, layout.term_floor[t], corner)
             template[i], state.template_slope[cell + i], state.template_curve[cell + i] = value, slope, curve
             total += value
         state.rescale[t] = layout.term_total[t] / total if flags & RENORMALIZED else 1.0
@@ -102,7 +119,7 @@ def evaluate(layout: Layout, state: State) -> float:
     _norms(layout, state)
     _templates(layout, state)
     x, expected, lever = state.x, state.expected, state.lever
-    clear(expected)
+    assign(expected, state.offset)
     clear(lever[layout.n_global :])
     for t in range(len(layout.term)):
         first, bins, cell, norm = layout.term[t, 0], layout.term[t, 1], layout.term[t, 2], state.norm[t]
@@ -128,7 +145,7 @@ def evaluate(layout: Layout, state: State) -> float:
             best = solve_one(kind, strength, observed, count, expected[b], lever[first])
             x[first] = min(max(best, state.lower[first]), state.upper[first])
         elif last > first:
-            solve_many(layout, state, first, last, count, expected[b])
+            solve_many(layout, state, first, last, count, expected[b], state.offset[b])
         for p in range(first, last):
             expected[b] += lever[p] * x[p]
         term = deviance(count, expected[b])

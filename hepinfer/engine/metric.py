@@ -9,12 +9,12 @@ import math
 from hepinfer.engine.algebra import add_scaled, assign, cholesky, cholesky_solve, dot, identity_plus_gram
 from hepinfer.engine.curvature import exact_hessian
 from hepinfer.engine.layout import HISTORY, Curvature, Layout, Search, State
-from hepinfer.jit import inline_kernel, inner_kernel
+from hepinfer.jit import inline_kernel, inner_kernel, section
 
 RIDGE = 1e-10  # stands in for the constraint of a free parameter, relative to what the data know about it
 
 
-@inner_kernel
+@section
 def factorize(layout: Layout, state: State, curvature: Curvature, search: Search, exact: bool) -> bool:
     """Follows `gauss_newton`. Returns whether the factor is that of the Hessian, which needs it to be positive."""
     jacobian, scale, n_global = curvature.jacobian, search.scale, layout.n_global

@@ -3,54 +3,82 @@
 import math
 
 from hepinfer.arrays import Array
-from hepinfer.engine.algebra import assign, clear
-from hepinfer.engine.descent import AT_WALL, CONVERGED, FAILED, UNDEFINED, WALL_COUNT, descend
-from hepinfer.engine.layout import LINEAR, SMOOTH, Curvature, Layout, Search, State
-from hepinfer.engine.likelihood import differentiate, evaluate, slot_function
-from hepinfer.jit import inline_kernel, inner_kernel
+from hepinfer.engine.algebra import assign, clear, dot
+from hepinfer.engine.descent import BLOCKED, CONVERGED, FAILED, UNDEFINED, WALL_COUNT, descend
+from hepinfer.engine.layout import RESTARTS, Curvature, Layout, Search, State
+from hepinfer.engine.likelihood import differentiate, evaluate
+from hepinfer.engine.restarts import suggest_restarts
+from hepinfer.jit import inline_kernel, section
 
 SIDE = 1e-30  # a parameter at its kink is this far to one side
-LAST_BARRIER = 1e-10
-EDGE = 1e-6  # a yield below this, held up only by the barrier, is on the edge
+FIRST_BARRIER, BARRIER_STEP, LAST_BARRIER = 10 * WALL_COUNT, 0.02, 2e-9
+STRONGEST = 1e8  # the pull on a negative yield at which the likelihood is taken to be zero
+EDGE = 1e-5  # a yield below this, held up only by the barrier, is on the edge
 
 
-@inner_kernel
+@inline_kernel
+def _raise_negative_yields(state: State, data: Array, force: float) -> bool:
+    """Offset each negative yield into the domain, and give it a count that pulls it up. False if there is none."""
+    found = False
+    for b in range(len(state.counts)):
+        mean = state.expected[b] - state.offset[b]
+        if mean < 0.0 or (mean == 0.0 and state.offset[b] > 0.0):
+            state.offset[b] = max(-2.0 * mean, 1e-9)
+            state.counts[b], found = data[b] + force * state.offset[b], True
+    return found
+
+
+@section
 def _inside_walls(
     layout: Layout, state: State, curvature: Curvature, search: Search, data: Array, tolerance: float
 ) -> tuple[float, int]:
-    """Descend, keeping yields positive. An empty bin in the way gets a tiny count, a barrier that is then lowered."""
+    """Descend, keeping yields positive.
+
+    When the descent is blocked, empty bins in the way get a tiny count and floors a rounded corner. This barrier is
+    then lowered in stages. A start outside the domain moves to the fallback values, and from there is pulled inside.
+    """
     assign(state.counts, data)
     for b in range(len(state.negative)):
         state.negative[b] = False
-    barrier, rescues = 0.0, 0
+    barrier, earlier, force, moved = 0.0, 0.0, 1.0, False
+    value, status = math.inf, FAILED
     for _ in range(100):
-        aim = max(tolerance, 0.01 * barrier) if barrier > LAST_BARRIER else tolerance
-        value, status = descend(layout, state, curvature, search, aim, barrier)
-        if status == UNDEFINED:
-            rescues += 1
-            if rescues == 3:
-                break
-            if rescues == 1:
-                for p in range(layout.n_global):
-                    state.x[p] = min(max(layout.fallback[p], state.lower[p]), state.upper[p])
+        state.rounding[0] = barrier
+        last = barrier <= max(tolerance, LAST_BARRIER)
+        aim = tolerance if last else max(tolerance, 0.01 * barrier)
+        value, status = descend(layout, state, curvature, search, aim, barrier, earlier)
+        earlier = 0.0
+        if status == UNDEFINED and not moved:
+            for p in range(layout.n_global):
+                state.x[p] = min(max(layout.fallback[p], state.lower[p]), state.upper[p])
+            moved = True
+            continue
+        if status == UNDEFINED or force > 1.0:
+            if force < STRONGEST and _raise_negative_yields(state, data, 10 * force):
+                force, barrier = 10 * force, FIRST_BARRIER
                 continue
-        if status in (AT_WALL, UNDEFINED):
-            barrier = max(barrier, 10 * WALL_COUNT)
-        elif barrier > LAST_BARRIER:
-            barrier = max(0.01 * barrier, LAST_BARRIER) if barrier > 200 * LAST_BARRIER else LAST_BARRIER
+            clear(state.offset)
+            if status == UNDEFINED or force >= STRONGEST:
+                value, status = math.inf, FAILED if math.isnan(dot(state.expected, data)) else CONVERGED
+                break
+            force = 1.0
+        elif status == BLOCKED:
+            barrier = FIRST_BARRIER
+        elif not last:
+            earlier, barrier = barrier, BARRIER_STEP * barrier
         else:
-            return value, status
+            break
         search.tally[3] += 1
+        status = FAILED
         for b in range(len(state.counts)):
             state.counts[b] = max(data[b], barrier) if state.negative[b] and state.expected[b] != 0.0 else data[b]
             state.negative[b] = state.counts[b] != data[b]
-    for b in range(len(state.counts)):
-        if state.expected[b] == 0.0 and data[b] > 0.0:  # nothing can produce these events: the likelihood is zero
-            return math.inf, CONVERGED
-    return math.inf, FAILED
+    state.rounding[0] = 0.0
+    clear(state.offset)
+    return value, status
 
 
-@inner_kernel
+@section
 def _across_kinks(
     layout: Layout, state: State, curvature: Curvature, search: Search, data: Array, tolerance: float
 ) -> tuple[float, int]:
@@ -73,50 +101,14 @@ def _across_kinks(
     return value, status
 
 
-@inline_kernel
-def _suggest_restarts(layout: Layout, state: State, search: Search, margin: float) -> None:
-    """For each systematic, another value worth starting from, or NaN.
-
-    The Poisson terms are convex in the yields, so -ln L lies above its expansion to first order in them. Along one
-    systematic that expansion is its unit constraint plus `bend` × an even function. If up and down variations move
-    the same way, it can come back down to within `margin` of the present minimum; elsewhere nothing is lower.
-    """
-    bends = search.restarts
-    clear(bends)
-    for s in range(len(layout.slot_kind)):
-        if layout.slot_kind[s] != LINEAR:
-            bends[layout.slot_parameter[s]] += state.slot_bar[s]
-    for t in range(len(layout.term)):
-        pull = state.norm_bar[t] * state.norm[t]
-        for e in range(layout.log_start[t], layout.log_start[t + 1]):
-            if layout.slot_kind[layout.log_slot[e]] != LINEAR:
-                bends[layout.slot_parameter[layout.log_slot[e]]] += pull * layout.log_weight[e]
-        for e in range(layout.polynomial_start[t], layout.polynomial_start[t + 1]):
-            c = layout.polynomial[e]
-            bends[layout.polynomial_parameter[e]] += pull * (c[1] + c[3] + c[5])
-    for p in range(len(bends)):
-        bend, here, stiffness = bends[p], state.x[p], layout.strength[p, 0]
-        bends[p] = math.nan
-        if bend > -0.15 * stiffness or bend == 0.0 or search.box[0, p] == search.box[1, p]:
-            continue
-        even, slope, _ = slot_function(SMOOTH, 1.0, here)
-        there = -math.copysign(min(max(abs(here), 0.7), 3.0), here)
-        if stiffness > 0.0:  # the lowest point of the expansion's other straight branch
-            there = here + bend * (slope + math.copysign(1.0, here)) / stiffness
-            there = -math.copysign(max(-there * math.copysign(1.0, here), 0.5), here)
-        rise = slot_function(SMOOTH, 1.0, there)[0] - even - slope * (there - here)
-        if 0.5 * stiffness * (there - here) ** 2 + bend * rise < margin:
-            bends[p] = min(max(there, search.box[0, p]), search.box[1, p])
-
-
-@inner_kernel
+@section
 def find_minimum(
-    layout: Layout, state: State, curvature: Curvature, search: Search, data: Array, tolerance: float, margin: float
+    layout: Layout, state: State, curvature: Curvature, search: Search, data: Array, tolerance: float, share: float
 ) -> tuple[float, bool, bool]:
     """Leave the lowest minimum found in `search.best`. Returns -ln L, whether it converged, and if it is on an edge."""
     lowest, converged, on_edge = math.inf, False, False
     candidate = -1
-    for attempt in range(2 + 4 * layout.n_global):
+    for attempt in range(2 + 4 * len(search.restarts)):
         value, status = _across_kinks(layout, state, curvature, search, data, tolerance)
         if attempt == 0 or value < lowest - (1e-6 if status == CONVERGED else 1e-3):
             lowest, converged, on_edge = value, status == CONVERGED, False
@@ -128,14 +120,14 @@ def find_minimum(
             if len(layout.kinked):
                 evaluate(layout, state)
                 differentiate(layout, state)
-            _suggest_restarts(layout, state, search, margin)
+            suggest_restarts(layout, state, search, share)
             candidate = -1
         candidate += 1
-        while candidate < layout.n_global and math.isnan(search.restarts[candidate]):
+        while candidate < len(search.restarts) and math.isnan(search.restarts[candidate]):
             candidate += 1
-        if candidate == layout.n_global:
+        if candidate == len(search.restarts):
             break
         search.tally[4] += 1
         assign(state.x, search.best)
-        state.x[candidate] = search.restarts[candidate]
+        state.x[candidate // RESTARTS] = search.restarts[candidate]
     return lowest, converged, on_edge

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from hepinfer.errors import FitError
 from hepinfer.fitting.profile import Profile, UndefinedError
 
+REMOTE = 100.0  # a crossing this many times closer to a bound than the best fit is solved in the logarithm
 FARTHEST = 1e12  # times the first step: a curve still below the level there is taken never to reach it
 
 
@@ -16,19 +17,21 @@ def first_root(
     bound: float = math.inf,
     tolerance: float = 1e-6,
 ) -> float | None:
-    """The x > below[0] at which `function` rises through zero, or None if it stays negative up to `bound`.
+    """The x > below[0] at which `function` rises through zero, or None if it stays below up to `bound`, or for ever.
 
     `below` is a known point (x, negative value). Secant steps, with bisection whenever they leave the bracket or stall,
     suit curves that are nearly straight. `tolerance` is relative to x.
     """
     low, high = below[0], math.inf
     last, x = below, min(guess, bound)
-    widths = [math.inf] * 3
+    widths, gain = [math.inf] * 3, 0.0
     for _ in range(200):
         value = function(x)
         if value == 0:
             return x
-        if value < 0 and (x >= bound or x > FARTHEST * guess):
+        gain, earlier_gain = value - last[1], gain
+        levels_off = x > 100 * guess and 0 < abs(gain) < min(0.5 * earlier_gain, -1e-3 * value)
+        if value < 0 and (x >= bound or x > FARTHEST * guess or (levels_off and high == math.inf)):
             return None
         low, high = (x, high) if value < 0 else (low, x)
         slope = (value - last[1]) / (x - last[0])
@@ -67,7 +70,17 @@ def profile_crossing(profile: Profile, level: float, side: int, step: float | No
         distance = first_root(excess, (0.0, -math.sqrt(level)), guess, abs(bound - best))
         if profile.best.twice_nll[0] > lowest - 1e-6:  # otherwise the search met a lower minimum: start again there
             break
-    return bound if distance is None else best + side * distance
+    if distance is None:
+        return bound
+    room = best - bound
+    if math.isinf(bound) or distance < (1 - 1 / REMOTE) * abs(room):
+        return best + side * distance
+
+    def excess_near_bound(folds: float) -> float:
+        return math.sqrt(rise(profile, bound + room * math.exp(-folds))) - math.sqrt(level)
+
+    folds = first_root(excess_near_bound, (0.0, -math.sqrt(level)), math.log(REMOTE), 700, tolerance=1e-9)
+    return bound if folds is None else bound + room * math.exp(-folds)
 
 
 def rise(profile: Profile, value: float | tuple[float, ...]) -> float:

@@ -78,7 +78,9 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
     errors[parameters.fixed] = 0.0
 
     minos = {}
-    without_error = [index for index in map(parameters.index, model.pois) if np.isnan(errors[index])]
+    without_error = [index for index in map(parameters.index, model.pois) if np.isnan(errors[index])] * (
+        not model.profile_refusal
+    )
     for index in dict.fromkeys([*wanted, *without_error]) if not message else ():
         if not parameters.fixed[index]:
             profile = Profile(model, names=[names[index]], minimizer=minimizer, best=minima)

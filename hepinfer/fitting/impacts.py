@@ -91,7 +91,7 @@ def impacts(
     """Hold each nuisance parameter one pre-fit and one post-fit error from its best value, and fit again.
 
     `groups` maps a label to parameter names or patterns ("JET_*"). The statistical error is the one left with all
-    constrained parameters held. A parameter of interest at a bound could not move, so that bound is lifted.
+    constrained parameters held. The bounds of the parameter of interest would clip the impacts, so they are lifted.
     """
     model = model.configure(poi, fix, bounds, start)
     if model.parameters[model.poi].fixed:
@@ -99,8 +99,8 @@ def impacts(
     best, notes = fit(model), list(model.notes)
     if model.poi in best.at_bound:
         notes.append(f"{model.poi} was at a bound, which has been lifted so that it can move")
-        model = model.configure(bounds={model.poi: (None, None)})
-        best = fit(model)
+    model = model.configure(bounds={model.poi: (None, None)}, start=best.values)
+    best = fit(model) if model.poi in best.at_bound else best
     if not best.valid:
         raise FitError(f"impacts need a valid fit, but {best.message}")
     priors = model.prior_widths()

@@ -12,6 +12,13 @@ OUTSIDE = 1e30  # what MIGRAD sees where the model is not defined; infinity woul
 TOLERANCE = 1e-4  # MIGRAD stops at an estimated distance to the minimum of 0.002 times this
 
 
+class _WithoutCovariance(Minuit):
+    """iminuit copies Minuit's covariance entry by entry in Python, which for 200 parameters outlasts a whole fit."""
+
+    def _make_covariance(self) -> None:
+        pass
+
+
 def make_minuit(
     function: Callable[[Array], float],
     start: Array,
@@ -29,8 +36,9 @@ def make_minuit(
         value = function(x)
         return value if value < OUTSIDE else OUTSIDE
 
-    minuit = Minuit(finite, start, **derivatives)  # type: ignore[arg-type]
+    minuit = (_WithoutCovariance if derivatives else Minuit)(finite, start, **derivatives)  # type: ignore[arg-type]
     minuit.strategy = 0 if derivatives else 1
+    minuit.print_level = -1  # at its default, Minuit reports to the terminal what it then recovers from
     minuit.tol = TOLERANCE
     minuit.errors = steps
     for index in np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)).tolist():

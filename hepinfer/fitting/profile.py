@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError
+from hepinfer.errors import FitError, UnsupportedError
 from hepinfer.fitting.minimize import minimize
 from hepinfer.models.model import Batch, Minima, Model
 
@@ -39,6 +39,8 @@ class Profile:
         minimizer: str = "auto",
         best: Minima | None = None,
     ) -> None:
+        if model.profile_refusal:
+            raise UnsupportedError(model.profile_refusal)
         self.model = model
         self.batch = model.batch(model.data) if batch is None else batch
         self.names = (model.poi,) if names is None else tuple(names)

@@ -36,6 +36,8 @@ class Model(ABC):
     pois: tuple[str, ...]
     data: Data
     notes: tuple[str, ...] = ()  # what every result should say about this model
+    profile_refusal = ""  # why -2 ln λ does not follow a χ² law, if so: nothing is then built on a profile
+    likelihood_refusal = ""  # why `evaluate` is a cost and not a likelihood, if so: only fits and profiles then run
     releases_gil = False  # whether `minimize` gains from threads
 
     @abstractmethod

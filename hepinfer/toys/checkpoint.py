@@ -36,10 +36,8 @@ def describe(model: Model, settings: Mapping[str, Any]) -> dict[str, Any]:
     parameters, (lower, upper) = model.parameters, model.parameters.box()
     layout = repr((parameters.names, model.pois, parameters.start.tolist(), lower.tolist(), upper.tolist()))
     probes = [model.twice_nll()]
-    for scale in (0.01, 0.1, 0.5):
-        shifts = (
-            scale * (1.5 + np.sin(np.arange(len(lower)) + scale)) * np.where(parameters.start, parameters.start, -1)
-        )
+    for scale in (0.01, -0.02, 0.3, -0.4):
+        shifts = scale * (1.5 + np.sin(np.arange(len(lower)) + scale)) * np.where(parameters.start, parameters.start, 1)
         probes.append(model.evaluate(np.clip(parameters.start + shifts, lower, upper), model.data))
     digest = hashlib.sha256(layout.encode()).hexdigest()
     return {"settings": dict(settings), "parameters": digest, "probes": np.minimum(probes, 1e300).tolist()}

@@ -35,8 +35,8 @@ def _straightened(log_cls: float) -> float:
     return -float(ndtri_exp(log_cls - math.log(2)))
 
 
-def solve_limits(calculator: Asymptotic | Exact, cl: float, guess: float) -> Limits:
-    """Each curve is solved from the points that the others have left."""
+def solve_limits(calculator: Asymptotic | Exact, cl: float, guess: float, best: float) -> Limits:
+    """Each curve is solved from the points that the others have left. `best` is the observed estimate."""
     level = _straightened(math.log1p(-cl))
     expected: dict[float, tuple[float, ...]] = {}
 
@@ -61,6 +61,8 @@ def solve_limits(calculator: Asymptotic | Exact, cl: float, guess: float) -> Lim
 
     bands = {index: solve(band(index), guess, list(expected)) for index in (2, 1, 3, 0, 4)}
     finite = sorted({mu for mu in bands.values() if mu < math.inf})
+    # Two smaller values complete the curves, and CLs is flat up to the estimate, which the search must step over.
+    finite += [share * min(finite, default=guess) for share in (0.25, 0.6)] + [best] * (best > max(finite, default=0))
     verdicts = {mu: calculator.test(mu) for mu in finite}
 
     def observed(mu: float) -> float:

@@ -59,7 +59,7 @@ class Sampled:
         search = self._search
         observed = search.observed
         if search.discovery:
-            best = float(observed.best.values[0, observed.indices[0]])
+            best = search.estimate
             return [search.point(share * best) for share in (0.8, 1.0)] if observed.delta(null)[0] > UNREACHED else []
         if search.unbounded_best is None or search.unbounded_best[observed.indices[0]] > null:
             return []

@@ -80,6 +80,10 @@ class Search:
         self.observed = Profile(model, minimizer=minimizer)
         self.observed.at(0.0)  # always needed, and the safest start whatever the signal's scale
 
+    @property
+    def estimate(self) -> float:
+        return float(self.observed.best.values[0, self.observed.indices[0]])
+
     def point(self, mu: float) -> Array:
         """Where toys of the hypothesis `mu` are generated: at its fit to the observed data."""
         return self.observed.at(mu).values[0]

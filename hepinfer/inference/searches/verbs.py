@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from scipy.special import ndtri_exp
 
-from hepinfer.errors import HepinferError, InputError, check_level, unknown
+from hepinfer.errors import HepinferError, InputError, UnsupportedError, check_level, unknown
 from hepinfer.inference.searches.asymptotic import Asymptotic
 from hepinfer.inference.searches.choice import choose
 from hepinfer.inference.searches.exact import Exact
@@ -56,7 +56,9 @@ class _Job:
             raise InputError(unknown(f"option of {verb}", name, Options.__annotations__))
         if not isinstance(model, Model):
             raise InputError(f"{verb} needs a model, such as hepinfer.load returns, not {type(model).__name__}")
-        self.verb, self.options = verb, options
+        if model.likelihood_refusal:
+            raise UnsupportedError(model.likelihood_refusal)
+        self.options = options
         self.calculator, self.reason = str(calculator).lower(), "as requested"
         if self.calculator not in CALCULATORS:
             raise InputError(unknown("calculator", calculator, CALCULATORS))
@@ -143,8 +145,7 @@ def hypotest(model: Model, mu: float = 1.0, calculator: str = "auto", **options:
 def significance(model: Model, calculator: str = "auto", **options: Unpack[Options]) -> SignificanceResult:
     """The local p-value of the background hypothesis and its Z, with the Z expected from a signal of strength 1."""
     job = _Job("significance", model, calculator, options)
-    observed = job.search.observed
-    best = float(observed.best.values[0, observed.indices[0]])
+    best = job.search.estimate
     if job.calculator == "auto":
         job.choose(max(best, 1.0), max(best, job.search.scale()))
     with job.running() as chosen:
@@ -191,7 +192,7 @@ def limit(
     guesses, approximate = [search.scale()] * CURVES, None
     if job.calculator != "asymptotic":
         with contextlib.suppress(HepinferError):  # it only places the first points
-            approximate = solve_limits(Asymptotic(search), cl, guesses[0])
+            approximate = solve_limits(Asymptotic(search), cl, guesses[0], search.estimate)
             guesses = [value if value < math.inf else guesses[0] for value in approximate.values]
     job.choose(max(guesses), guesses[0])
     with job.running() as chosen:
@@ -200,7 +201,9 @@ def limit(
             limits = sample_limits(chosen, cl, guesses, aim)
         else:
             limits = (
-                approximate if approximate and job.calculator == "asymptotic" else solve_limits(chosen, cl, guesses[3])
+                approximate
+                if approximate and job.calculator == "asymptotic"
+                else solve_limits(chosen, cl, guesses[3], search.estimate)
             )
     notes = []
     if limits.values[0] == math.inf:

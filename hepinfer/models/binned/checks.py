@@ -7,7 +7,6 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import ModelError
 from hepinfer.models.binned.inputs import place
-from hepinfer.models.binned.modifiers import HistoSys
 from hepinfer.models.binned.spec import Channel
 
 # Published fake-lepton estimates have variations below zero. They pass while they are a small part of their channel.
@@ -16,17 +15,14 @@ MINOR_SHARE = 0.1
 
 def check_variations(channels: Sequence[Channel]) -> None:
     for channel in channels:
-        minor = MINOR_SHARE * sum(sample.nominal.sum() for sample in channel.samples)
         for sample in channel.samples:
-            shapes = [modifier for modifier in sample.modifiers if isinstance(modifier, HistoSys)]
-            if not shapes or (total := sample.nominal.sum()) < 0:  # a negative sample is a deliberate subtraction
+            lowest, systematic, side = sample.prepared.lowest_variation
+            if lowest >= 0 or (total := sample.nominal.sum()) < 0:  # a negative sample is a deliberate subtraction
                 continue
-            sums = np.array([(modifier.hi, modifier.lo) for modifier in shapes]).sum(axis=2)
-            if sums.min() < (-minor if total < minor else 0):
-                row, side = np.unravel_index(sums.argmin(), sums.shape)
+            if max(total, -lowest) > MINOR_SHARE * sum(other.nominal.sum() for other in channel.samples):
                 raise ModelError(
-                    f"{place(channel.name, sample.name, shapes[row].name)}: the {('up', 'down')[side]} variation "
-                    f"sums to {sums.min():g}, and a yield cannot be negative"
+                    f"{place(channel.name, sample.name, systematic)}: the {side} variation sums to {lowest:g}, "
+                    "and a yield cannot be negative"
                 )
 
 

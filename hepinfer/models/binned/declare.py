@@ -14,10 +14,8 @@ from hepinfer.models.binned.modifiers import (
     BinFactors,
     BinShifts,
     Formula,
-    HistoSys,
     Lumi,
     NormFactor,
-    NormSys,
     ShapeFactor,
     ShapeSys,
     StatError,
@@ -27,7 +25,6 @@ from hepinfer.models.parameters import Parameter
 
 UNIT_GAUSSIAN = GaussianConstraint()
 SMALLEST_FACTOR = 1e-10
-_SYSTEMATIC = "systematic variation"
 
 
 @dataclass
@@ -56,21 +53,22 @@ def declare(channels: Iterable[Channel]) -> Declarations:
     found = Declarations()
     carriers: dict[str, dict[str, list[tuple[Sample, Any]]]] = {}  # by modifier and channel
     in_formulas: list[str] = []
+    systematics: dict[str, str] = {}  # and a place where each is used
     for channel in channels:
         for sample in channel.samples:
             where = place(channel.name, sample.name)
-            for modifier in sample.modifiers:
-                if isinstance(modifier, NormSys | HistoSys):
-                    if found.roles.get(modifier.name) is not _SYSTEMATIC:
-                        found.claim(modifier.name, _SYSTEMATIC, where)
-                        found.add(Parameter(modifier.name), UNIT_GAUSSIAN)
-                elif isinstance(modifier, StatError | ShapeSys | ShapeFactor):
+            systematics.update(dict.fromkeys(sample.prepared.systematics, where))
+            for modifier in sample.prepared.others:
+                if isinstance(modifier, StatError | ShapeSys | ShapeFactor):
                     found.claim(modifier.name or "", type(modifier).__name__, where)
                     carriers.setdefault(modifier.name or "", {}).setdefault(channel.name, []).append((sample, modifier))
                 elif isinstance(modifier, Formula):
                     in_formulas += formula_parameters(modifier, where)
                 else:
                     _declare_factor(found, modifier, where)
+    for name, where in systematics.items():
+        found.claim(name, "systematic variation", where)
+        found.add(Parameter(name), UNIT_GAUSSIAN)
     for name, by_channel in carriers.items():
         if found.roles[name] == ShapeFactor.__name__:
             _declare_free_bins(found, name, by_channel)

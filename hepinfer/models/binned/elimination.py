@@ -13,7 +13,7 @@ BinNames = Mapping[tuple[str, str], tuple[str, ...]]
 
 def bin_factors(channel: Channel, sample: Sample, bin_names: BinNames) -> Iterator[Sequence[str | None]]:
     """For each of a sample's per-bin factors, its parameter in each bin."""
-    for modifier in sample.modifiers:
+    for modifier in sample.prepared.others:
         if isinstance(modifier, StatError | ShapeSys | ShapeFactor):
             yield bin_names[channel.name, modifier.name or ""]
         elif isinstance(modifier, BinFactors):
@@ -37,7 +37,7 @@ def local_parameters(
                 for index, name in enumerate(names, first):
                     if name is not None:
                         cells[name].append((index, sample.name))
-            for modifier in sample.modifiers:
+            for modifier in sample.prepared.others:
                 if isinstance(modifier, Formula):
                     in_formulas.update(formula_parameters(modifier))
                 elif isinstance(modifier, BinShifts):

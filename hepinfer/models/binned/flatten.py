@@ -1,6 +1,5 @@
 """From channels and modifiers to the engine's arrays. Modifiers with no effect are dropped."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,13 +12,12 @@ from hepinfer.errors import ModelError, UnsupportedError
 from hepinfer.models.binned.elimination import BinNames, bin_factors, local_parameters
 from hepinfer.models.binned.formula import Nodes, Tree, formula_tree
 from hepinfer.models.binned.inputs import place
-from hepinfer.models.binned.modifiers import BinShifts, Formula, HistoSys, Lumi, NormFactor, NormSys
+from hepinfer.models.binned.modifiers import BinShifts, Formula, Lumi, NormFactor
+from hepinfer.models.binned.prepared import Prepared, Slot
 from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, Sample
 from hepinfer.models.parameters import Parameters
 
 MOST_ENTRIES = 300_000_000  # (bins + parameters) × the parameters that are not per-bin: about 7 GB of scratch space
-_EVEN_PART = {"code4p": engine.SMOOTH, "code0": engine.KINKED, "code2": engine.PARABOLIC}
-_EVEN_LOG_PART = {"code1": (engine.KINKED, 1.0), "combine": (engine.SMOOTH, 0.5)}
 
 
 def flatten(
@@ -69,7 +67,7 @@ class _Terms:
     def __init__(self, index_of: Mapping[str, int], n_global: int) -> None:
         self.index_of, self.n_global = index_of, n_global
         self.nodes = Nodes(index_of)
-        self.slots: dict[tuple[str, int, float], int] = {}
+        self.slots: dict[Slot, int] = {}
         self.rows: list[tuple[int, ...]] = []
         self.floors: list[float] = []
         self.totals: list[float] = []
@@ -80,13 +78,20 @@ class _Terms:
         self.cells: list[tuple[Array, list[int], list[int], Array]] = []  # nominal, factor, shift and its error
         self.n_cells = self.n_weights = 0
 
-    def slot(self, name: str, kind: int = engine.LINEAR, width: float = 1.0) -> int:
-        return self.slots.setdefault((name, kind, width), len(self.slots))
+    def slot(self, slot: Slot) -> int:
+        return self.slots.setdefault(slot, len(self.slots))
 
     def add_sample(self, channel: Channel, sample: Sample, first_bin: int, bin_names: BinNames) -> None:
         bins = len(sample.nominal)
-        factors, logs, polynomials = self._norm(sample)
-        nominal, slots, weights = self._shape(sample)
+        prepared: Prepared = sample.prepared
+        factors = [
+            formula_tree(modifier) if isinstance(modifier, Formula) else (PARAMETER, modifier.name)
+            for modifier in prepared.others
+            if isinstance(modifier, NormFactor | Lumi | Formula)
+        ]
+        logs = [(self.slot(slot), weight) for slot, weight in prepared.logs]
+        polynomials = [(self.index_of[norm.name], norm.hi, norm.lo) for norm in prepared.polynomials]
+        slots = [self.slot(slot) for slot in prepared.slots]
         local = [-1] * bins
         shared: dict[int, list[Tree]] = {}
         for names in bin_factors(channel, sample, bin_names):
@@ -95,9 +100,7 @@ class _Terms:
                     local[index] = self.index_of[name]
                 elif name is not None:
                     shared.setdefault(index, []).append((PARAMETER, name))
-        if sample.log_morph and sample.floor:
-            nominal = np.where(sample.nominal > 0, nominal, math.log(sample.floor))
-        self.cells.append((nominal, local, *self._shifts(channel, sample)))
+        self.cells.append((prepared.morphed, local, *self._shifts(channel, sample)))
 
         renormalized = sample.renormalize and sample.nominal.sum() > 0
         flags = (
@@ -116,56 +119,13 @@ class _Terms:
             self.logs.append(logs)
             self.polynomials.append(polynomials)
             self.shape_slots.append(slots)
-            self.shape_weights.append(weights[start : start + size].ravel())
+            self.shape_weights.append(prepared.weights[start : start + size].ravel())
             self.n_cells += size
             self.n_weights += size * len(slots)
 
-    def _norm(self, sample: Sample) -> tuple[list[Tree], list[tuple[int, float]], list[tuple[int, float, float]]]:
-        factors: list[Tree] = []
-        logs, polynomials = [], []
-        for modifier in sample.modifiers:
-            if isinstance(modifier, NormSys):
-                if modifier.hi == modifier.lo == 1:
-                    continue
-                if modifier.interpolation == "code4":
-                    polynomials.append((self.index_of[modifier.name], modifier.hi, modifier.lo))
-                    continue
-                up, down = math.log(modifier.hi), math.log(modifier.lo)
-                logs.append((self.slot(modifier.name), (up - down) / 2))
-                if abs(up + down) > 1e-15:
-                    logs.append((self.slot(modifier.name, *_EVEN_LOG_PART[modifier.interpolation]), (up + down) / 2))
-            elif isinstance(modifier, NormFactor | Lumi):
-                factors.append((PARAMETER, modifier.name))
-            elif isinstance(modifier, Formula):
-                factors.append(formula_tree(modifier))
-        return factors, logs, polynomials
-
-    def _shape(self, sample: Sample) -> tuple[Array, list[int], Array]:
-        """The nominal values, the slots, and their weights as bins × slots."""
-        shapes = [modifier for modifier in sample.modifiers if isinstance(modifier, HistoSys)]
-        nominal = sample.nominal
-        if sample.log_morph:
-            nominal = np.log(nominal, out=np.full(len(nominal), -700.0), where=nominal > 0)
-        if not shapes:
-            return nominal, [], np.zeros((len(nominal), 0))
-        sides = np.array([[modifier.hi for modifier in shapes], [modifier.lo for modifier in shapes]])
-        if sample.log_morph:
-            both = (sides > 0) & (sample.nominal > 0)
-            up, down = np.log(sides, out=np.broadcast_to(nominal, sides.shape).copy(), where=both) - nominal
-        else:
-            up, down = sides - nominal
-        weights = np.concatenate([up - down, up + down]) * np.array([0.5 * m.scale for m in shapes] * 2)[:, None]
-        kept = np.flatnonzero((np.abs(weights) > 1e-15 * np.abs(nominal)).any(axis=1)).tolist()
-        slots = []
-        for row in kept:
-            modifier = shapes[row % len(shapes)]
-            even = () if row < len(shapes) else (_EVEN_PART[modifier.interpolation], modifier.width)
-            slots.append(self.slot(modifier.name, *even))
-        return nominal, slots, weights[kept].T
-
     def _shifts(self, channel: Channel, sample: Sample) -> tuple[list[int], Array]:
         shifts, errors = [-1] * len(sample.nominal), np.zeros(len(sample.nominal))
-        for modifier in sample.modifiers:
+        for modifier in sample.prepared.others:
             for index, name in enumerate(modifier.names) if isinstance(modifier, BinShifts) else ():
                 if name is not None:
                     if shifts[index] >= 0:
@@ -182,6 +142,9 @@ class _Terms:
         polynomials = np.array([entry for row in self.polynomials for entry in row]).reshape(-1, 3)
         kinked = {self.index_of[name] for name, kind, _ in self.slots if kind == engine.KINKED}
         return {
+            "has_floors": any(
+                row[5] & engine.FLOORED and slots for row, slots in zip(self.rows, self.shape_slots, strict=True)
+            ),
             "kinked": np.array(sorted(kinked), np.int64),
             "slot_parameter": np.array([self.index_of[name] for name, _, _ in self.slots], np.uint32),
             "slot_kind": np.array([kind for _, kind, _ in self.slots], np.int64),

@@ -11,6 +11,7 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError, unknown
 from hepinfer.models.binned.modifiers import BinFactors, BinShifts, HistoSys, Modifier, NormSys, ShapeSys, StatError
+from hepinfer.models.binned.prepared import prepare
 from hepinfer.models.binned.spec import Channel, Sample
 
 INTERPOLATIONS = {NormSys: ("code4", "code1", "combine"), HistoSys: ("code4p", "code0", "code2")}
@@ -78,7 +79,14 @@ def _plain_channel(channel: Channel) -> Channel:
     return Channel(channel.name, samples, data, edges)
 
 
+def checked_sample(channel: str, sample: Sample) -> Sample:
+    """An immutable copy of one of a channel's samples. Models that share it do not check or convert it again."""
+    return _plain_sample(channel, sample, len(bin_contents(sample.nominal, place(channel, sample.name))), [])
+
+
 def _plain_sample(channel: str, sample: Sample, bins: int, axes: list[Array]) -> Sample:
+    if sample.prepared is not None and len(sample.nominal) == bins:
+        return sample
     nominal = bin_contents(sample.nominal, place(channel, sample.name), bins, axes)
     templates = iter(_templates(channel, sample, bins, axes))
     modifiers = []
@@ -96,7 +104,9 @@ def _plain_sample(channel: str, sample: Sample, bins: int, axes: list[Array]) ->
         elif not isinstance(modifier, Modifier):
             raise ModelError(f"{place(channel, sample.name)}: {modifier!r} is not a modifier")
         modifiers.append(modifier)
-    return replace(sample, nominal=nominal, modifiers=tuple(modifiers))
+    plain = replace(sample, nominal=nominal, modifiers=tuple(modifiers))
+    object.__setattr__(plain, "prepared", prepare(plain))
+    return plain
 
 
 def _templates(channel: str, sample: Sample, bins: int, axes: list[Array]) -> Iterable[Array]:

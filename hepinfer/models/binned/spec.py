@@ -1,7 +1,7 @@
 """The description of a binned model: channels, samples and the constraints on parameters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hepinfer.models.binned.modifiers import Modifier
@@ -21,6 +21,7 @@ class Sample:
     log_morph: bool = False
     floor: float | None = None
     renormalize: bool = False
+    prepared: Any = field(default=None, init=False, repr=False)  # set on the samples that `checked_sample` returns
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,0 +1,172 @@
+import json
+import math
+
+import boost_histogram as bh
+import numpy as np
+import pytest
+from builders import everything, one_channel, sideband
+
+import hepinfer as hi
+
+
+def test_zero_error_gets_no_free_parameter():
+    best = hi.fit(one_channel([2, 1], [9, 4], [9, 4], hi.StatError("mc", [1, 0])))
+    assert best.fixed == ("mc[1]",)
+
+
+def test_error_on_a_zero_yield_is_reported():
+    with pytest.warns(hi.HepinferWarning, match="bin 1"):
+        model = one_channel([2, 1], [9, 0], [9, 0], hi.StatError("mc", [1, 0.5]))
+    assert "bin 1" in hi.limit(model, calculator="asymptotic").notes[0]
+
+
+def test_bin_without_any_yield():
+    with pytest.raises(hi.ModelError, match="channel 'sr', bin 1"):
+        one_channel([2, 0], [9, 0], [9, 1])
+    assert hi.limit(one_channel([2, 0], [9, 0], [9, 0])).upper == pytest.approx(hi.limit(one_channel(2, 9, 9)).upper)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([2, 3], [9, -0.4], [9, 0]), "channel 'sr', bin 1"),
+        (([2, 3], [9, 4], [9, -1]), "bin 1: the observed count -1"),
+        (([2, 3], [9, np.nan], [9, 1]), "sample 'background'.*finite"),
+        (([2, 3], [9, 4, 1], [9, 1]), "expected 2 bins"),
+        ((2, 9, 9, hi.HistoSys("jes", [12], [-0.1])), "channel 'sr', sample 'background', systematic 'jes'"),
+        ((2, 9, 9, hi.NormSys("xs", 2, 0)), "channel 'sr', sample 'background', systematic 'xs'"),
+        ((2, 9, 9, hi.NormSys("mu", 2, 0.5)), "'mu' is used as"),
+        ((2, 9, 9, hi.NormSys("xs", 2, 0.5, "code9")), "interpolation"),
+        ((2, 9, 9, hi.StatError()), "give errors="),
+        ((2, 9, 9, hi.Formula("__import__(mu)")), "not supported"),
+    ],
+)
+def test_bad_templates_are_refused(arguments, message):
+    with pytest.raises(hi.ModelError, match=message):
+        one_channel(*arguments)
+
+
+def test_model_from_histograms():
+    def histogram(weight, axis=bh.axis.Regular(2, 0, 2)):  # noqa: B008
+        return bh.Histogram(axis, storage=bh.storage.Weight()).fill([0.5] * 16 + [1.5] * 4, weight=weight)
+
+    def model(data):
+        samples = [
+            hi.Sample("s", histogram(0.1), [hi.NormFactor("mu")]),
+            hi.Sample("b", histogram(0.5), [hi.StatError()]),
+        ]
+        return hi.binned([hi.Channel("sr", samples, data)])
+
+    plain = one_channel([1.6, 0.4], [8, 2], [16, 4], hi.StatError(errors=[2, 1]))
+    assert model(histogram(1)).twice_nll() == pytest.approx(plain.twice_nll())
+    with pytest.raises(hi.ModelError, match="bin edges"):
+        model(histogram(1, bh.axis.Regular(2, 0, 3)))
+
+
+def test_changing_the_inputs_later_leaves_the_model_alone():
+    background = np.array([9.0])
+    model = one_channel(2, background, 9)
+    before, background[0] = model.twice_nll(), 1
+    assert model.twice_nll() == before != model.with_data({"sr": [3]}).twice_nll()
+
+
+def test_minimum_on_the_edge_of_positive_yields():
+    model = one_channel(2, 4, 0, hi.HistoSys("shape", [9], [1]))
+    best = hi.fit(model)
+    assert best.valid and best.on_edge
+    assert best.values["shape"] == pytest.approx(-4 / 3, abs=1e-6)
+    assert 0 <= model.expected(best.values)[0] < 1e-6
+    assert math.isnan(best.errors["shape"])
+
+
+def test_large_counts_keep_their_errors():
+    best = hi.fit(one_channel(1e6, 0, 1e6, signal_modifiers=[hi.NormSys("norm", 1.03, 1 / 1.03)]))
+    assert best.valid
+    assert (best.errors["mu"], best.errors["norm"]) == pytest.approx((math.hypot(math.log(1.03), 1e-3), 1), rel=1e-4)
+
+
+def test_bound_gives_a_one_sided_interval():
+    model = sideband(5, 50, 1, 42)
+    best = hi.fit(model)
+    assert best.at_bound == ("mu",) and math.isnan(best.errors["mu"]) and best.minos["mu"].lower == 0
+    assert hi.fit(model, fix={"mu": best.minos["mu"].upper}).twice_nll - best.twice_nll == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("minimizer", ["auto", "minuit"])
+@pytest.mark.parametrize("observed", [[13, 22], [130, 95], [1.3e6, 2.2e6]])
+def test_product_of_two_parameters_is_not_valid(minimizer, observed):
+    best = hi.fit(one_channel([5, 9], [3, 3], observed, signal_modifiers=[hi.NormFactor("k")]), minimizer=minimizer)
+    assert not best.valid
+    assert "mu and k" in best.message
+
+
+def test_signal_absorbed_by_free_bins_is_not_valid():
+    assert "mu" in hi.fit(one_channel([5, 9], [30, 30], [40, 45], hi.ShapeFactor("free"))).message
+
+
+def test_default_upper_bounds_never_bind():
+    assert hi.fit(one_channel(1, 3, 60)).values["mu"] == pytest.approx(57)
+    assert hi.fit(one_channel(1, 3, 60), bounds={"mu": (0, 10)}).at_bound == ("mu",)
+    assert hi.fit(one_channel(0, 3, 171, hi.ShapeFactor("free")), fix=["mu"]).values["free[0]"] == pytest.approx(57)
+
+
+def test_saddle_at_the_start_is_left():
+    best = hi.fit(one_channel(1, 100, 140, hi.HistoSys("both_up", [120], [120])), fix={"mu": 0})
+    assert best.valid and abs(best.values["both_up"]) > 1
+
+
+def two_strengths():
+    samples = [hi.Sample("a", [4e4, 1e4], [hi.NormFactor("a")]), hi.Sample("b", [2e4, 5e4], [hi.NormFactor("b")])]
+    return hi.binned([hi.Channel("c", samples)], poi=["a", "b"])
+
+
+def test_scans_and_contours_match_the_gaussian_limit():
+    model = two_strengths()
+    best, line, plane = hi.fit(model), hi.scan(model, "a"), hi.scan(model)
+    assert line.delta_twice_nll == pytest.approx(((line.values[0] - 1) / best.errors["a"]) ** 2, rel=0.02, abs=1e-4)
+    assert line.intervals["a"][0] == pytest.approx([1 - best.errors["a"], 1 + best.errors["a"]], abs=1e-4)
+    (ring,) = plane.contour(0.95)
+    distances = np.einsum("ij,jk,ik->i", ring - 1, np.linalg.inv(best.covariance), ring - 1)
+    assert distances == pytest.approx(5.991, rel=0.03)
+
+
+def test_impacts_follow_the_covariance():
+    model = one_channel(
+        [300, 900], [9000, 4000], [9300, 4900], hi.NormSys("a", 1.01, 1 / 1.01), hi.StatError("mc", [50, 40])
+    )
+    best, ranked = hi.fit(model), hi.impacts(model, {"mc": ["mc"], "all": ["*"]})
+    for index, name in enumerate(best.names[1:], 1):
+        linear = best.covariance[0, index] / best.errors[name]
+        assert ranked[name].postfit == pytest.approx((-linear, linear), rel=0.02)
+    assert ranked.statistical == pytest.approx(hi.fit(model, fix=["a", "mc"]).errors["mu"], rel=1e-4)
+    assert ranked.groups["all"] == pytest.approx(ranked.systematic)
+    assert ranked.groups["mc"] < ranked.systematic
+
+
+@pytest.mark.parametrize(
+    "modifier", [hi.ShapeSys("b", [0.8]), hi.StatError("b", [0.8]), hi.HistoSys("b", [1.3], [0.0])]
+)
+def test_ranking_stays_inside_the_domain(modifier):
+    ranked = hi.impacts(one_channel(3, 0.5, 1, modifier, hi.NormSys("other", 1.1, 0.9)))
+    assert np.isfinite([(row.prefit, row.postfit) for row in ranked.ranking]).all()
+
+
+@pytest.mark.parametrize(
+    "verb",
+    [
+        lambda model: hi.fit(model, minos=["mu"]),
+        lambda model: hi.scan(model, "mu", points=5),
+        lambda model: hi.scan(model, "mu", "k", points=5),
+        hi.impacts,
+        lambda model: hi.limit(model, calculator="asymptotic"),
+        lambda model: hi.hypotest(model, calculator="toys", toys=50),
+        hi.significance,
+    ],
+)
+def test_results_print_plot_and_survive_a_file(verb, tmp_path):
+    result = verb(everything(3, scale=300))
+    result.save(tmp_path / "result.json")
+    reread = hi.read_result(tmp_path / "result.json")
+    assert json.dumps(reread.to_dict(), allow_nan=False) == json.dumps(result.to_dict())
+    assert str(reread) == str(result) and "<table>" in reread._repr_html_()
+    assert not hasattr(reread, "plot") or reread.plot().axes
