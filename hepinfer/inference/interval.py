@@ -137,7 +137,7 @@ def best_estimate(model: Model) -> Any:
 
 
 def with_one_poi(model: Model, *settings: Any) -> Model:
-    """The model, configured, with its first parameter of interest, which must be free; any others become nuisance parameters."""
+    """The configured model with only its first parameter of interest, which must be free."""
     if not isinstance(model, Model):
         raise InputError(f"the first argument must be a model, such as hi.counting(5), not {type(model).__name__}")
     model = model.configure(*settings)

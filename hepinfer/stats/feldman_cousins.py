@@ -19,11 +19,10 @@ WINDOW = 24  # runs that are examined on each side of one near the end of the in
 
 def _swap(n: Array, k: Array, background: Array) -> Array:
     """The mean at which the counts n and k have the same likelihood ratio."""
-    best_n, best_k = np.maximum(n, background), np.maximum(k, background)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        exponent = (special.xlog1py(n, (best_k - best_n) / best_n) - (best_k - best_n)) / (k - n)
-        swap = best_k * np.exp(exponent)
-    return np.where(best_k == 0, best_n / np.e, np.where(best_n == best_k, background, swap))
+    low, high = np.minimum(n, k), np.maximum(n, k)
+    best_low, best_high = np.maximum(low, background), np.maximum(high, background)
+    gain = special.xlog1py(low, (best_high - best_low) / np.maximum(best_low, 1)) - (best_high - best_low)
+    return best_high * np.exp(gain / np.maximum(high - low, 1))
 
 
 def _run(first: Array, last: Array, mean: Array) -> Array:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -13,6 +13,7 @@ from hepinfer.errors import InputError
 from hepinfer.stats.roots import bisect
 
 ORDER = 16  # of the polynomial on each panel of a density
+FAINT = 3e-5  # the share of a density, in each doubling of the distance, below which an endless tail is cut
 
 gauss_legendre = functools.cache(legendre.leggauss)
 
@@ -25,11 +26,11 @@ def product_rule(nodes: Sequence[Array], weights: Sequence[Array]) -> tuple[Arra
     return points, functools.reduce(np.multiply.outer, weights).ravel()
 
 
-def tanh_sinh(step: float, dimensions: int) -> tuple[Array, Array]:
-    """A rule for the unit cube that converges quickly even if the integrand is singular on its faces."""
-    t = np.arange(-round(2.9 / step), round(2.9 / step) + 1) * step
-    weights = np.cosh(t) / np.cosh(np.pi / 2 * np.sinh(t)) ** 2
-    return product_rule([1 / (1 + np.exp(-np.pi * np.sinh(t)))] * dimensions, [weights / weights.sum()] * dimensions)
+def tanh_sinh(steps: Iterable[float]) -> tuple[Array, Array]:
+    """A rule for the unit cube, with a step for each axis, that copes with an integrand singular on the faces."""
+    axes = [np.arange(-round(2.9 / step), round(2.9 / step) + 1) * step for step in steps]
+    weights = [np.cosh(t) / np.cosh(np.pi / 2 * np.sinh(t)) ** 2 for t in axes]
+    return product_rule([1 / (1 + np.exp(-np.pi * np.sinh(t))) for t in axes], [w / w.sum() for w in weights])
 
 
 class Density:
@@ -50,13 +51,15 @@ class Density:
         self._panels: list[tuple[float, float, Array]] = []
         self._total, self.cut = 0.0, False
         points = np.unique(anchors)
-        self._peak = float(log_density((points[1:] + points[:-1]) / 2).max())
+        heights = log_density((points[1:] + points[:-1]) / 2)
+        self._peak = float(heights.max())
         if not math.isfinite(self._peak):
             raise InputError("the posterior is zero or not a number where the likelihood is largest; check the prior")
+        self._rough_total = float(np.exp(heights - self._peak) @ np.diff(points))
         for low, high in itertools.pairwise(points):
             self._cover(low, high)
-        self._follow(points[0], points[0] - points[1], bounds[0])
-        self._follow(points[-1], points[-1] - points[-2], bounds[1])
+        self._follow(points[0], -np.diff(points).max(), bounds[0])
+        self._follow(points[-1], np.diff(points).max(), bounds[1])
         lows, highs, series = zip(*sorted(self._panels, key=lambda panel: panel[0]), strict=True)
         self._lows, self._widths = np.array(lows), np.subtract(highs, lows)
         self._series = np.array(series).T / self._total
@@ -71,26 +74,29 @@ class Density:
             raise InputError("the posterior is not a number, or lies far from the likelihood; check the prior")
         series = (weights * np.exp(logs)) @ _legendre_table() * (np.arange(ORDER) + 0.5)
         mass, error = series[0] * (high - low), np.abs(series[-3:]).max() * (high - low)
-        if error > self._tolerance * (self._total + mass):
+        if error > self._tolerance * max(self._total + mass, self._rough_total):
             if depth < 100 and high - low > 1e-13 * abs(low):
                 middle = (low + high) / 2
                 return self._cover(low, middle, depth + 1) + self._cover(middle, high, depth + 1)
-            if mass > 1e-4 * self._total:
+            if mass > 1e-4 * self._rough_total:
                 raise InputError(f"the posterior cannot be normalised: it diverges near {low:.6g}; use another prior")
         self._panels.append((low, high, series))
         self._total += mass
         return mass
 
     def _follow(self, point: float, step: float, bound: float) -> None:
-        share = 1.0
-        for _ in range(60):
-            if point == bound or share < self._tolerance:
+        """Add panels of doubling width, until they hold nothing more."""
+        mass, undiminished = math.inf, 0
+        while undiminished < 16:
+            if point == bound or mass < self._tolerance * self._total:
                 return
             following = bound if abs(bound - point) <= 1.5 * abs(step) else point + step
-            previous, share = share, self._cover(*sorted((point, following))) / self._total
-            if math.isinf(bound) and 0.8 * previous < share < min(3e-5, 1.2 * previous):
-                self.cut = True
-                return
+            previous, mass = mass, self._cover(*sorted((point, following)))
+            if math.isinf(bound) and mass > 0.8 * previous:
+                undiminished += 1
+                if mass < min(FAINT * self._total, 1.2 * previous):
+                    self.cut = True
+                    return
             point, step = following, 2 * step
         raise InputError(
             "the posterior cannot be normalised: it falls too slowly, as when an efficiency may be zero; "

@@ -25,11 +25,19 @@ class Marginal:
             raise UnsupportedError(f"quadrature takes at most {max(NODES)} nuisance parameters; use calculator='mcmc'")
         self._nodes = 0
 
-    def calibrate(self, values: list[float]) -> bool:
-        """Choose enough nodes for the density at `values`; false if no number on offer will do."""
+    def calibrate(self, values: list[float], thrifty: bool = False) -> bool:
+        """Choose enough nodes for the density at `values`; false if no number on offer will do.
+
+        If `thrifty`, a model that is evaluated point by point is offered only grids that take less time than MCMC.
+        """
         previous = np.full(len(values), np.inf)
-        for self._nodes in NODES.get(len(self._axes), ()):
+        for nodes in NODES.get(len(self._axes), ()):
+            if thrifty and nodes ** len(self._axes) > 2500 and not isinstance(self._model, SmallModel):
+                break
+            self._nodes = nodes
             found = self(np.array(values))
+            if not np.isfinite(found.max()):
+                break
             weight = np.exp(found - found.max())
             if (np.abs(np.nan_to_num(found) - np.nan_to_num(previous)) * weight).max() < 10.0 ** (len(self._axes) - 7):
                 return True

@@ -15,7 +15,7 @@ from hepinfer.inference.bayes import mcmc
 from hepinfer.inference.bayes.marginal import Marginal
 from hepinfer.inference.bayes.priors import Priors
 from hepinfer.inference.interval import Interval, finished, with_one_poi
-from hepinfer.inference.likelihood import landmarks
+from hepinfer.inference.likelihood import landmarks, require_likelihood
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.parallel.tasks import Workers
@@ -114,13 +114,14 @@ def posterior(
     model, cl = with_one_poi(model, poi, fix, bounds, start), check_level(cl)
     if calculator not in CALCULATORS:
         raise InputError(unknown("calculator", calculator, CALCULATORS))
+    require_likelihood(model)
     limits = model.parameters[model.poi][2:4]
     side = credible_side(side, *limits)
     profile, priors = Profile(model), Priors(model, prior)
     fields = None
     if calculator == "quadrature" or (calculator == "auto" and len(model.free_nuisances) <= 2):
         marginal, anchors = Marginal(profile, priors), landmarks(profile)
-        if marginal.calibrate([(a + b) / 2 for a, b in itertools.pairwise(anchors)]):
+        if marginal.calibrate([(a + b) / 2 for a, b in itertools.pairwise(anchors)], thrifty=calculator == "auto"):
             tolerance = 10.0 ** (len(model.free_nuisances) - 8) if model.free_nuisances else 1e-11
             fields = _by_quadrature(Density(marginal, anchors, limits, tolerance), cl, side)
             fields |= {"upper": {"lower": limits[0]}, "lower": {"upper": limits[1]}}.get(side, {})

@@ -19,7 +19,7 @@ from hepinfer.results.result import Result
 class Belt(Result):
     """For each of `values`, the `lowest` and `highest` accepted `quantity` and the probability of the accepted set.
 
-    The quantity is the observation itself if that is one number, and otherwise the unbounded estimate.
+    The quantity is the observation itself if that is one number, and otherwise the best fit.
     """
 
     parameter: str
@@ -72,12 +72,12 @@ def belt(
     for value in values.tolist():
         model.configure(start={model.poi: value})  # refuses a value outside the bounds
         outcomes, accepted = construction.acceptance(value)
-        quantity = outcomes.data[:, 0] if single else outcomes.unbounded.estimate
+        quantity = outcomes.data[:, 0] if single else outcomes.estimate
         discrete = discrete and not np.any(quantity % 1)
         inside = quantity[accepted & (outcomes.probability > 0)]
         rows.append((inside.min(), inside.max(), outcomes.probability[accepted].sum()))
     lowest, highest, probability = np.reshape(rows, (-1, 3)).T
-    best = model.data if single else construction.profile.unbounded.best.values[0, construction.profile.indices]
+    best = model.data if single else construction.profile.best.values[0, construction.profile.indices]
     return Belt(
         method=f"belt, {construction.ordering.name}",
         calculator=construction.calculator,

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, check_level, unknown
 from hepinfer.fitting.profile import Profile, UndefinedError, Value
 from hepinfer.inference.interval import Interval
-from hepinfer.inference.likelihood import landmarks
+from hepinfer.inference.likelihood import landmarks, require_likelihood
 from hepinfer.inference.neyman import exact, projection
 from hepinfer.inference.neyman.inversion import Inversion, Verdict
 from hepinfer.inference.neyman.ordering import Ordering
@@ -32,6 +32,10 @@ CALCULATORS = ("auto", "exact", "toys")
 NUISANCES = ("profile", "average", "project")
 AFFORDABLE = 20_000  # outcomes of several counts that "auto" sums
 MOST = 3_000_000  # outcomes, or terms of an average, that are ever summed
+
+
+class _TooManyError(UnsupportedError):
+    """The outcomes could be summed at the best fit, but not at another value."""
 
 
 class Construction:
@@ -65,6 +69,7 @@ class Construction:
             raise InputError(unknown("calculator", calculator, CALCULATORS))
         if ranges and nuisances != "project":
             raise InputError("ranges= applies only to nuisances='project'")
+        require_likelihood(model)
         self.model, self.cl, self.ranges, self.cls = model, check_level(cl), ranges or {}, cls
         self.nuisances = nuisances if model.free_nuisances else "profile"
         self.seed, self._run = seed, ToyRun(model, seed=seed, workers=workers)
@@ -78,7 +83,16 @@ class Construction:
             raise UnsupportedError("the outcomes of this model are continuous or too many to sum; use toys")
         self.calculator = "exact" if summed else "toys"
         self.ordering = Ordering(ordering) if summed else Ordering(ordering, tolerance=1e-6)
-        self.toys = None if summed else _number_of_toys(toys, cl)
+        self.toys = None if summed else _number_of_toys(toys, cl, model)
+        settings: dict[str, Any] = {
+            "nuisances": nuisances,
+            "ranges": ranges,
+            "cls": cls,
+            "seed": seed,
+            "workers": workers,
+        }
+        with_toys = partial(Construction, model, cl, ordering, calculator="toys", toys=toys, **settings)
+        self._with_toys = with_toys if calculator == "auto" else None
 
     def _distribution(self, values: Array) -> Any:
         return None if self.model.free_nuisances else self.model.distribution(values)
@@ -111,7 +125,7 @@ class Construction:
             ensemble = Ensemble("construction", values, self.toys, value, self.nuisances == "average", self.model.pois)
             return ThrownOutcomes(self.profile, ensemble, self._run, self.seed)
         if (listed := self._listed(values)) is None:
-            raise UnsupportedError(f"the outcomes at the tested value {value} are too many to sum; use toys")
+            raise _TooManyError(f"the outcomes at the tested value {value} are too many to sum; use toys")
         return exact.enumerated(self.model, value, values, *listed)
 
     def acceptance(self, value: Value) -> tuple[Outcomes, Array]:
@@ -225,7 +239,12 @@ class Construction:
         if len(self.model.pois) > 1:
             raise InputError("an interval is for one parameter of interest; hi.region takes two")
         allowed = self.model.parameters[self.model.poi]
-        inversion = self._inverted((allowed.lower, allowed.upper))
+        try:
+            inversion = self._inverted((allowed.lower, allowed.upper))
+        except _TooManyError:
+            if self._with_toys is None:
+                raise
+            return self._with_toys().interval()
         pieces = inversion.pieces
         lower, upper = (pieces[0][0], pieces[-1][1]) if pieces else self._excluded_ends()
         found = Interval(
@@ -260,8 +279,9 @@ class Construction:
         return math.nan, math.nan
 
 
-def _number_of_toys(toys: int | None, cl: float) -> int:
+def _number_of_toys(toys: int | None, cl: float, model: Model) -> int:
     least = math.ceil(5 / (1 - cl) - 1e-9)
     if toys is not None and check_count(toys) < least:
         raise InputError(f"the level {cl:g} needs at least {least} toys, not {toys}")
-    return max(2000, 40 * least) if toys is None else int(toys)
+    usual = 20_000 if isinstance(model, SmallModel) else 2000  # a small model's toys take microseconds
+    return max(usual, 40 * least) if toys is None else int(toys)

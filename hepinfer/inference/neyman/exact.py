@@ -40,16 +40,19 @@ def continuous(model: Model, value: Value, values: Array, marks: Callable[[Outco
     law = model.distribution(values)
     own = place(model, values)
     levels = np.unique(np.append(LEVELS, own))
-    for _ in range(12):
+    for _ in range(24):
         observed, x = int(np.searchsorted(levels, own)), np.array(law.ppf(levels), dtype=float)
         x[observed] = model.data[0]
         edges = np.concatenate([[0], (levels[1:] + levels[:-1]) / 2, [1]])
         outcomes = Outcomes(Profile(model, x[:, None], names=model.pois, start=values), value, np.diff(edges), observed)
         coarse = np.diff(marks(outcomes))
         coarse[max(observed - 1, 0) : observed + 1] = True
-        coarse &= np.diff(levels) > FINEST
+        gaps = np.diff(levels)
+        coarse[1:] |= coarse[:-1] & (gaps[1:] > 4 * gaps[:-1])  # a point's cell reaches halfway to both neighbours
+        coarse[:-1] |= coarse[1:] & (gaps[:-1] > 4 * gaps[1:])
+        coarse &= gaps > FINEST
         if not coarse.any():
             break
-        added = levels[:-1][coarse, None] + np.diff(levels)[coarse, None] * SPLIT
+        added = levels[:-1][coarse, None] + gaps[coarse, None] * SPLIT
         levels = np.unique(np.append(levels, added[:64]))
     return outcomes

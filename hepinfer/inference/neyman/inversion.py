@@ -125,7 +125,7 @@ class Inversion:
 
     def _crossing(self, inside: float, outside: float) -> float:
         if not self._noisy:
-            return outside if self.p[outside] == self._alpha else inside
+            return outside  # rounding outwards keeps the coverage
         share = (self.p[inside] - self._alpha) / (self.p[inside] - self.p[outside])
         return inside + share * (outside - inside)
 

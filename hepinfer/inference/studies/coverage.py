@@ -90,6 +90,8 @@ class _Judge:
     ) -> None:
         self._model, self._method, self._cl, self._given = model, lookup("interval method", method), cl, given
         self._options = checked_options(self._method, method_name(method), options)
+        if "ordering" in options:  # workers do not know the names that a script has registered
+            self._options["ordering"] = lookup("ordering rule", options["ordering"])
         self._known: dict[bytes, tuple[float, float]] = {}
 
     def _one(self, data: Data) -> tuple[float, float] | None:

@@ -250,11 +250,12 @@ class SmallModel(Model):
         law, count = self._laws[0], len(self.free_nuisances)
         if not isinstance(law, Poisson):
             return None
-        low, middle, high, far = self._means_from_priors(values, np.outer([0.16, 0.5, 0.84, 1 - 1e-5], np.ones(count)))
-        step = min(0.1, 0.3 * math.sqrt(middle + 1) / (high - low + 1e-300))  # the nodes must resolve the Poisson law
-        if (6 / step) ** count > most:
+        middle, far = self._means_from_priors(values, np.outer([0.5, 1 - 1e-5], np.ones(count)))
+        low, high = (self._means_from_priors(values, 0.5 + shift * np.eye(count)) for shift in (-0.34, 0.34))
+        steps = 1 / np.maximum((high - low) / (0.3 * math.sqrt(middle + 1)), 10)  # they must resolve the Poisson law
+        if np.prod(6 / steps) > most:
             return None
-        levels, weights = tanh_sinh(step, count)
+        levels, weights = tanh_sinh(steps)
         means = self._means_from_priors(values, levels)
         first, last = law.support(np.minimum(means, max(far, self.data[0])), tail)
         if (last - first + 1) * len(means) > most:

@@ -1,5 +1,7 @@
 """A rule returns ranks, of which the higher are admitted first, or, if it takes `cl`, the accepted set."""
 
+import contextlib
+
 import numpy as np
 
 import hepinfer as hi
@@ -21,10 +23,29 @@ def _is_continuous_estimator(outcomes: hi.Outcomes) -> bool:
 
 
 def _estimates(outcomes: hi.Outcomes) -> Array:
-    """The estimates without regard to the physical range, whose edge would tie many outcomes."""
+    """The estimates, continued past the bounds of the parameter, at which many outcomes would otherwise tie."""
+    model = outcomes.model
     if np.size(outcomes.value) > 1:
         raise hi.UnsupportedError("this ordering is for one parameter of interest; use 'likelihood-ratio'")
-    return outcomes.data[:, 0] if _is_continuous_estimator(outcomes) else outcomes.unbounded.estimate
+    if _is_continuous_estimator(outcomes):
+        return outcomes.data[:, 0]
+    if isinstance(model, hi.SmallModel):
+        return outcomes.unbounded.estimate
+    # Other models may be undefined past a bound, so the fall of the likelihood away from it stands in for the distance.
+    estimates, allowed = outcomes.estimate.copy(), model.parameters[model.poi]
+    for bound, inwards in ((allowed.lower, 1), (allowed.upper, -1)):
+        if (at_bound := estimates == bound).any():
+            inside = _one_sigma_inside(model, bound, inwards)
+            fall = (outcomes.best_log_likelihood - outcomes.log_likelihood_at(inside))[at_bound]
+            estimates[at_bound] -= (inside - bound) * np.clip(fall, 0, 1e6)
+    return estimates
+
+
+def _one_sigma_inside(model: hi.Model, bound: float, inwards: int) -> float:
+    with contextlib.suppress(hi.UnsupportedError):  # expected data keep the ordering independent of the observed ones
+        model = model.replace(data=model.expected_data(model.parameters.vector({model.poi: bound})))
+    inside = hi.profile_end(hi.Profile(model), 1.0, inwards)
+    return inside if np.isfinite(inside) else bound + inwards
 
 
 def upper(outcomes: hi.Outcomes) -> Array:
