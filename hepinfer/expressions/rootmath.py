@@ -11,6 +11,13 @@ SQRT_2PI = np.sqrt(2 * np.pi)
 _LANDAU_SCALE = np.pi / 2  # scipy has the standard stable law; Landau's variable is π/2·x + ln(π/2)
 
 
+def where(condition: Any, then: Any, otherwise: Any) -> Any:
+    """np.where, which for single numbers would cost more than most of these functions."""
+    if type(condition) in (bool, np.bool_) and type(then) is not np.ndarray and type(otherwise) is not np.ndarray:
+        return then if condition else otherwise
+    return np.where(condition, then, otherwise)
+
+
 @functools.cache
 def _stable() -> Any:
     """scipy's Landau law. Its hooks `_pdf` and so on skip 50 µs of argument checks, which fits cannot afford."""
@@ -28,7 +35,7 @@ def _from_stable(x: Any, xi: Any) -> Any:
 
 
 def landau_pdf(x: Any, xi: Any = 1.0, x0: Any = 0.0) -> Any:
-    return np.where(xi > 0, _stable()._pdf(_to_stable(x, xi, x0)) / (_LANDAU_SCALE * xi), 0.0)
+    return where(xi > 0, _stable()._pdf(_to_stable(x, xi, x0)) / (_LANDAU_SCALE * xi), 0.0)
 
 
 def normal_pdf(x: Any, sigma: Any = 1.0, x0: Any = 0.0) -> Any:
@@ -37,26 +44,26 @@ def normal_pdf(x: Any, sigma: Any = 1.0, x0: Any = 0.0) -> Any:
 
 def gamma_pdf(x: Any, alpha: Any, theta: Any, x0: Any = 0.0) -> Any:
     z = np.divide(x - x0, theta)
-    return np.where(z < 0, 0.0, np.exp(sp.xlogy(alpha - 1, z) - z - sp.gammaln(alpha)) / theta)
+    return where(z < 0, 0.0, np.exp(sp.xlogy(alpha - 1, z) - z - sp.gammaln(alpha)) / theta)
 
 
 def beta_pdf(x: Any, a: Any, b: Any) -> Any:
     density = np.exp(sp.xlogy(a - 1, x) + sp.xlog1py(b - 1, -x) - sp.betaln(a, b))
-    return np.where((x < 0) | (x > 1), 0.0, density)
+    return where((x < 0) | (x > 1), 0.0, density)
 
 
 def poisson_pdf(n: Any, mu: Any) -> Any:
-    return np.where(n < 0, 0.0, np.exp(sp.xlogy(n, mu) - mu - sp.gammaln(n + 1)))
+    return where(n < 0, 0.0, np.exp(sp.xlogy(n, mu) - mu - sp.gammaln(n + 1)))
 
 
 def binomial_pdf(k: Any, p: Any, n: Any) -> Any:
     k, n = np.trunc(k), np.trunc(n)
-    return np.where((k < 0) | (k > n), 0.0, beta_pdf(p, k + 1, n - k + 1) / (n + 1))
+    return where((k < 0) | (k > n), 0.0, beta_pdf(p, k + 1, n - k + 1) / (n + 1))
 
 
 def binomial_cdf_c(k: Any, p: Any, n: Any) -> Any:
     k, n = np.trunc(k), np.trunc(n)
-    return np.where(k < 0, 1.0, np.where(k >= n, 0.0, sp.betainc(k + 1, n - k, p)))
+    return where(k < 0, 1.0, where(k >= n, 0.0, sp.betainc(k + 1, n - k, p)))
 
 
 def tdistribution_pdf(x: Any, r: Any, x0: Any = 0.0) -> Any:
@@ -65,19 +72,19 @@ def tdistribution_pdf(x: Any, r: Any, x0: Any = 0.0) -> Any:
 
 def fdistribution_pdf(x: Any, n: Any, m: Any, x0: Any = 0.0) -> Any:
     total = n * (x - x0) + m
-    return np.where(x < x0, 0.0, beta_pdf(np.divide(n * (x - x0), total), n / 2, m / 2) * n * m / total**2)
+    return where(x < x0, 0.0, beta_pdf(np.divide(n * (x - x0), total), n / 2, m / 2) * n * m / total**2)
 
 
 def crystalball_function(x: Any, alpha: Any, n: Any, sigma: Any, mean: Any = 0.0) -> Any:
-    z, a = np.divide(x - mean, sigma) * np.where(alpha < 0, -1, 1), np.abs(alpha)
+    z, a = np.divide(x - mean, sigma) * where(alpha < 0, -1, 1), np.abs(alpha)
     tail = np.exp(-a * a / 2) * (1 - a * np.minimum(a + z, 0) / n) ** -n
-    return np.where(sigma < 0, 0.0, np.where(z > -a, np.exp(-z * z / 2), tail))
+    return where(sigma < 0, 0.0, where(z > -a, np.exp(-z * z / 2), tail))
 
 
 def _crystalball_below(z: Any, a: Any, n: Any) -> Any:
     """The integral of the shape up to z, for a tail on the left."""
     tail = n / (a * (n - 1)) * np.exp(-a * a / 2) * (1 - a * np.minimum(a + z, 0) / n) ** (1 - n)
-    return np.where(n > 1, tail + SQRT_2PI * (sp.ndtr(np.maximum(z, -a)) - sp.ndtr(-a)), np.nan)
+    return where(n > 1, tail + SQRT_2PI * (sp.ndtr(np.maximum(z, -a)) - sp.ndtr(-a)), np.nan)
 
 
 def crystalball_pdf(x: Any, alpha: Any, n: Any, sigma: Any, mean: Any = 0.0) -> Any:
@@ -87,7 +94,7 @@ def crystalball_pdf(x: Any, alpha: Any, n: Any, sigma: Any, mean: Any = 0.0) -> 
 def crystalball_cdf(x: Any, alpha: Any, n: Any, sigma: Any, x0: Any = 0.0) -> Any:
     z, a = np.divide(x - x0, sigma) * np.sign(alpha), np.abs(alpha)
     share = _crystalball_below(z, a, n) / _crystalball_below(np.inf, a, n)
-    return np.where(alpha > 0, share, 1 - share)
+    return where(alpha > 0, share, 1 - share)
 
 
 def bigaussian_pdf(x: Any, y: Any, sx: Any = 1.0, sy: Any = 1.0, rho: Any = 0.0, x0: Any = 0.0, y0: Any = 0.0) -> Any:
@@ -105,7 +112,7 @@ ROOT_MATH: dict[str, Callable[..., Any]] = {
     "normal_quantile": lambda z, sigma=1.0: sigma * sp.ndtri(z),
     "normal_quantile_c": lambda z, sigma=1.0: -sigma * sp.ndtri(z),
     "bigaussian_pdf": bigaussian_pdf,
-    "lognormal_pdf": lambda x, m, s, x0=0.0: np.where(x > x0, normal_pdf(np.log(x - x0), s, m) / (x - x0), 0.0),
+    "lognormal_pdf": lambda x, m, s, x0=0.0: where(x > x0, normal_pdf(np.log(x - x0), s, m) / (x - x0), 0.0),
     "lognormal_cdf": lambda x, m, s, x0=0.0: sp.ndtr((np.log(_past(x, x0)) - m) / s),
     "lognormal_cdf_c": lambda x, m, s, x0=0.0: sp.ndtr((m - np.log(_past(x, x0))) / s),
     "lognormal_quantile": lambda z, m, s: np.exp(m + s * sp.ndtri(z)),
@@ -120,7 +127,7 @@ ROOT_MATH: dict[str, Callable[..., Any]] = {
     "chisquared_cdf_c": lambda x, r, x0=0.0: sp.chdtrc(r, _past(x, x0)),
     "chisquared_quantile": lambda z, r: 2 * sp.gammaincinv(r / 2, z),
     "chisquared_quantile_c": lambda z, r: 2 * sp.gammainccinv(r / 2, z),
-    "exponential_pdf": lambda x, rate, x0=0.0: np.where(x < x0, 0.0, rate * np.exp(-rate * (x - x0))),
+    "exponential_pdf": lambda x, rate, x0=0.0: where(x < x0, 0.0, rate * np.exp(-rate * (x - x0))),
     "exponential_cdf": lambda x, rate, x0=0.0: -np.expm1(-rate * _past(x, x0)),
     "exponential_cdf_c": lambda x, rate, x0=0.0: np.exp(-rate * _past(x, x0)),
     "exponential_quantile": lambda z, rate: -np.log1p(-z) / rate,
@@ -150,7 +157,7 @@ ROOT_MATH: dict[str, Callable[..., Any]] = {
     "breitwigner_cdf_c": lambda x, gamma, x0=0.0: ROOT_MATH["cauchy_cdf_c"](x, gamma / 2, x0),
     "breitwigner_quantile": lambda z, gamma: ROOT_MATH["cauchy_quantile"](z, gamma / 2),
     "breitwigner_quantile_c": lambda z, gamma: ROOT_MATH["cauchy_quantile_c"](z, gamma / 2),
-    "uniform_pdf": lambda x, a, b, x0=0.0: np.where((x - x0 >= a) & (x - x0 < b), np.divide(1, b - a), 0.0),
+    "uniform_pdf": lambda x, a, b, x0=0.0: where((x - x0 >= a) & (x - x0 < b), np.divide(1, b - a), 0.0),
     "uniform_cdf": lambda x, a, b, x0=0.0: np.clip(np.divide(x - x0 - a, b - a), 0, 1),
     "uniform_cdf_c": lambda x, a, b, x0=0.0: np.clip(np.divide(b - x + x0, b - a), 0, 1),
     "uniform_quantile": lambda z, a, b: a + z * (b - a),
@@ -165,8 +172,8 @@ ROOT_MATH: dict[str, Callable[..., Any]] = {
     "crystalball_cdf": crystalball_cdf,
     "crystalball_cdf_c": lambda x, alpha, n, sigma, x0=0.0: crystalball_cdf(-x, -alpha, n, sigma, -x0),
     "poisson_pdf": lambda n, mu: poisson_pdf(np.trunc(n), mu),
-    "poisson_cdf": lambda n, mu: np.where(n <= -1, 0.0, sp.gammaincc(np.trunc(n) + 1, mu)),
-    "poisson_cdf_c": lambda n, mu: np.where(n <= -1, 1.0, sp.gammainc(np.trunc(n) + 1, mu)),
+    "poisson_cdf": lambda n, mu: where(n <= -1, 0.0, sp.gammaincc(np.trunc(n) + 1, mu)),
+    "poisson_cdf_c": lambda n, mu: where(n <= -1, 1.0, sp.gammainc(np.trunc(n) + 1, mu)),
     "binomial_pdf": binomial_pdf,
     "binomial_cdf": lambda k, p, n: binomial_cdf_c(np.trunc(n) - np.trunc(k) - 1, 1 - p, n),
     "binomial_cdf_c": binomial_cdf_c,

@@ -35,9 +35,7 @@ class TAxis(TNamed, TAttAxis):
         elif -np.inf < low < high < np.inf:
             edges = np.append(float(low) + np.arange(count) * ((float(high) - float(low)) / count), high)
         else:
-            raise InputError(
-                f"an axis cannot run from {low:g} to {high:g}; give limits, as they are not automatic here"
-            )
+            raise InputError(f"an axis cannot run from {low:g} to {high:g}")
         self.edges: Array = edges
         self.edge_list[:] = edges.tolist()
 
@@ -90,6 +88,15 @@ class TAxis(TNamed, TAttAxis):
         return bisect_right(self.edge_list, x)
 
     FindFixBin = FindBin
+
+    def find_bins(self, x: Array) -> Array:
+        """FindBin for an array. Among equal bins a division comes within one of the answer."""
+        if not self.is_regular:
+            return np.searchsorted(self.edges, x, side="right")
+        count, edges = self.GetNbins(), self.edges
+        with np.errstate(over="ignore"):
+            near = np.fmax(np.fmin((x - edges[0]) * (count / (edges[-1] - edges[0])) + 0.5, count), 0).astype(int)
+        return near + ~(x < edges[near])
 
     def GetBinLowEdge(self, bin: int) -> float:
         edges = self.edge_list

@@ -212,6 +212,10 @@ class TEfficiency(Attached, TAttLine, TAttFill, TAttMarker):
                 mode = np.where((a > 1) & (b > 1), (a - 1) / (a + b - 2), (1 + np.sign(a - b)) / 2)
                 value = mode if self.TestBit(self.kPosteriorMode) else a / (a + b)
                 lower, upper = _bayesian(a, b, self._cl, self.TestBit(self.kShortestInterval))
+                if self.UsesWeights():  # an empty bin has no effective count: NaN ± 0, as in ROOT
+                    return np.where(squares > 0, value, np.nan), *np.where(
+                        squares > 0, [value - lower, upper - value], 0
+                    )
             elif self.UsesWeights():
                 error = np.sqrt(np.maximum(passed_squares * (1 - 2 * value) + squares * value**2, 0)) / np.abs(total)
                 half = np.where(total != 0, special.ndtri((1 + self._cl) / 2) * error, 1.0)

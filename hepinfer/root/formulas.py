@@ -1,8 +1,10 @@
-"""What a TF1 computes: a formula turned once into nested numpy calls, or a Python function."""
+"""What a TF1 computes: a formula turned once into a Python function, or the user's own."""
 
+import ast
 import functools
 import inspect
-import operator
+import math
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -11,30 +13,60 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, unknown
 from hepinfer.expressions import nodes
-from hepinfer.expressions.functions import BINARY, CONSTANTS, UNARY, as_double, find_function
+from hepinfer.expressions.functions import BINARY, CONSTANTS, UNARY, as_double, canonical, find_function
+from hepinfer.root.tmath import on_numbers
 
 Compiled = Callable[[Any, Any], Any]  # of the parameters and the variables
 VARIABLES = ("x", "y", "z")
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow}
+_OPERATORS = {"+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div}
+_PLAIN = ("exp", "log", "log10", "sqrt", "sin", "cos", "tan", "atan", "tanh", "pow")  # the same in math and numpy
 
 
-@functools.lru_cache(maxsize=4096)
-def compiled(node: nodes.Node) -> Compiled:
-    """The same as `evaluate` on numpy numbers, without walking the tree in each of a fit's many calls."""
+@functools.lru_cache(maxsize=1024)
+def compiled(tree: nodes.Node, scalar: bool = False) -> Compiled:
+    """What `evaluate` computes, as one Python function, since a fit calls it hundreds of times.
+
+    It takes numpy's numbers or, if `scalar`, Python's, and then raises where numpy would give NaN or infinity. No text
+    of the formula enters the code: only its numbers, and the functions that its names stand for.
+    """
+    known: dict[str, Any] = {"__builtins__": {}}
+
+    def constant(value: Any) -> ast.expr:
+        known[name := f"c{len(known)}"] = value
+        return ast.Name(name, ast.Load())
+
+    def element(array: str, index: int) -> ast.expr:
+        return ast.Subscript(ast.Name(array, ast.Load()), ast.Constant(index), ast.Load())
+
+    def build(node: nodes.Node) -> ast.expr:
+        parts = [build(child) for child in nodes.children(node)]
+        match node:
+            case nodes.Slot(int(index)):
+                return element("p", index)
+            case nodes.Name(name) if name in VARIABLES:
+                return element("x", VARIABLES.index(name))
+            case nodes.Name(name) if name not in CONSTANTS:
+                raise InputError(unknown("name", name, [*VARIABLES, *CONSTANTS]))
+            case nodes.Number() | nodes.Name():
+                value = node.value if isinstance(node, nodes.Number) else CONSTANTS[node.name]
+                return constant(float(value) if scalar else np.float64(value))
+            case nodes.Unary("-"):
+                return ast.UnaryOp(ast.USub(), parts[0])
+            case nodes.Binary(sign) if sign in _OPERATORS:
+                return ast.BinOp(parts[0], _OPERATORS[sign](), parts[1])
+        return ast.Call(constant(_function_of(node, scalar)), parts, [])
+
+    arguments = ast.arguments([], [ast.arg("p"), ast.arg("x")], None, [], [], None, [])
+    code = compile(ast.fix_missing_locations(ast.Expression(ast.Lambda(arguments, build(tree)))), "<formula>", "eval")
+    return types.FunctionType(code, known)()
+
+
+def _function_of(node: nodes.Node, scalar: bool) -> Callable[..., Any]:
     match node:
-        case nodes.Slot(int(index)):
-            return lambda p, x: p[index]
-        case nodes.Name(name) if name in VARIABLES:
-            axis = VARIABLES.index(name)
-            return lambda p, x: x[axis]
-        case nodes.Name(name) if name not in CONSTANTS:
-            raise InputError(unknown("name", name, [*VARIABLES, *CONSTANTS]))
-        case nodes.Number() | nodes.Name():
-            value = np.float64(node.value if isinstance(node, nodes.Number) else CONSTANTS[node.name])
-            return lambda p, x: value
-        case nodes.Binary(sign, left, right) if sign in _ARITHMETIC:
-            apply, a, b = _ARITHMETIC[sign], compiled(left), compiled(right)
-            return lambda p, x: apply(a(p, x), b(p, x))
+        case nodes.Binary("^", _, nodes.Number(2)) if not scalar:
+            return lambda base, _: base * base
+        case nodes.Binary("^"):
+            return math.pow if scalar else np.power
         case nodes.Binary(sign):
             function = BINARY[sign]
         case nodes.Unary(sign):
@@ -43,13 +75,11 @@ def compiled(node: nodes.Node) -> Compiled:
             function = np.where
         case nodes.Call(name, arguments):
             function = find_function(name, len(arguments))
+            if canonical(name) in _PLAIN:
+                return getattr(math, canonical(name)) if scalar else function
         case _:
             raise InputError(f"a formula cannot use {nodes.unparse(node)}")
-    parts = [compiled(child) for child in nodes.children(node)]
-    if len(parts) == 1 and function in (np.exp, np.negative, np.sqrt, np.log, np.sin, np.cos):
-        only = parts[0]
-        return lambda p, x: function(only(p, x))
-    return lambda p, x: as_double(function(*[part(p, x) for part in parts]))
+    return on_numbers(function) if scalar else lambda *values: as_double(function(*values))
 
 
 def shifted(tree: nodes.Node, offset: int) -> nodes.Node:
@@ -90,9 +120,6 @@ class PythonFunction:
             self.function = lambda x, p: function(x)
         except ValueError:
             pass  # a compiled function may have no signature
-
-    def __deepcopy__(self, memo: Any) -> "PythonFunction":
-        return self
 
     def __call__(self, parameters: Array, variables: Any) -> Array:
         points, function, listed = (

@@ -15,29 +15,23 @@ from hepinfer.root.base import NOT_SET, doubles, is_null, parse_options, store_a
 from hepinfer.root.directories import gROOT
 from hepinfer.root.generators import TRandom, chosen
 from hepinfer.root.parameters import Parametrised
-from hepinfer.stats.quadrature import gauss_legendre
+from hepinfer.stats import integration
 
 _STANDARD = {"gaus": (1, 0, 1), "gausn": (1, 0, 1), "landau": (1, 0, 1), "landaun": (1, 0, 1), "expo": (1, 1)}
 
 
-def cell_rule(lows: Array, highs: Array, order: int) -> tuple[Array, Array]:
-    """Gauss-Legendre points, one row for each cell, and the weights that average over a cell."""
-    points, weights = gauss_legendre(order)
-    return lows[:, None] + (highs - lows)[:, None] * (points + 1) / 2, weights / 2
-
-
-def integrate(function: Callable[[Any], Array], edges: Array) -> Array:
-    """The integral between each pair of edges: all at once, and adaptively where two rules disagree."""
-    lows, highs = edges[:-1], edges[1:]
+def integrate(function: Callable[[Any], Array], edges: Array, knots: Any = ()) -> Array:
+    """The integral between each pair of rising edges. `knots` are places where the function may have structure."""
     with np.errstate(all="ignore"):
-        rules = (cell_rule(lows, highs, order) for order in (7, 12))
-        coarse, fine = (function(points) @ weights * (highs - lows) for points, weights in rules)
-        doubtful = ~(np.abs(fine - coarse) <= 1e-9 * np.abs(fine) + 1e-13 * np.abs(fine[np.isfinite(fine)]).sum())
-    for cell in np.flatnonzero(doubtful):
-        from scipy.integrate import quad
+        return integration.integrate(function, edges[:-1], edges[1:], np.asarray(knots, dtype=float))
 
-        fine[cell] = quad(function, lows[cell], highs[cell], epsabs=0, epsrel=1e-10, limit=200, full_output=True)[0]
-    return fine
+
+def _has_pole(function: Callable[[Any], Array], x: float) -> bool:
+    try:
+        with np.errstate(all="ignore"):
+            return math.isfinite(x) and not np.isfinite(function(np.array([x], dtype=float))).all()
+    except (ArithmeticError, ValueError):
+        return True
 
 
 class TF1(Parametrised):
@@ -81,16 +75,17 @@ class TF1(Parametrised):
 
         return TMath.Prob(self._chi2, self._ndf)
 
-    def _panels(self, low: float, high: float) -> Array:
-        """Many panels, so that a narrow peak is not missed. An endless range is split around the function's own."""
-        count = 16 if self.python else 200
-        if math.isfinite(high - low):
-            return np.linspace(low, high, count + 1)
-        inner = np.linspace(*np.clip(self.ranges[0], min(low, high), max(low, high)), count + 1)
-        return np.array([low, *np.unique(inner)[:: 1 if low < high else -1], high])
-
     def _integral(self, function: Callable[[Any], Array], low: float, high: float) -> float:
-        return float(integrate(function, self._panels(low, high)).sum())
+        """On many panels, so that a narrow peak is not missed. An endless range is split within the function's own."""
+        if _has_pole(function, low) or _has_pole(function, high):
+            from scipy.integrate import quad  # it extrapolates towards the pole, as ROOT does
+
+            area, _, _, *trouble = quad(function, low, high, epsabs=0, epsrel=1e-10, limit=200, full_output=True)
+            if not trouble:
+                return float(area)
+        knots = np.linspace(*((low, high) if math.isfinite(high - low) else self.ranges[0]), 9 if self.python else 101)
+        area = float(integrate(function, np.sort([float(low), high]), knots)[0]) if low != high else 0.0
+        return area if low <= high else -area
 
     def cell_integrals(self, *edges: Array) -> Array:
         if len(edges) != self.dimension:
@@ -202,7 +197,7 @@ class TF1(Parametrised):
             cell = min(int(np.searchsorted(sums, area, side="right")) - 1, self._points - 1)
 
             def excess(x: float) -> float:
-                return sums[cell] + abs(integrate(self.sample, np.array([edges[cell], x]))[0]) - area
+                return sums[cell] + abs(self.Integral(edges[cell], x)) - area
 
             return brentq(excess, *edges[cell : cell + 2]) if excess(edges[cell + 1]) > 0 else float(edges[cell + 1])
 
@@ -211,9 +206,9 @@ class TF1(Parametrised):
 
     def _cached_table(self, make: Callable[..., Any], *settings: Any) -> Any:
         state = (self.parameters.tobytes(), self._points, *self.ranges, *settings)
-        if self._table is None or self._table[0] != state:
-            self._table = state, make(*settings)
-        return self._table[1]
+        if (table := self._table) is None or table[0] != state:
+            table = self._table = state, make(*settings)
+        return table[1]
 
     def _parabolas(self, option: str) -> tuple[list[float], list[Any], bool]:
         """ROOT's table: the cumulative share at Npx edges, and a parabola through each cell's ends and middle."""
@@ -229,8 +224,10 @@ class TF1(Parametrised):
 
     def GetRandom(self, *arguments: Any) -> float:
         """Optionally a lower and an upper end, then a generator, then "LOG" or "LIN" for the table."""
-        ends, others = (arguments[:2], arguments[2:]) if arguments and np.isscalar(arguments[0]) else ((), arguments)
-        generator, option = (*others, *(None, "")[len(others) :])
+        ends, generator, option = arguments, None, ""
+        if arguments:
+            ends, others = (arguments[:2], arguments[2:]) if np.isscalar(arguments[0]) else ((), arguments)
+            generator, option = (*others, *(None, "")[len(others) :])
         shares, cells, logarithmic = self._cached_table(self._parabolas, option or "")
         low, high, first, last = -math.inf, math.inf, 0.0, 1.0
         if ends:
@@ -268,7 +265,7 @@ class TF1(Parametrised):
         if self._frame is not None:
             for axis, old in zip(fresh._axes, self._frame._axes, strict=True):
                 old.Set(axis.GetNbins(), axis.GetXmin(), axis.GetXmax())
-            self._frame._allocate(self._frame._axes[: self.dimension], fresh._grids())
+            self._frame._store.allocate(self._frame._axes[: self.dimension], fresh._store.grids())
         self._frame = self._frame or fresh
         return self._frame
 
@@ -338,22 +335,23 @@ class TF2(TF1):
     def cell_integrals(self, *edges: Array) -> Array:
         if len(edges) != 2:
             return super().cell_integrals(*edges)
-        (x, weights), (y, _) = (cell_rule(each[:-1], each[1:], 4 if self.python else 8) for each in edges)
-        means = [np.einsum("ijk,i,k", self.sample(row[:, None, None], y), weights, weights) for row in x]
-        return np.array(means) * np.outer(*map(np.diff, edges))
+        (x, across), (y, along) = (integration.gauss_points(e[:-1], e[1:], 4 if self.python else 8) for e in edges)
+        rows = zip(x, across, strict=True)
+        return np.array([np.einsum("ijk,i,jk->j", self.sample(row[:, None, None], y), w, along) for row, w in rows])
 
     def Integral(self, x_low: float, x_high: float, y_low: float, y_high: float, precision: float = 1e-6) -> float:  # type: ignore[override]
-        along_y = np.vectorize(lambda x: self._integral(lambda y: self.sample(x, y), y_low, y_high))
-        return float(
-            integrate(along_y, self._panels(x_low, x_high)[:: 2 if math.isfinite(x_high - x_low) else 1]).sum()
-        )
+        def along_y(x: Array) -> Array:
+            return integrate(lambda y: self.sample(x[:, None], y), np.sort([float(y_low), y_high]))[:, 0]
+
+        area = float(integrate(along_y, np.sort([float(x_low), x_high]))[0])
+        return area if (x_low < x_high) == (y_low < y_high) else -area
 
     def _cell_shares(self, y_points: int) -> list[float]:
         edges = (np.linspace(*ends, n + 1) for ends, n in zip(self.ranges, (self._points, y_points), strict=True))
         sums = np.abs(self.cell_integrals(*edges)).ravel(order="F").cumsum()
         if not sums[-1] > 0:
             raise InputError(f"the integral of {self._name} is {sums[-1]:g}, so it is not a distribution")
-        return (sums / sums[-1]).tolist()
+        return [0.0, *(sums / sums[-1]).tolist()]
 
     def GetRandom(self, *arguments: Any) -> float:
         raise InputError(f"{self._name} has two variables; use GetRandom2")
@@ -361,9 +359,11 @@ class TF2(TF1):
     def GetRandom2(self, x: Any, y: Any, generator: TRandom | None = None) -> None:
         """Uniform within one of Npx × Npy cells, as in ROOT."""
         generator = chosen(generator)
-        cell = bisect_right(self._cached_table(self._cell_shares, self._y_points), generator.Rndm())
-        places = zip(self.ranges, reversed(divmod(cell, self._points)), (self._points, self._y_points), strict=True)
-        store_each((x, y), [low + (high - low) / n * (at + generator.Rndm()) for (low, high), at, n in places])
+        shares, u = self._cached_table(self._cell_shares, self._y_points), generator.Rndm()
+        row, column = divmod(cell := bisect_right(shares, u) - 1, self._points)
+        across = (column + (u - shares[cell]) / (shares[cell + 1] - shares[cell])) / self._points
+        places = zip(self.ranges, (across, (row + generator.Rndm()) / self._y_points), strict=True)
+        store_each((x, y), [low + (high - low) * place for (low, high), place in places])
 
 
 def named_function(name: str) -> TF1 | None:

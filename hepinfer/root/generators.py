@@ -1,20 +1,70 @@
 """TRandom3 and its relatives. They give ROOT's very numbers, except that Gaus and Landau agree only in distribution."""
 
+import functools
 import itertools
 import math
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import exp, lgamma, log, pi, tan
-from statistics import NormalDist
+from statistics import _normal_dist_inv_cdf as normal_quantile  # type: ignore[attr-defined]
 from typing import Any
 
 import numpy as np
 
+import hepinfer.root
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
 from hepinfer.root.base import TNamed, store_array, store_each
 
-_normal_quantile = NormalDist().inv_cdf
+
+@functools.lru_cache(maxsize=256)
+def _envelope(mean: float) -> tuple[float, float, float, dict[int, float]]:
+    """A Poisson law's width, ln(mean) and peak, and room for its heights relative to that peak."""
+    return math.sqrt(2.0 * mean), log(mean), mean * log(mean) - lgamma(mean + 1.0), {}
+
+
+def _closures(stream: Iterator[float]) -> dict[str, Callable[..., Any]]:
+    """The calls that event loops make, in the form that Python runs fastest."""
+
+    small_mean, threshold = 1.0, exp(-1.0)  # of the last call
+
+    def rndm(unused: int = 0) -> float:
+        return next(stream)
+
+    def uniform(a: float = 1.0, b: float | None = None) -> float:
+        return a * next(stream) if b is None else a + (b - a) * next(stream)
+
+    def exponential(tau: float) -> float:
+        return -tau * log(next(stream))
+
+    def gaus(mean: float = 0.0, sigma: float = 1.0) -> float:
+        return normal_quantile(next(stream), mean, sigma) if sigma > 0 else mean + sigma * gaus()
+
+    def poisson(mean: float) -> int:
+        nonlocal small_mean, threshold
+        if mean == small_mean or 0 < mean < 25:
+            if mean != small_mean:
+                small_mean, threshold = mean, exp(-mean)
+            product, count = 1.0, 0
+            for u in stream:
+                product *= u
+                if product <= threshold:
+                    return count
+                count += 1  # noqa: SIM113 (enumerate is slower)
+        if not 0 < mean < 1e9:
+            return int(gaus(mean + 0.5, math.sqrt(mean))) if mean > 0 else 0
+        width, log_mean, peak, heights = _envelope(mean)
+        while True:  # rejection under a Lorentzian
+            y = tan(pi * next(stream))
+            if (x := width * y + mean) >= 0.0:
+                if (height := heights.get(count := int(x))) is None:
+                    height = exp(count * log_mean - lgamma(count + 1.0) - peak)
+                    if count < 1000:
+                        heights[count] = height
+                if next(stream) <= 0.9 * (1.0 + y * y) * height:
+                    return count
+
+    return {"Rndm": rndm, "Uniform": uniform, "Exp": exponential, "Gaus": gaus, "Poisson": poisson}
 
 
 class TRandom(TNamed):
@@ -24,22 +74,35 @@ class TRandom(TNamed):
 
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(self.ClassName()[1:])
+        self._block: list[float] = []
         self.SetSeed(self._DEFAULT_SEED if seed is None else seed)
+        self._stream = stream = itertools.chain.from_iterable(self._blocks())
+        self._quick = _closures(stream)
+        for name, quick in self._quick.items():
+            if getattr(type(self), name) is getattr(TRandom, name):
+                vars(self)[name] = quick
+
+    def _blocks(self) -> Iterator[list[float]]:
+        while True:
+            self._block = next(self._source)
+            yield self._block
 
     def SetSeed(self, seed: int = 0) -> None:
         """0 takes a seed that cannot be repeated."""
         self._seed = int(seed) % 2**32 if seed else secrets.randbelow(2**32 - 1) + 1
-        self._stream = self._uniforms(self._seed)
+        self._block.clear()  # so the stream goes on with the first block of the new seed
+        self._source = self._generate(self._seed)
 
     def GetSeed(self) -> int:
         """The seed that the stream started from."""
         return self._seed
 
     @staticmethod
-    def _uniforms(state: int) -> Iterator[float]:
+    def _generate(state: int) -> Iterator[list[float]]:
+        """Blocks of uniform numbers, none of them zero."""
         while True:
             if state := (1103515245 * state + 12345) & 0x7FFFFFFF:
-                yield state * 4.6566128730774e-10
+                yield [state * 4.6566128730774e-10]
 
     def __reduce__(self) -> Any:
         raise UnsupportedError(f"a {self.ClassName()} cannot be copied; make another one with the same seed")
@@ -55,16 +118,16 @@ class TRandom(TNamed):
         store_array(array, itertools.islice(self._stream, n))
 
     def Uniform(self, a: float = 1.0, b: float | None = None) -> float:
-        return a * next(self._stream) if b is None else a + (b - a) * next(self._stream)
+        return self._quick["Uniform"](a, b)
 
     def Integer(self, n: int) -> int:
         return int(int(n) * next(self._stream))
 
     def Exp(self, tau: float) -> float:
-        return -tau * log(next(self._stream))
+        return self._quick["Exp"](tau)
 
     def Gaus(self, mean: float = 0.0, sigma: float = 1.0) -> float:
-        return mean + sigma * _normal_quantile(next(self._stream))
+        return self._quick["Gaus"](mean, sigma)
 
     def Landau(self, location: float = 0.0, sigma: float = 1.0) -> float:
         from hepinfer.expressions.rootmath import ROOT_MATH
@@ -82,27 +145,7 @@ class TRandom(TNamed):
         return len([u for u in itertools.islice(self._stream, max(int(n), 0)) if u <= p])
 
     def Poisson(self, mean: float) -> int:
-        if not mean > 0:
-            return 0
-        stream = self._stream
-        if mean < 25:
-            threshold, product, count = exp(-mean), 1.0, 0
-            for u in stream:
-                product *= u
-                if product <= threshold:
-                    return count
-                count += 1  # noqa: SIM113 (enumerate is slower)
-        if mean >= 1e9:
-            return int(self.Gaus(mean + 0.5, math.sqrt(mean)))
-        # Rejection under a Lorentzian.
-        width, log_mean = math.sqrt(2.0 * mean), log(mean)
-        peak = mean * log_mean - lgamma(mean + 1.0)
-        while True:
-            y = tan(pi * next(stream))
-            if (x := width * y + mean) >= 0:
-                count = int(x)
-                if next(stream) <= 0.9 * (1.0 + y * y) * exp(count * log_mean - lgamma(count + 1.0) - peak):
-                    return count
+        return self._quick["Poisson"](mean)
 
     def PoissonD(self, mean: float) -> float:
         return float(self.Poisson(mean))
@@ -131,16 +174,16 @@ class TRandom2(TRandom):
     _DEFAULT_SEED = 1
 
     @staticmethod
-    def _uniforms(state: int) -> Iterator[float]:
+    def _generate(state: int) -> Iterator[list[float]]:
         def step(s: int, a: int, b: int, mask: int, c: int) -> int:
             return (((s & mask) << c) & 0xFFFFFFFF) ^ ((((s << a) & 0xFFFFFFFF) ^ s) >> b)
 
-        def values(s1: int, s2: int, s3: int) -> Iterator[float]:
+        def values(s1: int, s2: int, s3: int) -> Iterator[list[float]]:
             while True:
                 s1, s2 = step(s1, 13, 19, 0xFFFFFFFE, 12), step(s2, 2, 25, 0xFFFFFFF8, 4)
                 s3 = step(s3, 3, 11, 0xFFFFFFF0, 17)
                 if bits := s1 ^ s2 ^ s3:
-                    yield bits * 2.0**-32
+                    yield [bits * 2.0**-32]
 
         seeds = []
         for least in (2, 8, 16):
@@ -155,14 +198,11 @@ class TRandom3(TRandom):
     _DEFAULT_SEED = 4357
 
     @staticmethod
-    def _uniforms(state: int) -> Iterator[float]:
-        def blocks() -> Iterator[list[float]]:
-            twister = np.random.RandomState(state)
-            for size in itertools.chain((64, 512), itertools.repeat(4096)):
-                bits = twister.randint(0, 2**32, size, dtype=np.uint32)
-                yield (bits[bits != 0] * 2.0**-32).tolist()
-
-        return itertools.chain.from_iterable(blocks())
+    def _generate(state: int) -> Iterator[list[float]]:
+        twister = np.random.RandomState(state)
+        for size in itertools.chain((64, 512), itertools.repeat(4096)):
+            bits = twister.randint(0, 2**32, size, dtype=np.uint32)
+            yield (bits[bits != 0] * 2.0**-32).tolist()
 
 
 gRandom = TRandom3()
@@ -170,6 +210,4 @@ gRandom = TRandom3()
 
 def chosen(generator: TRandom | None) -> TRandom:
     """The given generator, or whichever is ROOT.gRandom now."""
-    import hepinfer.root
-
     return generator or hepinfer.root.gRandom

@@ -17,7 +17,7 @@ class GoFTest(Checked):
     kCDF, kPDF = range(2)
 
     def __init__(self, size: int, sample: Any, *rest: Any) -> None:
-        """The sample is followed by a second size and sample, by a distribution and its parameters, or by a function."""
+        """After the sample: a second size and sample, a distribution and its parameters, or a function."""
         self._sample, self._other, self._uniforms = doubles(sample, size), None, None
         if rest and callable(rest[0]):
             self.SetUserDistribution(*rest)

@@ -39,7 +39,7 @@ class Points(TNamed):
             low, high = (x - below).min(), (x + above).max()
             margin = 0.1 * (high - low or 1)
             self._frame.GetXaxis().Set(100, 0.9 * low if low - margin < 0 <= low else low - margin, high + margin)
-            self._frame._allocate([self._frame.GetXaxis()])
+            self._frame._store.allocate([self._frame.GetXaxis()])
         return self._frame
 
     def GetXaxis(self) -> TAxis:

@@ -28,10 +28,10 @@ def automatic_binning(values: Array, count: int, whole_bins: bool = False) -> tu
     margin = (most - least) * (5 / count if whole_bins else 0.1)
     wide = max(least - margin, 0 if least >= 0 else -math.inf), min(most + margin, 0 if most <= 0 else math.inf)
     low, high = _round_limits(*wide, count)
+    low, high = min(low, least - 0.01 * (most - least)), max(high, most + 0.01 * (most - least))
     if not whole_bins:
-        spare = 0.01 * (most - least)
-        return count, min(low, least), max(high, most + spare)
-    low, high = math.floor(min(low, least)), math.ceil(high) or 1
+        return count, low, high
+    low, high = math.floor(low), math.ceil(high) or 1
     width = max((high - low) // count, 1)
     count = max((high - low) // width, 1)
     while low + count * width < wide[1] or low + count * width <= most:

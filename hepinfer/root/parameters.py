@@ -12,7 +12,7 @@ from hepinfer.errors import InputError, unknown
 from hepinfer.expressions import nodes, parse_tf1
 from hepinfer.root.base import TNamed, doubles, store_array, store_each
 from hepinfer.root.directories import gROOT
-from hepinfer.root.formulas import VARIABLES, PythonFunction, compiled, shifted
+from hepinfer.root.formulas import VARIABLES, Compiled, PythonFunction, compiled, shifted
 from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
 
 _parse = functools.lru_cache(maxsize=1024)(parse_tf1)
@@ -32,7 +32,7 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
     covariance: Array | None = None  # of the last fit
 
     def __init__(self, name: Any = "", definition: Any = "0", *numbers: Any) -> None:
-        """After the name and the formula or function: the range of each axis, then a function's number of parameters."""
+        """After the name and the definition: the range of each axis, then a function's number of parameters."""
         if isinstance(name, Parametrised):
             vars(self).update(vars(copy.deepcopy(name)))
             return
@@ -71,20 +71,29 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
         self.tree = include(formula.tree)
         if extra := set(nodes.names(self.tree)) & set(VARIABLES[self.dimension :]):
             raise InputError(f"the formula {text!r} uses {min(extra)}, which a {self.ClassName()} does not have")
-        compiled(self.tree)
+        self.evaluator()  # refuses unknown names
         if match := re.fullmatch(r"\s*(gausn?|expo|landaun?|xygaus)(\(0\))?\s*", text):
             self.shape = match[1]
         return start
 
+    @functools.cached_property
+    def _formulas(self) -> tuple[Compiled, Compiled]:
+        """For arrays and for single numbers."""
+        return compiled(self.tree), compiled(self.tree, scalar=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_formulas"}
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         clone = type(self).__new__(type(self))
-        shared = {id(self.tree): self.tree}
-        vars(clone).update(copy.deepcopy(vars(self), memo | shared))
+        changing = {name: value for name, value in vars(self).items() if isinstance(value, list | np.ndarray)}
+        vars(clone).update(vars(self), **{name: value.copy() for name, value in changing.items()})
+        vars(clone)["_frame"] = copy.deepcopy(vars(self).get("_frame"))
         return clone
 
     def evaluator(self) -> Any:
         """A function of the parameters and the variables, to be called with numpy's warnings off."""
-        return self.python or compiled(self.tree)
+        return self.python or self._formulas[0]
 
     def sample(self, *variables: Any, parameters: Any = None) -> Array:
         """The values at arrays of points."""
@@ -99,18 +108,20 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
             [(low <= x) & (x <= high) for (low, high), x in zip(self.ranges, variables, strict=False)], axis=0
         )
 
-    def _value(self, point: Any, parameters: Array) -> float:
+    def _value(self, parameters: Array, point: list[float]) -> float:
         if self.python:
-            return float(self.python.function(list(point), parameters.tolist()))
-        with np.errstate(all="ignore"):
-            return float(self.evaluator()(parameters, [*map(np.float64, point)]))
+            return float(self.python.function(point, parameters.tolist()))
+        try:
+            return self._formulas[1](parameters.tolist(), point)
+        except (ArithmeticError, ValueError):
+            return float(self.sample(*point, parameters=parameters))
 
     def Eval(self, x: float, y: float = 0.0, z: float = 0.0) -> float:
-        return self._value((x, y, z)[: self.dimension], self.parameters)
+        return self._value(self.parameters, [float(x), float(y)])
 
     def EvalPar(self, x: Any, parameters: Any = None) -> float:
         own = self.parameters if parameters is None else doubles(parameters, self.GetNpar())
-        return self._value(doubles(x, self.dimension).tolist(), own)
+        return self._value(own, [float(x[at]) for at in range(self.dimension)])
 
     def __call__(self, x: Any, *rest: Any) -> float:
         return self.EvalPar(x, *rest) if hasattr(x, "__getitem__") and not np.isscalar(x) else self.Eval(x, *rest)

@@ -13,8 +13,8 @@ from hepinfer.root.functions import TF1
 from hepinfer.root.graphs import TGraph, TGraphAsymmErrors, TGraphErrors
 from hepinfer.root.histograms import classes
 from hepinfer.root.histograms.classes import TH1
-from hepinfer.root.histograms.filling import boost_axis
 from hepinfer.root.histograms.profiles import TProfile
+from hepinfer.root.histograms.store import boost_axis
 from hepinfer.root.matrices import TMatrixD, TMatrixDSym, TVectorD
 
 _MOMENTS = "fTsumw fTsumw2 fTsumwx fTsumwx2 fTsumwy fTsumwy2 fTsumwxy fTsumwz fTsumwz2 fTsumwxz fTsumwyz"
@@ -68,7 +68,7 @@ def _histogram(stored: Any) -> TH1:
         axis.Set(source.member("fNbins"), *([edges] if len(edges) else map(source.member, ("fXmin", "fXmax"))))
         axis.SetTitle(source.member("fTitle"))
         axis.labels = {label.member("@fUniqueID"): str(label) for label in source.member("fLabels") or ()}
-    histogram._allocate(histogram._axes[: histogram.dimension])
+    histogram._store.allocate(histogram._axes[: histogram.dimension])
     squares = np.array(stored.member("fSumw2"))
     histogram.Sumw2(len(squares) > 0)
     if isinstance(histogram, TProfile):
@@ -168,7 +168,9 @@ def from_stored(stored: Any, key: str) -> Any:
 def _stored_histogram(histogram: TH1) -> Any:
     from uproot.writing import identify
 
-    axes = [rootwrite._axis(boost_axis(axis), letter) for axis, letter in zip(histogram._axes, "xyz", strict=True)]
+    axes = [
+        rootwrite.writable_axis(boost_axis(axis), letter) for axis, letter in zip(histogram._axes, "xyz", strict=True)
+    ]
     moments, cells = histogram._whole_moments()[: histogram._moment_count()], histogram._cells.copy()
     start = None, histogram.GetTitle()
     styles = {f"f{style}": getattr(histogram, f"Get{style}")() for style in _STYLES.split()}
@@ -191,7 +193,9 @@ def to_stored(item: Any) -> Any:
     if isinstance(item, TH1):
         return _stored_histogram(item)
     if isinstance(item, TGraph):
-        return rootwrite._graph(rootobjects.Graph(item.x, item.y, item.x_errors, item.y_errors, item.GetTitle()))
+        return rootwrite.writable_graph(
+            rootobjects.Graph(item.x, item.y, item.x_errors, item.y_errors, item.GetTitle())
+        )
     return str(item)
 
 

@@ -13,9 +13,9 @@ from hepinfer.errors import FileError
 def _fields(line: str) -> list[str]:
     """Beside semicolons, tabs or blanks, a comma between digits is a decimal one."""
     line = line.replace('"', "").replace("\u2212", "-")
-    for separator in (";", "|", "\t", r",\s+|\s+,", r"\s+"):
+    for separator in (";", r"\|", "\t", r",\s+|\s+,", r"\s+"):
         if len(fields := re.split(separator, line)) > 1:
-            return [field.strip().replace(",", ".") for field in fields if field.strip() or separator != "\t"]
+            return [field.strip() for field in fields if field.strip() or separator != "\t"]
     return line.split(",")
 
 
@@ -25,16 +25,19 @@ def read_table(path: Any) -> tuple[str, Array]:
         text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from None
-    heading, rows = "", list[list[float]]()
+    heading, rows, marks = "", list[list[float]](), set[str]()
     for number, whole in enumerate(text.splitlines(), start=1):
         if not (line := whole.partition("#")[0].rstrip(" \t,;").strip()):
             continue
         try:
-            rows.append([float(field) for field in _fields(line)])
+            rows.append([float(field.replace(",", ".")) for field in _fields(line)])
+            marks |= set("".join(_fields(line))) & set(".,")
         except ValueError:
             if rows or re.match(r'[-+."]*\d[\d.,eE+-]*"?[\s,;|]+"?[-+.]*\d', line):
                 raise FileError(f"{path}: line {number} is not a row of numbers: {line[:60]!r}") from None
             heading = line
+        if len(marks) > 1:
+            raise FileError(f"{path}: by line {number} numbers hold both points and commas; use one decimal mark only")
         if rows and len(rows[-1]) != len(rows[0]):
             raise FileError(f"{path}: line {number} has {len(rows[-1])} numbers, but the first row has {len(rows[0])}")
     if not rows:

@@ -16,19 +16,19 @@ _WHOLE = {"Nint", "FloorNint", "CeilNint"}
 _TRUTH = {"IsNaN", "Finite"}
 
 
-def scalar(function: Function, kind: type = float) -> Function:
+def on_numbers(function: Function, kind: type = float) -> Function:
     """Follow IEEE rules as C++ does, with no exception or warning, and return a plain number."""
 
+    @np.errstate(all="ignore")
     def call(*arguments: Any) -> Any:
-        with np.errstate(all="ignore"):
-            return kind(function(*map(np.float64, arguments)))
+        return kind(function(*map(np.float64, arguments)))
 
     return call
 
 
 def _quick(name: str) -> Function:
     """Python's own function, which is faster but raises where C++ returns NaN or infinity."""
-    quick, general = getattr(math, name), scalar(functions.ELEMENTARY[name][1])
+    quick, general = getattr(math, name), on_numbers(functions.ELEMENTARY[name][1])
 
     def call(*arguments: Any) -> float:
         try:
@@ -52,9 +52,9 @@ class Namespace(type):
             count, function = functions.ELEMENTARY[short]
             kind = int if name in _WHOLE else bool if name in _TRUTH else float
             quick = kind is float and hasattr(math, short)
-            found = function if not count else _quick(short) if quick else scalar(function, kind)
+            found = function if not count else _quick(short) if quick else on_numbers(function, kind)
         elif name in (special := cls._special()):
-            found = scalar(special[name])
+            found = on_numbers(special[name])
         else:
             raise missing(cls.prefix[:-2], name, dir(cls))
         setattr(cls, name, staticmethod(found))

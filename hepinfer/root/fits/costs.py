@@ -7,8 +7,9 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
-from hepinfer.root.functions import TF1, cell_rule
+from hepinfer.root.functions import TF1
 from hepinfer.stats import costs
+from hepinfer.stats.integration import gauss_points
 
 Range = tuple[float, float]
 
@@ -97,10 +98,13 @@ def histogram_cost(histogram: Any, function: TF1, options: set[str], limits: Ran
 
 
 def _bin_nodes(centres: list[Array], widths: list[Array], order: int) -> tuple[list[Array], Array]:
-    rules = [cell_rule(x - width / 2, x + width / 2, order) for x, width in zip(centres, widths, strict=True)]
+    halves = [width / 2 for width in widths]
+    rules = [gauss_points(x - half, x + half, order) for x, half in zip(centres, halves, strict=True)]
     places = np.indices((order,) * len(rules)).reshape(len(rules), -1)
-    weights = np.prod([rule[1][place] for rule, place in zip(rules, places, strict=True)], axis=0)
-    return [rule[0][:, place] for rule, place in zip(rules, places, strict=True)], weights
+    weights = np.prod([rule[1][:, place] for rule, place in zip(rules, places, strict=True)], axis=0)
+    return [rule[0][:, place] for rule, place in zip(rules, places, strict=True)], weights / weights.sum(
+        1, keepdims=True
+    )
 
 
 def graph_cost(table: Array, function: TF1, options: set[str], limits: Range = (0, 0)) -> Cost:

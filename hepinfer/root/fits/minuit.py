@@ -168,6 +168,7 @@ class TMinuit(TNamed):
             "FIX": lambda *numbers: self._fix(True, *numbers),
             "RELEASE": lambda *numbers: self._fix(False, *numbers),
             "RESTORE": lambda: self._fix(False, *(k + 1 for k, each in self._parameters.items() if each.error)),
+            "CALL": self._call_function,
             "CALL FCN": self._call_function,
             "CLEAR": self.mncler,
             "SET ERRORDEF": self.SetErrorDef,
@@ -183,10 +184,9 @@ class TMinuit(TNamed):
         words = command.upper().split()
         for name, action in commands.items():
             size, own = 4 if name.startswith("MIN") else 3, name.split()
-            if words and all(a[:size] == b[:size] for a, b in zip(words, own, strict=False)):
-                if len(words) == len(own) or name == "CALL FCN":
-                    self._status = action(*numbers) or 0
-                    return self._status
+            if [word[:size] for word in words] == [word[:size] for word in own]:
+                self._status = action(*numbers) or 0
+                return self._status
         raise UnsupportedError(f"TMinuit: {unknown('command', command, commands)}")
 
     def mnexcm(self, command: str, arguments: Any = None, count: int = 0, flag: Any = 0) -> None:

@@ -42,14 +42,13 @@ class Arithmetic(Summaries):
 
     def _assign(self, operation: str, contents: Array, variances: Array, *inputs: "Arithmetic") -> None:
         """As in ROOT, errors are propagated only if this histogram or an input keeps squared weights."""
-        if self._layers > 2:
+        if self._is_profile:
             raise UnsupportedError(f"a profile has no {operation}; use it on the histogram from ProjectionX")
         self._cells[:] = np.trunc(contents) if self._whole else contents, variances
-        self.has_sumw2 = any(each.has_sumw2 for each in (self, *inputs))
+        self._store.has_sumw2 = any(each.has_sumw2 for each in (self, *inputs))
         if not self.has_sumw2 and not np.allclose(np.abs(contents), variances):
             self._lost_errors = operation
         self._minimum = self._maximum = NOT_SET
-        self._bind()
         self._changed()
 
     def _at_centres(self, function: Any) -> tuple[Array, Array]:
@@ -95,7 +94,7 @@ class Arithmetic(Summaries):
 
     def _scale_by_function(self, operation: str, function: Any, factor: float) -> bool:
         values, inside = self._at_centres(function)
-        values = factor * values if operation == "Multiply" else _ratio(np.full(len(values), factor), values)
+        values = factor * values if operation == "Multiply" else _ratio(np.ones(len(values)), factor * values)
         factors = np.where(inside, values, 1.0)
         self._assign(operation, self._contents() * factors, self._variances() * factors**2)
         self.ResetStats()
@@ -179,7 +178,7 @@ class Arithmetic(Summaries):
         result = self.Clone(self._name + suffix)
         result.Reset()
         order = (slice(None, None, 1 if forward else -1),) * self.dimension
-        for source, target in zip((self._contents(), self._variances()), result._grids(), strict=False):
+        for source, target in zip((self._contents(), self._variances()), result._store.grids(), strict=False):
             sums = self._grid(source)[self._selected()][order]
             for at in range(self.dimension):
                 sums = sums.cumsum(axis=at)
@@ -187,6 +186,17 @@ class Arithmetic(Summaries):
         result._changed()
         result.SetEntries(sums.size)
         return result
+
+    def Smooth(self, times: int = 1, option: str = "") -> None:
+        """With "R", only the range of the axis. As in ROOT, the errors and the moments stay as they were."""
+        from hepinfer.stats.smoothing import smooth_353qh
+
+        bins = self._selected()[0] if parse_options(option, "R", "TH1::Smooth") else slice(1, -1)
+        if self.dimension > 1 or self._is_profile or len(self._cells[0, bins]) < 3:
+            raise UnsupportedError("Smooth needs a plain histogram with one axis and at least three bins")
+        for _ in range(times):
+            self._cells[0, bins] = smooth_353qh(self._cells[0, bins])
+        self._store.cumulative = None
 
     def _rebinned(self, groups: dict[int, int], name: str | None) -> Self:
         """Bins that are left over at the upper end join the overflow."""
@@ -196,9 +206,9 @@ class Arithmetic(Summaries):
         result = self.Clone(name) if name else self
         result._put_moments(self._whole_moments())
         for at, group in groups.items():
-            old = result._axes[at]
+            old = result._axes[at].copied()
             edges = old.edges[:: int(group)]
-            result._move_to(at, old.rebinned(len(edges) - 1, *(edges[[0, -1]] if old.is_regular else [edges])))
+            result._store.regroup(at, old.rebinned(len(edges) - 1, *(edges[[0, -1]] if old.is_regular else [edges])))
             if old.GetNbins() % group:
                 result._changed()
         return result
@@ -207,15 +217,14 @@ class Arithmetic(Summaries):
         """In place, unless a name is given. With `edges`, `group` is the new number of bins."""
         if edges is None:
             return self._rebinned({0: group}, name)
-        old, edges = self._axes[0], doubles(edges, group + 1)
+        old, edges = self._axes[0].copied(), doubles(edges, group + 1)
         inside = edges[(edges > old.GetXmin()) & (edges < old.GetXmax())]
         strays = inside[np.abs(inside[:, None] - old.edges).min(axis=1) > 1e-5 * old.widths().min()]
         if len(strays):
             raise InputError(f"the new edge {strays[0]:g} lies inside a bin of {self._name}, which cannot be split")
         result = self.Clone(name)
-        result._move_to(0, old.rebinned(group, edges))
-        if edges[0] > old.GetXmin() or edges[-1] < old.GetXmax():
-            result._changed()
+        result._put_moments(self._whole_moments())
+        result._store.regroup(0, old.rebinned(group, edges))
         return result
 
     def RebinX(self, group: int = 2, name: str = "") -> Self:
@@ -243,10 +252,10 @@ class Arithmetic(Summaries):
             span = spans.get(at, self._axes[at].selected() if self._axes[at].has_range() else slice(0, self._shape[at]))
             inside &= (bins >= span.start) & (bins < span.stop)
         sums = np.einsum(np.where(inside, grids, 0), [3, *range(self.dimension)], [3, *kept])
-        axes = result._axes[: len(kept)]
-        result._allocate([self._axes[at].copied() for at in kept], sums)
+        axes = [axis.copied() for axis in result._axes[: len(kept)]]
+        result._store.allocate([self._axes[at].copied() for at in kept], sums)
         for at, axis in enumerate(axes):
-            result._move_to(at, axis)
+            result._store.regroup(at, axis)
         result._changed()
 
     def _projection(self, kind: Any, name: str, kept: tuple[int, ...], spans: dict[int, slice], option: str) -> Any:
@@ -259,7 +268,8 @@ class Arithmetic(Summaries):
         if len(kept) == 1 and (complete or all(span == slice(1, self._shape[at] - 1) for at, span in spans.items())):
             place = (2, 4, 7)[kept[0]]
             result._put_moments(moments[:2] + moments[place : place + 2])
-        if complete and all(span == slice(0, self._shape[at]) for at, span in spans.items()):
+        is_cut = any(axis.has_range() for axis in self._axes)
+        if complete and not is_cut and all(span == slice(0, self._shape[at]) for at, span in spans.items()):
             result.SetEntries(self.GetEntries())
         else:
             result.SetEntries(result.GetEffectiveEntries() if result.has_sumw2 else np.floor(total + 0.5))

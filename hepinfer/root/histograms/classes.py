@@ -1,7 +1,6 @@
 """The histogram classes by ROOT's names. All keep doubles; those for integers truncate what they are given."""
 
 import copy
-from bisect import bisect_right
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,37 +14,6 @@ if TYPE_CHECKING:
 
 
 class TH1(Comparisons):
-    def Fill(self, x: Any, w: Any = 1.0) -> int:
-        """Returns the bin, or -1 outside the range. The usual case is written out, since event loops live here."""
-        edges, overflow, values, variances, sums, takes_weights = self._quick
-        if type(x) is not float or type(w) is not float:
-            try:
-                x, w = float(x + 0), float(w + 0)
-            except TypeError:  # a label or an array
-                return self._fill((x,), w)
-        bin = bisect_right(edges, x)
-        if not (0 < bin < overflow and (w == 1.0 or takes_weights)):
-            return self._fill_number(bin, x, w)
-        square, moment = w * w, w * x
-        values[bin] += w
-        variances[bin] += square
-        sums[0] += 1.0
-        sums[1] += w
-        sums[2] += square
-        sums[3] += moment
-        sums[4] += moment * x
-        return bin
-
-    def _fill_number(self, bin: int, x: float, w: float) -> int:
-        """The other frequent case: a value that only goes into a flow bin."""
-        _, overflow, values, variances, sums, takes_weights = self._quick
-        if 0 < bin < overflow or not (w == 1.0 or takes_weights) or self._flow_in_moments or self._axes[0].can_extend:
-            return self._fill((x,), w)
-        values[bin] += w
-        variances[bin] += w * w
-        sums[0] += 1.0
-        return -1
-
     @property
     def shows_stats(self) -> bool:
         return not self.TestBit(self.kNoStats)
@@ -130,29 +98,6 @@ for _style in _AXIS_STYLES.split():
 class TH2(TH1):
     dimension = 2
 
-    def Fill(self, x: Any, y: Any, w: Any = 1.0) -> int:  # type: ignore[override]
-        x_edges, y_edges, x_overflow, y_overflow, values, variances, sums, takes_weights = self._quick
-        if type(x) is not float or type(y) is not float or type(w) is not float:
-            try:
-                x, y, w = float(x + 0), float(y + 0), float(w + 0)
-            except TypeError:
-                return self._fill((x, y), w)
-        i, j = bisect_right(x_edges, x), bisect_right(y_edges, y)
-        if not (0 < i < x_overflow and 0 < j < y_overflow and (w == 1.0 or takes_weights)):
-            return self._fill((x, y), w)
-        bin, wx, wy = i + j * (x_overflow + 1), w * x, w * y
-        values[bin] += w
-        variances[bin] += w * w
-        sums[0] += 1.0
-        sums[1] += w
-        sums[2] += w * w
-        sums[3] += wx
-        sums[4] += wx * x
-        sums[5] += wy
-        sums[6] += wy * y
-        sums[7] += wx * y
-        return bin
-
     def _project(self, at: int, name: str, first: int, last: int, option: str) -> "TH1D":
         name = self._name + name if name in ("_px", "_py") else name
         return self._projection(TH1D, name, (at,), {1 - at: self._summed_span(1 - at, first, last)}, option)
@@ -197,9 +142,6 @@ class TH2(TH1):
 
 class TH3(TH1):
     dimension = 3
-
-    def Fill(self, x: Any, y: Any, z: Any, w: Any = 1.0) -> int:  # type: ignore[override]
-        return self._fill((x, y, z), w)
 
     def Project3D(self, option: str = "x") -> TH1:
         """ "x" gives a TH1D, and "yx" a TH2D of y against x."""

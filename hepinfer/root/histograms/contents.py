@@ -9,12 +9,13 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, InputError
-from hepinfer.root.axis import MAX_CELLS, TAxis, split_title
+from hepinfer.root.axis import TAxis, split_title
 from hepinfer.root.base import NOT_SET, TList, doubles, parse_options, store_each
 from hepinfer.root.directories import Attached
 from hepinfer.root.graphics.attributes import TAttBar, TAttFill, TAttLine, TAttMarker
+from hepinfer.root.histograms.store import Store
 
-_MOMENTS = 13  # the most that any class keeps, in the order of ROOT's GetStats
+_NO_BINS = TAxis()
 
 
 def read_axes(arguments: tuple[Any, ...], count: int) -> tuple[list[TAxis], tuple[Any, ...]]:
@@ -24,7 +25,9 @@ def read_axes(arguments: tuple[Any, ...], count: int) -> tuple[list[TAxis], tupl
         used = 2 if hasattr(arguments[1], "__len__") else 3
         if len(arguments) < used:
             break
-        axes.append(TAxis(*arguments[:used]))
+        is_open = used == 3 and arguments[1] >= arguments[2]
+        axes.append(TAxis(arguments[0], 0, arguments[0]) if is_open else TAxis(*arguments[:used]))
+        axes[-1].can_extend = is_open
         arguments = arguments[used:]
     if len(axes) < count:
         raise InputError(f"this histogram needs a name, a title and {count} × (bins, low, high) or (bins, edges)")
@@ -36,28 +39,27 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     kNoAxis, kXaxis, kYaxis, kZaxis, kAllAxes = 0, 1, 2, 4, 7
     kNoStats, kNoTitle, kIsNotW = 1 << 9, 1 << 17, 1 << 19
     dimension = 1
-    has_sumw2 = False
     _default_sumw2 = False
-    _layers = 2  # the sums of weights and of squared weights
+    _is_profile = False
     _whole = False  # whether contents are integers
     _error_option: Any = kNormal
     _minimum = _maximum = NOT_SET
     _option = ""
-    _moments_known = True  # false once bins were set, so that the moments must come from the bin centres
     _lost_errors = ""  # the operation that could not propagate errors
-    _cumulative: tuple[float, list[float]] | None = None
 
     def __init__(self, name: Any = "", title: str = "", *binning: Any) -> None:
+        """Limits that are equal or reversed are chosen from the first entries."""
         if isinstance(name, Contents):
             vars(self).update(vars(copy.deepcopy(name)))
             return
         axes, rest = read_axes(binning or (1, 0.0, 1.0) * self.dimension, self.dimension)
         self._configure(*rest)
         self._name, self._functions = str(name), TList()
-        self._sums = [0.0] * (1 + _MOMENTS)  # the entries, then the moments
-        self.has_sumw2 = Contents._default_sumw2
-        self._axes = axes + [TAxis() for _ in range(3 - self.dimension)]
-        self._allocate(axes)
+        self._pending: list[float] = []  # entries that have not reached the bins yet
+        all_axes = axes + [_NO_BINS.copied() for _ in range(3 - self.dimension)]
+        self._store = Store(all_axes, self.dimension, self._is_profile, self._whole, Contents._default_sumw2)
+        self._store.open_axes = [at for at, axis in enumerate(axes) if axis.can_extend]
+        self._store.allocate(axes)
         self.SetTitle(title)
         if binning:
             self._attach()
@@ -66,44 +68,42 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
         if rest:
             raise InputError(f"a {self.ClassName()} has {self.dimension} axes, but more arguments follow: {rest!r}")
 
-    def _allocate(self, axes: list[TAxis], grids: Array | None = None) -> None:
-        """Take new axes, and either empty bins or `grids`, indexed by layer, x, y and z."""
-        self._axes[: self.dimension] = axes
-        self._shape = tuple(axis.GetNbins() + 2 for axis in axes)
-        if math.prod(self._shape) > MAX_CELLS:
-            raise InputError(f"a histogram may have at most {MAX_CELLS} bins")
-        self._cells = np.zeros((self._layers, math.prod(self._shape)))
-        if grids is not None:
-            self._grids()[...] = grids
-        self._cumulative = None
-        self._bind()
+    def _settled(self) -> Store:
+        """The store, with all entries in it."""
+        if pending := self._pending:
+            numbers = pending.copy()
+            pending.clear()
+            self._store.add_listed(numbers)
+        return self._store
 
-    def _bind(self) -> None:
-        """Gather what Fill needs, for one look-up. Memory views are the quickest way to single elements."""
-        self._views: list[Any] = [layer.data for layer in self._cells]
-        edges = [axis.edge_list for axis in self._axes[: self.dimension]]
-        takes_weights = self.has_sumw2 and not self._whole
-        self._quick: Any = (*edges, *(size - 1 for size in self._shape), *self._views, self._sums, takes_weights)
+    @property
+    def _axes(self) -> list[TAxis]:
+        return self._settled().axes
+
+    @property
+    def _cells(self) -> Array:
+        return self._settled().cells
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return self._store.shape
+
+    @property
+    def has_sumw2(self) -> bool:
+        return self._settled().has_sumw2
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("_views", "_quick", "_directory")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._bind()
+        self._settled()
+        return {key: value for key, value in vars(self).items() if key not in ("Fill", "_own_fill", "_directory")}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        clone, state = type(self).__new__(type(self)), self.__getstate__()
-        state |= {"_axes": [axis.copied() for axis in self._axes], "_cells": self._cells.copy()}
-        clone.__setstate__(state | {"_sums": list(self._sums), "_functions": copy.deepcopy(self._functions, memo)})
+        clone = type(self).__new__(type(self))
+        vars(clone).update(self.__getstate__(), _pending=[], _store=copy.deepcopy(self._store))
+        clone._functions = TList(copy.deepcopy(each, memo) for each in self._functions)
         return clone
 
     def _grid(self, flat: Array) -> Array:
         return flat.reshape(self._shape, order="F")
-
-    def _grids(self) -> Array:
-        """A view of the cells, indexed by layer, x, y and z."""
-        return np.moveaxis(self._cells.T.reshape((*self._shape, self._layers), order="F"), -1, 0)
 
     def _contents(self) -> Array:
         return self._cells[0]
@@ -118,7 +118,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
 
     def _changed(self) -> None:
         """Call after writing to the bins directly."""
-        self._moments_known, self._cumulative = False, None
+        self._settled().moments_known, self._store.cumulative = False, None
 
     def _selected(self) -> tuple[slice, ...]:
         return tuple(axis.selected() for axis in self._axes[: self.dimension])
@@ -185,13 +185,13 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     GetSize = GetNcells
 
     def GetBinCenter(self, bin: int) -> float:
-        return self._axes[0].GetBinCenter(bin)
+        return self._settled().axes[0].GetBinCenter(bin)
 
     def GetBinLowEdge(self, bin: int) -> float:
-        return self._axes[0].GetBinLowEdge(bin)
+        return self._settled().axes[0].GetBinLowEdge(bin)
 
     def GetBinWidth(self, bin: int) -> float:
-        return self._axes[0].GetBinWidth(bin)
+        return self._settled().axes[0].GetBinWidth(bin)
 
     def GetBin(self, *bins: int) -> int:
         """The global number, in which x runs fastest. Numbers outside an axis mean its flow bins."""
@@ -204,25 +204,29 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     def _cell(self, bins: Any) -> int:
         if len(bins) > 1:
             return self.GetBin(*bins)
-        last = len(self._views[0]) - 1
-        return 0 if bins[0] < 0 else int(bins[0]) if bins[0] < last else last
+        bin, last = int(bins[0]), len(self._store.views[0]) - 1
+        return 0 if bin < 0 else bin if bin < last else last
 
     def GetBinXYZ(self, bin: int, x: Any, y: Any = None, z: Any = None) -> None:
         store_each((x, y, z), (*map(int, np.unravel_index(bin, self._shape, order="F")), 0, 0))
 
     def FindBin(self, *point: float) -> int:
+        if len(point) == 1:
+            return self._settled().axes[0].FindBin(point[0])
         return self.GetBin(*(axis.FindBin(x) for axis, x in zip(self._axes, point, strict=False)))
 
     FindFixBin = FindBin
 
-    def GetBinContent(self, *bins: int) -> float:
-        return self._views[0][self._cell(bins)]
+    def GetBinContent(self, bin: int, *others: int) -> float:
+        values = (self._settled() if self._pending else self._store).views[0]
+        is_plain = not others and type(bin) is int and 0 <= bin < len(values)
+        return values[bin if is_plain else self._cell((bin, *others))]
 
     def GetBinError(self, *bins: int) -> float:
-        if self.has_sumw2:
-            return math.sqrt(self._views[1][self._cell(bins)])
-        self._warn_of_lost_errors()
-        return math.sqrt(abs(self._views[0][self._cell(bins)]))
+        store = self._settled()
+        if not store.has_sumw2:
+            self._warn_of_lost_errors()
+        return math.sqrt(abs(store.views[store.has_sumw2][self._cell(bins)]))
 
     def GetBinErrorLow(self, *bins: int) -> float:
         error = self.GetBinError(*bins)
@@ -240,14 +244,20 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
 
     def _write(self, layer: int, bins: Any, value: float) -> None:
         """Like ROOT, pass over a global bin number that does not exist."""
-        if len(bins) > 1 or 0 <= bins[0] < len(self._views[0]):
-            self._views[layer][self._cell(bins)] = value
+        view = self._settled().views[layer]
+        if len(bins) > 1 or 0 <= bins[0] < len(view):
+            view[self._cell(bins)] = value
 
-    def SetBinContent(self, *arguments: Any) -> None:
+    def SetBinContent(self, bin: int, value: Any, *more: Any) -> None:
         """The bin numbers, then the content. As in ROOT, this counts as an entry."""
-        self._write(0, arguments[:-1], int(arguments[-1]) if self._whole else arguments[-1])
-        self._sums[0] += 1
-        self._moments_known, self._cumulative = False, None
+        store = self._settled() if self._pending else self._store
+        if more or store.whole or type(bin) is not int:
+            *bins, value = bin, value, *more
+            self._write(0, bins, int(value) if store.whole else value)
+        elif 0 <= bin < len(values := store.views[0]):
+            values[bin] = value
+        store.sums[0] += 1
+        store.moments_known, store.cumulative = False, None
 
     def AddBinContent(self, bin: int, weight: float = 1.0) -> None:
         self._write(0, (bin,), self.GetBinContent(bin) + (int(weight) if self._whole else weight))
@@ -260,7 +270,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
 
     def SetContent(self, contents: Any) -> None:
         self._cells[0] = doubles(contents, self.GetNcells())
-        self._sums[0] = float(self.GetNcells())
+        self.SetEntries(self.GetNcells())
         self._changed()
 
     def SetError(self, errors: Any) -> None:
@@ -268,10 +278,8 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
         self._cells[1] = doubles(errors, self.GetNcells()) ** 2
 
     def Sumw2(self, on: bool = True) -> None:
-        if on != self.has_sumw2:
-            self._cells[1] = np.abs(self._cells[0])
-            self.has_sumw2, self._lost_errors = bool(on), ""
-            self._bind()
+        self._settled().keep_squares(on)
+        self._lost_errors = ""
 
     def GetSumw2N(self) -> int:
         return self.GetNcells() if self.has_sumw2 else 0
@@ -293,16 +301,16 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
         return Contents._default_sumw2
 
     def GetEntries(self) -> float:
-        return float(self._sums[0])
+        return float(self._settled().sums[0])
 
     def SetEntries(self, entries: float) -> None:
-        self._sums[0] = float(entries)
+        self._settled().sums[0] = float(entries)
 
     def Reset(self, option: str = "") -> None:
         options = parse_options(option, "I C E S M", "TH1::Reset")
         self._cells[:] = 0
-        self._sums[:] = [0.0] * len(self._sums)
-        self._moments_known, self._cumulative, self._lost_errors = True, None, ""
+        self._store.sums[:] = [0.0] * len(self._store.sums)
+        self._store.moments_known, self._store.cumulative, self._lost_errors = True, None, ""
         if "M" in options:
             self._minimum = self._maximum = NOT_SET
         if not options >= {"I", "C", "E"}:
@@ -313,5 +321,5 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
         axes, _ = read_axes(binning, self.dimension)
         for axis, old in zip(axes, self._axes, strict=False):
             axis.SetTitle(old.GetTitle())
-        self._allocate(axes)
+        self._store.allocate(axes)
         self.Reset("ICE")

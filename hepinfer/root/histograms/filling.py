@@ -1,41 +1,34 @@
-"""Filling a histogram from arrays and labels, and growing its axes. The quick single fills are in `classes`."""
+"""Filling a histogram with numbers, arrays and labels.
+
+Event loops spend their time in Fill. So it only notes the entry, and entries reach the bins together when the
+histogram is next read. Each histogram gets a closure as its own Fill, which needs no attribute look-ups.
+"""
 
 import itertools
+from bisect import bisect_right
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
-from hepinfer.root.axis import TAxis
 from hepinfer.root.base import doubles, is_null, parse_options
 from hepinfer.root.histograms.contents import Contents
+from hepinfer.root.histograms.store import Store, boost_axis
 
-
-def moment_terms(point: Any) -> list[Any]:
-    """What ROOT sums with each weight: x, x², then y, y², xy, then z, z², xz, yz."""
-    return [term for at, x in enumerate(point) for term in (x, x * x, *(other * x for other in point[:at]))]
-
-
-def boost_axis(axis: TAxis, regular: bool = True) -> Any:
-    import boost_histogram as bh
-
-    if regular and axis.is_regular:
-        made: Any = bh.axis.Regular(axis.GetNbins(), axis.GetXmin(), axis.GetXmax())
-    else:
-        made = bh.axis.Variable(axis.edges)
-    made.label = axis.GetTitle()
-    if axis.labels:
-        made.bin_labels = tuple(axis.GetBinLabel(bin + 1) for bin in range(axis.GetNbins()))
-    return made
+WAITING = 12_000  # numbers that are noted before they go into the bins
+_ONE = 1.0
+_NUMBERS = frozenset({float, int, bool, np.float64})
 
 
 class Filling(Contents):
-    _flow_in_moments = False
+    _y_limits = (-np.inf, np.inf)  # of the values that a profile accepts
+    _own_fill: Callable[..., int] | None = None
 
     @staticmethod
     def StatOverflows(on: bool = True) -> None:
-        Filling._flow_in_moments = bool(on)
+        Store.flow_in_moments = bool(on)
 
     def to_boost(self) -> Any:
         """A weighted boost histogram with the same bins, as the rest of hepinfer takes it."""
@@ -51,106 +44,125 @@ class Filling(Contents):
     def axes(self) -> Any:
         return self.to_boost().axes
 
-    def _increments(self, point: Any, weight: Any) -> tuple[Any, ...]:
-        """What one entry adds to each layer."""
-        return np.trunc(weight) if self._whole else weight, weight * weight
+    def Fill(self, *entry: Any) -> int:
+        """The coordinates, a profile's value, and optionally a weight. Returns the bin, or -1 outside the range."""
+        if self._own_fill is None:
+            closures = {(1, False): self._line_fill, (2, False): self._plane_fill, (1, True): self._profile_fill}
+            self._own_fill = closures.get((self.dimension, self._is_profile), lambda: self._fill)()
+            if type(self).Fill is Filling.Fill:
+                vars(self)["Fill"] = self._own_fill
+        return self._own_fill(*entry)
 
-    def _moment_terms(self, point: Any) -> list[Any]:
-        return moment_terms(point)
+    def _line_fill(self) -> Callable[..., int]:
+        edges, pending = self._store.axes[0].edge_list, self._pending
 
-    def _fill(self, point: Any, weight: Any) -> int:
-        """One entry in any histogram, with numbers or labels."""
-        if not all(isinstance(x, str) or np.ndim(x) == 0 for x in point):
-            self.fill_arrays([doubles(x) for x in point], None if np.ndim(weight) == 0 == weight - 1 else weight)
+        def fill(x: Any, w: Any = _ONE, /) -> int:
+            if type(x) is not float:
+                if type(x) not in _NUMBERS:
+                    return self._fill(x, w)
+                x += 0.0  # floats compare faster with floats
+            if w is not _ONE and type(w) not in _NUMBERS:
+                return self._fill(x, w)
+            pending.append(x)
+            pending.append(w)
+            if len(pending) > WAITING:
+                self._settled()
+            bin = bisect_right(edges, x)
+            return bin if 0 < bin < len(edges) else -1
+
+        return fill
+
+    def _plane_fill(self) -> Callable[..., int]:
+        (x_edges, y_edges, _), pending = (axis.edge_list for axis in self._store.axes), self._pending
+
+        def fill(x: Any, y: Any, w: Any = 1.0, /) -> int:
+            if not (type(x) in _NUMBERS and type(y) in _NUMBERS and type(w) in _NUMBERS):
+                return self._fill(x, y, w)
+            pending.extend((x, y, w))
+            if len(pending) > WAITING:
+                self._settled()
+            i, j, overflow = bisect_right(x_edges, x), bisect_right(y_edges, y), len(x_edges)
+            return i + j * (overflow + 1) if 0 < i < overflow and 0 < j < len(y_edges) else -1
+
+        return fill
+
+    def _profile_fill(self) -> Callable[..., int]:
+        edges, pending, (low, high) = self._store.axes[0].edge_list, self._pending, self._y_limits
+
+        def fill(x: Any, y: Any, w: Any = 1.0, /) -> int:
+            if not (type(x) in _NUMBERS and type(y) in _NUMBERS and type(w) in _NUMBERS and low <= y <= high):
+                return self._fill(x, y, w)
+            pending.extend((x, y, w))
+            if len(pending) > WAITING:
+                self._settled()
+            bin = bisect_right(edges, x)
+            return bin if 0 < bin < len(edges) else -1
+
+        return fill
+
+    def _fill(self, *entry: Any) -> int:
+        """Any entry in any histogram: numbers of any type, labels or arrays."""
+        width = self.dimension + self._is_profile
+        if len(entry) - width not in (0, 1):
+            raise InputError(
+                f"{self.ClassName()}::Fill takes {width} coordinates and a weight, not {len(entry)} numbers"
+            )
+        *point, weight = (*entry, 1.0)[: width + 1]
+        if any(hasattr(x, "__len__") and not isinstance(x, str) for x in point):
+            self.fill_arrays([doubles(x) for x in point], weight)
             return -1
         point = [self._place_label(at, x) if isinstance(x, str) else float(x) for at, x in enumerate(point)]
-        if (weight := float(weight)) != 1:
-            self.Sumw2()
-        for at in range(self.dimension):
-            self._extend(at, point[at], point[at])
-        bins = [axis.FindBin(x) for axis, x in zip(self._axes[: self.dimension], point, strict=False)]
-        cell, sums = self.GetBin(*bins), self._sums
-        for view, increment in zip(self._views, self._increments(point, weight), strict=True):
-            view[cell] += increment
-        sums[0] += 1
-        if not (self._flow_in_moments or all(0 < bin < size - 1 for bin, size in zip(bins, self._shape, strict=True))):
+        if self._is_profile and not self._y_limits[0] <= point[-1] <= self._y_limits[1]:
             return -1
-        for at, term in enumerate((1.0, weight, *self._moment_terms(point)), start=1):
-            sums[at] += weight * term
-        return cell
+        self._pending.extend([*point, float(weight)])
+        store = self._settled() if len(self._pending) > WAITING else self._store
+        bins = [bisect_right(axis.edge_list, x) for axis, x in zip(store.axes[: self.dimension], point, strict=False)]
+        inside = all(0 < bin < size - 1 for bin, size in zip(bins, store.shape, strict=True))
+        return self.GetBin(*bins) if inside else -1
 
     def fill_arrays(self, columns: list[Array], weights: Any = None) -> None:
         """Fill with one array for each coordinate, x first."""
-        import boost_histogram as bh
-
-        weights = np.broadcast_to(1.0 if weights is None else np.asarray(weights, dtype=float), len(columns[0]))
-        if (weights != 1).any():
-            self.Sumw2()
-        inside = np.ones(len(weights), dtype=bool)
-        for at, x in enumerate(columns[: self.dimension]):
-            if self._axes[at].can_extend and len(finite := x[np.isfinite(x)]):
-                self._extend(at, finite.min(), finite.max())
-            inside &= self._flow_in_moments | ((x >= self._axes[at].GetXmin()) & (x < self._axes[at].GetXmax()))
-        axes = [boost_axis(axis, regular=False) for axis in self._axes[: self.dimension]]  # exactly ROOT's edges
-        for grid, increments in zip(self._grids(), self._increments(columns, weights), strict=True):
-            grid += bh.Histogram(*axes).fill(*columns[: self.dimension], weight=increments).values(flow=True)
-        self._sums[0] += len(weights)
-        weights = weights[inside]
-        for at, term in enumerate((1.0, weights, *self._moment_terms([x[inside] for x in columns])), start=1):
-            self._sums[at] += float((weights * term).sum())
+        weights = np.asarray(1.0 if weights is None else weights, dtype=float)
+        if len({len(array) for array in (*columns, weights) if array.ndim}) > 1:
+            raise InputError(f"cannot fill {self._name} from arrays of different lengths")
+        weights = np.broadcast_to(weights, len(columns[0]))
+        if self._is_profile:
+            kept = (self._y_limits[0] <= columns[-1]) & (columns[-1] <= self._y_limits[1])
+            columns, weights = [x[kept] for x in columns], weights[kept]
+        self._settled().add_arrays(columns, weights)
 
     def FillN(self, count: int, *arrays: Any) -> None:
         """The coordinates, the weights or None, and optionally a stride."""
-        width = self.dimension + (self._layers > 2)
+        width = self.dimension + self._is_profile
         weights, stride = (*arrays[width:], *(None, 1)[len(arrays) - width :])
         size = (count - 1) * stride + 1 if count else 0
         columns = [doubles(array, size)[::stride] for array in arrays[:width]]
         self.fill_arrays(columns, None if is_null(weights) else doubles(weights, size)[::stride])
 
-    def _regroup(self, at: int, axis: TAxis, targets: Any) -> None:
-        """Replace an axis, adding each old bin (flow bins included) to the new bin that `targets` names."""
-        old = np.moveaxis(self._grids(), at + 1, 0)
-        new = np.zeros((axis.GetNbins() + 2, *old.shape[1:]))
-        np.add.at(new, targets, old)
-        axes = self._axes[: self.dimension]
-        axes[at] = axis
-        self._allocate(axes, np.moveaxis(new, 0, at + 1))
-
-    def _move_to(self, at: int, axis: TAxis) -> None:
-        """Each old bin goes where its centre lies."""
-        inside = np.searchsorted(axis.edges, self._axes[at].centres()[1:-1], side="right")
-        self._regroup(at, axis, [0, *inside, axis.GetNbins() + 1])
+    def BufferEmpty(self, action: int = 0) -> None:
+        self._settled()
 
     def SetCanExtend(self, axes: int) -> None:
         for at, axis in enumerate(self._axes):
             axis.SetCanExtend(bool(axes >> at & 1))
-
-    def _extend(self, at: int, smallest: float, largest: float) -> None:
-        """Double the range of an axis that can extend until it holds these values."""
-        axis = self._axes[at]
-        low, high = axis.GetXmin(), axis.GetXmax()
-        if axis.can_extend and np.isfinite(largest) and (smallest < low or largest >= high):
-            while smallest < low:
-                low -= high - low
-            while largest >= high:
-                high += high - low
-            self._move_to(at, axis.rebinned(axis.GetNbins(), low, high))
 
     def _resize(self, at: int, count: int) -> None:
         """Add or drop labelled bins at the upper end."""
         old = self._axes[at]
         axis = old.rebinned(count, old.GetXmin(), old.GetXmin() + count * old.GetBinWidth(1))
         axis.labels = old.labels
-        self._move_to(at, axis)
+        self._store.regroup(at, axis)
 
     def _place_label(self, at: int, label: str) -> float:
         """The centre of the label's bin. A new label takes the next free bin, and a full axis doubles."""
-        if (bin := self._axes[at].FindBin(label)) < 0:
-            bin = next(bin for bin in itertools.count(1) if bin not in self._axes[at].labels)
-            if bin > self._axes[at].GetNbins():
+        axis = self._store.axes[at]
+        if (bin := axis.FindBin(label)) < 0:
+            self._store.open_axes = [other for other in self._store.open_axes if other != at]
+            bin = next(bin for bin in itertools.count(1) if bin not in axis.labels)
+            if bin > axis.GetNbins():
                 self._resize(at, 2 * (bin - 1))
-            self._axes[at].SetBinLabel(bin, label)
-        return self._axes[at].GetBinCenter(bin)
+            axis.SetBinLabel(bin, label)
+        return axis.GetBinCenter(bin)
 
     def _axis_number(self, letter: str) -> int:
         if not 0 <= (at := "XYZ".find(letter[:1].upper())) < self.dimension:
@@ -174,5 +186,5 @@ class Filling(Contents):
             targets = np.arange(len(totals))
             targets[order] = places
             axis.labels = {place: axis.labels[bin] for place, bin in zip(places, order, strict=True)}
-            self._regroup(at, axis, targets)
+            self._store.regroup(at, axis, targets)
             self._changed()

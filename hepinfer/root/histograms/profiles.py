@@ -9,21 +9,20 @@ from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
 from hepinfer.root.base import parse_options
 from hepinfer.root.histograms.classes import TH1, TH1D, TH2D
-from hepinfer.root.histograms.filling import moment_terms
+from hepinfer.root.histograms.store import moment_terms
 
 
 class TProfile(TH1):
-    _layers = 4  # Σwy, Σwy², Σw and Σw²
-    _limits = (0.0, 0.0)  # of y; equal ones accept everything
+    _is_profile = True
     _error_option = ""
 
     def _configure(self, *rest: Any) -> None:
         *limits, option = rest if rest and isinstance(rest[-1], str) else (*rest, "")
         self.SetErrorOption(option)
-        if len(limits) == 2:
-            self._limits = float(limits[0]), float(limits[1])
-        else:
+        if len(limits) != 2:
             super()._configure(*limits)
+        elif limits[0] != limits[1]:
+            self._y_limits = float(limits[0]), float(limits[1])
 
     def SetErrorOption(self, option: str = "") -> None:
         """The error of the mean, or the spread ("s"), or for integers ("i") or weights of 1/σ² ("g")."""
@@ -32,27 +31,8 @@ class TProfile(TH1):
     def GetErrorOption(self) -> str:
         return self._error_option
 
-    def _accepts(self, y: Any) -> Any:
-        low, high = self._limits
-        return (low == high) | ((y >= low) & (y <= high))
-
-    def Fill(self, *arguments: Any) -> int:  # type: ignore[override]
-        """The coordinates, the value to average, and optionally a weight."""
-        point, weight = arguments[: self.dimension + 1], (*arguments[self.dimension + 1 :], 1.0)[0]
-        return self._fill(point, weight) if np.ndim(point[-1]) or self._accepts(point[-1]) else -1
-
-    def fill_arrays(self, columns: list[Array], weights: Any = None) -> None:
-        kept = self._accepts(columns[-1])
-        super().fill_arrays([x[kept] for x in columns], np.asarray(weights)[kept] if np.ndim(weights) else weights)
-
-    def _increments(self, point: Any, weight: Any) -> tuple[Any, ...]:
-        return weight * point[-1], weight * point[-1] * point[-1], weight, weight * weight
-
-    def _moment_terms(self, point: Any) -> list[Any]:
-        return [*moment_terms(point[:-1]), point[-1], point[-1] * point[-1]]
-
     def _binned_moments(self, bins: tuple[slice, ...]) -> list[float]:
-        y, squares, weights, squared_weights = (grid[bins] for grid in self._grids())
+        y, squares, weights, squared_weights = (grid[bins] for grid in self._settled().grids())
         centres = np.ix_(*(axis.centres()[part] for axis, part in zip(self._axes, bins, strict=False)))
         terms = (weights, squared_weights, *(weights * term for term in moment_terms(centres)), y, squares)
         return [float(term.sum()) for term in terms]
@@ -76,27 +56,23 @@ class TProfile(TH1):
     def _bars(self, contents: Any, errors: Any) -> tuple[Array, Array]:
         return errors, errors
 
-    def GetBinContent(self, *bins: int) -> float:
-        cell = self._cell(bins)
-        return self._views[0][cell] / weight if (weight := self._views[2][cell]) else 0.0
+    def GetBinContent(self, bin: int, *others: int) -> float:
+        views, cell = self._settled().views, self._cell((bin, *others))
+        return views[0][cell] / views[2][cell] if views[2][cell] else 0.0
 
     def GetBinError(self, *bins: int) -> float:
         return math.sqrt(self._means_and_variances(self._cells[:, self._cell(bins)])[1])
 
     def GetBinEntries(self, bin: int) -> float:
-        return self._views[2][self._cell((bin,))]
+        return self._settled().views[2][self._cell((bin,))]
 
     def GetBinEffectiveEntries(self, bin: int) -> float:
-        squares = self._views[3][self._cell((bin,))]
+        squares = self._settled().views[3][self._cell((bin,))]
         return self.GetBinEntries(bin) ** 2 / squares if squares else 0.0
 
     def SetBinEntries(self, bin: int, weight: float) -> None:
         self._write(2, (bin,), weight)
         self._write(3, (bin,), weight)
-
-    def Sumw2(self, on: bool = True) -> None:
-        """A profile always keeps its squared weights."""
-        self.has_sumw2 = True
 
     def GetSumw2N(self) -> int:
         return self.GetNcells()

@@ -35,7 +35,14 @@ class Sampling(Arithmetic):
     def GetRandom(self, generator: TRandom | None = None) -> float:
         if self.dimension > 1:
             raise InputError(f"{self._name} has {self.dimension} axes; use GetRandom{self.dimension}")
-        return self._random_point(generator)[0]
+        fractions = self._shares()
+        if not fractions[-1]:
+            return 0.0
+        u, edges = chosen(generator).Rndm(), self._store.axes[0].edge_list
+        at = bisect_right(fractions, u)
+        return edges[at - 1] + (edges[at] - edges[at - 1]) * (u - fractions[at - 1]) / (
+            fractions[at] - fractions[at - 1]
+        )
 
     def GetRandom2(self, x: Any, y: Any, generator: TRandom | None = None) -> None:
         store_each((x, y), self._random_point(generator))

@@ -10,9 +10,14 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.root.axis import TAxis
 from hepinfer.root.base import NOT_SET, doubles, is_null, parse_options, store, store_array
-from hepinfer.root.histograms.filling import Filling, moment_terms
+from hepinfer.root.histograms.filling import Filling
+from hepinfer.root.histograms.store import MOMENTS, moment_terms
 
 _FIRST_MOMENT = {1: 2, 2: 4, 3: 7}  # the place of Σwx, Σwy and Σwz
+
+
+def _padded(moments: Any) -> list[float]:
+    return [*map(float, moments), *[0.0] * MOMENTS][:MOMENTS]
 
 
 class Summaries(Filling):
@@ -23,24 +28,24 @@ class Summaries(Filling):
         return [float(each) for each in (weights.sum(), self._grid(self._variances())[bins].sum(), *sums)]
 
     def _all_bins(self) -> tuple[slice, ...]:
-        return (slice(None) if self._flow_in_moments else slice(1, -1),) * self.dimension
+        return (slice(None) if self._store.flow_in_moments else slice(1, -1),) * self.dimension
 
     def _whole_moments(self) -> list[float]:
         """From the filled values themselves as long as that is possible, and otherwise from the bin centres."""
-        known = self._sums[1:] if self._moments_known else self._binned_moments(self._all_bins())
-        return known + [0.0] * (len(self._sums) - 1 - len(known))
+        store = self._settled()
+        return store.sums[1:] if store.moments_known else _padded(self._binned_moments(self._all_bins()))
 
     def _moments(self) -> list[float]:
         if any(axis.has_range() for axis in self._axes[: self.dimension]):
-            return self._binned_moments(self._selected()) + [0.0] * len(self._sums)
+            return _padded(self._binned_moments(self._selected()))
         return self._whole_moments()
 
     def _put_moments(self, moments: Any) -> None:
-        self._sums[1:] = [*map(float, moments), *[0.0] * len(self._sums)][: len(self._sums) - 1]
-        self._moments_known, self._cumulative = True, None
+        store = self._settled()
+        store.sums[1:], store.moments_known, store.cumulative = _padded(moments), True, None
 
     def _moment_count(self) -> int:
-        return 2 + len(self._moment_terms([0.0] * (self.dimension + (self._layers > 2))))
+        return 2 + len(self._store.moment_terms([0.0] * (self.dimension + self._is_profile)))
 
     def GetStats(self, stats: Any) -> None:
         store_array(stats, self._moments()[: self._moment_count()])
@@ -51,7 +56,7 @@ class Summaries(Filling):
     def ResetStats(self) -> None:
         total, squares, *_ = moments = self._binned_moments(self._all_bins())
         self._put_moments(moments)
-        self._sums[0] = total**2 / squares if self.has_sumw2 and total > 0 and squares > 0 else abs(total)
+        self.SetEntries(total**2 / squares if self.has_sumw2 and total > 0 and squares > 0 else abs(total))
 
     def _mean_and_variance(self, axis: int) -> tuple[float, float]:
         if axis not in _FIRST_MOMENT:
@@ -193,24 +198,25 @@ class Summaries(Filling):
 
     def _fractions(self) -> list[float]:
         """The share of the content below each edge, from 0 to 1; all zeros for an empty histogram."""
-        if self._cumulative is None or self._cumulative[0] != self._sums[0]:
+        store = self._settled()
+        if store.cumulative is None:
             sums = np.concatenate([[0.0], self.values().ravel(order="F").cumsum()])
-            self._cumulative = self._sums[0], (sums / sums[-1] if sums[-1] else 0 * sums).tolist()
+            store.cumulative = (sums / sums[-1] if sums[-1] else 0 * sums).tolist()
             self._has_negative_bins = bool((np.diff(sums) < 0).any())
-        return self._cumulative[1]
+        return store.cumulative
 
     def ComputeIntegral(self) -> float:
-        self._cumulative = None
+        self._store.cumulative = None
         return self._fractions()[-1]
 
     def GetIntegral(self) -> Array:
-        return np.array([*self._fractions(), self._sums[0]])
+        return np.array([*self._fractions(), self.GetEntries()])
 
     def GetQuantiles(self, count: int, quantiles: Any, levels: Any = None) -> int:
         """Linear within a bin.
 
-        As in ROOT, a level that is met exactly at a bin's end gives the middle of the empty bins that follow, or else of
-        that bin.
+        As in ROOT, a level that is met exactly at a bin's end gives the middle of the empty bins that follow, or else
+        of that bin.
         """
         if self.dimension > 1:
             raise InputError("GetQuantiles needs a one-dimensional histogram; project it first")

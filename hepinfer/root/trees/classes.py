@@ -196,7 +196,8 @@ class TTree(Queries):
         return list(self._opened().tree()._branches) if self._locations else []
 
     def _has(self, name: str) -> bool:
-        return name in self._names() or (self._entries is None and self._opened().find(name) is not None)
+        is_listed = any(key == name or key.startswith(f"{name}.") for key in self._names())
+        return is_listed or (self._entries is None and self._opened().find(name) is not None)
 
     def SetBranchAddress(self, name: str, target: Any, branch: Any = None) -> int:
         if not self._has(name := str(name)):

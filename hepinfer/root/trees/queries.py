@@ -16,6 +16,7 @@ from hepinfer.root.limits import automatic_binning
 
 ALL = 2**63 - 1
 _TARGET = re.compile(r"(.*)>>\s*(\+?)\s*([A-Za-z_][\w.-]*)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_PLAIN = re.compile(r"\s*[\w.$]+(\[\d*\])*\s*")  # a branch as it is, which keeps its type
 _STYLES = "LineColor LineStyle LineWidth FillColor FillStyle MarkerColor MarkerStyle MarkerSize"
 
 
@@ -38,7 +39,7 @@ class Queries(Attached, TAttLine, TAttFill, TAttMarker):
         columns, weights = drawing.columns(locations, named, str(selection or ""), entries=entries, **options)
         return list(columns.values()), weights * self._weight
 
-    def _new_histogram(self, name: str, binning: str, columns: list[Array], profile: str | None) -> TH1:
+    def _new_histogram(self, name: str, binning: str, texts: Any, columns: list[Array], profile: str | None) -> TH1:
         """`binning` may give the number of bins and then the limits of each axis; the rest follows the values."""
         try:
             given = [float(number) if number.strip() else None for number in binning.split(",")] + [None] * 9
@@ -49,7 +50,9 @@ class Queries(Attached, TAttLine, TAttFill, TAttMarker):
             count, low, high = given[3 * at : 3 * at + 3]
             if count is None or low is None or high is None or low >= high:
                 usual = drawing.AUTOMATIC_BINS[len(axes) - 1]
-                count, low, high = automatic_binning(column, int(count or usual), whole_bins=True)
+                count, low, high = automatic_binning(
+                    column, int(count or usual), whole_bins=bool(_PLAIN.fullmatch(texts[at]))
+                )
             arguments += [int(count), low, high]
         if profile is None:
             return (TH1F, TH2F, TH3F)[len(axes) - 1](name, "", *arguments)
@@ -73,7 +76,7 @@ class Queries(Attached, TAttLine, TAttFill, TAttMarker):
         profile = found[1] if len(columns) > 1 and (found := re.search("prof([sig]?)", option)) else None
         histogram = current().Get(name) if match and not binning else None
         if histogram is None:
-            histogram = self._new_histogram(name, binning, columns, profile)
+            histogram = self._new_histogram(name, binning, variables, columns, profile)
             histogram._title = text.strip() + (f" {{{selection}}}" if selection else "")
             for axis, variable in zip(histogram._axes, variables if not match else (), strict=False):
                 axis.SetTitle(variable)

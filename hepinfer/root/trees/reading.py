@@ -75,9 +75,15 @@ class Cursor:
         return self.tree().find(name) if self._parts else None
 
     def load(self, name: str) -> list[Any] | None:
-        """A branch's values in the current block."""
+        """A branch's values in the current block. Branches named "name.leaf" also come together as its leaves."""
         if (branch := self.find(name)) is None:
-            return None
+            leaves = {
+                key.removeprefix(f"{name}."): self.load(key)
+                for key in self.tree().names()
+                if key.startswith(f"{name}.")
+            }
+            self.blocks[name] = [Leaves(zip(leaves, row, strict=True)) for row in zip(*leaves.values(), strict=True)]  # type: ignore[arg-type]
+            return self.blocks[name] or None
         first = self._parts[self.file_number].first
         array = branch.read(self.start - first, self.stop - first)
         values = array.tolist()

@@ -24,7 +24,7 @@ def shaped_like(like: TH1, name: str, values: Array, variances: Array | None = N
     histogram.Reset()
     histogram.SetName(name)
     histogram.Sumw2(variances is not None)
-    for grid, layer in zip(histogram._grids(), (values, values if variances is None else variances), strict=True):
+    for grid, layer in zip(histogram._store.grids(), (values, values if variances is None else variances), strict=True):
         inside = grid[(slice(1, -1),) * like.dimension]
         inside[...] = np.nan_to_num(layer).reshape(inside.shape, order="F")
     histogram.ResetStats()
@@ -33,7 +33,7 @@ def shaped_like(like: TH1, name: str, values: Array, variances: Array | None = N
 
 def blank(*axes: TAxis) -> Any:
     histogram = (TH1D, TH2D)[len(axes) - 1]()
-    histogram._allocate([axis.copied() for axis in axes])
+    histogram._store.allocate([axis.copied() for axis in axes])
     histogram.Sumw2()
     return histogram
 

@@ -1,0 +1,455 @@
+"""PyROOT scripts that run unchanged under ROOT and under hepinfer.root. Each yields labelled numbers.
+
+Running this file with ROOT's Python prints the answers that are kept in scenarios.json.
+"""
+
+import ctypes
+import json
+import math
+import os
+import tempfile
+from array import array
+
+SCENARIOS = {}
+
+
+def scenario(tolerance=1e-9):
+    def register(function):
+        SCENARIOS[function.__name__] = function, tolerance
+        return function
+
+    return register
+
+
+def outputs(method, count, *before, kind=ctypes.c_double):
+    cells = [kind() for _ in range(count)]
+    method(*before, *cells)
+    return [cell.value for cell in cells]
+
+
+def summary(h):
+    cells = range(h.GetNcells())
+    axes = range(1, h.GetDimension() + 1)
+    return [
+        *(h.GetBinContent(cell) for cell in cells),
+        *(h.GetBinError(cell) for cell in cells),
+        *(h.GetXaxis().GetXmin(), h.GetXaxis().GetXmax(), h.Integral(), h.GetEffectiveEntries(), h.GetEntries()),
+        *(moment(axis) for axis in axes for moment in (h.GetMean, h.GetStdDev, h.GetMeanError)),
+    ]
+
+
+def filled(ROOT, name, seed=1, weighted=False, count=400, bins=(8, 0, 4)):
+    h, random = ROOT.TH1D(name, name, *bins), ROOT.TRandom3(seed)
+    for _ in range(count):
+        h.Fill(random.Exp(1.5) - 0.2, random.Uniform(0.5, 2) if weighted else 1)
+    return h
+
+
+def plane(ROOT, name, weighted=False, kind="TH2D"):
+    h, random = getattr(ROOT, kind)(name, name, 4, 0, 4, 3, -1, 2), ROOT.TRandom3(5)
+    for _ in range(500):
+        x = random.Uniform(-0.3, 4.3)
+        h.Fill(x, 0.3 * x + random.Uniform(-1.2, 1.2), random.Uniform(0.5, 2) if weighted else 1)
+    return h
+
+
+def peak(ROOT, name, count=2000, weighted=False):
+    h, random = ROOT.TH1D(name, name, 30, -3, 6), ROOT.TRandom3(9)
+    for _ in range(count):
+        x = sum(random.Rndm() for _ in range(12)) - 5 if random.Rndm() < 0.7 else random.Uniform(-3, 6)
+        h.Fill(x, random.Uniform(0.5, 2) if weighted else 1)
+    return h
+
+
+def fitted(result):
+    indices = range(result.NPar())
+    return [*map(result.Parameter, indices), *map(result.ParError, indices), result.Chi2(), result.Ndf(), int(result)]
+
+
+@scenario()
+def generators(ROOT):
+    for kind in ("TRandom", "TRandom2", "TRandom3"):
+        for seed in ((), (7,)):
+            random = getattr(ROOT, kind)(*seed)
+            yield f"{kind}{seed}", [random.Rndm(), random.Poisson(30), random.Binomial(200, 0.2), random.Integer(9)]
+    yield "Rannor", outputs(random.Rannor, 2)
+    x, y, z = (ctypes.c_double() for _ in range(3))
+    random.Sphere(x, y, z, 2)
+    yield "Sphere", [x.value, y.value, z.value]
+    random.Circle(x, y, 2)
+    yield "Circle", [x.value, y.value]
+
+
+@scenario(1e-7)
+def distributions(ROOT):
+    laws = {
+        "normal": (2,), "lognormal": (0.2, 0.7), "gamma": (2.5, 1.3), "chisquared": (3,), "exponential": (1.7,),
+        "beta": (2, 3.5), "tdistribution": (4,), "fdistribution": (3, 7), "cauchy": (1.2,), "breitwigner": (1.2,),
+        "uniform": (-1, 3),
+    }  # fmt: skip
+    for law, shape in laws.items():
+        parts = ["pdf", "cdf", "cdf_c"] + ["quantile", "quantile_c"] * (law not in ("tdistribution", "chisquared"))
+        yield law, [getattr(ROOT.Math, f"{law}_{part}")(0.3, *shape) for part in parts]
+    for law, shape in {"poisson": (2.2,), "binomial": (0.3, 9), "negative_binomial": (0.3, 4)}.items():
+        yield law, [getattr(ROOT.Math, f"{law}_{part}")(3, *shape) for part in ("pdf", "cdf", "cdf_c")]
+    for part in ("function", "pdf", "cdf", "cdf_c"):
+        ball = getattr(ROOT.Math, f"crystalball_{part}")
+        yield f"crystalball_{part}", [ball(x, alpha, 3, 1.5, 0.5) for x in (-4, 0, 5) for alpha in (1.2, -1.2)]
+    yield "bigaussian", [ROOT.Math.bigaussian_pdf(0.3, -1, 1.2, 2, 0.4, 0.1, 0.2)]
+    T, values, weights = ROOT.TMath, array("d", [3, 1, 4, 1.5, 9, 2.6]), array("d", [1, 2, 1, 3, 1, 2])
+    yield "arrays", [f(6, values, weights) for f in (T.Mean, T.RMS, T.Median)] + [T.GeomMean(6, values)]
+    yield "others", [T.LaplaceDist(1, 0.2, 2), T.LaplaceDistI(1, 0.2, 2), T.DiLog(0.4), T.DiLog(3), T.FDist(2, 3, 8)]
+    yield "edges", [T.Sqrt(-1), T.Log(0), T.Exp(1000), T.Power(2, 10), T.Sign(3.0, -1.0), T.Floor(-1.5), T.Gamma(2, 1)]
+
+
+@scenario()
+def arithmetic(ROOT):
+    for weighted in (False, True):
+        for name, operate in {
+            "Add": lambda a, b: a.Add(b, 2),
+            "Subtract": lambda a, b: a.Add(b, -0.5),
+            "Add2": lambda a, b: a.Add(b, b, 2, 3),
+            "Multiply": lambda a, b: a.Multiply(b),
+            "Multiply2": lambda a, b: a.Multiply(a.Clone(), b, 2, 3),
+            "Divide": lambda a, b: a.Divide(b),
+            "Divide2": lambda a, b: a.Divide(a.Clone(), b, 2, 3),
+            "Scale": lambda a, b: a.Scale(0.3),
+            "ScaleWidth": lambda a, b: a.Scale(0.3, "width"),
+            "Rebin": lambda a, b: a.Rebin(2),
+            "RebinOdd": lambda a, b: a.Rebin(3),
+            "Range": lambda a, b: a.GetXaxis().SetRangeUser(0.5, 3),
+            "SetBinContent": lambda a, b: a.SetBinContent(2, 7),
+            "Reset": lambda a, b: (a.Reset(), a.Fill(1.2)),
+            "Smooth": lambda a, b: a.Smooth(2),
+        }.items():
+            first, second = (
+                filled(ROOT, f"a{name}{weighted}", 1, weighted),
+                filled(ROOT, f"b{name}{weighted}", 2, weighted),
+            )
+            operate(first, second)
+            yield f"{name} {weighted}", summary(first)
+        h = filled(ROOT, f"c{weighted}", 3, weighted)
+        yield f"cumulative {weighted}", summary(h.GetCumulative())[:20] + summary(h.GetCumulative(False, "_back"))[:20]
+        yield f"edges {weighted}", summary(h.Rebin(3, f"edges{weighted}", array("d", [0.5, 1, 2, 3.5])))
+        yield f"extremes {weighted}", [h.GetMaximum(), h.GetMinimum(), h.GetMaximum(50), h.GetMinimumBin()]
+        yield (
+            f"above {weighted}",
+            [h.FindFirstBinAbove(30), h.FindLastBinAbove(30), h.Interpolate(0.1), h.GetSkewness(11)],
+        )
+    line = ROOT.TF1("line", "1+x", 1, 3)
+    for method in ("Add", "Multiply", "Divide"):
+        h = filled(ROOT, f"f{method}", 3, True)
+        getattr(h, method)(line, 2)
+        yield f"{method} function", summary(h)[:22]
+    whole = ROOT.TH1I("whole", "", 3, 0, 3)
+    yield "integers", [whole.Fill(0.5, 2.7), whole.Fill(7), whole.Fill(1), *summary(whole)]
+
+
+@scenario()
+def growing_axes(ROOT):
+    h = ROOT.TH1D("labels", "", 3, 0, 3)
+    for label, weight in (("b", 1), ("a", 3), ("c", 2), ("b", 4), ("d", 1)):
+        h.Fill(label, weight)
+    yield "filled", [h.GetNbinsX(), h.GetXaxis().FindFixBin("c"), *summary(h)[:16]]
+    h.LabelsDeflate()
+    h.LabelsOption(">")
+    yield "sorted", [*summary(h)[:12], *(ord(h.GetXaxis().GetBinLabel(bin)) for bin in range(1, 5))]
+    h = ROOT.TH1D("extends", "", 4, 0, 1)
+    h.SetCanExtend(ROOT.TH1.kAllAxes)
+    for x in (0.1, 0.6, 3.3, -2):
+        h.Fill(x)
+    yield "extended", summary(h)
+    for number, (low, high, count) in enumerate([(0, 1, 50), (-3, 17, 300), (1e3, 5e4, 1500), (-0.02, -0.001, 20)]):
+        h, random = ROOT.TH1D(f"automatic{number}", "", 10 + 15 * number, 0, 0), ROOT.TRandom3(3)
+        for _ in range(count):
+            h.Fill(random.Uniform(low, high))
+        yield f"automatic {number}", [h.GetMean(), *summary(h)]
+
+
+@scenario()
+def two_axes(ROOT):
+    for weighted in (False, True):
+        h = plane(ROOT, f"plane{weighted}", weighted)
+        yield f"plane {weighted}", [*summary(h), h.GetCovariance(), h.GetCorrelationFactor(), h.Integral(1, 2, 0, -1)]
+        yield (
+            f"points {weighted}",
+            [h.Interpolate(1.7, 0.2), h.FindBin(1.7, 0.2), h.GetMaximumBin(), h.Integral("width")],
+        )
+        yield f"x {weighted}", summary(h.ProjectionX())
+        yield f"y {weighted}", summary(h.ProjectionY(f"y{weighted}", 2, 3))
+        yield f"inner {weighted}", summary(h.ProjectionY(f"inner{weighted}", 1, 4))
+        yield f"profile x {weighted}", summary(h.ProfileX())
+        yield f"profile y {weighted}", summary(h.ProfileY(f"py{weighted}", 2, 3, "s"))
+        yield f"rebinned {weighted}", summary(h.Rebin2D(2, 3, f"coarse{weighted}"))[:12]
+        h.GetXaxis().SetRange(2, 3)
+        yield f"range {weighted}", summary(h.ProjectionX(f"rx{weighted}")) + summary(h.ProjectionY(f"ry{weighted}"))
+    cube, random = ROOT.TH3D("cube", "", 2, 0, 1, 3, 0, 1, 2, 0, 1), ROOT.TRandom3(2)
+    for _ in range(200):
+        cube.Fill(random.Rndm(), random.Rndm(), random.Rndm() ** 2)
+    yield "cube", summary(cube) + summary(cube.Project3D("z")) + summary(cube.Project3D("yx"))[:40]
+
+
+@scenario()
+def profiles(ROOT):
+    for option in ("", "s", "i", "g"):
+        for weighted in (False, True):
+            p, random = ROOT.TProfile(f"p{option}{weighted}", "", 4, 0, 4, 0, 5, option), ROOT.TRandom3(4)
+            for _ in range(100):
+                x = random.Uniform(-0.5, 3)
+                p.Fill(x, x + random.Integer(4), random.Uniform(0.5, 2) if weighted else 1)
+            yield f"{option} {weighted}", [*summary(p), p.GetMean(2), p.GetBinEntries(2), p.GetBinEffectiveEntries(2)]
+    p.SetErrorOption("")
+    yield "projection", summary(p.ProjectionX())[:12]
+    p.Add(p.Clone("twin"), 2)
+    yield "added", summary(p)
+    p.Scale(3)
+    p.Rebin(2)
+    yield "scaled", summary(p)
+
+
+@scenario(1e-6)
+def sampling(ROOT):
+    ROOT.gRandom.SetSeed(11)
+    h = ROOT.TH1D("random", "", 10, -3, 3)
+    h.FillRandom("gaus", 500)
+    yield "gaus", summary(h)
+    for count in (50, 1000):
+        other = ROOT.TH1D(f"copy{count}", "", 10, -3, 3)
+        other.FillRandom(h, count)
+        yield f"histogram {count}", summary(other)
+    f = ROOT.TF1("falling", "x*exp(-x)", 0, 10)
+    yield "function", [f.GetRandom() for _ in range(5)] + [f.GetRandom(2, 3) for _ in range(5)]
+    f = ROOT.TF1("wide", "1/x", 0.1, 1000)
+    yield "wide", [f.GetRandom() for _ in range(5)]
+    yield "plane", outputs(plane(ROOT, "source").GetRandom2, 2)
+    surface = ROOT.TF2("surface", "1+x*y", 0, 2, 0, 3)
+    yield "surface", [*outputs(surface.GetRandom2, 2), surface.Integral(0, 1, 1, 2), surface.Eval(2, 3)]
+    h = ROOT.TH2D("random2", "", 3, 0, 2, 2, 0, 3)
+    h.FillRandom("surface", 100)
+    yield "filled plane", summary(h)
+
+
+@scenario(1e-5)
+def functions(ROOT):
+    f = ROOT.TF1("shape", "[0]*x^2*exp(-x/[1])+pol1(2)", 0, 10)
+    f.SetParameters(2, 1.5, 0.1, 0.01)
+    yield "values", [f.Eval(1), f(2.0), f.Integral(1, 7), f.Derivative(2), f.Derivative2(2), f.Derivative3(2)]
+    yield "extremes", [f.GetMaximum(), f.GetMaximumX(), f.GetMinimumX(5, 9), f.GetX(1, 0, 3), f.GetNpar()]
+    yield "moments", [f.Mean(0, 10), f.Variance(0, 10), f.Moment(3, 0, 10), f.CentralMoment(3, 1, 5)]
+    quantiles = array("d", [0, 0])
+    f.SetNpx(1000)
+    f.GetQuantiles(2, quantiles, array("d", [0.2, 0.9]))
+    yield "quantiles", list(quantiles)
+    bell = ROOT.TF1("bell", "gausn", -1, 1)
+    bell.SetParameters(2, 0.3, 1.5)
+    yield "endless", [bell.Integral(-math.inf, math.inf), bell.Integral(1, math.inf), bell.GetParameter("Sigma")]
+    slope = ROOT.TF1("slope", "[0]+[1]*x", 0, 5)
+    slope.SetParameters(1, 2)
+    both = ROOT.TF1("both", "slope+2*shape", 0, 5)
+    both.SetParameters(1, 2, 3, 4, 5, 6)
+    yield "composed", [both.GetNpar(), both.Eval(1.3)]
+    own = ROOT.TF1("own", decay, 0, 5, 2)
+    own.SetParameters(3, 2)
+    yield "python", [own.Eval(1), own.Integral(0, 5), own.GetMaximum()]
+
+
+def decay(x, p):
+    return p[0] * math.exp(-x[0] / p[1])
+
+
+@scenario(0.02)
+def fits(ROOT):
+    h = peak(ROOT, "peak")
+    yield "named", fitted(h.Fit("gaus", "QS0", "", -1, 3))
+    attached = h.GetFunction("gaus")
+    yield "attached", [attached.GetParameter(1), attached.GetXmin(), attached.GetChisquare(), attached.GetNDF()]
+    f = ROOT.TF1("sum", "gaus(0)+pol0(3)", -3, 6)
+    for option in ("", "L", "I", "W"):
+        f.SetParameters(100, 1, 1, 10)
+        result = h.Fit(f, f"QSN{option}")
+        yield f"sum {option}", [*fitted(result), result.Correlation(0, 2), result.GlobalCC(0)]
+    result = h.Fit(f, "QSN")
+    covariance = result.GetCovarianceMatrix()
+    yield "integral error", [f.IntegralError(0, 2, result.GetParams(), covariance.GetMatrixArray())]
+    yield (
+        "band",
+        list(result.GetConfidenceIntervals(0.9, False))[::5] + list(result.GetConfidenceIntervals(0.9, True))[::5],
+    )
+    yield "weighted", fitted(peak(ROOT, "weighted", weighted=True).Fit(f, "QSNWL"))
+    h.GetXaxis().SetRangeUser(3.6, 6)
+    yield "axis range", fitted(h.Fit("pol0", "QSN"))
+
+    def sidebands(x, p):
+        if -1.5 < x[0] < 3.6:
+            ROOT.TF1.RejectPoint()
+        return p[0] + p[1] * x[0]
+
+    line = ROOT.TF1("sidebands", sidebands, -3, 6, 2)
+    yield "rejected", fitted(peak(ROOT, "again").Fit(line, "QSN"))
+    own = ROOT.TF1("decay", decay, 0, 4, 2)
+    own.SetParameters(50, 1)
+    yield "python", fitted(filled(ROOT, "times").Fit(own, "QSNL"))
+    yield "terms", fitted(filled(ROOT, "terms").Fit(ROOT.TF1("terms", "1++exp(-x)", 0, 4), "QSN"))
+    surface = plane(ROOT, "surface")
+    yield "profile", fitted(surface.ProfileX().Fit("pol1", "QSN"))
+    yield "plane", fitted(surface.Fit(ROOT.TF2("tilt", "[0]+[1]*x+[2]*x*y", 0, 4, -1, 2), "QSN"))
+
+
+@scenario(1e-3)
+def graphs(ROOT):
+    x, y, errors = (
+        array("d", [1, 2, 4, 3, 6]),
+        array("d", [2.1, 3.9, 8.4, 5.7, 11]),
+        array("d", [0.3, 0.2, 0.5, 0.4, 0.6]),
+    )
+    graph = ROOT.TGraph(5, x, y)
+    yield "values", [*map(graph.Eval, (0, 3.5, 9)), graph.Integral(), graph.GetRMS(2), graph.GetCorrelationFactor()]
+    graph.Sort()
+    graph.SetPoint(6, 9, 20)
+    graph.RemovePoint(5)
+    yield "edited", [*graph.GetX(), *graph.GetY(), graph.Eval(3.5, ROOT.nullptr, "S"), graph.GetErrorY(1)]
+    yield "frame", [graph.GetXaxis().GetXmin(), graph.GetXaxis().GetXmax()]
+    with_errors = ROOT.TGraphErrors(5, x, y, ROOT.nullptr, errors)
+    yield "y errors", fitted(with_errors.Fit("pol1", "QS", "", 1.5, 7))
+    yield "chisquare", [with_errors.Chisquare(with_errors.GetFunction("pol1"))]
+    lopsided = ROOT.TGraphAsymmErrors(5, x, y, errors, errors, errors, array("d", [2 * e for e in errors]))
+    yield "lopsided", [lopsided.GetErrorY(1), *fitted(lopsided.Fit("pol1", "QS EX0 F"))]
+    both = ROOT.TMultiGraph()
+    both.Add(with_errors.Clone())
+    both.Add(ROOT.TGraphErrors(5, y, array("d", [2 * value for value in y]), ROOT.nullptr, errors))
+    yield "several", fitted(both.Fit("pol1", "QS"))
+
+
+@scenario(1e-6)
+def efficiencies(ROOT):
+    def points(graph):
+        getters = (graph.GetPointX, graph.GetPointY, graph.GetErrorXlow, graph.GetErrorYlow, graph.GetErrorYhigh)
+        return [get(point) for point in range(graph.GetN()) for get in getters]
+
+    efficiency, random = ROOT.TEfficiency("turn_on", "", 5, 0, 5), ROOT.TRandom3(8)
+    for _ in range(60):
+        x = random.Uniform(0, 4)
+        efficiency.Fill(random.Rndm() < x / 3, x)
+    for option in ("kFCP", "kFAC", "kFFC", "kMidP", "kBJeffrey"):
+        efficiency.SetStatisticOption(getattr(ROOT.TEfficiency, option))
+        yield option, points(efficiency.CreateGraph())
+    passed, total = efficiency.GetPassedHistogram(), efficiency.GetTotalHistogram()
+    for option in ("", "cl=0.9 w", "n", "cl=0.683 b(1,1) mode", "b(0.5,0.5)", "pois"):
+        graph = ROOT.TGraphAsymmErrors()
+        graph.Divide(passed, total, option)
+        yield f"divide {option}", points(graph)
+
+
+@scenario(0.01)
+def minuit(ROOT):
+    points = [(1, 2.2), (2, 2.9), (3, 4.9), (4, 7.1), (5, 11.5)]
+
+    def chi2(count, gradient, f, p, flag):
+        f.value = sum(((y - p[0] * math.exp(p[1] * x) - p[2]) / 0.4) ** 2 for x, y in points)
+
+    def state(fitter):
+        return [value for index in range(3) for value in outputs(fitter.GetParameter, 2, index)]
+
+    fitter, flag = ROOT.TMinuit(3), ctypes.c_int()
+    fitter.SetPrintLevel(-1)
+    fitter.SetFCN(chi2)
+    fitter.mnparm(0, "a", 1, 0.1, 0, 0, flag)
+    fitter.mnparm(1, "b", 0.5, 0.1, 0, 2, flag)
+    fitter.DefineParameter(2, "c", 0.2, 0.1, 0, 0)
+    fitter.FixParameter(2)
+    fitter.mnexcm("MIGRAD", array("d", [500, 0.01]), 2, flag)
+    yield "migrad", [*state(fitter), flag.value, fitter.fAmin, fitter.GetNumFreePars()]
+    fitter.Command("HESSE")
+    fitter.Command("MINOS")
+    yield "minos", outputs(fitter.mnerrs, 4, 0) + outputs(fitter.mnerrs, 4, 1)
+    matrix = array("d", [0] * 4)
+    fitter.mnemat(matrix, 2)
+    yield "matrix", list(matrix)
+    fitter.mnexcm("SET ERR", array("d", [4]), 1, flag)
+    fitter.Release(2)
+    fitter.Command("FIX 2")
+    fitter.Command("SET PAR 2 0.45")
+    fitter.Migrad()
+    yield "again", state(fitter)
+
+
+@scenario()
+def four_vectors(ROOT):
+    def described(v):
+        names = "Px Py Pz E Pt Eta Phi Theta M Mt Et Rapidity Beta Gamma P CosTheta".split()  # noqa: SIM905
+        return [getattr(v, name)() for name in names]
+
+    a, b = ROOT.TLorentzVector(), ROOT.TLorentzVector(10, -20, 35, 60)
+    a.SetPtEtaPhiM(45, -1.2, 2.9, 4.7)
+    yield "sum", [*described(a + b), a.DeltaR(b), a.DeltaPhi(b), a.Angle(b.Vect()), a * b, (a - b).M()]
+    a.Boost(-(a + b).BoostVector())
+    a.RotateX(0.3)
+    a.Rotate(1.1, ROOT.TVector3(1, 2, 3))
+    yield "moved", described(a)
+    cross = a.Vect().Cross(b.Vect()).Unit()
+    yield "cross", [cross.X(), cross.Y(), cross.Z(), ROOT.TLorentzVector(0, 0, 3, 5).Eta()]
+
+
+def write_tree(ROOT, path, seed):
+    file, tree = ROOT.TFile(path, "RECREATE"), ROOT.TTree("t", "a tree")
+    x, n, pt, hits = array("d", [0]), array("i", [0]), array("f", [0] * 9), ROOT.std.vector["double"]()
+    tree.Branch("x", x, "x/D")
+    tree.Branch("n", n, "n/I")
+    tree.Branch("pt", pt, "pt[n]/F")
+    tree.Branch("hits", hits)
+    random = ROOT.TRandom3(seed)
+    for _ in range(300):
+        x[0], n[0] = random.Uniform(-3, 7), random.Poisson(1.5)
+        hits.clear()
+        for index in range(n[0]):
+            pt[index] = random.Exp(30)
+            hits.push_back(random.Rndm())
+        tree.Fill()
+    passing = tree.GetEntries("x>0")
+    file.Write()
+    file.Close()
+    return passing
+
+
+@scenario(1e-6)
+def trees(ROOT):
+    with tempfile.TemporaryDirectory() as folder:
+        yield "written", [write_tree(ROOT, os.path.join(folder, f"part{seed}.root"), seed) for seed in (1, 2)]
+        chain = ROOT.TChain("t")
+        yield "chain", [chain.Add(os.path.join(folder, "part*.root")), chain.GetEntries(), chain.GetEntries("pt>50")]
+        yield "loop", [sum(event.x * event.n + sum(event.hits) + sum(event.pt) for event in chain)]
+        for expression in ("x", "pt", "n", "x*1000", "hits-2", "n*100", "x:n", "x>>named(20)"):
+            rows, h = chain.Draw(expression, "", "goff"), chain.GetHistogram()
+            yield (
+                f"automatic {expression}",
+                [rows, h.GetNbinsX(), h.GetXaxis().GetXmin(), h.GetXaxis().GetXmax(), h.GetMean()],
+            )
+        cut = ROOT.TCut("x>0") + ROOT.TCut("n>1")
+        chain.Draw("pt>>spectrum(5,0,100)", cut * ROOT.TCut("0.5"), "goff")
+        chain.Draw("pt>>+spectrum", "x<0", "goff", 100, 250)
+        yield "spectrum", summary(ROOT.gDirectory.Get("spectrum"))
+        chain.Draw("x:n>>means(4,0,4)", "", "prof goff")
+        yield "profile", [*summary(ROOT.gDirectory.Get("means")), chain.GetMaximum("x"), chain.GetMinimum("x")]
+        x = array("d", [0])
+        chain.SetBranchAddress("x", x)
+        yield "entry", [chain.GetEntry(450) > 0, x[0], chain.GetEntry(600)]
+        skim = chain.CopyTree("n==2")
+        yield "skim", [skim.GetEntries(), skim.Draw("pt", "pt>20", "goff")]
+    ntuple = ROOT.TNtuple("ntuple", "", "a:b")
+    for index in range(10):
+        ntuple.Fill(index / 3, index**2)
+    yield "ntuple", [ntuple.Draw("a:b", "b>20", "goff"), ntuple.GetV1()[1], ntuple.GetV2()[1]]
+
+
+def answers(ROOT, name):
+    ROOT.gROOT.cd()
+    return {label: [float(value) for value in values] for label, values in SCENARIOS[name][0](ROOT)}
+
+
+if __name__ == "__main__":
+    import ROOT
+
+    ROOT.gROOT.SetBatch(True)
+    found = {f"{name}: {label}": values for name in SCENARIOS for label, values in answers(ROOT, name).items()}
+    rounded = {key: [float(f"{value:.12g}") for value in values] for key, values in found.items()}
+    print("{\n" + ",\n".join(f"{json.dumps(key)}: {json.dumps(values)}" for key, values in rounded.items()) + "\n}")

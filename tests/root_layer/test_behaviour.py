@@ -1,0 +1,257 @@
+"""Where the layer is right and ROOT is not, what it refuses, and properties that need no reference."""
+
+import copy
+import math
+import pickle
+import subprocess
+import sys
+from array import array
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import special, stats
+
+import hepinfer as hi
+import hepinfer.root as ROOT
+from hepinfer.expressions import parse_tf1
+
+
+def bell(name="bell", count=3000):
+    histogram = ROOT.TH1D(name, "", 30, -3, 3)
+    histogram.FillRandom(ROOT.TF1("unit", "exp(-x*x/2)"), count, ROOT.TRandom3(1))
+    return histogram
+
+
+def test_import_loads_no_numerical_library():
+    code = "import sys, hepinfer.root; assert not {'numpy', 'scipy'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_every_listed_name_exists():
+    assert all(hasattr(ROOT, name) for name in dir(ROOT))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ROOT.TH1X, "no TH1X; did you mean"),
+        (lambda: ROOT.RooRealVar, "hi.binned"),
+        (lambda: ROOT.TMath.Gauss, "TMath::Gauss; did you mean 'Gaus'"),
+        (lambda: ROOT.Math.normal_cfd, "normal_cdf"),
+        (lambda: ROOT.TH1.kPoison, "kPoisson"),
+        (lambda: bell().GetMeen(), "TH1D::GetMeen; did you mean 'GetMean'"),
+        (lambda: bell().Fit("gaus", "U"), "no option 'U'"),
+        (lambda: bell().Fit("gauss"), "no function 'gauss'"),
+        (lambda: bell().Chi2Test(bell(), "XY"), "no option 'X'"),
+        (lambda: bell().Add(ROOT.TH1D("other", "", 30, -3, 4)), "same bins"),
+        (lambda: bell().Rebin(2, "split", [-3, 0.05, 3]), "0.05 lies inside a bin"),
+        (lambda: (bell() * -1).GetRandom(), "negative bins"),
+        (lambda: ROOT.TH1D("h", "", 2, [0, 2, 1]), "must increase"),
+        (lambda: ROOT.TH1D("h", "", 10**9, 0, 1), "between 1 and"),
+        (lambda: ROOT.TF1("f", "[0]*sine(x)"), "did you mean 'sin'"),
+        (lambda: ROOT.TF1("f", "__import__('os')"), "expression|function"),
+        (lambda: ROOT.TF1("f", "x*y"), "uses y"),
+        (lambda: ROOT.TF1("f", "gaus").GetParameter("sigma"), "did you mean 'Sigma'"),
+        (lambda: ROOT.TGraph(3, [1, 2], [1, 2]), "2 elements, but 3"),
+        (lambda: ROOT.TMinuit().Command("SEEK"), "unknown command"),
+        (lambda: ROOT.TRolke().GetUpperLimit(), "no model"),
+        (lambda: ROOT.TFeldmanCousins(90), "write 0.9"),
+        (lambda: ROOT.TEfficiency(bell() * 2, bell()), "more than"),
+        (lambda: ROOT.gRandom.Rannor(0.0, 0.0), "ROOT.Ref"),
+        (lambda: ROOT.gROOT.ProcessLine(".L a.C"), "hepinfer port"),
+    ],
+)
+def test_refusals_name_the_cause(call, message):
+    with pytest.raises(hi.HepinferError, match=message):
+        call()
+
+
+def test_gaus_and_landau_follow_their_laws():
+    random = ROOT.TRandom3(5)
+    assert stats.kstest([random.Gaus(2, 3) for _ in range(20_000)], "norm", (2, 3)).pvalue > 0.01
+    assert stats.kstest([ROOT.TMath.LandauI(random.Landau(0, 1)) for _ in range(3000)], "uniform").pvalue > 0.01
+    assert random.Gaus(4, 0) == 4
+
+
+def test_a_kept_method_follows_a_new_seed():
+    random = ROOT.TRandom3(1)
+    draw = random.Rndm
+    draw()
+    random.SetSeed(42)
+    assert [draw() for _ in range(700)] == ROOT.TRandom3(42).uniforms(700).tolist()
+
+
+def test_grandom_can_be_replaced(monkeypatch):
+    histogram = bell()
+    monkeypatch.setattr(ROOT, "gRandom", ROOT.TRandom3(3))
+    assert histogram.GetRandom() == histogram.GetRandom(ROOT.TRandom3(3))
+
+
+@given(st.integers(1, 300), st.floats(-50, 50), st.floats(0.01, 100))
+def test_values_on_edges_go_up_on_every_path(count, low, width):
+    one_by_one, at_once = (ROOT.TH1D("h", "", count, low, low + width) for _ in range(2))
+    edges = one_by_one.GetXaxis().edges
+    points = np.concatenate([edges, np.nextafter(edges, -np.inf), [np.nan, np.inf, -np.inf]])
+    for x in points.tolist():
+        one_by_one.Fill(x)
+        one_by_one.GetEntries()
+    at_once.FillN(len(points), points, None)
+    assert one_by_one.values(flow=True).tolist() == at_once.values(flow=True).tolist() == [2, *[2] * count, 3]
+
+
+def test_long_loops_and_number_types():
+    x = np.random.default_rng(1).normal(size=20_000).astype(np.float32)
+    histogram, fill = (h := ROOT.TH1F("h", "", 20, -2, 2)), h.Fill
+    for value in x:
+        fill(value, 2)
+    histogram.Rebin(2)
+    inside = x[np.abs(x) < 2].astype(float)
+    assert histogram.values().tolist() == (2 * np.histogram(inside, 10, (-2, 2))[0]).tolist()
+    assert (histogram.GetMean(), histogram.GetStdDev()) == approx((inside.mean(), inside.std()))
+    assert fill(1.9) == histogram.Fill(1.9) == 10
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda item: pickle.loads(pickle.dumps(item)), ROOT.TH1D])
+def test_copies_are_independent(duplicate):
+    histogram = bell()
+    histogram.Fit("gaus", "Q0")
+    histogram.Fill(0.1)
+    other = duplicate(histogram)
+    other.Fill(0.1)
+    assert (histogram.GetEntries(), other.GetEntries()) == (3001, 3002)
+    assert other.GetFunction("gaus").Eval(1) == histogram.GetFunction("gaus").Eval(1)
+
+
+def test_the_core_takes_a_histogram():
+    histogram = bell()
+    assert histogram.to_boost().sum().value == histogram.Integral()
+    assert hi.gof(histogram, "ks", other=bell("same")).p == approx(1)
+
+
+def test_moments_after_setting_and_then_filling():
+    histogram = ROOT.TH1D("h", "", 2, 0, 2)
+    histogram.SetBinContent(1, 3)
+    histogram.Fill(1.5)
+    assert histogram.GetMean() == 0.75
+    assert histogram.GetCumulative().GetMean() == approx((3 * 0.5 + 4 * 1.5) / 7)
+
+
+def test_errors_that_root_does_not_propagate_are_pointed_out():
+    difference = bell() - bell("other", 100)
+    with pytest.warns(hi.HepinferWarning, match="call Sumw2 before Add"):
+        assert difference.GetBinError(15) == math.sqrt(difference.GetBinContent(15))
+
+
+def test_a_composed_formula_keeps_all_parameters():
+    ROOT.TF1("first", "pol1").SetParameters(1, 2)
+    ROOT.TF1("second", "[0]*x*x").SetParameter(0, 5)
+    assert ROOT.TF1("both", "first+second").Eval(2) == 25
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1/x", "sqrt(x-1)", "(x-2)^0.5", "exp(1000*x)", "(x>0)+(x>-1)", "x>1 ? -x : TMath::Landau(x)", "cheb2", "log(x)"],
+)
+def test_compiled_formulas_agree_with_the_grammar(text):
+    function, points = ROOT.TF1("f", text), [-1.5, 0.0, 0.7, 3.0]
+    function.SetParameters(np.arange(1.0, 1 + function.GetNpar()))
+    expected = approx(parse_tf1(text)(function.GetParameters(), np.array(points)).tolist(), nan_ok=True)
+    assert [function.Eval(x) for x in points] == expected
+    assert function.sample(points).tolist() == expected
+
+
+def test_integrals():
+    narrow = ROOT.TF1("narrow", "gausn", 0, 1000)
+    narrow.SetParameters(1, 123.4, 0.3)
+    assert [narrow.Integral(0, 1000), narrow.Integral(1000, 123.4)] == approx([1, -0.5], rel=1e-9)
+    assert ROOT.TF1("steep", "1/sqrt(x)").Integral(0, 1) == approx(2, rel=1e-6)
+
+
+def test_the_automatic_start_keeps_what_the_user_fixed():
+    function = ROOT.TF1("f", "gaus", -3, 3)
+    function.FixParameter(1, 0)
+    function.FixParameter(2, 1.1)
+    result = bell().Fit(function, "QNS")
+    assert (list(result.Parameters()[1:]), result.Ndf()) == ([0, 1.1], 29)
+
+
+def test_the_automatic_limit_on_the_width_does_not_bind():
+    x = np.linspace(-1, 1, 21)
+    graph = ROOT.TGraphErrors(21, x, 100 * np.exp(-0.5 * (x / 8) ** 2), None, np.full(21, 1e-3))
+    assert graph.Fit("gaus", "QNS").Parameter(2) == approx(8, rel=1e-3)
+
+
+def test_constant_fits_give_the_three_means():
+    counts, histogram = np.array([3.0, 7, 12, 5]), ROOT.TH1D("h", "", 4, 0, 4)
+    histogram.SetContent([0, *counts, 0])
+    found = [histogram.Fit("pol0", "QNS" + option).Parameter(0) for option in ("", "L", "P")]
+    assert found == approx([stats.hmean(counts), counts.mean(), np.sqrt((counts**2).mean())], rel=1e-3)
+
+
+def test_minos_follows_rescaled_errors():
+    result = ROOT.TGraph([1, 2, 3, 4], [10, 35, 41, 70]).Fit("pol1", "QNSE")
+    assert [result.UpperError(0), -result.LowerError(1)] == approx([result.ParError(0), result.ParError(1)], rel=0.01)
+
+
+def test_a_fit_prints_and_reports_failure(capsys):
+    assert bell().Fit("gaus", "0") == 0
+    assert "Minimizer is Minuit2 / Migrad" in capsys.readouterr().out
+    with pytest.warns(hi.HepinferWarning, match="no data"):
+        assert int(ROOT.TH1D("empty", "", 3, 0, 1).Fit("gaus", "Q")) == -1
+    with pytest.warns(hi.HepinferWarning, match="failed"):
+        assert not bell().Fit(ROOT.TF1("undefined", "[0]*sqrt(x)"), "QNS").IsValid()
+
+
+def test_minuit_contour_of_a_parabola():
+    def chi2(count, gradient, f, p, flag):
+        f[0] = (p[0] - 1) ** 2 / 4 + p[1] ** 2
+
+    fitter = ROOT.TMinuit(2)
+    fitter.SetPrintLevel(-1)
+    fitter.SetFCN(chi2)
+    for index in range(2):
+        fitter.DefineParameter(index, f"p{index}", 0.3, 0.1, 0, 0)
+    fitter.SetErrorDef(4)
+    contour = fitter.Contour(12)
+    assert ((contour.x - 1) ** 2 / 4 + contour.y**2).tolist() == approx([4] * 12, rel=0.02)
+
+
+def test_barlow_beeston_equals_a_direct_minimum():
+    from scipy.optimize import minimize
+
+    from hepinfer.stats import barlow_beeston
+
+    strengths = np.array([[0.7], [0.2]])
+    for data, counts in ((9.0, [0.0, 5]), (0.0, [3.0, 2]), (4.0, [6.0, 0]), (3.0, [0.0, 0])):
+
+        def deviance(means, data=data, counts=counts):
+            return 2 * (special.kl_div(data, strengths[:, 0] @ means) + special.kl_div(counts, means).sum())
+
+        direct = minimize(deviance, [3, 3], bounds=[(1e-12, None)] * 2, tol=1e-12)
+        arguments = np.array([data]), np.array(counts)[:, None], strengths
+        assert barlow_beeston.deviance(*arguments) == approx(direct.fun, abs=1e-6)
+        assert barlow_beeston.template_yields(*arguments)[:, 0] == approx(direct.x, abs=1e-3)
+
+
+def test_a_filled_response_in_two_dimensions_closes():
+    random, shape = ROOT.TRandom3(2), ROOT.TH2D("shape", "", 3, 0, 3, 2, 0, 2)
+    response = ROOT.RooUnfoldResponse(shape, shape)
+    for _ in range(3000):
+        x, y = 3 * random.Rndm() ** 2, 2 * random.Rndm()
+        if random.Rndm() < 0.8:
+            response.Fill(random.Gaus(x, 0.3), random.Gaus(y, 0.2), x, y, 1.5)
+        else:
+            response.Miss(x, y, 1.5)
+    for kind in (ROOT.RooUnfoldBayes, ROOT.RooUnfoldInvert, ROOT.RooUnfoldBinByBin):
+        assert kind(response, response.Hmeasured()).Hreco().values() == approx(response.Htruth().values())
+
+
+def test_matrices():
+    matrix = ROOT.TMatrixDSym(2, array("d", [2, 1, 1, 3]))
+    vector = ROOT.TVectorD(2, [1, 2])
+    inverse = ROOT.TMatrixD(ROOT.TMatrixD.kInverted, matrix)
+    assert np.array(inverse * matrix) == approx(np.eye(2))
+    assert (matrix.Similarity(vector), matrix.Determinant(), (matrix * vector)(1)) == approx((18, 5, 7))

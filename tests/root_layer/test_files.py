@@ -1,0 +1,169 @@
+"""Writing and reading files and trees."""
+
+import json
+import os
+import subprocess
+import sys
+from array import array
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import hepinfer as hi
+import hepinfer.root as ROOT
+from references import ROOT_WRITTEN
+
+# Runs under either library.
+DESCRIBE = """
+def describe(ROOT, path):
+    file = ROOT.TFile(path)
+    found = {}
+    for name in ("plain", "deep/er/weighted", "plane", "profile"):
+        h = file.Get(name)
+        found[name] = [h.ClassName(), h.GetTitle(), h.GetXaxis().GetTitle(), h.GetEntries(), h.GetMean(), h.GetStdDev()]
+        found[name] += [get(bin) for bin in range(h.GetNcells()) for get in (h.GetBinContent, h.GetBinError)]
+    found["graph"] = [file.Get("graph").GetPointY(1), file.Get("graph").GetErrorY(1)]
+    found["tree"] = [number for event in file.Get("tree") for number in (event.n, *event.pt, *event.hits, event.flag)]
+    return found
+"""
+EXPECTED = {
+    "plain": ["TH1F", "title", "x", 1, 0.2, 0, 0, 0, 1, 1, 0, 0, 0, 0],
+    "deep/er/weighted": ["TH1D", "", "", 2, 1.5, 0, 0, 0, 0, 0, 7, 5, 0, 0],
+    "plane": ["TH2I", "", "", 1, 0.5, 0, *[0] * 8, 1, 1, *[0] * 8],
+    "profile": ["TProfile", "", "", 2, 0.5, 0, 0, 0, 3, 1, 0, 0],
+    "graph": [4, 0.5],
+    "tree": [0, False, 1, 0.5, 7, True, 2, 0.5, 1.5, 7, 7, False],
+}
+
+
+@pytest.fixture
+def written(tmp_path):
+    file = ROOT.TFile(tmp_path / "out.root", "RECREATE")
+    ROOT.TH1F("plain", "title;x", 2, 0, 1).Fill(0.2)
+    ROOT.TH2I("plane", "", 1, 0, 1, 1, 0, 1).Fill(0.5, 0.5)
+    ROOT.TProfile("profile", "", 1, 0, 1, "s").FillN(2, [0.5, 0.5], [2, 4], None)
+    ROOT.TGraphErrors(2, [1, 2], [3, 4], None, [0.25, 0.5]).Write("graph")
+    tree, n, flag, hits = ROOT.TTree("tree", ""), array("i", [0]), ROOT.Ref(False), ROOT.std.vector["int"]()
+    tree.Branch("n", n)
+    tree.Branch("pt", array("f", [0.5, 1.5]), "pt[n]/F")
+    tree.Branch("hits", hits)
+    tree.Branch("flag", flag, "flag/O")
+    for n[0] in range(3):
+        flag.value = n[0] == 1
+        tree.Fill()
+        hits.push_back(7)
+    file.mkdir("deep/er").cd()
+    ROOT.TH1D("weighted", "", 2, [0, 1, 3]).FillN(2, [1.5, 1.5], [3, 4])
+    file.Write()
+    file.Close()
+    return str(tmp_path / "out.root")
+
+
+def test_round_trip(written):
+    exec(DESCRIBE, names := {})
+    assert names["describe"](ROOT, written) == {name: approx(values, abs=1e-8) for name, values in EXPECTED.items()}
+
+
+@pytest.mark.skipif("HEPINFER_ROOT_PYTHON" not in os.environ, reason="HEPINFER_ROOT_PYTHON is not set")
+def test_root_reads_what_we_write(written):
+    code = f"{DESCRIBE}\nimport json, sys, ROOT\nprint(json.dumps(describe(ROOT, sys.argv[1])))"
+    run = subprocess.run([os.environ["HEPINFER_ROOT_PYTHON"], "-c", code, written], capture_output=True, check=True)
+    assert json.loads(run.stdout) == {name: approx(values, abs=1e-8) for name, values in EXPECTED.items()}
+
+
+def test_update_replaces_one_object_and_keeps_the_others(written):
+    with ROOT.TFile(written, "update") as file:
+        file.plain.Scale(2)
+        file.plain.Write()
+        file.cd("deep")
+        file.WriteObject("a note", "note")
+        ROOT.TH1D("added", "", 1, 0, 1).Write()
+    with ROOT.TFile(written) as file:
+        assert (file.plain.Integral(), file["deep/er/weighted"].Integral(), file.tree.GetEntries()) == (2, 7, 3)
+        assert file.Get("deep/added") and str(file.note) == "a note" and file.Get("absent") is None
+
+
+def test_what_is_written_is_saved_at_exit_as_it_was(tmp_path):
+    code = "import hepinfer.root as R; R.TFile('a.root', 'NEW'); h = R.TH1D('h', '', 1, 0, 1)\n"
+    code += "h.Fill(0.5); h.Write(); h.Fill(0.5)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert hi.read_histogram(tmp_path / "a.root:h").sum().value == 1
+
+
+def test_refusals(written, tmp_path):
+    with pytest.raises(OSError, match="no such file"):
+        ROOT.TFile(tmp_path / "absent.root")
+    with pytest.raises(hi.FileError, match="exists already"):
+        ROOT.TFile(written, "CREATE")
+    with pytest.raises(hi.FileError, match="folder is missing"):
+        ROOT.TFile(tmp_path / "absent" / "a.root", "RECREATE")
+    with ROOT.TFile(written) as file:
+        with pytest.raises(hi.FileError, match="open for reading"):
+            file.plain.Write()
+        with pytest.raises(hi.InputError, match="did you mean 'hits'"):
+            file.tree.SetBranchAddress("hit", ROOT.Ref())
+        with pytest.raises(AttributeError, match="did you mean 'flag'"):
+            _ = file.tree.flags
+        file.tree.SetBranchAddress("pt", array("f", [0]))
+        with pytest.raises(hi.InputError, match="buffer of pt cannot hold its value in entry 2"):
+            file.tree.GetEntry(2)
+    with ROOT.TFile(written, "UPDATE"), pytest.raises(hi.UnsupportedError, match="GetHistogram"):
+        ROOT.TF1("f", "x").Write()
+
+
+@pytest.mark.parametrize("name", ["events", "events_rntuple"])
+def test_event_loop_equals_draw(name):
+    with ROOT.TFile(ROOT_WRITTEN / "events.root") as file:
+        tree, pt = file.Get(name), ROOT.std.vector["float"]()
+    tree.SetBranchAddress("pt", pt)
+    looped = [(sum(pt), event.jet_pt.size(), event.cov[1][0], sum(map(sum, event.hits))) for event in tree]
+    assert tree.Draw("Sum$(pt):njet:cov[1][0]:Sum$(hits)", "", "goff") == 500
+    assert np.array(looped) == approx(np.transpose([tree.GetVal(at) for at in range(4)]))
+
+
+def test_structures_text_and_a_skim(tmp_path):
+    tree, point, word = ROOT.TTree("t", ""), SimpleNamespace(x=0.0, k=0), ROOT.Ref("")
+    tree.Branch("point", point, "x/D:k/I")
+    tree.Branch("word", word)
+    for point.k in range(25_000):
+        point.x, word.value = point.k / 2, "odd" if point.k % 2 else "even"
+        tree.Fill()
+    assert tree.GetEntries('word=="odd" && point.x>=10000 && k<24000') == 2000
+    point.k = -1
+    tree.SetBranchAddress("point", point)
+    assert tree.GetEntry(24_999) and (point.k, word.value) == (24_999, "odd")
+    source = ROOT.TChain("events")
+    source.Add(ROOT_WRITTEN / "events.root")
+    source.SetBranchStatus("*", 0)
+    source.SetBranchStatus("jet_*", 1)
+    with ROOT.TFile(tmp_path / "skim.root", "RECREATE"):
+        skim = source.CloneTree(0)
+        for event in source:
+            if event.njet > 2:
+                skim.Fill()
+        skim.Write()
+    assert hi.draw(f"{tmp_path}/skim.root:events", "jet_pt").rows == source.Draw("jet_pt", "njet>2", "goff")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5 2 0.1\n3 4.5 0.2\n",
+        "\ufeffx,y,ey\r\n1.5,2,0.1\r\n\r\n3,4.5,0.2\r\n",
+        "A title\nx;y;ey\n1,5;2;0,1\n;;\n3;4,5;0,2",
+        "# a comment\n1.5\t2\t0.1\n3, 4.5, 0.2 # another",
+    ],
+)
+def test_text_files(text, tmp_path):
+    (path := tmp_path / "points.txt").write_text(text, encoding="utf-8")
+    graph, tree = ROOT.TGraphErrors(str(path)), ROOT.TTree("t", "")
+    assert (list(graph.GetX()), list(graph.GetY()), list(graph.GetEY())) == ([1.5, 3], [2, 4.5], [0.1, 0.2])
+    assert tree.ReadFile(path, "x/D:y:ey") == 2 and tree.GetMaximum("x*y") == 13.5
+
+
+def test_a_broken_text_file_names_its_line(tmp_path):
+    (path := tmp_path / "points.txt").write_text("1 2\n3 four\n")
+    with pytest.raises(hi.FileError, match="line 2"):
+        ROOT.TGraph(str(path))
