@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.tri import Triangulation
+from matplotlib.tri import TriAnalyzer, Triangulation
 
 from hepinfer.arrays import Array
 from hepinfer.plot.canvas import BAND_COLOURS, literal, new_figure, style
@@ -15,13 +15,13 @@ Plane = tuple[Array, Array, Array]  # x, y, and CLs in six columns: observed, th
 
 
 def _triangles(x: Array, y: Array, cls: Array) -> Triangulation | None:
-    """Those that touch a failed point are masked. None if no triangle is left."""
+    """Those that touch a failed point are masked, as are slivers along the rim. None if no triangle is left."""
     places = np.column_stack([x, y])
     if np.linalg.matrix_rank(places - places[0]) < 2:
         return None
-    triangles = Triangulation(*((places - places[0]) / np.ptp(places, axis=0)).T).triangles
-    failed = np.isnan(cls).any(axis=1)[triangles].any(axis=1)
-    return None if failed.all() else Triangulation(x, y, triangles, failed)
+    scaled = Triangulation(*((places - places[0]) / np.ptp(places, axis=0)).T)
+    masked = np.isnan(cls).any(axis=1)[scaled.triangles].any(axis=1) | TriAnalyzer(scaled).get_flat_tri_mask(0.005)
+    return None if masked.all() else Triangulation(x, y, scaled.triangles, masked)
 
 
 def _margins(cls: Array, cl: float) -> Array:

@@ -57,7 +57,7 @@ def compare_with_prediction(
         if normalize or (errors is not None and covariance is not None):
             raise InputError("give only one of errors=, covariance= and normalize=")
         if covariance is not None:
-            return measurements.with_covariance(contents - predicted, as_floats(covariance, "the covariance"), fitted)
+            return measurements.with_covariance(contents - predicted, covariance, fitted)
         return measurements.with_errors(contents - predicted, _both_contents(data, errors, "the errors")[1], fitted)
     if fitted:
         raise InputError("fitted= needs errors= or covariance=; for counts give the model, so that toys repeat the fit")

@@ -1,20 +1,21 @@
 """Gaussian measurements with a covariance matrix, against a prediction."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.inference.goodness.comparison import Comparison
+from hepinfer.stats.covariance import symmetric_matrix
 
 RANK_TOLERANCE = 1e-10  # relative to the largest eigenvalue of the correlation matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Measurements(Comparison):
-    """`whiten` turns differences into independent unit Gaussians, and `colour` back; uncorrelated, both are 1-D."""
+    """`whiten` makes unit Gaussians of differences, and `colour` the reverse. Without correlations both are 1-D."""
 
     differences: Array
     whiten: Array
@@ -27,11 +28,12 @@ class Measurements(Comparison):
 
     @property
     def residuals(self) -> Array:
-        return self.differences
+        """Decorrelated in the way that changes them least, lest a common error give them all one sign."""
+        return _apply(self.differences, self.whiten)
 
     @property
     def penalty(self) -> Array:
-        return (_apply(self.differences, self.whiten) ** 2).sum(axis=1)
+        return (self.residuals**2).sum(axis=1)
 
     @property
     def ndf(self) -> int:
@@ -53,17 +55,13 @@ def with_errors(differences: Array, errors: Array, fitted: int) -> Measurements:
     return Measurements(differences[None], 1 / errors, errors, fitted)
 
 
-def with_covariance(differences: Array, covariance: Array, fitted: int) -> Measurements:
+def with_covariance(differences: Array, given: Any, fitted: int) -> Measurements:
     """A singular matrix, like that of a normalised spectrum, has as many degrees of freedom as its rank."""
-    size = len(differences)
-    if covariance.shape != (size, size):
-        raise InputError(f"{size} values need a {size} × {size} covariance matrix, not one of shape {covariance.shape}")
+    covariance = symmetric_matrix(given, len(differences), "the covariance")
     if (variances := np.diag(covariance)).min() <= 0:
         raise InputError(f"variances must be positive, but that of point {variances.argmin()} is {variances.min():g}")
     errors = np.sqrt(variances)
     correlation = covariance / np.outer(errors, errors)
-    if np.abs(correlation - correlation.T).max() > 1e-6:
-        raise InputError("the covariance matrix is not symmetric")
     eigenvalues, vectors = np.linalg.eigh(correlation)
     floor = RANK_TOLERANCE * eigenvalues[-1]
     if eigenvalues[0] < -floor:
@@ -77,4 +75,6 @@ def with_covariance(differences: Array, covariance: Array, fitted: int) -> Measu
             "are both normalised in the same way?"
         )
     vectors, widths = vectors[:, kept], np.sqrt(eigenvalues[kept])
-    return Measurements(differences[None], vectors / widths / errors[:, None], (vectors * widths).T * errors, fitted)
+    return Measurements(
+        differences[None], vectors / widths @ vectors.T / errors[:, None], (vectors * widths).T * errors, fitted
+    )

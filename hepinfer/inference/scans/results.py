@@ -86,15 +86,19 @@ class MassScan(FamilyResult):
             rows += [(f"Excluded: {_ranges(self.excluded)} (expected: {_ranges(self.expected_excluded)})",)]
         return rows + self._failure_rows()
 
+    @property
+    def panels(self) -> list[str]:
+        """What was computed, and can be plotted."""
+        numbers = {"limit": self.upper, "significance": self.p, "fit": self.strength}
+        return [panel for panel, values in numbers.items() if not np.isnan(values).all()]
+
     def plot(self, *panels: str) -> Any:
         """The "limit", the local "significance" and the best "fit"; by default all that were computed."""
         from hepinfer.plot.scans import mass_scan_figure
 
-        numbers = {"limit": self.upper, "significance": self.p, "fit": self.strength}
-        computed = [panel for panel, values in numbers.items() if not np.isnan(values).all()]
-        for panel in set(panels) - set(computed):
-            raise InputError(unknown("panel", panel, computed))
-        return mass_scan_figure(self, panels or computed)
+        for panel in set(panels) - set(self.panels):
+            raise InputError(unknown("panel", panel, self.panels))
+        return mass_scan_figure(self, panels or self.panels)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

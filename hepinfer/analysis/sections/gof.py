@@ -1,0 +1,27 @@
+"""The section `gof`: the goodness of the fit to all regions."""
+
+from pydantic import Field
+
+import hepinfer as hi
+from hepinfer.analysis.section import Context, Findings, Settings
+
+
+class Config(Settings):
+    """Tests how well the fitted model describes the data."""
+
+    tests: list[str] = Field(["saturated"], min_length=1)
+    """Goodness-of-fit tests, as `hepinfer plugins` lists them."""
+    fix: dict[str, float] = Field({})
+    """Parameters to hold, such as the signal strength at 0 for a test of the background alone."""
+    calculator: str = "auto"
+    """auto, asymptotic or toys."""
+    toys: int | None = Field(None, ge=1)
+    """The number of toys."""
+    seed: int = Field(0, ge=0)
+    """The seed of the toys."""
+
+
+def run(config: Config, context: Context) -> Findings:
+    options = config.model_dump(exclude={"tests"})
+    results = {f"gof {test}": hi.gof(context.model, test, workers=context.workers, **options) for test in config.tests}
+    return Findings(results, {name: result.plot for name, result in results.items()})

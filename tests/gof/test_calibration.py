@@ -1,0 +1,30 @@
+"""Default p-values are uniform under the hypothesis, and small under an alternative.
+
+These are short runs, in which chance alone would fail one seed in a thousand. benchmarks/gof_calibration.py is the
+long study of every test on every kind of input.
+"""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from gof.experiments import EXPERIMENTS, TESTS, p_values
+
+PAIRS = [(name, test) for name in ("counts", "fitted binned model") for test in TESTS]
+PAIRS += [(name, TESTS[k % 6]) for k, name in enumerate(EXPERIMENTS) if "fitted" not in name and "points" not in name]
+PAIRS += [("correlated points", "chi2"), ("correlated points", "runs")]
+
+
+@pytest.mark.parametrize(("name", "test"), PAIRS)
+def test_uniform_and_powerful(name, test):
+    null = p_values(name, test, 40, wrong=False, toys=50)
+    assert stats.kstest(null, "uniform", alternative="greater" if test == "runs" else "two-sided").pvalue > 1e-3
+    assert np.median(p_values(name, test, 5, wrong=True, toys=50)) < 0.1
+
+
+def test_the_textbook_law_fails_after_a_fit_where_toys_do_not():
+    assert stats.kstest(p_values("fitted unbinned model", "ks", 20, wrong=False, toys=30), "uniform").pvalue > 1e-3
+    assert (
+        stats.kstest(p_values("fitted unbinned model", "ks", 20, False, calculator="asymptotic"), "uniform").pvalue
+        < 0.01
+    )
