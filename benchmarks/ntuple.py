@@ -38,7 +38,7 @@ def with_hepinfer(path):
 def with_rdataframe(path):
     import ROOT
 
-    frame = ROOT.RDataFrame("Events", path).Define("ht", "Sum(Jet_pt[abs(Jet_eta)<2.4], 0.)")
+    frame = ROOT.RDataFrame("Events", path).Define("ht", "Sum(Jet_pt[abs(Jet_eta)<2.4])")
     for number, weight in enumerate(WEIGHTS):
         frame = frame.Define(f"weight{number}", f"double(1)*{weight}")
     regions = [frame.Filter(cut) for cut in SELECTIONS]

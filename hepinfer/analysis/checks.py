@@ -18,7 +18,7 @@ def _bins(grid: Grid, marked: Array) -> str:
 
 def refuse_non_finite(templates: Templates) -> None:
     for key, template in templates.filled.items():
-        if (faulty := ~np.isfinite(template).all(axis=0)).any():
+        if (faulty := ~(np.isfinite(template.values) & np.isfinite(template.variances))).any():
             where = f"{key}, {_bins(templates.grids[key.region], faulty)}"
             raise ModelError(f"{where}: a weight is NaN or infinite; correct the weight, or cut those events away")
 

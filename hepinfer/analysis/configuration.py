@@ -83,6 +83,10 @@ class Setup:
             name: self._matching(sample.regions, "region", self.regions, ("samples", name, "regions"))
             for name, sample in self.samples.items()
         }
+        self.varied_samples = {
+            name: self._matching(each.samples, "simulated sample", self.simulated, ("systematics", name, "samples"))
+            for name, each in self.config.systematics.items()
+        }
         self.affected = {name: self._affected(name) for name in self.config.systematics}
         self.fitted = [name for name, region in self.regions.items() if region.type != "validation"]
         self.blinded = [
@@ -106,7 +110,7 @@ class Setup:
     def _affected(self, name: str) -> set[tuple[str, str]]:
         """The pairs (region, sample) on which a systematic acts."""
         systematic, place = self.config.systematics[name], ("systematics", name)
-        samples = self._matching(systematic.samples, "simulated sample", self.simulated, (*place, "samples"))
+        samples = self.varied_samples[name]
         regions = self._matching(systematic.regions, "region", self.regions, (*place, "regions"))
         for side in filter(None, systematic.sides):
             paths = [*side.files, *filter(None, [side.histograms])]

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from hepinfer.analysis.building import Builder, Models
-from hepinfer.analysis.inputs import Inputs
+from hepinfer.analysis.inputs import NOMINAL, Inputs
+from hepinfer.analysis.schema import Variation
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, ModelError, unknown
 from hepinfer.io.rootfile import split_location
 from hepinfer.ntuple.binning import edges_of, make_axes
-from hepinfer.ntuple.drawing import labelled, read_rows, split_axes
+from hepinfer.ntuple.drawing import factors_of, labelled, read_rows, split_axes
 from hepinfer.ntuple.filling import Tally
 
 
@@ -22,6 +23,7 @@ class RunContext:
     def __init__(self, inputs: Inputs, builder: Builder) -> None:
         self._inputs, self._builder, self._setup = inputs, builder, inputs.setup
         self.workers, self.masses = inputs.workers, inputs.setup.masses
+        self.types, self.selection = inputs.setup.types, inputs.setup.config.selection
         self.checks: dict[str, None] = {}
 
     def _models(self, mass: float | None) -> Models:
@@ -63,19 +65,35 @@ class RunContext:
             raise ModelError(f"sample {name!r}, {what}: a weight is NaN or infinite")
         self.checks.update(dict.fromkeys(f"sample {name!r}, {what}: {note}" for note in tally.describe()))
 
-    def fill(self, sample: str, histograms: Mapping[str, tuple[str, str, Any]]) -> dict[str, Any]:
+    def variations(self, sample: str) -> dict[str, tuple[Variation | None, Variation | None]]:
+        found = {}
+        for name, systematic in self._setup.config.systematics.items():
+            if sample in self._setup.varied_samples[name] and systematic.regions == ["*"]:
+                if systematic.keep != "both" or any(side and side.histograms for side in systematic.sides):
+                    raise InputError(f"this section cannot apply keep or histograms; limit {name} to named regions")
+                parameter = systematic.parameter or name
+                if parameter in found:
+                    raise InputError(f"this section cannot vary {sample} twice with the parameter {parameter}")
+                found[parameter] = systematic.sides
+        return found
+
+    def fill(self, sample: str, histograms: Mapping[str, Any], variation: Variation = NOMINAL) -> dict[str, Any]:
         inputs, names = self._inputs, self._samples(sample)
         variables = {key: split_axes(expression) for key, (expression, _, _) in histograms.items()}
         axes = {key: make_axes(bins, len(variables[key])) for key, (_, _, bins) in histograms.items()}
         orders = {
-            (key, name): inputs.order(name, variables[key], list(map(edges_of, axes[key])), [selection])
+            (key, name): inputs.order(
+                name, variables[key], list(map(edges_of, axes[key])), [*factors_of(selection)], variation
+            )
             for key, (_, selection, _) in histograms.items()
             for name in names
         }
-        passes = inputs.fill([*orders.values(), *(order for name in names for order in inputs.weight_orders(name))])
+        passes = inputs.fill(
+            [*orders.values(), *(order for name in names for order in inputs.weight_orders(name, variation))]
+        )
         totals: dict[str, Tally] = {}
         for (key, name), order in orders.items():
-            tally, scale = order.tally(passes), inputs.scale(name, passes)
+            tally, scale = order.tally(passes), inputs.scale(name, passes, variation)
             self._check(name, key, tally, tally.sums)
             scaled = Tally(tally.sums * [scale, scale**2], tally.rows, tally.undefined, tally.notes)
             totals[key] = totals[key] + scaled if key in totals else scaled

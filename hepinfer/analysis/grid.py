@@ -22,6 +22,11 @@ class Grid:
     def shape(self) -> tuple[int, ...]:
         return tuple(len(axis) - 1 for axis in self.edges)
 
+    @property
+    def unrolled_edges(self) -> Array:
+        """Those of a single axis, or else the numbers of the bins."""
+        return self.edges[0] if len(self.edges) == 1 else np.arange(np.prod(self.shape) + 1.0)
+
     def flat(self, cells: Array) -> Array:
         """The bins of an array with flow bins, which are merged or dropped as the region says."""
         for axis in range(cells.ndim):
@@ -55,8 +60,8 @@ class Grid:
         return f"bin {index}" if self.counting else f"bin {index} ({ranges})"
 
     def histogram(self, values: Array, variances: Array, title: str = "") -> Any:
-        shaped = (array.reshape(self.shape, order="F") for array in (values, variances))
-        histogram = make_histogram(self.edges, *shaped, title=title)
+        values, variances = (array.reshape(self.shape, order="F") for array in (values, variances))
+        histogram = make_histogram(self.edges, values, variances, title)
         for axis, label in zip(histogram.axes, self.labels, strict=True):
             axis.label = label
         return histogram

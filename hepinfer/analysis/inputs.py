@@ -106,7 +106,7 @@ class Inputs(ExitStack):
         name: str,
         variables: Sequence[Any],
         edges: Sequence[Edges],
-        factors: Sequence[str],
+        factors: Sequence[Any],
         variation: Variation = NOMINAL,
         weighted: bool = True,
     ) -> Order:

@@ -30,7 +30,7 @@ class Picture(NamedTuple):
 def _distinct(names: Iterable[str]) -> dict[str, str]:
     """For each of the user's names, one that is safe in a path and differs from the others in more than case."""
     safe: dict[str, str] = {}
-    taken = set()
+    taken: set[str] = set()
     for name in dict.fromkeys(names):
         stem = candidate = re.sub(r"[^\w.+-]+", "_", name).strip("._")[:60] or "unnamed"
         while candidate.lower() in taken:

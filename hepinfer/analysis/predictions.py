@@ -111,11 +111,9 @@ def _figure(stage: str, builder: Builder, name: str, region: RegionYields) -> An
         if (layers := [yields for sample, yields in region.bins.items() if labels[sample] == label])
     }
     remarks = [stage, *["not fitted"] * (name not in setup.fitted), *["blinded"] * (name in setup.blinded)]
-    xlabel, edges = grid.labels[0], grid.edges[0]
-    if len(grid.edges) > 1:
-        xlabel, edges = f"Bins of {' within each bin of '.join(grid.labels)}", np.arange(len(region.errors) + 1.0)
+    xlabel = grid.labels[0] if len(grid.edges) == 1 else f"Bins of {' within each bin of '.join(grid.labels)}"
     title = f"{name}\n{', '.join(remarks)}"
-    return prediction_figure(title, xlabel, edges, stack, region.errors, region.data, grid.region.log)
+    return prediction_figure(title, xlabel, grid.unrolled_edges, stack, region.errors, region.data, grid.region.log)
 
 
 def _histograms(stage: str, builder: Builder, yields: Yields) -> Iterator[tuple[tuple[str, ...], Any]]:

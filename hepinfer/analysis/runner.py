@@ -8,6 +8,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import hepinfer
 from hepinfer.analysis import steps
 from hepinfer.analysis.building import Builder
@@ -18,8 +20,9 @@ from hepinfer.analysis.outputs import write_outputs
 from hepinfer.analysis.predictions import predict
 from hepinfer.analysis.result import AnalysisResult
 from hepinfer.analysis.section import Findings
-from hepinfer.analysis.templates import Templates, make_templates
+from hepinfer.analysis.templates import Template, Templates, make_templates
 from hepinfer.errors import FitError, HepinferError, InputError, UnsupportedError
+from hepinfer.io.rootwrite import make_histogram
 from hepinfer.ntuple.terms import Expression
 from hepinfer.parallel.tasks import Workers
 
@@ -27,14 +30,19 @@ LIBRARIES = ("numpy", "scipy", "numba", "iminuit", "uproot", "awkward", "boost-h
 
 
 def _template_findings(templates: Templates) -> Findings:
-    root = {
-        (
-            "templates",
-            *filter(None, key[:2]),
-            *(["variations", key.systematic, key.side] if key.side else ["nominal"]),
-        ): (templates.grids[key.region].histogram(*template, title=key.sample))
-        for key, template in templates.filled.items()
-    }
+    """A sample's up or down variations are the rows of one histogram, since thousands of objects are slow to write."""
+    root: dict[tuple[str, ...], Any] = {}
+    sides: dict[tuple[str, ...], dict[str, Template]] = {}
+    for key, template in templates.filled.items():
+        if key.side:
+            sides.setdefault((key.region, key.sample, key.side), {})[key.systematic] = template
+        else:
+            root["templates", key.region, key.sample, "nominal"] = templates.grids[key.region].histogram(*template)
+    for place, varied in sides.items():
+        values, variances = np.transpose(list(varied.values()), (1, 2, 0))
+        edges = templates.grids[place[0]].unrolled_edges, np.arange(len(varied) + 1.0)
+        root["templates", *place] = histogram = make_histogram(edges, values, variances)
+        histogram.axes[1].bin_labels = tuple(varied)
     return Findings({}, root=root)
 
 
@@ -60,7 +68,8 @@ def _run_section(setup: Setup, key: str, context: RunContext) -> Findings:
 
 def _run_steps(builder: Builder, context: RunContext) -> tuple[dict[str, Findings], dict[str, HepinferError]]:
     """The findings of the steps that succeeded, and the errors of those whose fits or methods failed."""
-    setup, findings, failures = builder.setup, {}, {}
+    setup, findings = builder.setup, {}
+    failures: dict[str, HepinferError] = {}
 
     def attempt(key: str, step: Callable[..., Findings], *arguments: Any) -> bool:
         try:

@@ -146,7 +146,7 @@ class Sample(Source):
 class Variation(Source):
     """One side of a systematic. What it leaves out stays as in the nominal sample."""
 
-    normalisation: float = Field(0.0, gt=-1)
+    normalisation: float = Field(default=0.0, gt=-1)
     """A relative change of the yield, such as -0.03."""
     replace: Definitions = {}
     """Expressions that take the place of branches or definitions, written in terms of the nominal ones."""
@@ -205,7 +205,7 @@ class Parameter(Settings):
 class McStatistics(Settings):
     """The uncertainty from the size of the simulated samples."""
 
-    threshold: float = Field(0.0, ge=0, lt=1)
+    threshold: float = Field(default=0.0, ge=0, lt=1)
     """Bins with a smaller relative error get no parameter."""
     constraint: Literal["gaussian", "poisson"] = "gaussian"
 
@@ -213,8 +213,8 @@ class McStatistics(Settings):
 class Pruning(Settings):
     """Relative changes below these are left out, for each region and sample."""
 
-    normalisation: float = Field(0.0, ge=0, lt=1)
-    shape: float = Field(0.0, ge=0, lt=1)
+    normalisation: float = Field(default=0.0, ge=0, lt=1)
+    shape: float = Field(default=0.0, ge=0, lt=1)
 
 
 class Fit(Settings):
@@ -225,7 +225,7 @@ class Fit(Settings):
 class Significance(Settings):
     calculator: Literal["auto", "exact", "asymptotic", "toys"] = "auto"
     toys: PositiveInt | None = None
-    seed: int | None = Field(None, ge=0)
+    seed: int | None = Field(default=None, ge=0)
 
 
 class Limit(Significance):
@@ -274,7 +274,7 @@ class Core(Settings):
     regions: dict[str, Region] = {}
     samples: dict[str, Sample] = {}
     systematics: dict[str, Systematic] = {}
-    poi: Texts = Field(["mu"], min_length=1)
+    poi: Texts = Field(default=["mu"], min_length=1)
     """The parameters of interest. The first multiplies each signal sample that uses none of them."""
     parameters: dict[str, Parameter] = {}
     mass: float | None = None

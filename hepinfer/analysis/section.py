@@ -1,6 +1,6 @@
 """What a section of the analysis file is made of: its settings, what it may ask for, and what it hands back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -56,6 +56,8 @@ class Context(Protocol):
     """
 
     workers: Any
+    types: Mapping[str, Any]  # each sample's: data, signal or background
+    selection: Sequence[str]  # the file's
 
     @property
     def model(self) -> Any:
@@ -71,7 +73,10 @@ class Context(Protocol):
     def path(self, written: str) -> str:
         """A path, URL or "file.root:name" as written in the analysis file, resolved and recorded as an input."""
 
-    def fill(self, sample: str, histograms: Mapping[str, tuple[str, str, Any]]) -> dict[str, Any]:
+    def variations(self, sample: str) -> dict[str, tuple[Any, Any]]:
+        """By parameter, the raw (up, down) of the sample's systematics that are not limited to named regions."""
+
+    def fill(self, sample: str, histograms: Mapping[str, Any], variation: Any = ...) -> dict[str, Any]:
         """Weighted boost histograms from {name: (expression, selection, bins)}, in one cached pass."""
 
     def columns(

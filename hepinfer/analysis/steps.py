@@ -13,7 +13,7 @@ from hepinfer.fitting.result import FitResult
 from hepinfer.io.hepdata import Table, Variable, matrix_table
 from hepinfer.io.rootobjects import Graph
 from hepinfer.io.rootwrite import make_histogram
-from hepinfer.models.binned.model import BinnedModel
+from hepinfer.models.model import Model
 
 MOST_PULLS = 80
 MOST_CORRELATIONS = 16
@@ -42,13 +42,16 @@ def _pulls_figure(fitted: FitResult, priors: dict[str, tuple[float, float]]) -> 
     return pulls_figure([list(priors)[index] for index in shown], pulls[shown], constraints[shown])
 
 
-def fit(setup: Setup, model: BinnedModel) -> Findings:
+def fit(setup: Setup, model: Model) -> Findings:
     for name in setup.config.fit.minos:
         try:
             model.parameters.indices(name)
         except InputError as error:
             raise setup.document.error(("fit", "minos"), str(error)) from None
-    fitted = hi.fit(model, minos=[*model.pois, *setup.config.fit.minos])
+    return fit_findings(model, hi.fit(model, minos=[*model.pois, *setup.config.fit.minos]))
+
+
+def fit_findings(model: Model, fitted: FitResult) -> Findings:
     if not fitted.valid:
         raise FitError(f"the fit is not valid: {fitted.message}")
     values, errors = np.array(list(fitted.values.values())), np.array(list(fitted.errors.values()))
@@ -63,28 +66,28 @@ def fit(setup: Setup, model: BinnedModel) -> Findings:
         return Findings({"fit": fitted}, root=root)
     names = Variable("Parameter", [fitted.names[index] for index in main])
     correlations = Variable("Correlation", fitted.correlation[np.ix_(main, main)])
+    best = Variable("Value", values[main], errors={"fit": errors[main]})
     tables = (
-        Table(
-            "Fitted parameters",
-            "Best-fit values.",
-            [names],
-            [Variable("Value", values[main], "", {"fit": errors[main]})],
-        ),
+        Table("Fitted parameters", "Best-fit values.", [names], [best]),
         matrix_table("Correlations", "Correlations of the fitted parameters.", names, names, correlations),
     )
     priors = {name: prior for name, prior in model.prior_widths().items() if name in names.values}
     figures = {"pulls": functools.partial(_pulls_figure, fitted, priors)} if priors else {}
-    return Findings(
-        {"fit": fitted}, figures | {"correlations": functools.partial(fitted.plot, MOST_CORRELATIONS)}, root, tables
-    )
+    figures["correlations"] = functools.partial(fitted.plot, MOST_CORRELATIONS)
+    return Findings({"fit": fitted}, figures, root, tables)
 
 
-def limit(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
-    found = hi.limit(model, workers=workers, **setup.config.limit.model_dump(exclude_none=True))  # type: ignore[union-attr]
-    names, values = (
-        ["Asimov" if setup.blinded or not setup.data else "observed", *BANDS],
-        [found.upper, *found.expected],
-    )
+def _options(block: Any) -> dict[str, Any]:
+    return block.model_dump(exclude_none=True)
+
+
+def limit(setup: Setup, model: Model, workers: Any) -> Findings:
+    found = hi.limit(model, workers=workers, **_options(setup.config.limit))
+    return limit_findings(model, found, "observed" if all(map(setup.data_in, setup.fitted)) else "Asimov")
+
+
+def limit_findings(model: Model, found: Any, observed_label: str = "observed") -> Findings:
+    names, values = [observed_label, *BANDS], [found.upper, *found.expected]
     observed, *expected = found.curves.T
     root = {"limit/upper": _by_name(names, values, np.zeros(6)), "limit/cls_observed": Graph(found.tested, observed)}
     for sigma in (1, 2):
@@ -95,12 +98,11 @@ def limit(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
     return Findings({"limit": found}, {"cls": found.plot}, root, (table,))
 
 
-def significance(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
-    options = setup.config.significance.model_dump(exclude_none=True)  # type: ignore[union-attr]
-    return Findings({"significance": hi.significance(model, workers=workers, **options)})
+def significance(setup: Setup, model: Model, workers: Any) -> Findings:
+    return Findings({"significance": hi.significance(model, workers=workers, **_options(setup.config.significance))})
 
 
-def scan(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+def scan(setup: Setup, model: Model, workers: Any) -> Findings:
     found = hi.scan(model)
     axes = [Variable(name, values) for name, values in zip(found.parameters, found.values, strict=True)]
     rise, about = Variable("-2 delta ln L", found.delta_twice_nll), ("Likelihood scan", "The profile likelihood ratio.")
@@ -110,7 +112,7 @@ def scan(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
     return Findings({"scan": found}, {"scan": found.plot}, root, (Table(*about, axes, [rise]),))
 
 
-def impacts(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+def impacts(setup: Setup, model: Model, workers: Any) -> Findings:
     groups: dict[str, list[str]] = {}
     for name, systematic in setup.config.systematics.items():
         if systematic.group and (parameter := systematic.parameter or name) in model.parameters:
@@ -120,14 +122,14 @@ def impacts(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
     found = hi.impacts(model, groups)
     parts = {"statistical": found.statistical, "systematic": found.systematic, **found.groups, "total": found.total}
     columns = [Variable("Source", list(parts))], [Variable(f"Uncertainty on {found.poi}", list(parts.values()))]
-    figures = {"ranking": functools.partial(found.plot, setup.config.impacts.most)} if found.ranking else {}  # type: ignore[union-attr]
+    figures = {"ranking": functools.partial(found.plot, **_options(setup.config.impacts))} if found.ranking else {}
     return Findings({"impacts": found}, figures, tables=(Table("Uncertainties", "Grouped impacts.", *columns),))
 
 
-def intervals(setup: Setup, model: BinnedModel, workers: Any) -> Findings:
+def intervals(setup: Setup, model: Model, workers: Any) -> Findings:
     results = {}
     for number, asked in enumerate(setup.config.intervals):
-        options = asked.options | ({"ordering": asked.ordering} if asked.ordering else {})
+        options: dict[str, Any] = asked.options | ({"ordering": asked.ordering} if asked.ordering else {})
         try:
             results[f"interval {number + 1}"] = hi.interval(model, asked.method, asked.cl, **options)
         except InputError as error:

@@ -1,7 +1,7 @@
 """Writing tables as a HEPData submission: submission.yaml and one YAML file per table."""
 
-import io
 import itertools
+import json
 import math
 import os
 import re
@@ -71,7 +71,7 @@ def _errors(variable: Variable, row: int) -> list[dict[str, Any]]:
 def _column(variable: Variable) -> dict[str, Any]:
     values: list[dict[str, Any]] = []
     for row, value in enumerate(variable.values):
-        if np.ndim(value):
+        if isinstance(value, tuple | list | np.ndarray):
             values.append({"low": _plain(value[0]), "high": _plain(value[1])})
         elif _plain(value) != "-" and (errors := _errors(variable, row)):
             values.append({"value": _plain(value), "errors": errors})
@@ -83,14 +83,31 @@ def _column(variable: Variable) -> dict[str, Any]:
     return column | {"values": values}
 
 
-def _yaml(*documents: Any) -> str:
-    """YAML 1.1, which HEPData reads: there, a bare `no` is false and `1e-05` is text."""
-    from ruamel.yaml import YAML
+def _flow(value: Any) -> str:
+    """One line of YAML. It is JSON, except that HEPData's YAML 1.1 takes 1e-05 for text and needs 1.0e-05."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if isinstance(value, str):
+        return re.sub(r"[\x7f-\x9f\u2028\u2029]", " ", json.dumps(value, ensure_ascii=False))
+    return repr(value) if "." in repr(value) else repr(value).replace("e", ".0e")
 
-    writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.version, writer.default_flow_style = (1, 1), None
-    writer.dump_all(documents, text)
-    return text.getvalue()
+
+def _data_file(table: Table) -> str:
+    """Written line by line, since a YAML library takes minutes over a large matrix."""
+    lines = []
+    for key, variables in (("independent_variables", table.independent), ("dependent_variables", table.dependent)):
+        lines.append(f"{key}:{'' if variables else ' []'}")
+        for column in map(_column, variables):
+            values = column.pop("values")
+            lines += ["-", *(f"  {name}: {_flow(item)}" for name, item in column.items())]
+            lines += [f"  values:{'' if values else ' []'}", *(f"  - {_flow(value)}" for value in values)]
+    return "\n".join(lines) + "\n"
+
+
+def _document(entry: Mapping[str, Any]) -> str:
+    return "---\n" + "".join(f"{key}: {_flow(item)}\n" for key, item in entry.items())
 
 
 def write_hepdata(folder: str | os.PathLike[str], tables: Sequence[Table], comment: str = "") -> list[str]:
@@ -101,14 +118,13 @@ def write_hepdata(folder: str | os.PathLike[str], tables: Sequence[Table], comme
         if len({len(variable.values) for variable in (*table.independent, *table.dependent)}) > 1:
             raise InputError(f"the columns of the table {table.name!r} differ in length")
         file = f"{number:02}_{re.sub(r'[^A-Za-z0-9]+', '_', table.name)[:60].strip('_').lower()}.yaml"
-        columns = {"independent_variables": table.independent, "dependent_variables": table.dependent}
-        files[file] = _yaml({key: list(map(_column, variables)) for key, variables in columns.items()})
+        files[file] = _data_file(table)
         name = table.name[:64]  # HEPData's limit; names must also differ
         if any(entry.get("name") == name for entry in entries):
             name = f"{name[:56]} ({number})"
         keywords = [{"name": key, "values": list(map(_plain, values))} for key, values in table.keywords.items()]
         entries.append({"name": name, "description": table.description, "keywords": keywords, "data_file": file})
-    files["submission.yaml"] = _yaml(*entries)
+    files["submission.yaml"] = "".join(map(_document, entries))
     for file, text in files.items():
         write_text(Path(folder, file), text)
     return list(files)

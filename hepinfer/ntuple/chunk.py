@@ -16,10 +16,11 @@ from hepinfer.expressions.functions import as_double
 from hepinfer.ntuple import kernels
 from hepinfer.ntuple.callables import Arrays, call_function
 from hepinfer.ntuple.columns import MAX_EXACT_INTEGER, Column, as_column
+from hepinfer.ntuple.compiler import Compiler
 from hepinfer.ntuple.rows import Note, Rows, Value, either, merged, offsets_of, take
 from hepinfer.ntuple.rules import RULES
 from hepinfer.ntuple.terms import LOOPS, TRUTHS, Term, loops_over
-from hepinfer.ntuple.trees import Branch, Reader, Tree
+from hepinfer.ntuple.trees import Branch, Reader
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -68,8 +69,8 @@ def _settled(name: str, operands: list[Value]) -> dict[Note, Array]:
 
 
 class Chunk:
-    def __init__(self, tree: Tree, reader: Reader, start: int, stop: int) -> None:
-        self.tree, self.reader, self.start, self.stop = tree, reader, start, stop
+    def __init__(self, compiler: Compiler, reader: Reader, start: int, stop: int) -> None:
+        self.tree, self._uses, self.reader, self.start, self.stop = compiler.tree, compiler.uses, reader, start, stop
         self.entries = Rows(np.arange(stop - start + 1))
         self.answers: dict[Any, Any] = {}
         self._recent: OrderedDict[Any, tuple[Any, int]] = OrderedDict()
@@ -142,7 +143,7 @@ class Chunk:
         if not loops_over(index):
             lists, chosen = self._elements(array, levels - 1, rows), self.value(index, rows)
         else:
-            lists = self._elements(array, levels - 1, rows.parent)
+            lists = self._elements(array, levels - 1, rows.at_depth(rows.depth - 1))
             if index is None and lists.data is None and np.array_equal(offsets, rows.offsets):
                 return lists
             owners = rows.owner if lists.data is None else lists.data[rows.owner]
@@ -177,6 +178,8 @@ class Chunk:
 
     def value(self, term: Term, rows: Rows) -> Value:
         """`rows` are those of a loop that includes the term."""
+        if term.kind == "apply" and self._uses[term] < 2:  # not keeping it lets its memory be reused while in cache
+            return self._compute(term, rows)
         return self.recall((term, rows), rows, lambda: self._compute(term, rows))
 
     def _compute(self, term: Term, rows: Rows) -> Value:

@@ -18,12 +18,13 @@ class Column(NamedTuple):
 
 def as_column(array: Any) -> Column:
     """Take an awkward or numpy array apart."""
-    layout, offsets, absent = ak.to_layout(array, regulararray=True), [], None
+    layout, absent = ak.to_layout(array, regulararray=True), None
+    offsets: list[Array] = []
     while True:
         if layout.is_option:
             if layout.purelist_depth == 1:
                 absent = np.asarray(layout.mask_as_bool(valid_when=False))
-            filler = [] if layout.purelist_depth > 1 else np.nan
+            filler: Any = [] if layout.purelist_depth > 1 else np.nan
             layout = ak.fill_none(layout, filler, axis=0, highlevel=False)
         elif layout.is_indexed:
             layout = layout.project()

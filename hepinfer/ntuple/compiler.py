@@ -1,6 +1,7 @@
 """From expressions to terms: names resolved against one tree, and equal subexpressions made one object."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,6 +26,7 @@ class Compiler:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.branches: set[Branch] = set()
+        self.uses: Counter[Term] = Counter()  # in other terms and in histograms
         self._terms: dict[Any, Term] = {}
         self._samples: dict[Any, Column] = {}
         self._scopes: dict[tuple[Aliases, Aliases], Scope] = {}
@@ -33,6 +35,7 @@ class Compiler:
         key = (kind, detail[0] if kind == "apply" else detail, operands)
         if key not in self._terms:
             self._terms[key] = Term(kind, detail, operands, node, text)
+            self.uses.update(operands)
         return self._terms[key]
 
     def product(self, factors: list[Term], operator: str = "*") -> Term:

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,10 +16,10 @@ from hepinfer.ntuple import kernels
 from hepinfer.ntuple.binning import Edges
 from hepinfer.ntuple.chunk import Chunk
 from hepinfer.ntuple.compiler import Compiler
-from hepinfer.ntuple.rows import Note, Rows, either, merged
+from hepinfer.ntuple.rows import Note, Rows, Value, either, merged
 from hepinfer.ntuple.sources import Part
 from hepinfer.ntuple.terms import Aliases, Expression, Term
-from hepinfer.ntuple.trees import Reader, Tree, open_tree
+from hepinfer.ntuple.trees import Reader, open_tree
 
 NAN_VALUE = Note("altered", "the value is NaN, which a histogram puts in its overflow")
 
@@ -87,13 +86,14 @@ def _plan(compiler: Compiler, request: Request) -> _Plan:
     if compiler.tree.part.skipped:
         factors.append(compiler.term("kept", None, (), Name("kept")))
     cut = compiler.product([factor for factor in factors if factor.is_truth], "&&")
+    compiler.uses.update([*variables, cut] * 2)
     return _Plan(variables, cut, compiler.product([factor for factor in factors if not factor.is_truth]))
 
 
-def _chunks(tree: Tree, compiler: Compiler) -> Iterator[Chunk]:
+def _chunks(compiler: Compiler) -> Iterator[Chunk]:
     reader = Reader()
-    for start, stop in tree.chunks(compiler.branches):
-        chunk = Chunk(tree, reader, start, stop)
+    for start, stop in compiler.tree.chunks(compiler.branches):
+        chunk = Chunk(compiler, reader, start, stop)
         yield chunk
         chunk.entries.release()
 
@@ -126,19 +126,26 @@ def _select(chunk: Chunk, rows: Rows, variables: tuple[Term, ...], cut: Term, *w
     return _Selected(np.flatnonzero(kept), touched, np.flatnonzero(undefined))
 
 
-def _weighted_rows(chunk: Chunk, plan: _Plan, tally: Tally) -> tuple[Rows, Array, Array]:
-    """The loop, the places of the selected rows and the weights of all. Adds to the tally's notes."""
+def _weighted_rows(chunk: Chunk, plan: _Plan, tally: Tally, weight_in: dict[Rows, Value]) -> tuple[Rows, Array, Array]:
+    """The loop, the places of the selected rows and the weights of all. Adds to the tally's notes.
+
+    `weight_in` holds the plan's weight in the loops for which it has been computed.
+    """
     rows, cut_short = chunk.loop((*plan.variables, plan.cut, plan.weight))
-    weight = chunk.value(plan.weight, rows)
+    if rows not in weight_in:
+        weight_in[rows] = chunk.value(plan.weight, rows)
+    weight = weight_in[rows]
     plain = weight.absent is None and not weight.marks
-    key = (rows, plan.variables, plan.cut, *(() if plain else (plan.weight,)))
+    key: Any = (rows, plan.variables, plan.cut, *(() if plain else (plan.weight,)))
     selected: _Selected = chunk.recall(key, rows, lambda: _select(chunk, *key))
     weights = rows.full(weight.data)
     for note, places in selected.touched.items():
         matters = either(weights[places] != 0, *(rows.full(mask, bool)[places] for mask in weight.marks.values()))
         tally.notes[note] += int(np.count_nonzero(matters))
-    tally.notes.update({note: int(np.count_nonzero(entries)) for note, entries in cut_short.items()})
-    tally.undefined += int(np.count_nonzero(weights[selected.undefined]))
+    for note, entries in cut_short.items():
+        tally.notes[note] += int(np.count_nonzero(entries))
+    if len(selected.undefined):
+        tally.undefined += int(np.count_nonzero(weights[selected.undefined]))
     return rows, selected.places, weights
 
 
@@ -159,13 +166,15 @@ def fill_part(part: Part, requests: Sequence[Request]) -> Filled:
         by_weight: dict[Term, list[int]] = {}  # so that each weight is computed once, however many there are
         for place, plan in enumerate(plans):
             by_weight.setdefault(plan.weight, []).append(place)
-        for chunk in _chunks(tree, compiler):
-            for place in itertools.chain(*by_weight.values()):
-                tally = tallies[place]
-                rows, places, weights = _weighted_rows(chunk, plans[place], tally)
-                key = (rows, plans[place].variables, requests[place].edges)
-                cells = chunk.recall(key, rows, functools.partial(_cells, chunk, *key))
-                tally.rows += kernels.accumulate(places, cells, weights, tally.sums.reshape(-1, 2))
+        for chunk in _chunks(compiler):
+            for group in by_weight.values():
+                weight_in: dict[Rows, Value] = {}
+                for place in group:
+                    tally = tallies[place]
+                    rows, places, weights = _weighted_rows(chunk, plans[place], tally, weight_in)
+                    key = (rows, plans[place].variables, requests[place].edges)
+                    cells = chunk.recall(key, rows, functools.partial(_cells, chunk, *key))
+                    tally.rows += kernels.accumulate(places, cells, weights, tally.sums.reshape(-1, 2))
         for tally in tallies:
             tally.sums *= [tree.weight, tree.weight**2]
         return Filled(tallies, tuple(dict.fromkeys(tree.opened)))
@@ -177,8 +186,8 @@ def read_part(part: Part, request: Request) -> tuple[Array, Tally]:
         compiler = Compiler(tree)
         plan, tally = _plan(compiler, request), Tally(np.zeros(2))
         blocks = [np.empty((len(plan.variables) + 1, 0))]
-        for chunk in _chunks(tree, compiler):
-            rows, places, weights = _weighted_rows(chunk, plan, tally)
+        for chunk in _chunks(compiler):
+            rows, places, weights = _weighted_rows(chunk, plan, tally, {})
             places = places[weights[places] != 0]
             values = [rows.full(chunk.value(variable, rows).data)[places] for variable in plan.variables]
             blocks.append(np.array([*values, weights[places] * tree.weight]))

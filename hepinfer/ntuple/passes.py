@@ -26,7 +26,8 @@ def _fill(task: tuple[Part, list[Request]]) -> Filled:
 def fill_parts(wanted: Mapping[Part, Iterable[Request]], workers: Workers = None, cache: Cache | None = None) -> Passes:
     """Each file goes into the cache as it finishes, so that an interrupted run keeps it."""
     tallies: dict[Part, dict[Request, Tally]] = {}
-    tasks, stored, stamps, files = [], {}, {}, []
+    files: list[str] = []
+    tasks, stored, stamps = [], {}, {}
     for part, requests in wanted.items():
         stored[part], stamps[part] = cache.load(part) if cache else ({}, {})
         found = {request: stored[part].get(request.key or "") if cache else None for request in requests}

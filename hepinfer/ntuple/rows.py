@@ -97,7 +97,7 @@ class Rows:
 
     def full(self, data: Any, dtype: Any = float) -> Array:
         """One value for each row, in the form that the kernels take."""
-        return np.require(data, dtype, "CW") if np.ndim(data) else np.full(self.size, data, dtype)
+        return np.require(data, dtype, ["C", "W"]) if np.ndim(data) else np.full(self.size, data, dtype)
 
 
 def offsets_of(counts: Array) -> Array:
