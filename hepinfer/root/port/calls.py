@@ -1,0 +1,183 @@
+"""Calls of functions and methods."""
+
+import inspect
+import keyword
+from dataclasses import replace
+
+from hepinfer.root.port import layer, library
+from hepinfer.root.port.construction import constructed, initial, own_call
+from hepinfer.root.port.expressions import address_of, cast, own_name, owner_of
+from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, path_of, text, unwrapped
+from hepinfer.root.port.translator import EXPRESSIONS, Translator, Variable, handles
+from hepinfer.root.port.typenames import constructor, default, described, in_layer, named_type, plain_path
+from hepinfer.root.port.values import (
+    BOOL,
+    DOUBLE,
+    INT,
+    UNKNOWN,
+    Type,
+    Value,
+    call,
+    common_type,
+    converted,
+    pointer_to,
+)
+
+_NAMES = ("identifier", "qualified_identifier", "template_function")
+_TYPE_NAMES = ("string", "TString", "vector", "pair", "map", "size_t")
+_READING = ("Get", "Find", "Eval", "SetBinContent", "SetBinError", "size", "empty", "at", "length", "Length")
+_NOT_REAL = {"Nint": INT, "FloorNint": INT, "CeilNint": INT, "LocMin": INT, "LocMax": INT}
+_NOT_REAL |= dict.fromkeys(("IsNaN", "Finite", "Even", "Odd", "AreEqualAbs", "AreEqualRel"), BOOL)
+
+
+@handles(EXPRESSIONS, "call_expression")
+def _call(t: Translator, node: Node) -> Value:
+    callee, nodes = child(node, "function"), parts(child(node, "arguments"))
+    if callee.type == "field_expression":
+        return _method(t, callee, nodes)
+    if callee.type in ("primitive_type", "sized_type_specifier"):
+        return _conversion(t, named_type(t, callee), nodes)
+    if callee.type not in _NAMES:
+        own = t.names.get(text(unwrapped(callee)))
+        return _conversion(t, own, nodes) if isinstance(own, Type) else _through(t, t.expression(callee), nodes)
+    own = own_name(t, callee)
+    if isinstance(own, list):
+        return own_call(t, own, nodes)
+    if isinstance(own, Type):
+        return _conversion(t, own, nodes)
+    if isinstance(own, Variable):
+        return _through(t, t.expression(callee), nodes)
+    return _library(t, callee, nodes)
+
+
+def _conversion(t: Translator, type: Type, nodes: list[Node]) -> Value:
+    return cast(t.loose(nodes[0]), type) if type.is_number and len(nodes) == 1 else constructed(t, type, nodes)
+
+
+def _through(t: Translator, callee: Value, nodes: list[Node]) -> Value:
+    """A call of a lambda, a pointer to a function, or an object with operator()."""
+    type = callee.type
+    if type.kind == "function" and type.definition:
+        return own_call(t, [type.definition], nodes, callee.atom)
+    if type.kind == "struct" and "operator()" in type.definition.members:
+        return own_call(t, type.definition.members["operator()"], nodes, callee.atom)
+    arguments = [t.expression(node) for node in nodes]
+    t.events.append(("own call", None))
+    if type.name.startswith(("TMatrix", "TVector")) and arguments:
+        code = callee.atom + "".join(f"[{each.code}]" for each in arguments)
+        return Value(code, DOUBLE, stored=True)
+    if type.kind not in ("function", "object", "unknown"):
+        raise Untranslatable(f"{callee.code} cannot be called")
+    return call(callee.atom, type.item, *arguments)
+
+
+def _library(t: Translator, callee: Node, nodes: list[Node]) -> Value:
+    path, templates = path_of(callee)
+    path = plain_path(t, path)
+    name = "::".join(path)
+    if name in _TYPE_NAMES:
+        return _conversion(t, named_type(t, callee), nodes)
+    type = described(t, templates[0]) if templates else None
+    if type and name in ("static_cast", "const_cast", "dynamic_cast") and len(nodes) == 1:
+        value = cast(t.loose(nodes[0]), type)
+        checks = name == "dynamic_cast" and type.item.kind == "object"
+        return call("dynamic_cast", type, value, Value(constructor(type.item))) if checks else value
+    if type and name in ("make_unique", "make_shared") and type.is_class:
+        return replace(constructed(t, type, nodes), type=pointer_to(type))
+    arguments = [t.expression(node) for node in nodes]
+    if name == "getline" and len(arguments) > 1:
+        return call(f"{arguments[0].atom}.getline", arguments[0].type, address_of(t, arguments[1]), *arguments[2:])
+    if name == "move" and len(arguments) == 1:
+        return arguments[0]
+    if name in ("min", "max") and len(nodes) == 1 and nodes[0].type == "initializer_list":
+        return call(name, arguments[0].type.item, *arguments)
+    path = in_layer(t, path)
+    if any(each.type.is_address or each.type.kind == "function" for each in arguments):
+        t.events.append(("own call", None))
+    if found := library.function(name, arguments, type) or library.function("::".join(path), arguments, type):
+        return found
+    try:
+        spelling, function = layer.find(path)
+    except Untranslatable:
+        if len(path) > 1 or name[0] == "T":
+            raise
+        raise Untranslatable(f"the function {text(callee)} is neither in the macro nor in hepinfer.root") from None
+    if inspect.isclass(function):
+        return constructed(t, named_type(t, callee), nodes)
+    arguments, result = layer.signed_call(function, name, arguments)
+    if "Math" in spelling:
+        return _mathematics(spelling, path[-1], arguments, result)
+    t.events.append(("call", None))
+    return call(spelling, result, *arguments)
+
+
+def _mathematics(spelling: str, name: str, arguments: list[Value], annotated: Type) -> Value:
+    if name in ("Sign", "Range", "MinElement", "MaxElement", "KOrdStat"):  # templates, which keep their type
+        types = [each.type.item if each.type.is_address else each.type for each in arguments]
+        type = types[0] if name == "Sign" else common_type(types[0], types[-1]) if name == "Range" else types[1]
+        return converted(call(spelling, UNKNOWN, *arguments), type)
+    if name == "Sq":
+        arguments = [converted(each, DOUBLE) for each in arguments]
+    sign = 1 if name in ("Pi", "TwoPi", "E") else arguments[0].sign if name == "Sqrt" and arguments else None
+    return call(spelling, _NOT_REAL.get(name, DOUBLE if annotated == UNKNOWN else annotated), *arguments, sign=sign)
+
+
+def _method(t: Translator, callee: Node, nodes: list[Node]) -> Value:
+    owner, ([*_, name], templates) = owner_of(t, callee), path_of(child(callee, "field"))
+    type = owner.type
+    if type.kind == "pointer" and name == "get":
+        return owner
+    if not name.startswith(_READING):
+        t.change(owner)
+    if type.kind == "struct":
+        if not isinstance(methods := type.definition.members.get(name), list):
+            return _through(t, t.expression(callee), nodes)
+        return own_call(t, methods, nodes, owner=owner.atom)
+    if type.kind in library.METHODS:
+        return _standard_method(t, owner, name, nodes)
+    if type.kind not in ("object", "unknown") or keyword.iskeyword(name) or not name.isidentifier():
+        raise Untranslatable(f"{owner.code} has no method {name}")
+    arguments = [
+        _layer_argument(t, node, name, index in layer.outputs(name, len(nodes))) for index, node in enumerate(nodes)
+    ]
+    arguments, result = layer.signed_call(layer.method(type, name), f"{type.name}::{name}", arguments, type)
+    if not name.startswith("Get"):
+        t.events.append(("own call" if name in ("Fit", "Eval", "Migrad", "mnexcm") else "call", None))
+    return call(f"{owner.atom}.{name}", pointer_to(described(t, templates[0])) if templates else result, *arguments)
+
+
+def _standard_method(t: Translator, owner: Value, name: str, nodes: list[Node]) -> Value:
+    if name in ("push_back", "emplace_back") and owner.type.kind == "vector" and nodes:
+        item = owner.type.item
+        name, arguments = (
+            "push_back",
+            [initial(t, item, nodes[0]) if name == "push_back" else constructed(t, item, nodes)],
+        )
+    else:
+        arguments = [t.expression(node) for node in nodes]
+    if name not in ("size", "length", "Length"):
+        t.events.append(("call", None))
+    if found := library.METHODS[owner.type.kind](owner, name, arguments):
+        return found
+    if owner.type.kind == "str" and library.string_change(owner, name, arguments):
+        raise Untranslatable(f"{name} changes its string, so it must be a statement of its own")
+    raise Untranslatable(
+        f"the method {name} of a {'string' if owner.type.kind == 'str' else owner.type.kind} is not supported"
+    )
+
+
+def _layer_argument(t: Translator, node: Node, method: str, is_output: bool) -> Value:
+    takes_address = node.type == "pointer_expression" and text(child(node, "operator")) == "&"
+    if takes_address and method in ("SetBranchAddress", "Branch"):
+        target = t.expression(child(node, "argument"))
+        if target.type.kind == "pointer" and target.type.item.is_class:  # ROOT makes the object if there is none
+            t.rebind(target)
+            with t.out.block(f"if {target.code} is None:"):
+                t.out.write(f"{target.code} = {default(target.type.item).code}")
+            return target
+        if target.type.kind == "struct":
+            raise Untranslatable(f"a branch of the struct {target.code} is not supported; give each member a branch")
+    value = t.expression(node)
+    if is_output and value.stored and (value.type.is_number or value.type.kind == "str"):
+        return address_of(t, value)
+    return value

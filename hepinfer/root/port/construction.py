@@ -1,0 +1,191 @@
+"""Making values: initialisers, constructors, `new`, and the arguments of the macro's own functions."""
+
+from dataclasses import replace
+
+from hepinfer.root.port import layer
+from hepinfer.root.port.expressions import address_of
+from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, text
+from hepinfer.root.port.translator import EXPRESSIONS, Function, Parameter, Translator, handles
+from hepinfer.root.port.typenames import AUTO, constructor, default, filled, item_of, named_type
+from hepinfer.root.port.values import (
+    CHAR,
+    LONG,
+    UNKNOWN,
+    Level,
+    Type,
+    Value,
+    call,
+    converted,
+    owned,
+    pointer_to,
+)
+
+
+def initial(t: Translator, type: Type, node: Node) -> Value:
+    """The value that `type x = node`, `type x(node)` or `type x{node}` gives to x."""
+    if node.type == "argument_list":
+        return constructed(t, type, parts(node))
+    if node.type != "initializer_list":
+        value = t.loose(node)
+        if type == AUTO:
+            return owned(value, pointer_to(value.type.item) if value.type.kind == "array" else value.type)
+        is_converted = type.kind in ("object", "struct") and (value.type.is_number or value.type.kind == "str")
+        return constructed(t, type, [node]) if is_converted else owned(value, type)
+    items = parts(node)
+    if any(each.type == "initializer_pair" for each in items):
+        raise Untranslatable("designated initialisers are not supported; list the values in order")
+    if type.kind == "array":
+        return _array(t, type, items)
+    if type.kind in ("vector", "map") and items:
+        listed = ", ".join(initial(t, item_of(type), each).code for each in items)
+        if type.length and type.length != str(len(items)):
+            listed = f"*{filled(replace(type, kind='array'), [initial(t, type.item, each) for each in items]).code}"
+        before = f"{default(type.item).code}, " if type.kind == "map" else ""
+        return Value(f"{constructor(type)}({before}[{listed}])", type)
+    return constructed(t, type, items)
+
+
+@handles(EXPRESSIONS, "initializer_list")
+def _list(t: Translator, node: Node) -> Value:
+    """Braces whose type only the function that they are passed to knows."""
+    items = [t.expression(each) for each in parts(node)]
+    return Value(f"[{', '.join(each.code for each in items)}]", Type("array", items=tuple(e.type for e in items[:1])))
+
+
+def _array(t: Translator, type: Type, items: list[Node]) -> Value:
+    inner = type.item
+    if inner.kind == "array" and items and all(each.type != "initializer_list" for each in items):
+        if [text(each) for each in items] in (["0"], ["0."], ["0.0"]):
+            return filled(type, [])
+        if not inner.length.isdigit() or inner.item.kind == "array":
+            raise Untranslatable("give each row of this array its own braces")
+        step = int(inner.length)
+        values = [_array(t, inner, items[start : start + step]) for start in range(0, len(items), step)]
+    else:
+        values = [initial(t, inner, each) for each in items]
+    return filled(replace(type, length=type.length or str(len(values))), values)
+
+
+def constructed(t: Translator, type: Type, nodes: list[Node]) -> Value:
+    if not nodes and type.kind != "object":
+        return default(type)
+    if type.kind == "struct":
+        return _struct(t, type, nodes)
+    if type.kind == "pair" and len(nodes) == 2:
+        return call("std.pair", type, *(initial(t, *each) for each in zip(type.items, nodes, strict=True)))
+    if len(nodes) == 1 and not type.is_class:
+        return initial(t, type, nodes[0])
+    arguments = [t.expression(node) for node in nodes]
+    first = arguments[0] if arguments else Value("")
+    if len(arguments) == 1 and first.type == type:
+        return owned(first, type)
+    if type.kind == "str" and [each.type for each in arguments[1:]] == [CHAR]:
+        return Value(f"{arguments[1].atom} * {first.atom}", type, Level.PRODUCT)
+    if type.kind == "vector" and not first.type.is_address:
+        fill = [converted(each, type.item) for each in arguments[1:]] or [default(type.item)] * (not type.item.typecode)
+        arguments = [converted(first, LONG), *fill]
+    elif type.kind == "vector" and first.type.item != type.item and type.item.is_number:
+        cast = converted(Value("each", first.type.item), type.item).code
+        arguments = [Value(f"[{cast} for each in {call('std.vector', type, *arguments).code}]")]
+    elif type.kind == "object":
+        arguments = layer.signed_call(type.definition, f"constructor of {type.name}", arguments)[0]
+        t.events.append(("call", None))
+    elif type.kind not in ("vector", "stream"):
+        raise Untranslatable(f"this constructor of a {type.kind} is not supported")
+    return call(constructor(type), type, *arguments)
+
+
+def _struct(t: Translator, type: Type, nodes: list[Node]) -> Value:
+    if len(nodes) == 1 and nodes[0].type != "initializer_list" and (only := t.expression(nodes[0])).type == type:
+        return owned(only, type)
+    if own := type.definition.constructor:
+        return replace(own_call(t, [own], nodes, type.name), type=type)
+    fields = type.definition.fields
+    if len(nodes) > len(fields):
+        raise Untranslatable(f"{type.name} has only {len(fields)} members; give each array its own braces")
+    return call(type.name, type, *(initial(t, field.type, node) for field, node in zip(fields, nodes, strict=False)))
+
+
+@handles(EXPRESSIONS, "compound_literal_expression")
+def _braced(t: Translator, node: Node) -> Value:
+    type = child(node, "type")
+    return initial(t, named_type(t, child(type, "type") or type), child(node, "value"))
+
+
+@handles(EXPRESSIONS, "new_expression")
+def _new(t: Translator, node: Node) -> Value:
+    if child(node, "placement"):
+        raise Untranslatable("placement new is not supported")
+    type, size, arguments = named_type(t, child(node, "type")), child(node, "declarator"), child(node, "arguments")
+    if size is None:
+        value = initial(t, type, arguments) if arguments else constructed(t, type, [])
+        if not type.is_class:
+            value = filled(Type("array", items=(type,), length="1"), [value])
+        return replace(value, type=Type("pointer", items=(type,)))
+    if len(parts(size)) > 1:
+        raise Untranslatable("new with two dimensions is not supported")
+    if type.name == "b":
+        return Value('""', pointer_to(type))
+    whole = Type("array", items=(type,), length=converted(t.expression(child(size, "length")), LONG).code)
+    return replace(_array(t, whole, parts(arguments)), type=pointer_to(type))
+
+
+def _argument(t: Translator, parameter: Parameter, node: Node) -> Value:
+    if parameter.reference and not parameter.const:
+        target = t.expression(node)
+        if target.type.is_number and target.type != parameter.type:
+            raise Untranslatable(f"{text(node)} has another type than the reference that it is passed to")
+        return address_of(t, target)
+    if parameter.const and parameter.type.is_class and node.type != "initializer_list":
+        return t.expression(node)
+    value = initial(t, parameter.type, node)
+    if value.type.is_address:
+        t.change(value)
+    return value
+
+
+def _mismatch(given: Type, wanted: Type) -> int | None:
+    """The rank of the conversion, or None if there is none."""
+    if given == wanted or (given.is_address and wanted.is_address and given.item == wanted.item):
+        return 0
+    if given.is_number and wanted.is_number:
+        is_promotion = wanted.name == "d" if given.kind == "real" else wanted.name == "i" and given.bits < 32
+        return 1 if is_promotion else 2
+    if given.is_address and wanted.is_address:
+        base, derived = wanted.item.definition, given.item.definition
+        is_derived = isinstance(base, type) and isinstance(derived, type) and issubclass(derived, base)
+        return 2 + derived.__mro__.index(base) if is_derived else None
+    return 3 if given.kind == wanted.kind == "str" or given.kind in ("unknown", "null") else None
+
+
+def _overload(t: Translator, candidates: list[Function], nodes: list[Node], name: str) -> Function:
+    def takes(function: Function) -> bool:
+        return sum(each.default is None for each in function.parameters) <= len(nodes) <= len(function.parameters)
+
+    viable = list(filter(takes, candidates))
+    if len(viable) > 1:
+        types = [t.expression(node).type for node in nodes]
+        ranks = {each: list(map(_mismatch, types, (p.type for p in each.parameters))) for each in viable}
+        known = {each: [r for r in rank if r is not None] for each, rank in ranks.items() if None not in rank}
+        viable = [
+            each
+            for each, rank in known.items()
+            if all(a <= b for other in known.values() for a, b in zip(rank, other, strict=True))
+        ]
+    if len(viable) != 1:
+        raise Untranslatable(f"cannot tell which {name} takes these {len(nodes)} arguments")
+    return viable[0]
+
+
+def own_call(
+    t: Translator, candidates: list[Function], nodes: list[Node], spelling: str = "", owner: str = ""
+) -> Value:
+    """A call of one of the macro's functions."""
+    function = _overload(t, candidates, nodes, spelling or candidates[0].name)
+    if t.second_pass and function.key >= 0 and function.key not in t.facts.defined:
+        raise Untranslatable(f"{function.name} is declared, but the macro does not define it")
+    arguments = [_argument(t, *each) for each in zip(function.parameters, nodes, strict=False)]
+    t.events.append(("own call", None))
+    name = spelling or (f"{owner or 'self'}.{function.name}" if function.is_method else function.name)
+    result = call(name, UNKNOWN if function.returns == AUTO else function.returns, *arguments)
+    return replace(result, stored=function.returns_reference and result.type.is_class)

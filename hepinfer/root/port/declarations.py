@@ -1,0 +1,152 @@
+"""Declarations of variables, enumerations, type names and namespaces."""
+
+from dataclasses import replace
+
+from hepinfer.root.port import functions
+from hepinfer.root.port.construction import constructed, initial
+from hepinfer.root.port.expressions import address_of
+from hepinfer.root.port.syntax import Node, Untranslatable, as_arguments, child, has, parts, path_of, text, walk
+from hepinfer.root.port.translator import STATEMENTS, Translator, Variable, handles
+from hepinfer.root.port.typenames import AUTO, Declared, boxed, declared, default, described, named_type
+from hepinfer.root.port.values import C_STRING, INT, Type, Value, converted, number
+
+
+def _constructs(t: Translator, parameters: Node) -> bool:
+    """Whether `T x(a, b)` makes an object: it declares a function unless it starts with a value."""
+    first = next((text(each) for each in walk(parameters) if each.type.endswith(("identifier", "_type"))), "")
+    return isinstance(t.names.get(first), Variable | list) or (t.frame is not None and bool(first))
+
+
+def _value_of(t: Translator, found: Declared) -> Value:
+    if found.parameters:
+        return constructed(t, found.type, as_arguments(found.parameters))
+    if found.value is None:
+        if found.type.kind == "array" and not found.type.length:
+            raise Untranslatable("an array has no size")
+        return constructed(t, found.type, [])
+    if found.type == C_STRING and text(found.value).strip("{} ") in ("", "0") and found.type.length:
+        return default(found.type)
+    return initial(t, found.type, found.value)
+
+
+def _reference(t: Translator, found: Declared, const: bool) -> None:
+    target = t.expression(found.value)
+    type = target.type if found.type == AUTO else found.type
+    needs_cell = not (const or type.is_class or type.kind in ("array", "unknown"))
+    value = address_of(t, target) if needs_cell or type.is_class else converted(target, type)
+    variable = t.declare(text(found.name), type, found.name)
+    variable.reference, variable.boxed = True, needs_cell
+    t.out.write(f"{variable.name} = {value.code}")
+
+
+def bind(t: Translator, name: Node, type: Type, value: Value, spelling: str = "") -> Variable:
+    """Declare a variable with its first value."""
+    variable = t.declare(text(name), type, name, spelling)
+    if variable.key not in t.facts.assigned:
+        variable.sign = value.sign
+    t.out.write(f"{variable.name} = {boxed(value, type) if variable.boxed else value.code}")
+    return variable
+
+
+def unpack(t: Translator, names: Node, type: Type, reference: bool) -> str:
+    """Declare the names of `auto [key, value]`."""
+    if type.kind != "pair" or len(parts(names)) != 2:
+        raise Untranslatable("only a pair can be unpacked")
+    variables = [t.declare(text(name), item, name) for name, item in zip(parts(names), type.items, strict=True)]
+    if any(each.boxed or (reference and each.key in t.facts.assigned) for each in variables):
+        raise Untranslatable("changing a pair through its unpacked names is not supported; use .second")
+    return ", ".join(variable.name for variable in variables)
+
+
+def _static(t: Translator, found: Declared) -> None:
+    """A static variable is made once, before its function."""
+    assert t.frame is not None
+    start, events = len(t.out.lines), len(t.events)
+    value = _value_of(t, found)
+    if any(variable and variable.frame for _, variable in t.events[events:]):
+        raise Untranslatable("a static variable that starts from a local one is not supported")
+    spelling = t.python_name(f"{t.frame.name}_{text(found.name)}", unique=True)
+    bind(t, found.name, value.type if found.type == AUTO else found.type, value, spelling).frame = None
+    t.statics += [replace(line, depth=line.depth - t.out.depth) for line in t.out.lines[start:]]
+    del t.out.lines[start:]
+
+
+@handles(STATEMENTS, "declaration")
+def _declaration(t: Translator, node: Node) -> None:
+    if has(node, "extern"):
+        raise Untranslatable("an extern declaration is not supported")
+    base, const = named_type(t, child(node, "type")), has(node, "const") or has(node, "constexpr")
+    t.out.comments_before(node.end_byte if not any(e.type == "lambda_expression" for e in walk(node)) else 0)
+    for declarator in node.children_by_field_name("declarator"):
+        found = declared(t, base, declarator)
+        if child(node, "value"):  # in a condition
+            found = found._replace(value=child(node, "value"))
+        if found.name is None or found.name.type == "qualified_identifier":
+            raise Untranslatable("this declaration is not supported")
+        if found.parameters and not _constructs(t, found.parameters):
+            functions.signature(t, found)
+        elif found.name.type == "structured_binding_declarator":
+            value = t.expression(found.value)
+            t.out.write(f"{unpack(t, found.name, value.type, found.reference and not const)} = {value.code}")
+        elif found.reference and found.value is not None:
+            _reference(t, found, const)
+        elif has(node, "static") and t.frame and not const:
+            _static(t, found)
+        elif found.value is not None and found.value.type == "lambda_expression":
+            spelling = t.python_name(text(found.name))
+            t.declare(text(found.name), functions.define_lambda(t, found.value, spelling).type, found.name, spelling)
+        else:
+            value = _value_of(t, found)
+            keeps_own = found.type == AUTO or (found.type.kind == "array" and not found.type.length)
+            bind(t, found.name, value.type if keeps_own else found.type, value)
+
+
+@handles(STATEMENTS, "enum_specifier")
+def _enumeration(t: Translator, node: Node) -> None:
+    name = text(child(node, "name")) if child(node, "name") else ""
+    t.names[name] = INT
+    value = number(0, INT)
+    for item in parts(child(node, "body")):
+        t.out.arrive_at(item)
+        if child(item, "value"):
+            value = converted(t.expression(child(item, "value")), INT)
+        variable = t.names[f"{name}::{text(child(item, 'name'))}"] = bind(t, child(item, "name"), INT, value)
+        value = Value(f"{variable.name} + 1", INT) if value.literal is None else number(value.literal + 1, INT)
+
+
+@handles(STATEMENTS, "type_definition")
+def _typedef(t: Translator, node: Node) -> None:
+    base = named_type(t, child(node, "type"))
+    for declarator in node.children_by_field_name("declarator"):
+        found = declared(t, base, declarator)
+        t.names[text(found.name)] = found.type
+
+
+@handles(STATEMENTS, "alias_declaration")
+def _alias(t: Translator, node: Node) -> None:
+    t.names[text(child(node, "name"))] = described(t, child(node, "type"))
+
+
+@handles(STATEMENTS, "using_declaration")
+def _using(t: Translator, node: Node) -> None:
+    path = path_of(parts(node)[0])[0]
+    if path[0] != "std" and path[0] not in t.own_namespaces:
+        t.namespaces.append(path if has(node, "namespace") else path[:-1])
+
+
+@handles(STATEMENTS, "namespace_definition")
+def _namespace(t: Translator, node: Node) -> None:
+    """Its names join the global ones; a clash between two of them is refused."""
+    if child(node, "name"):
+        t.own_namespaces.add(text(child(node, "name")))
+    before = dict(t.names.maps[0])
+    for statement in parts(child(node, "body")):
+        t.statement(statement)
+    if clash := [name for name, known in before.items() if name and t.names[name] is not known]:
+        raise Untranslatable(f"{clash[0]} is declared both inside and outside this namespace")
+
+
+@handles(STATEMENTS, "preproc_call")
+def _directive(t: Translator, node: Node) -> None:
+    """The preprocessor leaves only its own `#error reason`."""
+    raise Untranslatable(text(child(node, "argument") or node).strip())

@@ -1,0 +1,316 @@
+"""Literals, names, members, casts and operators."""
+
+import re
+from dataclasses import replace
+
+from hepinfer.root.port import layer, library
+from hepinfer.root.port.operators import SYNONYMS, binary, infix
+from hepinfer.root.port.output import quoted
+from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, path_of, text, unwrapped
+from hepinfer.root.port.translator import EXPRESSIONS, Translator, Variable, handles
+from hepinfer.root.port.typenames import described, in_layer, plain_path
+from hepinfer.root.port.values import (
+    BOOL,
+    C_STRING,
+    CHAR,
+    DOUBLE,
+    FLOAT,
+    INT,
+    LONG,
+    NULL,
+    SIZE,
+    STRING,
+    UNKNOWN,
+    Level,
+    Type,
+    Value,
+    call,
+    common_type,
+    converted,
+    element,
+    number,
+    pointer_to,
+    promoted,
+    settled,
+    truth,
+)
+
+_ESCAPES = dict(zip("abfnrtve\n", [*"\a\b\f\n\r\t\v\x1b", ""], strict=True))
+
+
+@handles(EXPRESSIONS, "number_literal")
+def _number(t: Translator, node: Node) -> Value:
+    spelled = text(node).replace("'", "").lower()
+    if whole := re.fullmatch(r"([-+]?)(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d{0,19})([ul]*)", spelled):
+        sign, digits, suffix = whole.groups()
+        value = int(sign + digits, 8 if re.fullmatch(r"0\d+", digits) else 0)
+        unsigned = "u" in suffix or (digits[0] == "0" and value.bit_length() in (32, 64))
+        code = "q" if "l" in suffix or value.bit_length() > 31 + unsigned else "i"
+        found = replace(number(value, Type("int", code.upper() if unsigned else code)), loose=unsigned and value < 0)
+        return replace(found, code=sign + digits) if digits[:2] in ("0x", "0b") else found
+    if not re.fullmatch(r"[-+]?(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?[fl]?", spelled):
+        raise Untranslatable(f"the number {text(node)} is not supported")
+    digits = spelled.rstrip("fl").lstrip("+")
+    found = number(float(digits), DOUBLE)
+    found = replace(found, code=digits) if "e" in digits else found
+    return converted(found, FLOAT) if spelled.endswith("f") else found
+
+
+def _unescaped(match: re.Match[bytes]) -> bytes:
+    escape = match[1].decode("latin-1")
+    if escape[0] in "uU":
+        return chr(min(int(escape[1:], 16), 0x10FFFF)).encode(errors="replace")
+    if escape[0].isdigit() or len(escape) > 1:
+        return bytes([int(escape.lstrip("x"), 16 if escape[0] == "x" else 8) % 256])
+    return _ESCAPES.get(escape, escape).encode("latin-1")
+
+
+def _characters(node: Node) -> str:
+    if node.type == "concatenated_string":
+        return "".join(map(_characters, parts(node)))
+    if node.type == "raw_string_literal":
+        return "".join(text(each) for each in parts(node) if each.type == "raw_string_content")
+    if node.text[:1] not in b"\"'":
+        raise Untranslatable(f"the string {text(node)} is not a plain literal")
+    pattern = rb"\\([0-7]{1,3}|x[\da-fA-F]+|u[\da-fA-F]{4}|U[\da-fA-F]{8}|[^uU89])"
+    return re.sub(pattern, _unescaped, node.text[1:-1]).decode(errors="replace")
+
+
+@handles(EXPRESSIONS, "string_literal", "raw_string_literal", "concatenated_string", "char_literal")
+def _string(t: Translator, node: Node) -> Value:
+    return Value(quoted(_characters(node)), CHAR if node.type == "char_literal" else C_STRING)
+
+
+@handles(EXPRESSIONS, "true", "false", "null", "this")
+def _keyword(t: Translator, node: Node) -> Value:
+    if node.type == "this" and t.frame and t.frame.this:
+        return Value("self", pointer_to(t.frame.this))
+    return Value("None", NULL) if node.type in ("null", "this") else Value(node.type.title(), BOOL)
+
+
+@handles(EXPRESSIONS, "parenthesized_expression")
+def _parenthesized(t: Translator, node: Node) -> Value:
+    return t.loose(parts(node)[0])
+
+
+def own_name(t: Translator, node: Node) -> object:
+    """What the macro itself declared under this name."""
+    path = path_of(node)[0]
+    names = t.names.maps[-1] if path[0] == "" else t.names
+    return None if path[0] == "std" and len(path) > 1 else names.get("::".join(plain_path(t, path)))
+
+
+@handles(EXPRESSIONS, "identifier", "qualified_identifier", "template_function")
+def _name(t: Translator, node: Node) -> Value:
+    found, path = own_name(t, node), plain_path(t, path_of(node)[0])
+    if isinstance(found, Variable):
+        t.read(found)
+        return found.value()
+    if isinstance(found, list):
+        if len(found) > 1:
+            raise Untranslatable(f"the overloaded function {text(node)} is used as a value")
+        return Value(found[0].name, Type("function", definition=found[0]))
+    if known := library.CONSTANTS.get("::".join(path)):
+        return known
+    try:
+        return layer.constant(in_layer(t, path))
+    except Untranslatable:
+        if len(path) > 1 or re.match(r"[gk][A-Z]", path[0]):
+            raise
+        raise Untranslatable(f"{text(node)} is not declared in the macro, and hepinfer.root lacks it") from None
+
+
+def dereferenced(pointer: Value) -> Value:
+    """A pointer to an object is the object itself."""
+    if pointer.type.kind == "str":
+        return Value(f"{pointer.atom}[0]", CHAR)
+    if pointer.type.kind == "iterator" or pointer.type.kind == "array":
+        return element(pointer, "0", pointer.type.item)
+    if pointer.type.kind == "pointer" and not pointer.type.item.is_class:
+        return element(pointer, "0", pointer.type.item)
+    if pointer.type == UNKNOWN and not re.search(r"[A-Z]\w*\(.*\)$|^\w+$", pointer.code):
+        raise Untranslatable(f"what {pointer.code} points to is not known")
+    type = pointer.type.item if pointer.type.kind == "pointer" else pointer.type
+    return Value(pointer.code, type, pointer.level, stored=True, variable=pointer.variable)
+
+
+def address_of(t: Translator, target: Value) -> Value:
+    """Also what is passed for a reference."""
+    type = Type("pointer", items=(target.type,))
+    t.change(target)
+    if target.type.is_class or target.type.kind in ("function", "array") or target.type.length:
+        if target.variable:
+            t.facts.aliased.add(target.variable.key)
+        return replace(target, type=type if target.type.is_class else target.type, stored=False)
+    if target.variable:
+        t.facts.boxed.add(target.variable.key)
+        t.facts.assigned.add(target.variable.key)
+    if target.element:
+        container, index = target.element
+        return Value(container if index == "0" else f"Pointer({container}, {index})", type)
+    if not target.variable:
+        raise Untranslatable(f"cannot take the address of {target.code}")
+    return Value(target.code, type)  # only in the first pass, which has just learnt that this needs a cell
+
+
+@handles(EXPRESSIONS, "pointer_expression")
+def _pointer(t: Translator, node: Node) -> Value:
+    operand = t.expression(child(node, "argument"))
+    return address_of(t, operand) if text(child(node, "operator")) == "&" else dereferenced(operand)
+
+
+def owner_of(t: Translator, node: Node) -> Value:
+    """The object to the left of . or ->"""
+    owner = t.expression(child(node, "argument"))
+    through_pointer = text(child(node, "operator")) == "->" and owner.type.is_address
+    return dereferenced(owner) if through_pointer else owner
+
+
+@handles(EXPRESSIONS, "field_expression")
+def _member(t: Translator, node: Node) -> Value:
+    owner, name = owner_of(t, node), text(child(node, "field"))
+    t.events.append(("call", None))  # any name may lead to the same member
+    if owner.type.kind == "struct" and isinstance(member := owner.type.definition.members.get(name), Variable):
+        return member.value(owner.atom)
+    if owner.type.kind == "pair" and name in ("first", "second"):
+        return Value(f"{owner.atom}.{name}", owner.type.items[name == "second"], stored=True)
+    if owner.type.kind not in ("object", "unknown") or not name.isidentifier():
+        raise Untranslatable(f"{owner.code} has no member {name}")
+    return Value(f"{owner.atom}.{name}", stored=True)
+
+
+@handles(EXPRESSIONS, "subscript_expression")
+def _subscript(t: Translator, node: Node) -> Value:
+    container, indices = t.expression(child(node, "argument")), parts(child(node, "indices"))
+    if len(indices) != 1:
+        raise Untranslatable("a subscript must be one expression")
+    index, type = t.expression(indices[0]), container.type
+    t.events.append(("call", None))
+    if type.kind == "map":
+        return element(container, converted(index, type.items[0]).code, type.item)
+    if index.type.kind in ("real", "char"):
+        index = converted(index, LONG)
+    if type.kind == "str":
+        return Value(
+            f'({container.atom} + "\\0")[{index.code}]' if type == C_STRING else f"{container.atom}[{index.code}]", CHAR
+        )
+    if type.kind == "pointer" and type.item.kind == "vector" and not type.length:
+        raise Untranslatable("a pointer to a vector is indexed; write (*pointer)[i]")
+    return element(container, index.code, DOUBLE if type.name == "TVectorD" else type.item)
+
+
+@handles(EXPRESSIONS, "unary_expression")
+def _unary(t: Translator, node: Node) -> Value:
+    operator, operand = text(child(node, "operator")), t.loose(child(node, "argument"))
+    if operator in ("!", "not"):
+        return truth(operand, negated=True)
+    operand = promoted(operand)
+    if operator == "+":
+        return replace(operand, stored=False, variable=None)
+    if operator == "-" and operand.literal is not None and not operand.type.is_unsigned:
+        return number(-operand.literal, operand.type)
+    code = ("-" if operator == "-" else "~") + operand.at(Level.SIGN)
+    return Value(code, operand.type, Level.SIGN, loose=operand.loose or operand.type.is_unsigned)
+
+
+def _stream(t: Translator, stream: Value, operator: str, node: Node) -> Value:
+    item = t.expression(node)
+    t.events.append(("call", None))
+    if operator == ">>":
+        if item.type == CHAR or (item.type == C_STRING and not item.variable):
+            raise Untranslatable("reading a single char from a stream is not supported; read a string")
+        item = address_of(t, replace(item, type=STRING) if item.type == C_STRING else item)
+    elif item.type.kind == "int" and item.type.bits == 8:
+        item = call("chr", CHAR, item)
+    elif item.type.kind in ("struct", "vector", "array", "pointer", "map"):
+        raise Untranslatable(f"printing a {item.type.kind} is not supported")
+    return infix(stream, operator, item, stream.type)
+
+
+def _is_length_of_array(node: Node) -> bool:
+    return all(unwrapped(child(node, side)).type == "sizeof_expression" for side in ("left", "right"))
+
+
+@handles(EXPRESSIONS, "binary_expression")
+def _binary(t: Translator, node: Node) -> Value:
+    chain = [node]  # a long sum or cout statement leans to the left, and must not exhaust the stack
+    while child(chain[-1], "left").type == "binary_expression":
+        chain.append(child(chain[-1], "left"))
+    if text(child(chain[-1], "operator")) == "/" and _is_length_of_array(chain[-1]):
+        left = _length_of_array(t, chain.pop())
+    else:
+        left = t.loose(child(chain[-1], "left"))
+    for link in reversed(chain):
+        operator = text(child(link, "operator"))
+        if left.type.kind == "stream" and operator in ("<<", ">>"):
+            left = _stream(t, left, operator, child(link, "right"))
+        else:
+            left = binary(left, SYNONYMS.get(operator, operator), t.loose(child(link, "right")))
+    return call("bool", BOOL, left) if left.type.kind == "truth" and not _is_condition(node) else left
+
+
+def _is_condition(node: Node) -> bool:
+    while node.parent.type == "parenthesized_expression":
+        node = node.parent
+    operator = child(node.parent, "operator")
+    is_logical = operator is not None and text(operator) in ("&&", "||", "!", "and", "or", "not")
+    return is_logical or node.parent.type == "condition_clause" or child(node.parent, "condition") == node
+
+
+def _measured(t: Translator, node: Node) -> Value:
+    type, value = child(node, "type"), child(node, "value")
+    if value and isinstance(own := t.names.get(text(unwrapped(value))), Type):
+        return Value("", own)
+    return Value("", described(t, type)) if type else t.expression(value)
+
+
+def _length_of_array(t: Translator, node: Node) -> Value:
+    whole, part = (_measured(t, unwrapped(child(node, side))) for side in ("left", "right"))
+    if whole.type.kind == "array" and whole.type.item == part.type:
+        return call("len", SIZE, whole, sign=1)
+    return binary(t.loose(child(node, "left")), "/", t.loose(child(node, "right")))
+
+
+@handles(EXPRESSIONS, "sizeof_expression")
+def _sizeof(t: Translator, node: Node) -> Value:
+    type = _measured(t, node).type
+    if type.is_number:
+        return number(type.bits // 8, SIZE)
+    if type == C_STRING and type.length:
+        return Value(type.length, SIZE, Level.ATOM if type.length.isalnum() else Level.CHOICE)
+    raise Untranslatable("sizeof is supported only for numbers, char arrays and sizeof(a) / sizeof(a[0])")
+
+
+@handles(EXPRESSIONS, "conditional_expression")
+def _choice(t: Translator, node: Node) -> Value:
+    if child(node, "consequence") is None:
+        raise Untranslatable("?: needs a middle operand")
+    condition, yes, no = (t.expression(child(node, name)) for name in ("condition", "consequence", "alternative"))
+    type = yes.type if yes.type == no.type else common_type(yes.type, no.type)
+    if type == UNKNOWN and UNKNOWN not in (yes.type, no.type):
+        type = no.type if yes.type == NULL or yes.literal == 0 else yes.type
+    yes, no = converted(yes, type), converted(no, type)
+    code = f"{yes.at(Level.OR)} if {truth(condition).at(Level.OR)} else {no.code}"
+    return Value(code, type, Level.CHOICE, stored=type.is_class and (yes.stored or no.stored))
+
+
+def cast(value: Value, type: Type) -> Value:
+    if type.kind == "void":
+        return settled(value)
+    if type.kind == value.type.kind == "pointer" and value.type.item.is_number and type.item != value.type.item:
+        if type.item.kind != "void":
+            raise Untranslatable("a cast between pointers to different numbers is not supported")
+    elif type == INT and value.type.kind == "int" and value.type.bits == 64 and not value.code.endswith(")"):
+        return call("int32", INT, value)
+    return replace(converted(value, type), stored=False, element=None)
+
+
+@handles(EXPRESSIONS, "cast_expression")
+def _cast(t: Translator, node: Node) -> Value:
+    return cast(t.loose(child(node, "value")), described(t, child(node, "type")))
+
+
+@handles(EXPRESSIONS, "comma_expression")
+def _comma(t: Translator, node: Node) -> Value:
+    left, right = (t.expression(child(node, side)) for side in ("left", "right"))
+    return Value(f"({left.code}, {right.code})[-1]", right.type)

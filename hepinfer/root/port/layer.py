@@ -1,0 +1,125 @@
+"""What hepinfer.root offers, and the types that its annotations give."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import hepinfer.root as ROOT
+from hepinfer.errors import HepinferError
+from hepinfer.root.base import missing
+from hepinfer.root.port.syntax import Untranslatable
+from hepinfer.root.port.values import BOOL, DOUBLE, INT, STRING, UNKNOWN, VOID, Type, Value, converted, pointer_to
+
+_PLAIN = {"int": INT, "float": DOUBLE, "bool": BOOL, "str": STRING, "None": VOID}
+_BASES = {"TVirtualPad": "TPad", "TVector": "TVectorD", "TCollection": "TList"}
+_POINTERS = {"gPad": "TPad", "gFile": "TFile", "gDirectory": "TDirectory", "gRandom": "TRandom"}
+
+# The arguments that these methods return through references, by the number of arguments.
+_OUTPUTS: dict[str, dict[int, range]] = {
+    **{name: {2: range(2), 3: range(2)} for name in ("Rannor", "Circle", "GetRandom2", "GetMinimumXY")},
+    **{name: {3: range(1, 3)} for name in ("GetPoint", "GetParLimits", "GetParameter")},
+    **{name: {3: range(3), 4: range(3)} for name in ("Sphere", "GetRandom3", "GetRGB", "GetMaximumBin")},
+    "GetMinimumBin": {3: range(3)},
+    "GetRange": {2: range(2), 4: range(4)},
+    "GetLimits": {2: range(2)},
+    "GetSensitivity": {2: range(2), 3: range(2)},
+    "GetResult": {3: range(1, 3)},
+    "GetBinXYZ": {4: range(1, 4)},
+    "GetBinWithContent": {count: range(1, 2) for count in range(2, 6)},
+    "Chi2TestX": {count: range(1, 4) for count in (4, 5, 6)},
+    "IntegralAndError": {3: range(2, 3), 4: range(2, 3), 5: range(4, 5), 6: range(4, 5)},
+    "mnparm": {7: range(6, 7)},
+    "mnexcm": {4: range(3, 4)},
+    "mncomd": {2: range(1, 2)},
+    "mnstat": {6: range(6)},
+    "mnerrs": {5: range(1, 5)},
+    "mnpout": {7: range(1, 7)},
+}
+
+
+def outputs(method: str, count: int) -> range:
+    return _OUTPUTS.get(method, {}).get(count, range(0))
+
+
+def find(path: list[str]) -> tuple[str, Any]:
+    """The Python spelling and the object of a name such as TMath::Gaus."""
+    names = [_BASES.get(name, name) for name in path if name not in ("", "ROOT", "EColor")]
+    found: Any = ROOT
+    try:
+        for name in names:
+            found = getattr(found, name)
+    except AttributeError as error:
+        known = isinstance(error, HepinferError)
+        raise Untranslatable(str(error) if known else f"hepinfer.root has no {'::'.join(path)}") from None
+    return ".".join(["ROOT", *names]), found
+
+
+def class_type(found: type) -> Type:
+    return Type("object", found.__name__, definition=found)
+
+
+def constant(path: list[str]) -> Value:
+    code, found = find(path)
+    if path[-1] in _POINTERS:
+        return Value(code, pointer_to(class_type(getattr(ROOT, _POINTERS[path[-1]]))), stored=path[-1] == "gRandom")
+    if type(found).__name__ in _PLAIN:
+        return Value(code, _PLAIN[type(found).__name__])
+    return Value(code, Type("function") if inspect.isroutine(found) else pointer_to(class_type(type(found))))
+
+
+@cache
+def _import_all_classes() -> None:
+    for name in dir(ROOT):
+        getattr(ROOT, name, None) if name.startswith("T") else None
+
+
+def _family(kind: type) -> Iterator[type]:
+    yield kind
+    _import_all_classes()
+    for subclass in kind.__subclasses__():
+        yield from _family(subclass)
+
+
+def method(owner: Type, name: str) -> Any:
+    """The method, or None if only running will tell. A pointer to a base may hold any class derived from it."""
+    if owner.kind != "object" or owner.name in ("TFitResultPtr", "TDirectory"):
+        return None
+    for kind in _family(owner.definition):
+        if (found := inspect.getattr_static(kind, name, None)) is not None:
+            return getattr(kind, name) if isinstance(found, staticmethod | classmethod) else _bound(found)
+    raise Untranslatable(str(missing(owner.name, name, dir(owner.definition))))
+
+
+def _bound(function: Any) -> Any:
+    return function.__get__(object()) if inspect.isfunction(function) else None
+
+
+def _type_of(annotation: Any, owner: Type) -> Type:
+    name = annotation.__name__ if isinstance(annotation, type) else str(annotation)
+    name = re.sub(r"\w+\.", "", name.removesuffix(" | None") if name[0].isupper() or "." in name else name)
+    if name in _PLAIN:
+        return _PLAIN[name]
+    found = owner.definition if name == "Self" else getattr(ROOT, name, None) if re.fullmatch(r"T\w+", name) else None
+    if not isinstance(found, type):
+        return UNKNOWN
+    by_value = found.__name__ in ("TVector2", "TVector3", "TLorentzVector", "TMatrixD", "TMatrixDSym", "TVectorD")
+    return class_type(found) if by_value else pointer_to(class_type(found))
+
+
+def signed_call(function: Any, name: str, arguments: list[Value], owner: Type = UNKNOWN) -> tuple[list[Value], Type]:
+    """The arguments, truncated where the function takes an integer, and the type of the result."""
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return arguments, UNKNOWN
+    try:
+        signature.bind(*arguments)
+    except TypeError:
+        raise Untranslatable(f"hepinfer.root has no {name} that takes {len(arguments)} arguments") from None
+    fixed = [each.annotation for each in signature.parameters.values() if each.kind is each.POSITIONAL_OR_KEYWORD]
+    if len(fixed) == len(signature.parameters):  # otherwise the arguments' meaning depends on the overload
+        pairs = zip(arguments, fixed, strict=False)
+        arguments = [converted(each, INT) if kind is int and each.type.kind == "real" else each for each, kind in pairs]
+    return arguments, _type_of(signature.return_annotation, owner)

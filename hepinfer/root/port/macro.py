@@ -1,0 +1,91 @@
+"""A whole macro: two passes over it, then the imports and the call that ROOT would make."""
+
+import ast
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from hepinfer.errors import FileError
+from hepinfer.io.source import Source
+from hepinfer.root.port import calls, control, declarations, loops, structs  # noqa: F401  (they fill the tables)
+from hepinfer.root.port.functions import definition, top_level, write_body
+from hepinfer.root.port.output import Line, quoted
+from hepinfer.root.port.preprocess import MAX_EXPANSION, prepare
+from hepinfer.root.port.syntax import Node, parse, parts
+from hepinfer.root.port.translator import RUNTIME, Facts, Function, Problem, Translator
+from hepinfer.root.port.values import VOID
+
+MAX_CHARACTERS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Ported:
+    python: str
+    problems: tuple[Problem, ...]
+    entry: str | None  # the function that running the output calls
+
+
+def _pass(root: Node, name: str, lines: list[str], facts: Facts, second: bool) -> tuple[Translator, str | None]:
+    t = Translator(root, name, lines, facts, second)
+    stem, entry = name.partition(".")[0], None
+
+    def unnamed_macro(t: Translator, node: Node) -> None:
+        nonlocal entry
+        entry = t.python_name(stem if stem.isidentifier() else "main", unique=True)
+        t.declares_implicitly = True
+        with top_level(t), definition(t, Function(entry, VOID, []), None) as head:
+            write_body(t, node, head)
+
+    for node in [root] if root.is_error else parts(root):
+        t.statement(node, unnamed_macro if node.type == "compound_statement" else None)
+    t.out.comments_before(root.end_byte + 1)
+    if isinstance(named := t.names.get(stem), list):
+        entry = min(named, key=lambda each: sum(parameter.default is None for parameter in each.parameters)).name
+    return t, entry
+
+
+def _imports(body: str, name: str) -> list[str]:
+    try:
+        compile(body, name, "exec", dont_inherit=True)
+        used = {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        raise FileError(f"{name}: its translation is not valid Python ({error})") from None
+    runtime = sorted(used & RUNTIME, key=lambda each: (each[0].islower(), each))
+    listed = ", ".join(runtime)
+    imports = ["import hepinfer.root as ROOT"] * ("ROOT" in used)
+    return imports + [
+        str(Line(0, f"from hepinfer.root.cpp import {f'({listed})' if len(listed) > 88 else listed}"))
+    ] * bool(runtime)
+
+
+def translate(source: str, name: str, local_headers: frozenset[str] = frozenset()) -> Ported:
+    """Translate the text of the macro whose file is called `name`."""
+    if len(source) > MAX_CHARACTERS:
+        raise FileError(f"{name}: longer than the limit of {MAX_CHARACTERS} characters for a macro")
+    if "\0" in source:
+        raise FileError(f"{name}: not a C++ macro in UTF-8 (it holds zero bytes, as UTF-16 and binary files do)")
+    source = re.sub(r"\r\n?", "\n", source)
+    try:
+        root = parse(prepare(source, local_headers))
+    except (OverflowError, RecursionError):
+        raise FileError(f"{name}: its #defines expand past the limit of {MAX_EXPANSION} tokens") from None
+    if not parts(root):
+        raise FileError(f"{name}: there is no C++ code in it")
+    facts, lines = Facts(), source.split("\n")
+    _pass(root, name, lines, facts, second=False)
+    t, entry = _pass(root, name, lines, facts, second=True)
+    body = "\n".join(map(str, t.out.lines)).strip("\n") + "\n"
+    if entry:
+        body += f'\n\nif __name__ == "__main__":\n    run({entry})\n'
+    title = quoted(f"Ported from {name} by hepinfer port.")
+    head = [f'""{title}""' if title[0] == '"' else title, "", *_imports(body, name), ""]
+    python = re.sub(r"\n{4,}", "\n\n\n", "\n".join([*head, "\n" * body.startswith(("def ", "class ")) + body]))
+    return Ported(python, tuple(sorted(set(t.problems))), entry)
+
+
+def port(path: str | os.PathLike[str]) -> Ported:
+    source = Source.read(path).text
+    included = re.findall(r'#\s*include\s*"([^"\n\0]{1,200})"', source[:MAX_CHARACTERS])
+    beside = frozenset(header for header in included if os.path.isfile(Path(path).parent / header))
+    return translate(source, Path(path).name, beside)

@@ -1,0 +1,257 @@
+"""The state of one pass over a macro: names in scope, problems, and the tables that send each node to its handler."""
+
+import keyword
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from hepinfer.root import cpp
+from hepinfer.root.port.output import Line, Output, quoted
+from hepinfer.root.port.syntax import Node, Untranslatable, text, walk
+from hepinfer.root.port.values import UNKNOWN, VOID, Type, Value, element, settled, truth
+
+RUNTIME = frozenset(name for name in vars(cpp) if not name.startswith("_")) - {
+    *("arithmetic", "containers", "formatting", "memory", "running", "streams", "system")
+}
+_BUILTINS = "abs bool chr float int len max min ord range str staticmethod __name__ __debug__"
+_RESERVED = {*keyword.kwlist, *RUNTIME, *_BUILTINS.split(), "ROOT", "self"}
+_BODIES = ("body", "consequence", "alternative")
+
+
+class Problem(NamedTuple):
+    line: int
+    reason: str
+
+
+@dataclass
+class Facts:
+    """What the first pass learns for the second. Variables and loops are known by where they start in the source."""
+
+    boxed: set[int] = field(default_factory=set)  # their address is taken, so they live in a cell
+    assigned: set[int] = field(default_factory=set)  # changed after their declaration
+    aliased: set[int] = field(default_factory=set)  # objects that something refers to
+    read_outside_loops: set[int] = field(default_factory=set)
+    captured: set[int] = field(default_factory=set)  # used by a lambda or another function
+    rising_loops: set[int] = field(default_factory=set)
+    defined: set[int] = field(default_factory=set)  # functions that have a body
+
+
+@dataclass
+class Frame:
+    """The function being written."""
+
+    name: str = ""
+    returns: Type = VOID
+    outer: dict[str, str] = field(default_factory=dict)  # the names to declare global or nonlocal
+    jumps: list[Any] = field(default_factory=list)  # the enclosing loops and switches
+    this: Type | None = None
+
+
+@dataclass(eq=False)
+class Variable:
+    name: str
+    type: Type
+    key: int
+    frame: Frame | None  # None outside functions
+    boxed: bool = False
+    reference: bool = False
+    member: bool = False
+    is_parameter: bool = False
+    sign: int | None = None
+
+    def holder(self, owner: str = "self") -> Value:
+        return Value(f"{owner}.{self.name}" if self.member else self.name)
+
+    def value(self, owner: str = "self") -> Value:
+        code = element(self.holder(owner), "0", self.type).code if self.boxed else self.holder(owner).code
+        place = (self.holder(owner).code, "0") if self.boxed else None
+        return Value(code, self.type, sign=self.sign, stored=True, variable=self, element=place)
+
+
+class Parameter(NamedTuple):
+    type: Type
+    reference: bool
+    const: bool
+    default: str | None
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    returns: Type
+    parameters: list[Parameter]
+    key: int = -1
+    is_method: bool = False
+    returns_reference: bool = False
+
+
+@dataclass(eq=False)
+class Struct:
+    members: dict[str, Any] = field(default_factory=dict)
+    constructor: Function | None = None
+
+    @property
+    def fields(self) -> list[Variable]:
+        return [member for member in self.members.values() if isinstance(member, Variable)]
+
+
+EXPRESSIONS: dict[str, Callable[["Translator", Node], Value]] = {}
+STATEMENTS: dict[str, Callable[["Translator", Node], None]] = {}
+
+
+def handles(table: dict[str, Any], *node_types: str) -> Callable[[Any], Any]:
+    def register(handler: Any) -> Any:
+        table.update(dict.fromkeys(node_types, handler))
+        return handler
+
+    return register
+
+
+def _describe(node: Node) -> str:
+    return node.type.replace("_", " ").removesuffix(" specifier")
+
+
+class Translator:
+    def __init__(self, root: Node, file_name: str, source_lines: list[str], facts: Facts, second_pass: bool) -> None:
+        self.second_pass = second_pass
+        self.file_name, self.source_lines, self.facts = file_name, source_lines, facts
+        self.out = Output(root, source_lines)
+        self.problems: list[Problem] = []
+        self.names: ChainMap[str, Any] = ChainMap()  # to a Variable, a Type or a list of overloaded Functions
+        self.namespaces: list[list[str]] = []  # opened by `using namespace`
+        self.own_namespaces: set[str] = set()
+        self.frame: Frame | None = None
+        self.statics: list[Line] = []  # static variables, to be written before their function
+        self.events: list[tuple[str, Variable | None]] = []  # each "read", "write", "call" and "own call", in order
+        self.counters: list[int] = []  # the variables that the enclosing for loops start
+        self.declares_implicitly = False
+        self._taken = {text(node) for node in walk(root) if node.type.endswith("identifier")}
+        self._lambdas: dict[int, str] = {}
+        self._line = 1
+
+    def python_name(self, name: str, unique: bool = False) -> str:
+        """Python has no block scope, so a name that hides another needs a new spelling."""
+        name = name.replace("$", "_").lstrip("_") + "_" if name.startswith("__") or "$" in name else name
+        if not unique and name not in _RESERVED and name not in self.names:
+            return name
+        first = f"{name}_" if name in _RESERVED else name
+        spelling, number = first, 1
+        while spelling in self._taken:
+            number += 1
+            spelling = f"{name}_{number}"
+        self._taken.add(spelling)
+        return spelling
+
+    def declare(self, name: str, type: Type, node: Node, spelling: str = "") -> Variable:
+        key = node.start_byte
+        boxed = key in self.facts.boxed
+        self.names[name] = variable = Variable(spelling or self.python_name(name), type, key, self.frame, boxed)
+        return variable
+
+    def read(self, variable: Variable) -> None:
+        self.events.append(("read", variable))
+        if variable.frame is not self.frame:
+            self.facts.captured.add(variable.key)
+        if variable.key not in self.counters:
+            self.facts.read_outside_loops.add(variable.key)
+
+    def change(self, value: Value) -> None:
+        """Note that what a variable holds may change."""
+        self.events.append(("write", value.variable))
+
+    def rebind(self, target: Value) -> None:
+        """Note an assignment."""
+        if not target.stored:
+            raise Untranslatable(f"cannot assign to {target.code}")
+        self.change(target)
+        if variable := target.variable:
+            self.facts.assigned.add(variable.key)
+            if self.frame and variable.frame is not self.frame and not (variable.boxed or variable.member):
+                self.frame.outer[variable.name] = "nonlocal" if variable.frame else "global"
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        outer, self.names = self.names, self.names.new_child()
+        try:
+            yield
+        finally:
+            self.names = outer
+
+    def loose(self, node: Node) -> Value:
+        """An operand of arithmetic, which may be rounded later together with its result."""
+        if node.type not in EXPRESSIONS:
+            raise Untranslatable(f"the {_describe(node)} `{text(node)[:40]}` is not supported")
+        return EXPRESSIONS[node.type](self, node)
+
+    def expression(self, node: Node) -> Value:
+        return settled(self.loose(node))
+
+    def condition(self, node: Node) -> Value:
+        return truth(self.expression(node))
+
+    def problem_in(self, node: Node) -> bool:
+        return bool(self.problems) and self.problems[-1].line > node.start_point[0]
+
+    def lambda_name(self, node: Node) -> str:
+        if node.start_byte not in self._lambdas:
+            self._lambdas[node.start_byte] = self.python_name("function", unique=True)
+        return self._lambdas[node.start_byte]
+
+    def refuse(self, reason: str) -> Value:
+        self.problems.append(Problem(self._line, reason))
+        return Value(f"untranslated({quoted(f'{self.file_name}:{self._line}')}, {quoted(reason)})", UNKNOWN)
+
+    def attempt(self, node: Node, translate: Callable[[], Value]) -> Value:
+        """Translate the head of a statement so that, if it fails, the problems in its body are still found."""
+        self._line = node.start_point[0] + 1
+        try:
+            return translate()
+        except Untranslatable as error:
+            return self.refuse(str(error))
+
+    def statement(self, node: Node, handler: Callable[["Translator", Node], None] | None = None) -> None:
+        self.out.arrive_at(node)
+        start, self._line = len(self.out.lines), node.start_point[0] + 1
+        try:
+            _check_syntax(node)
+            if not handler and node.type not in STATEMENTS:
+                raise Untranslatable(f"a {_describe(node)} is not supported")
+            (handler or STATEMENTS[node.type])(self, node)
+        except (Untranslatable, RecursionError) as error:
+            del self.out.lines[start:]
+            self._give_up(node, str(error) if isinstance(error, Untranslatable) else "this is nested too deeply")
+        self.out.comments_before(node.end_byte - 1)
+        if len(self.out.lines) > start:
+            self.out.comment_after(node)
+
+    def _give_up(self, node: Node, reason: str) -> None:
+        first, last = node.start_point[0], node.end_point[0] - (node.end_point[1] == 0)
+        broken = next((each for each in walk(node) if each.is_error or each.is_missing), node)
+        self._line = broken.start_point[0] + 1
+        for line in self.source_lines[first : last + 1]:
+            self.out.remark(f" C++: {line.rstrip()}")
+        self.out.skip_comments_in(node)
+        self.out.write(self.refuse(reason).code)
+        for name in _declared_names(node):  # so that their uses are not reported as well
+            if name not in self.names.maps[0]:
+                self.declare(name, UNKNOWN, node)
+
+
+def _check_syntax(node: Node) -> None:
+    """A mistake inside a body is left to the statement that holds it."""
+    if not node.has_error:
+        return
+    holds_statements = node.type in ("compound_statement", "case_statement", "declaration_list")
+    bodies = [node.child_by_field_name(name) for name in _BODIES]
+    heads = [each for each in node.children if each not in bodies and not (holds_statements and each.is_named)]
+    if node.is_error or any(each.has_error for each in heads):
+        raise Untranslatable("this is not C++ that the parser understands")
+
+
+def _declared_names(node: Node) -> Iterator[str]:
+    if node.type in ("declaration", "function_definition", "template_declaration"):
+        for holder in (node, *(node.named_children if node.type == "template_declaration" else ())):
+            for declarator in holder.children_by_field_name("declarator"):
+                yield from [text(each) for each in walk(declarator) if each.type == "identifier"][:1]
