@@ -9,6 +9,7 @@ from hepinfer import expressions
 from hepinfer.errors import InputError, ModelError, UnsupportedError, unknown
 from hepinfer.models.binned.declare import declare
 from hepinfer.models.binned.formula import formula_parameters
+from hepinfer.models.binned.inputs import plain_channels
 from hepinfer.models.binned.model import BinnedModel, binned
 from hepinfer.models.binned.modifiers import BinFactors, BinShifts, Formula, Modifier, StatError
 from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, PoissonConstraint
@@ -141,7 +142,7 @@ def _rebuilt(
     model: BinnedModel, channels: list[Channel], channel_names: Mapping[str, str], named: Callable[[str], str | None]
 ) -> BinnedModel:
     """A model of these channels. It keeps each setting of the old one that differs from what the modifiers imply."""
-    before, after = declare(model.channels), declare(channels)
+    before, after = declare(plain_channels(model.channels)), declare(plain_channels(channels))
     new_names = {name: named(name) for name in model.parameters}
     for (channel, modifier), names in before.bin_names.items():
         if before.roles[modifier] == StatError.__name__:  # it numbers its bins through its channels
