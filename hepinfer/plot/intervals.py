@@ -60,7 +60,11 @@ def plot_error_bars(estimate: Array, lower: Array, upper: Array, name: str) -> F
 
 def plot_belt(values: Array, lowest: Array, highest: Array, observed: float, x: str, y: str, title: str) -> Figure:
     figure, axes = new_axes(x.capitalize(), literal(y))
-    axes.fill_betweenx(values, lowest, highest, facecolor=(COLOURS[0], 0.4), edgecolor=COLOURS[0], label="Accepted")
+    view = _view(lowest, highest, observed)
+    axes.set_xlim(view)
+    axes.fill_betweenx(
+        values, *np.clip([lowest, highest], *view), facecolor=(COLOURS[0], 0.4), edgecolor=COLOURS[0], label="Accepted"
+    )
     axes.axvline(observed, color="black", label="Observed")
     axes.margins(y=0)
     axes.set_title(literal(title), loc="left", fontsize=11)

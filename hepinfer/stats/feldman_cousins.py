@@ -1,10 +1,11 @@
-"""Feldman & Cousins (1998) in closed form, for a Poisson count over a known background and for a bounded Gaussian.
+"""Feldman & Cousins (1998) in closed form: a Poisson count over a known background, a fraction, a bounded Gaussian.
 
 For the count n, another count k outranks it on one side of a known mean, their swap point. Between two successive swap
 points the outranking counts are one run of neighbours of n, whose probability has a single maximum in the mean. So the
 ends of the interval are swap points or simple roots, and no grid is needed.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,22 +13,46 @@ from scipy import special
 
 from hepinfer.arrays import Array
 from hepinfer.errors import check_level
-from hepinfer.stats.roots import bisect
+from hepinfer.stats.roots import bisect, false_position
 
-WINDOW = 24  # runs that are examined on each side of one near the end of the interval
-
-
-def _swap(n: Array, k: Array, background: Array) -> Array:
-    """The mean at which the counts n and k have the same likelihood ratio."""
-    low, high = np.minimum(n, k), np.maximum(n, k)
-    best_low, best_high = np.maximum(low, background), np.maximum(high, background)
-    gain = special.xlog1py(low, (best_high - best_low) / np.maximum(best_low, 1)) - (best_high - best_low)
-    return best_high * np.exp(gain / np.maximum(high - low, 1))
+WINDOW = 16  # runs that are first examined on each side of one near the end of the interval
+CHUNK = 1024  # experiments that are worked on at once
+Limits = tuple[Array, Array, list[tuple[float, float]]]  # lower, upper, and for a single experiment the holes
 
 
-def _run(first: Array, last: Array, mean: Array) -> Array:
-    """P(first ≤ N ≤ last)."""
-    return special.pdtr(last, mean) - np.where(first > 0, special.pdtr(np.maximum(first - 1, 0), mean), 0)
+class _Poisson:
+    """A count whose mean is at least the background."""
+
+    def __init__(self, background: Array) -> None:
+        self.setting = self.floor = background
+        self.top = np.inf
+
+    def swap(self, n: Array, k: Array) -> Array:
+        """The mean at which the counts n and k have the same likelihood ratio."""
+        low, high = np.minimum(n, k), np.maximum(n, k)
+        best_low, best_high = np.maximum(low, self.floor), np.maximum(high, self.floor)
+        gain = special.xlog1py(low, (best_high - best_low) / np.maximum(best_low, 1)) - (best_high - best_low)
+        return best_high * np.exp(gain / np.maximum(high - low, 1))
+
+    def at_most(self, k: Array, mean: Array) -> Array:
+        return special.gammaincc(k + 1, mean)
+
+
+class _Binomial:
+    """A count of successes, whose mean is the probability times the trials."""
+
+    def __init__(self, trials: Array) -> None:
+        self.setting = self.top = trials
+        self.floor = 0.0
+
+    def swap(self, n: Array, k: Array) -> Array:
+        odds = _Poisson(np.zeros(1))
+        passed, failed = odds.swap(n, k), odds.swap(self.top - n, self.top - k)
+        return self.top * passed / np.maximum(passed + failed, 1e-300)
+
+    def at_most(self, k: Array, mean: Array) -> Array:
+        chance = np.minimum(mean / np.maximum(self.top, 1), 1)
+        return np.where(k < 0, 0, np.where(k < self.top, special.betainc(self.top - k, k + 1, 1 - chance), 1))
 
 
 class _Runs:
@@ -36,91 +61,115 @@ class _Runs:
     On each, from `inner` to `outer`, the counts from the neighbour of n up to `k` outrank n.
     """
 
-    def __init__(self, n: Array, background: Array, cl: float, direction: int) -> None:
-        self.n, self.background, self.cl, self.direction = n[:, None], background[:, None], cl, direction
-        # The first run must be accepted throughout and the last one rejected, so that the end lies between them.
-        reach = self.n if direction < 0 else self.background - np.minimum(self.n, self.background)
-        reach = reach + (direction > 0) * (60 + 20 * np.sqrt(np.maximum(self.n, self.background)))
-        steps = int(np.log2(reach.max() + 1)) + 1
-        middle = np.floor(bisect(lambda length: self._place(np.floor(length))[1][..., :1], 0 * reach, reach, steps))
-        window = WINDOW
-        while True:
-            lengths = np.maximum(middle - window, 0) + np.arange(2 * window)
-            self.inner_accepted, self.outer_accepted = self._place(lengths)
-            inside = (lengths[:, 0] == 0) | (self.probability(self.outer)[:, 0] < cl - (1 - cl) / 20)
-            outside = self.void[:, -1] | (self.probability(self.outer)[:, -1] > cl + (1 - cl) / 20)
-            if (inside & outside).all() or window > 16 * WINDOW:
+    def __init__(self, n: Array, law: _Poisson | _Binomial, cl: float, direction: int) -> None:
+        self._n, self._law, self._cl, self._direction = n, law, cl, direction
+        self._last = 0.0 if direction < 0 else law.top
+        best = np.maximum(n, law.floor)
+        middle = np.floor(best - n) if direction > 0 else 0 * n
+        if best.max() > WINDOW * 2:
+            reach = np.minimum(middle + 60 + 20 * np.sqrt(best), np.abs(self._last - n))
+            steps = int(np.log2(reach.max() + 1)) - 1
+            middle = np.floor(bisect(lambda length: self._place(np.floor(length))[1], 0 * reach, reach, steps))
+        for window in WINDOW * 4 ** np.arange(4):  # until the first run is clearly accepted and the last rejected
+            lengths = np.maximum(middle - window // 2, 0) + np.arange(2 * window)
+            self._inner_accepted, self._outer_accepted = self._place(lengths)
+            inside = (lengths[:, 0] == 0) | (self._at_outer[:, 0] < cl - (1 - cl) / 20)
+            if (inside & (self._void[:, -1] | (self._at_outer[:, -1] > cl + (1 - cl) / 20))).all():
                 break
-            window *= 4
 
     def _place(self, lengths: Array) -> tuple[Array, Array]:
         """Move to the runs of these lengths, and say whether n is accepted at their inner and outer ends."""
-        n, background = self.n, self.background
-        self.k = n + self.direction * lengths
-        counts = np.maximum(self.k, 0)
-        self.inner = np.where(lengths == 0, np.maximum(n, background), _swap(n, counts, background))
-        self.outer = np.where(self.k + self.direction < 0, 0, _swap(n, np.abs(counts + self.direction), background))
-        self.void = (self.k < 0) | (self.inner <= background) if self.direction < 0 else np.zeros(self.k.shape, bool)
-        self.inner, self.outer = np.maximum(self.inner, background), np.maximum(self.outer, background)
-        unreached = (self.outer == background) & (self.direction > 0)  # all these counts overtake n at once
-        inner, outer = ((self.probability(mean) < self.cl) | unreached for mean in (self.inner, self.outer))
-        return inner & ~self.void, outer & ~self.void
+        n, law, wanted = self._n, self._law, self._n + self._direction * lengths
+        self._k, following = np.clip(wanted, 0, law.top), np.clip(wanted + self._direction, 0, law.top)
+        inner = np.where(lengths == 0, n, law.swap(n, self._k))
+        outer = np.where(self._k == self._last, self._last, law.swap(n, following))
+        self._inner, self._outer = np.maximum(inner, law.floor), np.maximum(outer, law.floor)
+        self._void = (wanted != self._k) | ((inner <= law.floor) & (self._direction < 0))
+        overtaken_at_once = (following <= law.floor) & (self._direction > 0)
+        probability = self._probability(...)
+        self._at_outer = np.where(overtaken_at_once, 0, probability(self._outer))
+        accepted = (probability(self._inner) < self._cl) | overtaken_at_once
+        return accepted & ~self._void, (self._at_outer < self._cl) & ~self._void
 
-    def probability(self, mean: Array, at: Any = ...) -> Array:
-        n, k = np.broadcast_to(self.n, self.k.shape)[at], np.maximum(self.k[at], 0)
-        return _run(n + 1, k, mean) if self.direction > 0 else np.where(k < n, _run(k, np.maximum(n - 1, 0), mean), 0)
+    def _picked(self, array: Array, at: Any) -> Array:
+        return array if at is ... else array[np.nonzero(at)[0], 0]
+
+    def _probability(self, at: Any) -> Callable[[Array], Array]:
+        """The probability of the runs `at` these places, as a function of the mean."""
+        n, k, law = self._picked(self._n, at), self._k[at], type(self._law)(self._picked(self._law.setting, at))
+        first, last = (n + 1, k) if self._direction > 0 else (k, n - 1)
+        return lambda mean: np.where(
+            last < 0, 0, law.at_most(last, mean) - np.where(first > 0, law.at_most(first - 1, mean), 0)
+        )
 
     def accepted(self) -> tuple[Array, Array]:
         """The ends of the accepted part of each run, from the inside outwards; NaN where there is none."""
-        start = np.where(self.inner_accepted, self.inner, np.nan)
-        stop = np.where(self.outer_accepted, self.outer, np.nan)
-        at = self.inner_accepted != self.outer_accepted
-        inside, outside = np.fmin(start, stop)[at], np.where(self.inner_accepted, self.outer, self.inner)[at]
-        root = np.full(at.shape, np.nan)
-        root[at] = bisect(lambda mean: self.probability(mean, at) < self.cl, inside, outside, steps=44)
-        return np.where(self.inner_accepted, start, root), np.where(self.outer_accepted, stop, root)
+        at = self._inner_accepted != self._outer_accepted
+        probability, root = self._probability(at), np.full(at.shape, np.nan)
+        root[at] = false_position(lambda mean: probability(mean) - self._cl, self._inner[at], self._outer[at])
+        return np.where(self._inner_accepted, self._inner, root), np.where(self._outer_accepted, self._outer, root)
 
     def highest_at_larger_background(self) -> Array:
         """The tips of the saw teeth of the upper limit: where, as b grows, the outer end of a run is accepted again."""
-        n, k = self.n, self.k
+        n, k = self._n, self._k
         peak = np.exp((special.gammaln(k + 1) - special.gammaln(n + 1)) / np.maximum(k - n, 1))
-        at = ~self.outer_accepted & (self.probability(k + 1.0) < self.cl)
+        at = ~self._outer_accepted & (self._probability(...)(k + 1.0) < self._cl)
         at &= np.cumsum(at, axis=1) <= 4  # later teeth are lower
-        n, k, background = (np.broadcast_to(array, at.shape)[at] for array in (n, k, self.background))
-        root = bisect(lambda mean: self.probability(mean, at) >= self.cl, np.maximum(peak, self.outer)[at], k + 1, 44)
+        n, k, background, probability = (
+            self._picked(n, at),
+            k[at],
+            self._picked(self._law.setting, at),
+            self._probability(at),
+        )
+        root = false_position(lambda mean: probability(mean) - self._cl, np.maximum(peak, self._outer)[at], k + 1)
         tips = np.zeros(at.shape)
-        tips[at] = root - bisect(lambda b: _swap(n, k + 1, b) < root, background, k + 1, 44)
+        tips[at] = root - false_position(lambda b: _Poisson(b).swap(n, k + 1) - root, np.maximum(background, n), k + 1)
         return tips.max(axis=1)
 
 
-def _holes(start: Array, stop: Array, background: float) -> list[tuple[float, float]]:
+def _holes(start: Array, stop: Array) -> list[tuple[float, float]]:
     kept = ~np.isnan(start)
-    gaps = zip(stop[kept][:-1] - background, start[kept][1:] - background, strict=True)
-    return [(float(min(a, b)), float(max(a, b))) for a, b in gaps if a != b]
+    return [
+        (min(a, b), max(a, b))
+        for a, b in zip(stop[kept][:-1].tolist(), start[kept][1:].tolist(), strict=True)
+        if a != b
+    ]
 
 
-def poisson(
-    n: Any, background: Any, cl: float, monotone: bool = True
-) -> tuple[Array, Array, list[tuple[float, float]]]:
-    """The limits on the signal, and for a single experiment the holes between them.
+def _limits(n: Any, setting: Any, kind: type[_Poisson | _Binomial], cl: float, monotone: bool) -> Limits:
+    """For the excess of the mean over its floor."""
+    check_level(cl)
+    pairs = np.asarray(n, dtype=float) + 1j * np.asarray(setting, dtype=float)
+    distinct, index = np.unique(pairs, return_inverse=True)
+    ends, holes = np.empty((2, len(distinct))), []
+    for first in range(0, len(distinct), CHUNK):
+        chunk = distinct[first : first + CHUNK, None]
+        counts, law = chunk.real, kind(chunk.imag)
+        above = _Runs(counts, law, cl, +1)
+        falling, rising = ([end - law.floor for end in side.accepted()] for side in (_Runs(counts, law, cl, -1), above))
+        lower = np.fmin(np.fmin.reduce(falling[1], axis=1), np.maximum(counts - law.floor, 0)[:, 0])
+        upper = np.fmax.reduce(rising[1], axis=1)
+        if monotone:
+            upper = np.maximum(upper, above.highest_at_larger_background())
+        elif not pairs.ndim:
+            holes = sorted(_holes(*falling) + _holes(*rising))
+        ends[:, first : first + CHUNK] = lower, upper
+    return ends[0][index], ends[1][index], holes
+
+
+def poisson(n: Any, background: Any, cl: float, monotone: bool = True) -> Limits:
+    """The limits on the signal.
 
     With `monotone`, as in the published tables, the upper limit is the largest at this or any larger background.
     """
-    check_level(cl)
-    n, background = np.broadcast_arrays(np.asarray(n, dtype=float), np.asarray(background, dtype=float))
-    (counts, b), index = np.unique([n.ravel(), background.ravel()], axis=1, return_inverse=True)
-    lower, upper, holes = np.empty(len(b)), np.empty(len(b)), []
-    for first in range(0, len(b), 1024):
-        rows = slice(first, first + 1024)
-        below, above = _Runs(counts[rows], b[rows], cl, -1), _Runs(counts[rows], b[rows], cl, +1)
-        (below_start, below_stop), (above_start, above_stop) = below.accepted(), above.accepted()
-        lower[rows] = np.fmin(np.fmin.reduce(below_stop, axis=1), np.maximum(counts, b)[rows]) - b[rows]
-        upper[rows] = np.fmax.reduce(above_stop, axis=1) - b[rows]
-        if monotone:
-            upper[rows] = np.maximum(upper[rows], above.highest_at_larger_background())
-        elif not n.ndim:
-            holes = sorted(_holes(below_start[0], below_stop[0], b[0]) + _holes(above_start[0], above_stop[0], b[0]))
-    return lower[index].reshape(n.shape), upper[index].reshape(n.shape), holes
+    return _limits(n, background, _Poisson, cl, monotone)
+
+
+def binomial(k: Any, n: Any, cl: float) -> Limits:
+    """The limits on the probability behind k successes in n trials."""
+    (lower, upper, holes), trials = _limits(k, n, _Binomial, cl, False), np.maximum(n, 1)
+    holes = [(float(low / trials), float(high / trials)) for low, high in holes]
+    return lower / trials, np.where(np.equal(k, n), 1.0, upper / trials), holes
 
 
 def gaussian(x: Any, cl: float) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from numpy.polynomial import legendre
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
-from hepinfer.stats.roots import bisect
+from hepinfer.stats.roots import bisect, false_position
 
 ORDER = 16  # of the polynomial on each panel of a density
 FAINT = 3e-5  # the share of a density, in each doubling of the distance, below which an endless tail is cut
@@ -134,14 +134,7 @@ class Density:
         def pieces(level: float) -> Array:
             change = np.flatnonzero(np.diff(heights > level, prepend=False, append=False))
             before, after = np.maximum(change - 1, 0), np.minimum(change, len(grid) - 1)
-            low, high, below, above = grid[before], grid[after], heights[before] - level, heights[after] - level
-            for _ in range(8):  # false position, in cells so small that the density is nearly straight
-                edges = low + (high - low) * np.divide(below, below - above, out=0 * low, where=below != above)
-                excess = self.pdf(edges) - level
-                same = (excess > 0) == (below > 0)
-                low, below = np.where(same, edges, low), np.where(same, excess, below)
-                high, above = np.where(same, high, edges), np.where(same, above, excess)
-            return edges.reshape(-1, 2)
+            return false_position(lambda x: self.pdf(x) - level, grid[before], grid[after]).reshape(-1, 2)
 
         def surplus(log_level: float) -> float:
             return float(np.diff(self.cdf(pieces(math.exp(log_level)))).sum()) - probability

@@ -66,6 +66,15 @@ def test_the_general_construction_equals_the_closed_form(n, background, cl):
     assert np.ravel(general.holes) == pytest.approx(np.ravel(closed.holes), abs=1e-6)
 
 
+@settings(max_examples=8)
+@given(st.integers(0, 60), st.integers(0, 60), levels)
+def test_the_general_construction_equals_the_closed_form_for_fractions(passed, failed, cl):
+    model = hi.binomial(passed, passed + failed)
+    assert ends(hi.interval(model, "neyman", cl)) == pytest.approx(
+        ends(hi.interval(model, "feldman-cousins", cl)), abs=1e-8
+    )
+
+
 @pytest.mark.parametrize(("n", "cl"), [(0, 0.68), (1, 0.99), (4, 0.9)])
 def test_the_published_limit_is_the_supremum_over_larger_backgrounds(n, cl):
     background = np.linspace(0, 30, 1501)

@@ -75,7 +75,11 @@ def belt(
         quantity = outcomes.data[:, 0] if single else outcomes.estimate
         discrete = discrete and not np.any(quantity % 1)
         inside = quantity[accepted & (outcomes.probability > 0)]
-        rows.append((inside.min(), inside.max(), outcomes.probability[accepted].sum()))
+        ends = np.array([inside.min(), inside.max()])
+        law = None if construction.toys else model.distribution(model.parameters.vector({model.poi: value}))
+        if law is not None:  # the outermost cells stand for the whole tails
+            ends = np.where(accepted[[0, -1]], law.ppf(np.array([0.0, 1.0])), ends)
+        rows.append((*ends, outcomes.probability[accepted].sum()))
     lowest, highest, probability = np.reshape(rows, (-1, 3)).T
     best = model.data if single else construction.profile.best.values[0, construction.profile.indices]
     return Belt(

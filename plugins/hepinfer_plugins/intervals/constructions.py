@@ -35,6 +35,13 @@ def _in_closed_form(model: hi.Model, cl: float, monotone: bool) -> hi.Interval |
         lower, upper, holes = closed_form.poisson(count.measurement.observed, count.intercept, cl, monotone)
         holes = [(low / float(count.slope), high / float(count.slope)) for low, high in holes]
         return hi.Interval(lower=lower / count.slope, upper=upper / count.slope, holes=tuple(holes), calculator="exact")
+    if (found := simple(model, hi.measured.Binomial)) and found.is_unrestricted and found.is_whole:
+        law = found.measurement
+        lower, upper, holes = closed_form.binomial(law.observed, law.trials, cl)
+        holes = [(float(law.parameter(low)), float(law.parameter(high))) for low, high in holes]
+        return hi.Interval(
+            lower=law.parameter(lower), upper=law.parameter(upper), holes=tuple(holes), calculator="exact"
+        )
     if (found := simple(model, hi.measured.Gaussian)) and math.isfinite(found.lower) and math.isinf(found.upper):
         floor, sigma = found.slope * found.lower + found.intercept, found.measurement.sigma
         lower, upper = closed_form.gaussian((found.measurement.observed - floor) / sigma, cl)

@@ -23,13 +23,15 @@ def _threshold(cl: float, side: str) -> float:
 
 def profile(model: hi.Model, cl: float, side: str = "central", minimizer: str = "auto") -> hi.Interval:
     """The values at which -2 ln λ is within the χ² quantile, measured from the best allowed fit."""
+    if reason := getattr(model, "profile_refusal", ""):
+        raise hi.UnsupportedError(reason)
     likelihood, rise, allowed = (
         hi.Profile(model, minimizer=minimizer),
         _threshold(cl, side),
         model.parameters[model.poi],
     )
-    lower = allowed.lower if side == "upper" else hi.profile_end(likelihood, rise, -1)
-    upper = allowed.upper if side == "lower" else hi.profile_end(likelihood, rise, +1)
+    lower = allowed.lower if side == "upper" else hi.profile_crossing(likelihood, rise, -1)
+    upper = allowed.upper if side == "lower" else hi.profile_crossing(likelihood, rise, +1)
     estimate = float(likelihood.best.values[0, likelihood.indices[0]])
     return hi.Interval(estimate=estimate, lower=lower, upper=upper, calculator="asymptotic")
 
@@ -72,7 +74,7 @@ def rolke(model: hi.Model, cl: float, bounded: bool = False) -> hi.Interval:
         excluded, excess = likelihood.delta(0.0)[0] > rise, likelihood.best.values[0, 0] > 0
         if excluded and not excess:
             return 0.0, 0.0
-        return hi.profile_end(likelihood, rise, -1) if excluded else 0.0, hi.profile_end(likelihood, rise, +1)
+        return hi.profile_crossing(likelihood, rise, -1) if excluded else 0.0, hi.profile_crossing(likelihood, rise, +1)
 
     count = observed = float(model.data[0])
     if (found := ends(count))[1] <= 0:

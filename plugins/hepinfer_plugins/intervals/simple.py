@@ -34,6 +34,11 @@ class Simple(NamedTuple):
         return self.lower == 0 and self.upper == math.inf
 
     @property
+    def is_unrestricted(self) -> bool:
+        """Whether mu may be anything that the measurement can describe."""
+        return (self.lower, self.upper) == self.measurement.domain
+
+    @property
     def is_whole(self) -> bool:
         """Whether counts are whole numbers, which those of Asimov data are not."""
         return not (self.measurement.discrete and np.any(self.measurement.observed % 1))

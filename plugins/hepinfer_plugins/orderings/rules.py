@@ -44,7 +44,7 @@ def _estimates(outcomes: hi.Outcomes) -> Array:
 def _one_sigma_inside(model: hi.Model, bound: float, inwards: int) -> float:
     with contextlib.suppress(hi.UnsupportedError):  # expected data keep the ordering independent of the observed ones
         model = model.replace(data=model.expected_data(model.parameters.vector({model.poi: bound})))
-    inside = hi.profile_end(hi.Profile(model), 1.0, inwards)
+    inside = hi.profile_crossing(hi.Profile(model), 1.0, inwards)
     return inside if np.isfinite(inside) else bound + inwards
 
 
