@@ -5,6 +5,7 @@ Each name is imported on first use. This package translates ROOT's conventions a
 
 import importlib
 import sys
+import types
 from typing import Any
 
 _MODULES = {
@@ -17,7 +18,7 @@ _MODULES = {
     "files": "TDirectoryFile TFile TKey",
     "fits.fractions": "TFractionFitter",
     "fits.minuit": "TMinuit",
-    "fits.result": "TFitResult TFitResultPtr",
+    "fits.result": "TFitResult TFitResultPtr TVirtualFitter",
     "functions": "TF1 TF2",
     "generators": "TRandom TRandom2 TRandom3 gRandom",
     "graphs": "TGraph TGraphAsymmErrors TGraphErrors TMultiGraph",
@@ -33,22 +34,35 @@ _MODULES = {
     "vectors": "TLorentzVector TVector2 TVector3",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-_SYNONYMS = {"TObjArray": "TList"}
+_SYNONYMS = {"TObjArray": "TList", "TFormula": "TF1", "TArrayD": "TVectorD"}
 _NATIVE = {
     "Roo": "build the model with hi.binned or hi.unbinned, or read it with hi.load",
     "RDataFrame": "fill histograms with hi.fill, or read arrays with hi.columns",
     "TTreeReader": "loop over the tree itself (for event in tree), or use SetBranchAddress",
+    "TRatioPlot": "divide the histograms and draw the ratio in a second pad",
+    "TF1Conv": "write the convolution as a Python function, or use hi.shapes",
+    "TF1NormSum": "write the sum with normalised shapes such as gausn, or use hi.shapes",
     "TUnfold": "use hi.unfold with the method 'tikhonov'",
+    "Double": "pass ROOT.Ref() or ctypes.c_double(), and read its .value",
     "TLimit": "use hi.limit",
-    "TVirtualFitter": "take the covariance and confidence intervals from the TFitResult that Fit returns",
+    "gMinuit": "take the covariance and the status from the TFitResult that Fit returns",
     "gInterpreter": "there is no C++ interpreter; translate the code with `hepinfer port`",
 }
 
 kTRUE, kFALSE, nullptr = True, False, None
+kPrint, kInfo, kWarning, kError, kBreak, kSysError, kFatal = range(0, 7000, 1000)
+gErrorIgnoreLevel = kPrint  # errors are exceptions here, and warnings are Python's
+PyConfig = types.SimpleNamespace()  # PyROOT's start-up settings have nothing to act on
 ROOT = sys.modules[__name__]  # for ROOT.ROOT.Math
 
 
+def SetOwnership(item: Any, owned: bool) -> None:
+    """Python's references decide how long an object lives."""
+
+
 def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return __dir__()
     if name.startswith("_"):
         raise AttributeError(name)
     if (own := _SYNONYMS.get(name, name)) in _HOMES:
@@ -64,9 +78,18 @@ def __getattr__(name: str) -> Any:
     advice = next((text for start, text in _NATIVE.items() if name.startswith(start)), None)
     if advice and not name.startswith("RooUnfold"):
         raise Missing(f"hepinfer.root has no {name}; {advice}")
-    raise missing("", name, __dir__())
+    raise missing("", name, __dir__)
 
 
 def __dir__() -> list[str]:
     graphics = importlib.import_module(f"{__name__}.graphics")
-    return sorted({*_HOMES, *_SYNONYMS, *graphics.NAMES, "kTRUE", "kFALSE", "nullptr"})
+    return sorted(
+        {
+            *_HOMES,
+            *_SYNONYMS,
+            *graphics.NAMES,
+            *(name for name in globals() if name[0] == "k"),
+            "nullptr",
+            "SetOwnership",
+        }
+    )

@@ -2,7 +2,8 @@
 
 import copy
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
 from hepinfer.errors import InputError, UnsupportedError, unknown
@@ -14,24 +15,45 @@ class Missing(UnsupportedError, AttributeError):
     """ROOT may have this name, but this layer does not."""
 
 
-def missing(owner: str, name: str, known: Iterable[str]) -> Missing:
-    public = [each for each in known if not each.startswith("_")]
-    hint = unknown("name", name, public).partition("; ")[2]
-    return Missing(f"hepinfer.root has no {f'{owner}::' if owner else ''}{name}; {hint}")
+class _Hint:
+    """A message that is worked out only if it is shown, since `hasattr` asks for missing names all the time."""
+
+    def __init__(self, owner: str, name: str, known: Callable[[], Iterable[str]]) -> None:
+        self._owner, self._name, self._known = owner, name, known
+
+    def __str__(self) -> str:
+        hint = unknown("name", self._name, (each for each in self._known() if each[0] != "_")).partition("; ")[2]
+        return f"hepinfer.root has no {f'{self._owner}::' if self._owner else ''}{self._name}; {hint}"
+
+    def __reduce__(self) -> Any:
+        return str, (str(self),)
+
+    __repr__ = __str__
+
+
+def missing(owner: str, name: str, known: Callable[[], Iterable[str]] | list[str]) -> Missing:
+    return Missing(_Hint(owner, name, known if callable(known) else known.copy))
+
+
+def with_defaults(given: Any, *defaults: Any) -> tuple[Any, ...]:
+    """Optional trailing arguments."""
+    if len(given) > len(defaults):
+        raise InputError(f"there are more arguments than expected: {tuple(given[len(defaults) :])!r}")
+    return (*given, *defaults[len(given) :])
 
 
 class Strict(type):
     """Gives a missing static method or constant the same error as a missing method."""
 
     def __getattr__(cls, name: str) -> Any:
-        raise AttributeError(name) if name.startswith("_") else missing(cls.__name__, name, dir(cls))
+        raise AttributeError(name) if name.startswith("_") else missing(cls.__name__, name, lambda: dir(cls))
 
 
 class Checked(metaclass=Strict):
     """Says that a method is missing, and which is nearest."""
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name) if name.startswith("_") else missing(type(self).__name__, name, dir(self))
+        raise AttributeError(name) if name.startswith("_") else missing(type(self).__name__, name, lambda: dir(self))
 
 
 def parse_options(text: str | None, known: Iterable[str], where: str) -> set[str]:
@@ -108,6 +130,17 @@ def doubles(pointer: Any, count: int | None = None) -> Any:
     return values[:count]
 
 
+@dataclass(frozen=True)
+class TClass:
+    kind: type
+
+    def GetName(self) -> str:
+        return self.kind.__name__
+
+    def InheritsFrom(self, other: "str | TClass") -> bool:
+        return any(other in (TClass(base), base.__name__) for base in self.kind.__mro__)
+
+
 class TObject(Checked):
     kSingleKey, kOverwrite, kWriteDelete = 1, 2, 4
     kCanDelete, kMustCleanup = 1, 8
@@ -124,14 +157,14 @@ class TObject(Checked):
         return next(kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("hepinfer.root"))
 
     @classmethod
-    def Class(cls) -> type:
-        return cls
+    def Class(cls) -> TClass:
+        return TClass(cls)
 
-    def IsA(self) -> type:
-        return type(self)
+    def IsA(self) -> TClass:
+        return TClass(type(self))
 
-    def InheritsFrom(self, kind: str | type) -> bool:
-        return any(kind in (base, base.__name__) for base in type(self).__mro__)
+    def InheritsFrom(self, kind: str | TClass) -> bool:
+        return self.IsA().InheritsFrom(kind)
 
     def IsZombie(self) -> bool:
         return False
@@ -152,10 +185,10 @@ class TObject(Checked):
         """Python frees the object once nothing refers to it."""
 
     def Draw(self, option: str = "") -> None:
-        from hepinfer.root import graphics
+        from hepinfer.root.graphics.pads import draw
 
         self._draw_option = str(option)
-        graphics.draw(self, str(option))
+        draw(self, str(option))
 
     def GetDrawOption(self) -> str:
         return self._draw_option

@@ -185,6 +185,9 @@ class Attached(TNamed):
     def AddDirectoryStatus() -> bool:
         return Attached._attaching
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_directory"}
+
     def _attach(self, replace: bool = True) -> None:
         if Attached._attaching:
             self._directory = current()

@@ -87,6 +87,7 @@ class TEfficiency(Attached, TAttLine, TAttFill, TAttMarker):
             histogram.SetName(self._name + suffix)
             histogram.SetBins(*binning)
         self.SetTitle(second)
+        self._attach()
 
     @staticmethod
     def CheckConsistency(passed: TH1, total: TH1, option: str = "") -> bool:
@@ -213,9 +214,8 @@ class TEfficiency(Attached, TAttLine, TAttFill, TAttMarker):
                 value = mode if self.TestBit(self.kPosteriorMode) else a / (a + b)
                 lower, upper = _bayesian(a, b, self._cl, self.TestBit(self.kShortestInterval))
                 if self.UsesWeights():  # an empty bin has no effective count: NaN ± 0, as in ROOT
-                    return np.where(squares > 0, value, np.nan), *np.where(
-                        squares > 0, [value - lower, upper - value], 0
-                    )
+                    below, above = np.where(squares > 0, [value - lower, upper - value], 0)
+                    return np.where(squares > 0, value, np.nan), below, above
             elif self.UsesWeights():
                 error = np.sqrt(np.maximum(passed_squares * (1 - 2 * value) + squares * value**2, 0)) / np.abs(total)
                 half = np.where(total != 0, special.ndtri((1 + self._cl) / 2) * error, 1.0)

@@ -4,11 +4,12 @@ import atexit
 import copy
 import os
 import shutil
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, Self
 
-from hepinfer.errors import FileError, UnsupportedError, unknown
+from hepinfer.errors import FileError, HepinferWarning, UnsupportedError, unknown
 from hepinfer.io.atomic import atomic_path
 from hepinfer.io.rootfile import open_root, reading
 from hepinfer.root import stored
@@ -130,9 +131,12 @@ class TDirectoryFile(TDirectory):
         """Write all that is in memory in this directory and those below it."""
         count = 0
         for folder in self._tree_of_folders():
-            for items in folder._objects.values():
-                if not isinstance(items[0], TTree) or items[0].is_being_filled:
-                    count += folder.WriteTObject(items[0])
+            for item, *_ in folder._objects.values():
+                try:
+                    if not isinstance(item, TTree) or item.is_being_filled:
+                        count += folder.WriteTObject(item)
+                except UnsupportedError as error:  # which must not cost the user all the rest
+                    warnings.warn(f"{item.GetName()} is left out: {error}", HepinferWarning, stacklevel=2)
         self._file.Flush()
         return count
 

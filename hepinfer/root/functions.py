@@ -11,7 +11,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.root.axis import TAxis
-from hepinfer.root.base import NOT_SET, doubles, is_null, parse_options, store_array, store_each
+from hepinfer.root.base import NOT_SET, doubles, is_null, parse_options, store_array, store_each, with_defaults
 from hepinfer.root.directories import gROOT
 from hepinfer.root.generators import TRandom, chosen
 from hepinfer.root.parameters import Parametrised
@@ -214,7 +214,8 @@ class TF1(Parametrised):
         """ROOT's table: the cumulative share at Npx edges, and a parabola through each cell's ends and middle."""
         options, (low, high) = parse_options(option, "LOG LIN", "TF1::GetRandom"), self.ranges[0]
         logarithmic = low > 0 and ("LOG" in options or (high / low > self._points and "LIN" not in options))
-        knots = np.linspace(*(np.log10([low, high]) if logarithmic else (low, high)), 2 * self._points + 1)
+        ends = (math.log10(low), math.log10(high)) if logarithmic else (low, high)
+        knots = np.linspace(*ends, 2 * self._points + 1)
         sums = self._cumulative(10**knots if logarithmic else knots)
         shares, step = sums / sums[-1], knots[2] - knots[0]
         whole, half = np.diff(shares[::2]), shares[1::2] - shares[:-1:2]
@@ -227,7 +228,7 @@ class TF1(Parametrised):
         ends, generator, option = arguments, None, ""
         if arguments:
             ends, others = (arguments[:2], arguments[2:]) if np.isscalar(arguments[0]) else ((), arguments)
-            generator, option = (*others, *(None, "")[len(others) :])
+            generator, option = with_defaults(others, None, "")
         shares, cells, logarithmic = self._cached_table(self._parabolas, option or "")
         low, high, first, last = -math.inf, math.inf, 0.0, 1.0
         if ends:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hepinfer.errors import InputError
 from hepinfer.expressions.rootmath import ROOT_MATH
-from hepinfer.root.base import Checked, doubles, parse_options, store_each
+from hepinfer.root.base import Checked, doubles, parse_options, store_each, with_defaults
 from hepinfer.stats import classic_tests
 
 
@@ -28,8 +28,8 @@ class GoFTest(Checked):
 
     def SetDistribution(self, kind: int, parameters: Any = ()) -> None:
         """(mean, sigma), (mean, sigma) of the logarithm, or (rate). They default to the standard ones."""
-        first, second = (*map(float, parameters), *(float(kind == self.kExponential), 1.0)[len(parameters) :])
-        laws = {
+        first, second = with_defaults(parameters, float(kind == self.kExponential), 1.0)
+        laws: dict[int, Any] = {
             self.kGaussian: ("normal_cdf", second, first),
             self.kLogNormal: ("lognormal_cdf", first, second),
             self.kExponential: ("exponential_cdf", first),

@@ -67,10 +67,10 @@ class Points(TNamed):
 
     GetMinimumStored, GetMaximumStored = GetMinimum, GetMaximum
 
-    def Fit(self, function: Any, option: str = "", drawing: str = "", low: float = 0, high: float = 0) -> "TFitResult":
+    def Fit(self, function: Any, option: str = "", goption: str = "", xmin: float = 0, xmax: float = 0) -> "TFitResult":
         from hepinfer.root.fits.fitting import fit_graph
 
-        return fit_graph(self, function, option, drawing, (low, high))
+        return fit_graph(self, function, option, goption, (xmin, xmax))
 
     def Chisquare(self, function: Any, option: str = "") -> float:
         from hepinfer.root.fits.costs import graph_cost
@@ -226,6 +226,14 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
             row, errors = (X, [X_LOW, X_HIGH]) if letter == "X" else (Y, [Y_LOW, Y_HIGH])
             self._table[row] *= factor
             self._table[errors] = abs(factor) * self._table[errors[:: -1 if factor < 0 else 1]]
+
+    def Apply(self, function: Any) -> None:
+        """Replace y by function(x, y), and carry the errors along."""
+        x, y, _, _, below, above = table = self.table()
+        lowest, middle, highest = (function.sample(x, y + shift) for shift in (-below, 0, above))
+        table[Y], table[Y_LOW], table[Y_HIGH] = middle, np.abs(middle - lowest), np.abs(highest - middle)
+        if len(self._GIVEN) == 4:
+            table[Y_LOW] = np.abs(highest - lowest) / 2
 
     def Eval(self, x: float, spline: Any = None, option: str = "") -> float:
         """Linear between the points and beyond them, or with "S" a cubic spline."""

@@ -31,7 +31,7 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
     shape = ""  # "gaus", "expo" or "landau" if the formula is just that, so that a fit can find its own start
     covariance: Array | None = None  # of the last fit
 
-    def __init__(self, name: Any = "", definition: Any = "0", *numbers: Any) -> None:
+    def __init__(self, name: Any = "", definition: Any = "0", *numbers: Any, npar: int = 0) -> None:
         """After the name and the definition: the range of each axis, then a function's number of parameters."""
         if isinstance(name, Parametrised):
             vars(self).update(vars(copy.deepcopy(name)))
@@ -43,7 +43,7 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
         if isinstance(definition, str):
             start = self._read(definition, rest)
         elif callable(definition):
-            self.python, start = PythonFunction(definition), [0.0] * int(rest[0] if rest else 0)
+            self.python, start = PythonFunction(definition), [0.0] * int(rest[0] if rest else npar)
             self.names = [f"p{k}" for k in range(len(start))]
         else:
             raise InputError(f"a {self.ClassName()} needs a formula or a function after its name, not {definition!r}")

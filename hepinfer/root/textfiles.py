@@ -1,6 +1,7 @@
 """Columns of numbers in a text file, for TGraph and TTree::ReadFile."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import FileError
 
+_NUMBER = re.compile(r"[-+.,]*\d[-+.,\deE]*")
+
 
 def _fields(line: str) -> list[str]:
     """Beside semicolons, tabs or blanks, a comma between digits is a decimal one."""
-    line = line.replace('"', "").replace("\u2212", "-")
+    line = unicodedata.normalize("NFKC", line).replace('"', "").replace("\u2212", "-")
     for separator in (";", r"\|", "\t", r",\s+|\s+,", r"\s+"):
         if len(fields := re.split(separator, line)) > 1:
             return [field.strip() for field in fields if field.strip() or separator != "\t"]
@@ -33,7 +36,7 @@ def read_table(path: Any) -> tuple[str, Array]:
             rows.append([float(field.replace(",", ".")) for field in _fields(line)])
             marks |= set("".join(_fields(line))) & set(".,")
         except ValueError:
-            if rows or re.match(r'[-+."]*\d[\d.,eE+-]*"?[\s,;|]+"?[-+.]*\d', line):
+            if rows or 2 * sum(bool(_NUMBER.fullmatch(field)) for field in _fields(line)) >= len(_fields(line)):
                 raise FileError(f"{path}: line {number} is not a row of numbers: {line[:60]!r}") from None
             heading = line
         if len(marks) > 1:
@@ -48,11 +51,10 @@ def read_table(path: Any) -> tuple[str, Array]:
 def read_columns(path: Any, most: int, scan_format: str = "", delimiters: str = "") -> list[Array]:
     """A graph's arrays. Of the scanf format only the columns count, where %* passes over one."""
     table = read_table(path)[1].T
-    taken = [at for at, star in enumerate(re.findall(r"%(\*?)", scan_format)) if not star] or range(
-        min(most, len(table))
-    )
+    taken = [at for at, star in enumerate(re.findall(r"%(\*?)", scan_format)) if not star] or range(most)
     if len(taken) < 2 or taken[-1] >= len(table):
-        raise FileError(f"{path} has {len(table)} columns, which is too few")
+        hint = '; for x, y and the error of y, give the format "%lg %lg %lg"' if most > 2 else ""
+        raise FileError(f"{path} has {len(table)} columns, which is too few{hint}")
     columns = [table[at] for at in taken]
     if most > 2 and len(columns) == most // 2 + 1:  # errors in y only
         columns[2:2] = [0 * columns[0]] * (most // 2 - 1)

@@ -1,6 +1,7 @@
 """TMath and ROOT::Math for single numbers, on the functions that formulas use."""
 
 import bisect
+import importlib
 import math
 import sys
 from collections.abc import Callable
@@ -12,6 +13,11 @@ from hepinfer.expressions import functions
 from hepinfer.root.base import Checked, doubles, missing, parse_options, store_array
 
 Function = Callable[..., Any]
+_CLASSES = {
+    "GoFTest": "goodness",
+    **dict.fromkeys(("Factory", "Functor", "Minimizer"), "fits.minimizer"),
+    **{f"{kind}Vector": "vectors" for kind in ("PtEtaPhiM", "PtEtaPhiE", "PxPyPzE", "PxPyPzM", "XYZT")},
+}
 _WHOLE = {"Nint", "FloorNint", "CeilNint"}
 _TRUTH = {"IsNaN", "Finite"}
 
@@ -56,7 +62,7 @@ class Namespace(type):
         elif name in (special := cls._special()):
             found = on_numbers(special[name])
         else:
-            raise missing(cls.prefix[:-2], name, dir(cls))
+            raise missing(cls.prefix[:-2], name, lambda: dir(cls))
         setattr(cls, name, staticmethod(found))
         return found
 
@@ -191,10 +197,8 @@ class MinimizerOptions(Checked):
 
 class _MathNamespace(Namespace):
     def __getattr__(cls, name: str) -> Any:
-        if name == "GoFTest":
-            from hepinfer.root.goodness import GoFTest
-
-            return GoFTest
+        if name in _CLASSES:
+            return getattr(importlib.import_module(f"hepinfer.root.{_CLASSES[name]}"), name)
         return super().__getattr__(name)
 
 

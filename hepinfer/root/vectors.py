@@ -291,3 +291,24 @@ class TLorentzVector(_Spatial):
     def Print(self, option: str = "") -> None:
         polar = ",".join(f"{value:f}" for value in (self.P(), self.Eta(), self.Phi(), self.E()))
         print(f"(x,y,z,t)=({','.join(f'{value:f}' for value in self._c)}) (P,eta,phi,E)=({polar})")
+
+
+def _generic(name: str, setter: str) -> type:
+    """One of ROOT::Math's four-vectors, which differ in the arguments that make them and also have lower-case names."""
+
+    def set_coordinates(self: TLorentzVector, *values: Any) -> None:
+        TLorentzVector.__init__(self, *values[: len(values) == 1])
+        if len(values) == 4:
+            getattr(self, setter)(*values)
+
+    names = {"mass": "M", "energy": "E"} | {
+        each.lower(): each for each in ("Pt", "Eta", "Phi", "Px", "Py", "Pz", "Theta")
+    }
+    members = {own: getattr(TLorentzVector, other) for own, other in names.items()}
+    return type(name, (TLorentzVector,), members | dict.fromkeys(("__init__", "SetCoordinates"), set_coordinates))
+
+
+PtEtaPhiMVector = _generic("PtEtaPhiMVector", "SetPtEtaPhiM")
+PtEtaPhiEVector = _generic("PtEtaPhiEVector", "SetPtEtaPhiE")
+PxPyPzMVector = _generic("PxPyPzMVector", "SetXYZM")
+PxPyPzEVector = XYZTVector = _generic("PxPyPzEVector", "SetXYZT")

@@ -295,6 +295,22 @@ def fits(ROOT):
     yield "plane", fitted(surface.Fit(ROOT.TF2("tilt", "[0]+[1]*x+[2]*x*y", 0, 4, -1, 2), "QSN"))
 
 
+@scenario(0.02)
+def after_fits(ROOT):
+    h = peak(ROOT, "banded")
+    h.Fit("pol2", "Q0")
+    band = ROOT.TGraphErrors(2, array("d", [-1, 4]), array("d", [0, 0]))
+    ROOT.TVirtualFitter.GetFitter().GetConfidenceIntervals(band, 0.68)
+    yield "band", [*band.GetY(), *band.GetEY()]
+    h, random = ROOT.TH2D("sliced", "", 3, 0, 3, 20, -2, 8), ROOT.TRandom3(6)
+    for _ in range(2000):
+        x = random.Uniform(3)
+        h.Fill(x, x + sum(random.Rndm() for _ in range(6)) - 2)
+    h.FitSlicesY()
+    for suffix in ("1", "2", "chi2"):
+        yield suffix, summary(ROOT.gDirectory.Get(f"sliced_{suffix}"))[: 5 if suffix == "chi2" else 10]
+
+
 @scenario(1e-3)
 def graphs(ROOT):
     x, y, errors = (
@@ -371,6 +387,17 @@ def minuit(ROOT):
     fitter.Command("SET PAR 2 0.45")
     fitter.Migrad()
     yield "again", state(fitter)
+    minimizer = ROOT.Math.Factory.CreateMinimizer("Minuit2", "Migrad")
+    valley = ROOT.Math.Functor(rosenbrock, 2)
+    minimizer.SetFunction(valley)
+    minimizer.SetVariable(0, "x", -1, 0.01)
+    minimizer.SetLowerLimitedVariable(1, "y", 1.2, 0.01, -5)
+    yield "minimizer", [minimizer.Minimize(), minimizer.Status(), minimizer.X()[0], minimizer.X()[1]]
+    yield "its minos", outputs(minimizer.GetMinosError, 2, 0)
+
+
+def rosenbrock(x):
+    return 100 * (x[1] - x[0] ** 2) ** 2 + 25 * (1 - x[0]) ** 2
 
 
 @scenario()
@@ -386,6 +413,8 @@ def four_vectors(ROOT):
     a.RotateX(0.3)
     a.Rotate(1.1, ROOT.TVector3(1, 2, 3))
     yield "moved", described(a)
+    pair = ROOT.Math.PtEtaPhiMVector(30, 1, 2, 0.1) + ROOT.Math.PxPyPzEVector(1, 2, 3, 9)
+    yield "generic", [pair.M(), pair.pt(), pair.Rapidity()]
     cross = a.Vect().Cross(b.Vect()).Unit()
     yield "cross", [cross.X(), cross.Y(), cross.Z(), ROOT.TLorentzVector(0, 0, 3, 5).Eta()]
 

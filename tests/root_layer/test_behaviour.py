@@ -191,6 +191,25 @@ def test_constant_fits_give_the_three_means():
     assert found == approx([stats.hmean(counts), counts.mean(), np.sqrt((counts**2).mean())], rel=1e-3)
 
 
+@pytest.mark.parametrize(("option", "weight"), [("L", 1), ("WL", 1.7)])
+def test_likelihood_errors_of_strongly_correlated_parameters(option, weight):
+    x = np.random.default_rng(1).beta(2, 2, 10_000)
+    histogram, parabola = ROOT.TH1D("h", "", 70, 0, 1), ROOT.TF1("f", "pol2")
+    histogram.FillN(len(x), x, np.full(len(x), weight))
+    result, centres = histogram.Fit(parabola, "QNS" + option), histogram.GetXaxis().centres()[1:-1]
+    slopes = np.vander(centres, 3, increasing=True) / parabola.sample(centres)[:, None]
+    exact = weight * np.linalg.inv(slopes.T * histogram.values() @ slopes)
+    assert result.Errors() == approx(np.sqrt(np.diag(exact)), rel=0.011)
+
+
+def test_a_line_that_ends_at_zero_in_an_empty_bin_keeps_its_errors():
+    histogram = ROOT.TH1D("h", "", 6, 0, 6)
+    histogram.SetContent([0, 20, 15, 13, 9, 6, 0, 0])
+    result = histogram.Fit("pol1", "QNSL")
+    assert result.FittedFunction().Eval(5.5) == approx(0, abs=0.01)
+    assert result.IsValid() and result.GetConfidenceIntervals(0.68)[5] > 1
+
+
 def test_minos_follows_rescaled_errors():
     result = ROOT.TGraph([1, 2, 3, 4], [10, 35, 41, 70]).Fit("pol1", "QNSE")
     assert [result.UpperError(0), -result.LowerError(1)] == approx([result.ParError(0), result.ParError(1)], rel=0.01)

@@ -92,6 +92,15 @@ def test_what_is_written_is_saved_at_exit_as_it_was(tmp_path):
     assert hi.read_histogram(tmp_path / "a.root:h").sum().value == 1
 
 
+def test_an_object_that_cannot_be_written_does_not_stop_the_others(tmp_path):
+    with ROOT.TFile(tmp_path / "a.root", "NEW") as file, pytest.warns(hi.HepinferWarning, match="turn_on is left out"):
+        ROOT.TEfficiency("turn_on", "", 2, 0, 1)
+        ROOT.TH1D("h", "", 2, 0, 1)
+        file.Write()
+    (key,) = ROOT.TFile(tmp_path / "a.root").GetListOfKeys()
+    assert key.ReadObj().IsA().InheritsFrom(ROOT.TH1.Class())
+
+
 def test_refusals(written, tmp_path):
     with pytest.raises(OSError, match="no such file"):
         ROOT.TFile(tmp_path / "absent.root")
@@ -158,12 +167,13 @@ def test_structures_text_and_a_skim(tmp_path):
 )
 def test_text_files(text, tmp_path):
     (path := tmp_path / "points.txt").write_text(text, encoding="utf-8")
-    graph, tree = ROOT.TGraphErrors(str(path)), ROOT.TTree("t", "")
+    graph, tree = ROOT.TGraphErrors(str(path), "%lg %lg %lg"), ROOT.TTree("t", "")
     assert (list(graph.GetX()), list(graph.GetY()), list(graph.GetEY())) == ([1.5, 3], [2, 4.5], [0.1, 0.2])
     assert tree.ReadFile(path, "x/D:y:ey") == 2 and tree.GetMaximum("x*y") == 13.5
 
 
-def test_a_broken_text_file_names_its_line(tmp_path):
-    (path := tmp_path / "points.txt").write_text("1 2\n3 four\n")
+@pytest.mark.parametrize("text", ["1 2\n3 four\n", "x,y\nn/a,2\n3,4", "1 2\n3 4 5", "1.5 2\n1,200 3"])
+def test_a_broken_text_file_names_its_line(text, tmp_path):
+    (path := tmp_path / "points.txt").write_text(text)
     with pytest.raises(hi.FileError, match="line 2"):
         ROOT.TGraph(str(path))

@@ -1,21 +1,20 @@
 """TH1::Fit and TGraph::Fit: MIGRAD with ROOT's starts and steps, so that it also finds the minimum that ROOT finds."""
 
 import copy
-import dataclasses
 import warnings
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError, HepinferWarning, InputError
+from hepinfer.errors import HepinferWarning, InputError
 from hepinfer.root.base import parse_options
 from hepinfer.root.fits.costs import Cost, Range, graph_cost, histogram_cost
-from hepinfer.root.fits.result import TFitResult
+from hepinfer.root.fits.minimum import converge, likelihood_covariance, minuit_for
+from hepinfer.root.fits.result import TFitResult, TVirtualFitter
 from hepinfer.root.fits.starts import automatic_start, linear_solution
 from hepinfer.root.formulas import is_linear
 from hepinfer.root.functions import TF1, find_function
-from hepinfer.root.tmath import MinimizerOptions
 
 # C, G, M, SERIAL and MULTITHREAD choose how ROOT reaches the minimum, and do not move it.
 _SHARED = "Q V N 0 + S R W E B F C G M SERIAL MULTITHREAD"
@@ -27,48 +26,6 @@ def _steps(function: TF1, start: Array, lower: Array, upper: Array) -> Array:
     for room in (start - lower, upper - start):
         within = np.where((room > 0) & (room < 2 * within), room / 2, within)
     return np.where(function.errors > 0, function.errors, np.where(np.isfinite(upper - lower), within, steps))
-
-
-def minuit_for(cost: Any, start: Array, steps: Array, lower: Array, upper: Array, fixed: Array) -> Any:
-    """To be used with numpy's warnings off."""
-    from hepinfer.fitting.migrad import make_minuit
-
-    minuit = make_minuit(cost, np.clip(start, lower, upper), lower, upper, steps)
-    minuit.strategy, minuit.tol = MinimizerOptions.strategy, MinimizerOptions.tolerance
-    if fixed.any():
-        minuit.fixed = fixed.tolist()
-    return minuit
-
-
-def converge(minuit: Any) -> Array:
-    """Minimise and return the covariance.
-
-    HESSE checks the minimum, which MIGRAD can misjudge. MIGRAD's errors, which ROOT reports, stand if HESSE agrees.
-    """
-    for _ in range(4):
-        minuit.migrad(MinimizerOptions.calls or None)
-        estimate = None if minuit.covariance is None else np.array(minuit.covariance)
-        minuit.hesse()
-        if minuit.valid and minuit.fmin.edm < 10 * minuit.fmin.edm_goal:
-            break
-    if minuit.covariance is None:
-        return np.zeros((minuit.npar, minuit.npar))
-    exact = np.array(minuit.covariance)
-    agrees = estimate is not None and np.allclose(np.diag(estimate), np.diag(exact), rtol=0.02, atol=0)
-    return estimate if agrees else exact
-
-
-def _weighted_covariance(cost: Cost, minuit: Any, covariance: Array, bounds: tuple[Array, Array]) -> Array:
-    """The sandwich around the curvature of the likelihood in which each bin counts with its mean weight."""
-    mean = cost.variances.sum() / cost.observed.sum()
-    weights = np.divide(cost.variances, cost.observed, out=np.full(len(cost.observed), mean), where=cost.observed != 0)
-    weighted, fixed = dataclasses.replace(cost, weights=weights), cost.function.fixed
-    other = minuit_for(weighted, np.array(minuit.values), np.array(minuit.errors), *bounds, fixed).hesse()
-    if other.covariance is None:
-        raise FitError(f"the errors of the weighted fit of {cost.function.GetName()} cannot be computed")
-    free, sandwich = np.ix_(~fixed, ~fixed), np.zeros_like(covariance)
-    sandwich[free] = covariance[free] @ np.linalg.solve(np.array(other.covariance)[free], covariance[free])
-    return sandwich
 
 
 def _start_and_bounds(cost: Cost, options: set[str]) -> tuple[Array, Array, Array]:
@@ -91,12 +48,12 @@ def _minimise(cost: Cost, options: set[str]) -> TFitResult:
     if not free.any():
         return TFitResult(cost, start, covariance, "Linear / Migrad")
     if function.tree and is_linear(function.tree):
-        plain = cost.kind == "squares" and cost.x_errors is None and cost.upper_variances is None
+        is_exact = cost.kind == "squares" and cost.x_errors is None and cost.upper_variances is None
         typical = cost.variances[cost.variances > 0].mean() if cost.variances.any() else 1.0
         variances = np.where(cost.variances > 0, cost.variances, typical) if cost.kind == "squares" else None
         solved = linear_solution(cost, start, free, np.ones(len(cost.observed)) if variances is None else variances)
         if solved and ((lower < solved[0]) & (solved[0] < upper)).all():
-            if plain and "E" not in options:
+            if is_exact and "E" not in options:
                 covariance[np.ix_(free, free)] = solved[1]
                 return TFitResult(cost, solved[0], covariance, "Linear / Migrad")
             start = min(start, solved[0], key=lambda values: np.nan_to_num(cost(values), nan=np.inf))
@@ -105,19 +62,18 @@ def _minimise(cost: Cost, options: set[str]) -> TFitResult:
         return cost.terms(values).sum()
 
     minuit = minuit_for(total, start, _steps(function, start, lower, upper), lower, upper, ~free)
-    covariance = converge(minuit)
+    covariance = converge(minuit, total)
     automatic = np.isfinite(upper) & (function.limits[:, 0] >= function.limits[:, 1])
     if (automatic & (np.array(minuit.values) + np.array(minuit.errors) > upper)).any():
         upper = np.where(automatic, np.inf, upper)  # a limit that the user did not ask for must not bind
         minuit = minuit_for(total, np.array(minuit.values), np.array(minuit.errors), lower, upper, ~free)
-        covariance = converge(minuit)
+        covariance = converge(minuit, total)
+    values, plain = np.array(minuit.values), covariance
+    if "L" in options and minuit.valid:
+        covariance = likelihood_covariance(cost, values, covariance, weighted="W" in options)
+    result = TFitResult(cost, values, covariance, "Minuit2 / Migrad", minuit)
     if "E" in options and minuit.valid:
-        covariance = np.array(minuit.covariance)
-    if options >= {"W", "L"} and minuit.valid:
-        covariance = _weighted_covariance(cost, minuit, covariance, (lower, upper))
-    result = TFitResult(cost, np.array(minuit.values), covariance, "Minuit2 / Migrad", minuit)
-    if "E" in options and minuit.valid:
-        result.add_minos(minuit)
+        result.add_minos(minuit, plain if options & {"W", "WW", "P"} or cost.unknown_scale else None)
     return result
 
 
@@ -132,6 +88,7 @@ def _fit(data: Any, cost: Cost, options: set[str], drawing: str, shown: Range) -
         result = _minimise(cost, options)
     result.is_pointer = "S" in options
     result.update(function)
+    TVirtualFitter.last = result
     if not result.IsValid():
         message = f"the fit of {function.GetName()} to {data.GetName()} failed with status {result.Status()}"
         warnings.warn(message, HepinferWarning, stacklevel=4)

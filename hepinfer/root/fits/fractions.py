@@ -11,7 +11,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, InputError
 from hepinfer.root.base import TObject, parse_options, store_each
 from hepinfer.root.fits.costs import Cost
-from hepinfer.root.fits.fitting import converge, minuit_for
+from hepinfer.root.fits.minimum import converge, minuit_for
 from hepinfer.root.fits.result import TFitResult
 from hepinfer.root.functions import TF1
 from hepinfer.root.histograms.classes import TH1
@@ -106,7 +106,7 @@ class TFractionFitter(TObject):
         start = np.where((lower < start) & (start < upper), start, function.limits.mean(axis=1))
         with np.errstate(all="ignore"):
             self._minuit = minuit_for(self._fitted, start, np.full(len(start), 0.01), lower, upper, function.fixed)
-            covariance = converge(self._minuit)
+            covariance = converge(self._minuit, self._fitted)
         self._result = TFitResult(self._fitted, self._minuit.values, covariance, "Minuit2 / Migrad", self._minuit)
         if not self._quiet:
             self._result.Print()

@@ -9,7 +9,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, unknown
 from hepinfer.root.base import Ref, TNamed, doubles, store, store_array, store_each
-from hepinfer.root.fits.fitting import minuit_for
+from hepinfer.root.fits.minimum import minuit_for
 from hepinfer.root.fits.result import covariance_status_of, global_correlation
 
 FAILED = 4  # the status of a command that did not converge
@@ -37,13 +37,15 @@ class _Parameter:
 class TMinuit(TNamed):
     """Methods count parameters from 0, and commands such as "FIX 2" count them from 1."""
 
+    _verbosity = 0
+
     def __init__(self, capacity: int = 25) -> None:
         super().__init__("MINUIT", "The Minimization package")
         self._parameters: dict[int, _Parameter] = {}
         self._function: Callable[..., Any] | None = None
         self._minuit: Any = None  # None again whenever the problem changes
         self._covariance: Array | None = None
-        self._up, self._strategy, self._verbosity, self._calls = 1.0, 1, 0, 0
+        self._up, self._strategy, self._calls = 1.0, 1, 0
         self.fAmin, self.fEDM, self.fNfcn, self.fCstatu = 0.0, 0.0, 0, "UNDEFINED "
         self._status = self._covariance_status = 0
 

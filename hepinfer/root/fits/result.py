@@ -8,11 +8,11 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
-from hepinfer.root.base import TNamed, doubles, parse_options, store_array
+from hepinfer.root.base import Checked, TNamed, doubles, parse_options, store_array
 from hepinfer.root.fits.costs import Cost
 from hepinfer.root.functions import TF1
 from hepinfer.root.matrices import TMatrixDSym
-from hepinfer.root.tmath import Math, TMath
+from hepinfer.root.tmath import Math, MinimizerOptions, TMath
 
 
 def status_of(minuit: Any) -> int:
@@ -68,11 +68,11 @@ class TFitResult(TNamed):
         self._covariance = self._covariance * self._scale
         self.update(self._function)
 
-    def add_minos(self, minuit: Any) -> None:
-        """Where the errors were rescaled, MINOS follows the cost to the matching height."""
+    def add_minos(self, minuit: Any, plain: Array | None = None) -> None:
+        """Where the errors differ from the `plain` covariance, MINOS follows the cost to the matching height."""
         free = np.flatnonzero(~self._function.fixed).tolist()
-        ratios = np.diag(self._covariance)[free] / np.diag(np.array(minuit.covariance))[free]
-        for index, ratio in zip(free, ratios * minuit.errordef, strict=True):
+        for index in free:
+            ratio = 1.0 if plain is None else self._covariance[index, index] / plain[index, index]
             if not np.isclose(ratio, minuit.errordef):
                 minuit.errordef = ratio
             found = minuit.minos(index).merrors[minuit.parameters[index]]
@@ -239,7 +239,7 @@ class TFitResult(TNamed):
             self.PrintCovMatrix()
 
     def PrintCovMatrix(self, stream: Any = None) -> None:
-        free = np.flatnonzero(~self.FittedFunction().fixed)
+        free = np.flatnonzero(~self.FittedFunction().fixed).tolist()
         for title, matrix in (("Covariance", self._covariance), ("Correlation", correlations(self._covariance))):
             print(f"\n{title} Matrix:\n\n{'':12}\t" + "".join(f"{self.ParName(j):>12}" for j in free))
             for i in free:
@@ -247,3 +247,41 @@ class TFitResult(TNamed):
 
 
 TFitResultPtr = TFitResult
+
+
+class TVirtualFitter(Checked):
+    """The last fit of a histogram or graph."""
+
+    last: TFitResult | None = None
+    SetDefaultFitter = MinimizerOptions.SetDefaultMinimizer
+    SetMaxIterations = MinimizerOptions.SetDefaultMaxFunctionCalls
+
+    def __init__(self, result: TFitResult) -> None:
+        self._result = result
+
+    @staticmethod
+    def GetFitter() -> "TVirtualFitter | None":
+        return None if TVirtualFitter.last is None else TVirtualFitter(TVirtualFitter.last)
+
+    def GetParameter(self, index: int) -> float:
+        return self._result.Parameter(index)
+
+    def GetParError(self, index: int) -> float:
+        return self._result.ParError(index)
+
+    def GetCovarianceMatrixElement(self, i: int, j: int) -> float:
+        return self._result.CovMatrix(i, j)
+
+    def GetCovarianceMatrix(self) -> Array:
+        return self._result.GetCovarianceMatrix().GetMatrixArray()
+
+    def GetConfidenceIntervals(self, target: Any, cl: float = 0.95) -> None:
+        """Set the points of a graph with errors, or the bins of a histogram, to the function and its band."""
+        function = self._result.FittedFunction()
+        if target.InheritsFrom("TH1"):
+            points = [x.ravel(order="F") for x in np.broadcast_arrays(*target._mesh())]
+            inside = np.pad(np.ones(target.values().shape), 1).ravel(order="F")
+            target.SetContent(inside * function.sample(*points))
+            target.SetError(inside * self._result._band(points, cl))
+        else:
+            target.GetY()[:], target.GetEY()[:] = function.sample(target.x), self._result._band([target.x], cl)

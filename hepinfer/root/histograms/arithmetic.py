@@ -9,7 +9,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.root.axis import TAxis
-from hepinfer.root.base import NOT_SET, doubles, parse_options
+from hepinfer.root.base import NOT_SET, doubles, parse_options, with_defaults
 from hepinfer.root.histograms.summaries import Summaries
 
 
@@ -59,15 +59,15 @@ class Arithmetic(Summaries):
     def Add(self, first: Any, *rest: Any) -> bool:
         """Add(h, c), Add(h1, h2, c1, c2) in place of the contents, or Add(function, c, option)."""
         if hasattr(first, "sample"):
-            factor, option = (*rest, *(1.0, "")[len(rest) :])
+            factor, option = with_defaults(rest, 1.0, "")
             parse_options(option, "", "TH1::Add")
             values, inside = self._at_centres(first)
             self._assign("Add", self._contents() + np.where(inside, factor * values, 0), self._variances())
             self.ResetStats()
         elif rest and not isinstance(rest[0], Real):
-            self._add([first, rest[0]], [*rest[1:], 1.0, 1.0][:2])
+            self._add([first, rest[0]], list(with_defaults(rest[1:], 1.0, 1.0)))
         else:
-            self._add([self, first], [1.0, *(rest or (1.0,))])
+            self._add([self, first], [1.0, *with_defaults(rest, 1.0)])
         return True
 
     def _add(self, terms: list[Any], factors: list[float]) -> None:
@@ -83,8 +83,8 @@ class Arithmetic(Summaries):
             self.SetEntries(entries)
 
     def _add_cells(self, pairs: list[tuple[Any, float]]) -> None:
-        contents = sum(each._contents() * factor for each, factor in pairs)
-        variances = sum(each._variances() * factor**2 for each, factor in pairs)
+        contents: Any = sum(each._contents() * factor for each, factor in pairs)
+        variances: Any = sum(each._variances() * factor**2 for each, factor in pairs)
         self._assign("Add", contents, variances, *(each for each, _ in pairs))
 
     def Merge(self, others: Any) -> int:
@@ -171,7 +171,7 @@ class Arithmetic(Summaries):
         return self
 
     def __imul__(self, factor: Any) -> Self:
-        self.Scale(factor) if isinstance(factor, Real) else self.Multiply(factor)
+        getattr(self, "Scale" if isinstance(factor, Real) else "Multiply")(factor)
         return self
 
     def GetCumulative(self, forward: bool = True, suffix: str = "_cumulative") -> Self:
@@ -222,7 +222,7 @@ class Arithmetic(Summaries):
         strays = inside[np.abs(inside[:, None] - old.edges).min(axis=1) > 1e-5 * old.widths().min()]
         if len(strays):
             raise InputError(f"the new edge {strays[0]:g} lies inside a bin of {self._name}, which cannot be split")
-        result = self.Clone(name)
+        result = self.Clone(name or "")
         result._put_moments(self._whole_moments())
         result._store.regroup(0, old.rebinned(group, edges))
         return result

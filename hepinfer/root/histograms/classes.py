@@ -133,6 +133,45 @@ class TH2(TH1):
     def ProfileY(self, name: str = "_pfy", first: int = 1, last: int = -1, option: str = "") -> "TProfile":
         return self._profile(1, name, first, last, option)
 
+    def _fit_slices(
+        self,
+        at: int,
+        function: Any = None,
+        first: int = 0,
+        last: int = -1,
+        cut: int = 0,
+        option: str = "QNR",
+        out: Any = None,
+    ) -> None:
+        """Fit along one axis in each bin of the other, into the histograms NAME_0, NAME_1, ... and NAME_chi2."""
+        from hepinfer.root.functions import TF1
+
+        along = self._axes[at]
+        function = function or TF1("gaus", "gaus", along.GetXmin(), along.GetXmax())
+        start, span = function.GetParameters().copy(), self._summed_span(1 - at, first, last)
+        suffixes = [*range(function.GetNpar()), "chi2"]
+        results = [self._made_from(TH1D, f"{self._name}_{suffix}", (1 - at,), whole_axes=True) for suffix in suffixes]
+        for bin in range(span.start, min(span.stop, self._shape[1 - at])):
+            piece = self._project(at, "_slice", bin, bin, "e")
+            piece.SetDirectory(None)
+            if np.count_nonzero(piece.values()) <= function.GetNpar() or piece.GetEntries() < cut:
+                continue
+            function.SetParameters(start)
+            fitted = piece.Fit(function, option + " 0")
+            if fitted.IsValid() and fitted.Ndf() + fitted.NPar() >= cut:
+                for result, value, error in zip(results, fitted.Parameters(), fitted.Errors(), strict=False):
+                    result.SetBinContent(bin, value)
+                    result.SetBinError(bin, error)
+                results[-1].SetBinContent(bin, fitted.Chi2() / max(fitted.Ndf(), 1))
+        for result in results if out else ():
+            out.Add(result)
+
+    def FitSlicesX(self, *arguments: Any) -> None:
+        self._fit_slices(0, *arguments)
+
+    def FitSlicesY(self, *arguments: Any) -> None:
+        self._fit_slices(1, *arguments)
+
     def RebinY(self, group: int = 2, name: str = "") -> Self:
         return self._rebinned({1: group}, name)
 

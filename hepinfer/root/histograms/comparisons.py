@@ -99,12 +99,12 @@ class Comparisons(Sampling):
         options = parse_options(option, "L P R I", "TH1::Chisquare")
         return float(histogram_cost(self, function, options)(function.GetParameters()))
 
-    def Fit(self, function: Any, option: str = "", drawing: str = "", low: float = 0, high: float = 0) -> "TFitResult":
+    def Fit(self, function: Any, option: str = "", goption: str = "", xmin: float = 0, xmax: float = 0) -> "TFitResult":
         """Neyman's χ² unless the option says otherwise."""
         from hepinfer.root.fits.fitting import fit_histogram
 
         self._warn_of_lost_errors()
-        return fit_histogram(self, function, option, drawing, (low, high))
+        return fit_histogram(self, function, option, goption, (xmin, xmax))
 
     def GetFunction(self, name: str) -> Any:
         return self._functions.FindObject(name)

@@ -8,19 +8,20 @@ from typing import Any, Self
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import HepinferWarning, InputError
+from hepinfer.errors import HepinferWarning, InputError, unknown
 from hepinfer.root.axis import TAxis, split_title
 from hepinfer.root.base import NOT_SET, TList, doubles, parse_options, store_each
 from hepinfer.root.directories import Attached
 from hepinfer.root.graphics.attributes import TAttBar, TAttFill, TAttLine, TAttMarker
 from hepinfer.root.histograms.store import Store
 
+_KEYWORDS = [key.format(axis) for axis in "xyz" for key in ("nbins{}", "{}low", "{}up", "{}bins")] + ["option"]
 _NO_BINS = TAxis()
 
 
 def read_axes(arguments: tuple[Any, ...], count: int) -> tuple[list[TAxis], tuple[Any, ...]]:
     """The axes at the start of a constructor's arguments, and the arguments that remain."""
-    axes = []
+    axes: list[TAxis] = []
     while len(axes) < count and len(arguments) >= 2:
         used = 2 if hasattr(arguments[1], "__len__") else 3
         if len(arguments) < used:
@@ -47,11 +48,14 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     _option = ""
     _lost_errors = ""  # the operation that could not propagate errors
 
-    def __init__(self, name: Any = "", title: str = "", *binning: Any) -> None:
+    def __init__(self, name: Any = "", title: str = "", *binning: Any, **keywords: Any) -> None:
         """Limits that are equal or reversed are chosen from the first entries."""
         if isinstance(name, Contents):
             vars(self).update(vars(copy.deepcopy(name)))
             return
+        binning += tuple(keywords.pop(key) for key in _KEYWORDS if key in keywords)
+        for key in keywords:
+            raise InputError(unknown("argument", key, _KEYWORDS))
         axes, rest = read_axes(binning or (1, 0.0, 1.0) * self.dimension, self.dimension)
         self._configure(*rest)
         self._name, self._functions = str(name), TList()
@@ -94,7 +98,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
 
     def __getstate__(self) -> dict[str, Any]:
         self._settled()
-        return {key: value for key, value in vars(self).items() if key not in ("Fill", "_own_fill", "_directory")}
+        return {key: value for key, value in super().__getstate__().items() if key not in ("Fill", "_own_fill")}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         clone = type(self).__new__(type(self))

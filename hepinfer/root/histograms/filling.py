@@ -13,7 +13,7 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
-from hepinfer.root.base import doubles, is_null, parse_options
+from hepinfer.root.base import doubles, is_null, parse_options, with_defaults
 from hepinfer.root.histograms.contents import Contents
 from hepinfer.root.histograms.store import Store, boost_axis
 
@@ -134,7 +134,7 @@ class Filling(Contents):
     def FillN(self, count: int, *arrays: Any) -> None:
         """The coordinates, the weights or None, and optionally a stride."""
         width = self.dimension + self._is_profile
-        weights, stride = (*arrays[width:], *(None, 1)[len(arrays) - width :])
+        weights, stride = with_defaults(arrays[width:], None, 1)
         size = (count - 1) * stride + 1 if count else 0
         columns = [doubles(array, size)[::stride] for array in arrays[:width]]
         self.fill_arrays(columns, None if is_null(weights) else doubles(weights, size)[::stride])

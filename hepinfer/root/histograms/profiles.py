@@ -108,7 +108,7 @@ class TProfile(TH1):
 class TProfile2D(TProfile):
     dimension = 2
 
-    def InheritsFrom(self, kind: str | type) -> bool:
+    def InheritsFrom(self, kind: Any) -> bool:
         return kind == "TH2" or (kind != "TProfile" and super().InheritsFrom(kind))
 
     def ProjectionXY(self, name: str = "_pxy", option: str = "e") -> TH2D:

@@ -50,11 +50,11 @@ class Sampling(Arithmetic):
     def GetRandom3(self, x: Any, y: Any, z: Any, generator: TRandom | None = None) -> None:
         store_each((x, y, z), self._random_point(generator))
 
-    def FillRandom(self, source: Any, count: int = 5000, generator: TRandom | None = None) -> None:
+    def FillRandom(self, source: Any, ntimes: int = 5000, rng: TRandom | None = None) -> None:
         """From a function, the name of one, or a histogram."""
         from hepinfer.root.functions import find_function
 
-        generator, count = chosen(generator), int(count)
+        generator, count = chosen(rng), int(ntimes)
         if not isinstance(source, Sampling):
             self._fill_from_function(find_function(source), generator.uniforms(count))
         elif source.dimension != self.dimension:

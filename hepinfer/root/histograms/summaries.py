@@ -120,7 +120,7 @@ class Summaries(Filling):
         first = max(int(first), 0)
         return slice(first, self._shape[at] if last < first else int(last) + 1)
 
-    def _integral(self, limits: tuple[int, ...], option: str) -> tuple[float, float]:
+    def _integral(self, limits: Any, option: str) -> tuple[float, float]:
         if len(limits) not in (0, 2 * self.dimension):
             raise InputError(f"the integral of a {self.ClassName()} takes a first and a last bin for each of its axes")
         bins = tuple(self._span(at, *limits[2 * at : 2 * at + 2]) for at in range(len(limits) // 2)) or self._selected()
@@ -135,12 +135,12 @@ class Summaries(Filling):
     def Integral(self, *arguments: Any) -> float:
         """Optionally the first and last bin of each axis, then optionally "width"."""
         *limits, option = arguments if arguments and isinstance(arguments[-1], str) else (*arguments, "")
-        return self._integral(tuple(limits), option)[0]
+        return self._integral(limits, option)[0]
 
     def IntegralAndError(self, *arguments: Any) -> float:
         *limits, error, option = arguments if isinstance(arguments[-1], str) else (*arguments, "")
         self._warn_of_lost_errors()
-        integral, spread = self._integral(tuple(limits), option)
+        integral, spread = self._integral(limits, option)
         store(error, spread)
         return integral
 

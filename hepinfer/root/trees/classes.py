@@ -179,10 +179,10 @@ class TTree(Queries):
         cursor: Any = self._cursor
         if cursor is None or not cursor.start <= self._entry < cursor.stop:
             if self.LoadTree(max(self._entry, 0)) < 0:
-                raise missing(self.ClassName(), name, dir(self))
+                raise missing(self.ClassName(), name, lambda: dir(self))
             cursor = self._cursor
         if (values := cursor.blocks.get(name) or cursor.load(name)) is None:
-            raise missing(self.ClassName(), name, [*self._names(), *dir(self)])
+            raise missing(self.ClassName(), name, lambda: [*self._names(), *dir(self)])
         return values[self._entry - cursor.start]
 
     def __getattr__(self, name: str) -> Any:

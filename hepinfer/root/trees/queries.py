@@ -58,9 +58,9 @@ class Queries(Attached, TAttLine, TAttFill, TAttMarker):
             return (TH1F, TH2F, TH3F)[len(axes) - 1](name, "", *arguments)
         return (TProfile, TProfile2D)[len(axes) - 1](name, "", *arguments, profile)
 
-    def Draw(
+    def Draw(  # type: ignore[override]
         self, expression: str = "", selection: Any = "", option: str = "", count: int = ALL, first: int = 0
-    ) -> int:  # type: ignore[override]
+    ) -> int:
         """Returns the number of rows. "y:x>>h(10, 0, 1, 10, 0, 1)" makes a histogram, and ">>+h" adds to one."""
         match = _TARGET.fullmatch(expression := str(expression))
         text, adding, name, binning = match.groups("") if match else (expression, "", "htemp", "")
@@ -79,7 +79,7 @@ class Queries(Attached, TAttLine, TAttFill, TAttMarker):
             histogram = self._new_histogram(name, binning, variables, columns, profile)
             histogram._title = text.strip() + (f" {{{selection}}}" if selection else "")
             for axis, variable in zip(histogram._axes, variables if not match else (), strict=False):
-                axis.SetTitle(variable)
+                axis.SetTitle(str(variable))
             for style in _STYLES.split():
                 getattr(histogram, f"Set{style}")(getattr(self, f"Get{style}")())
         elif not isinstance(histogram, TH1) or histogram.dimension + isinstance(histogram, TProfile) != len(columns):

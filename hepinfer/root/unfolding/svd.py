@@ -31,7 +31,7 @@ class TSVDUnfold(TObject):
         if not self._k:
             raise InputError("TSVDUnfold has no result yet; call Unfold first")
         response = hi.Response(self._migrations.values(), self._true.values(), variances=self._migrations.variances())
-        options = {"k": self._k, "covariance": covariance, "response_errors": response_errors}
+        options: dict[str, Any] = {"k": self._k, "covariance": covariance, "response_errors": response_errors}
         return hi.unfold(self._data.values(), response, "svd", **options)
 
     def Unfold(self, k: int) -> TH1:
