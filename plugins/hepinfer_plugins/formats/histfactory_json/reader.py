@@ -51,7 +51,7 @@ def _channel(
     for position, sample in enumerate(get(channel, "samples", list, place)):
         key = (id(sample), lumi)
         if key not in memo:  # holding the raw sample keeps its id from being reused
-            memo[key] = sample, _sample(sample, position, place, lumi)
+            memo[key] = sample, hi.checked_sample(name, _sample(sample, position, place, lumi))
         samples.append(memo[key][1])
     return hi.Channel(name, samples, numbers(observations[name], "data", f"the observation of {place}"))
 
