@@ -12,23 +12,24 @@ class TDirectory(TNamed):
     def __init__(self, name: str = "", title: str = "", mother: "TDirectory | None" = None) -> None:
         super().__init__(name, title)
         self._mother = mother
-        self._objects: dict[str, list[Any]] = {}  # those in memory; unnamed clones share a name
+        self._objects: dict[str, Any] = {}  # those in memory
         self._folders: dict[str, TDirectory] = {}
 
-    def Append(self, item: Any, replace: bool = False) -> None:
-        self._objects[item.GetName()] = [item] if replace else [*self._objects.get(item.GetName(), ()), item]
+    def Append(self, item: Any, replace: bool = True) -> None:
+        if replace or item.GetName() not in self._objects:
+            self._objects[item.GetName()] = item
 
     Add = Append
 
     def Remove(self, item: Any) -> None:
-        if remaining := [each for each in self._objects.pop(item.GetName(), ()) if each is not item]:
-            self._objects[item.GetName()] = remaining
+        if self._objects.get(item.GetName()) is item:
+            del self._objects[item.GetName()]
 
     def GetList(self) -> TList:
-        return TList([*(item for items in self._objects.values() for item in items), *self._folders.values()])
+        return TList([*self._objects.values(), *self._folders.values()])
 
     def FindObject(self, name: str) -> Any:
-        return self._objects[name][0] if name in self._objects else self._folders.get(name)
+        return self._objects[name] if name in self._objects else self._folders.get(name)
 
     def _get_own(self, name: str) -> Any:
         return self.FindObject(name)

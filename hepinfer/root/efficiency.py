@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-import hepinfer as hi
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError, check_level
 from hepinfer.root.base import parse_options
@@ -16,12 +15,11 @@ from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
 from hepinfer.root.graphs import TGraphAsymmErrors
 from hepinfer.root.histograms.classes import TH1, TH1D, TH2D, TH3D
 from hepinfer.root.histograms.contents import read_axes
-from hepinfer.stats import binomial, posteriors
+from hepinfer.stats import binomial, feldman_cousins, posteriors
 
 
 def _feldman_cousins(passed: Any, total: Any, cl: float) -> tuple[Any, Any]:
-    found = hi.interval(hi.binomial(passed, total), "feldman-cousins", cl)
-    return found.lower, found.upper
+    return feldman_cousins.binomial(passed, total, cl)[:2]
 
 
 def _frequentist(method: Any, passed: Any, total: Any, cl: float) -> Array:

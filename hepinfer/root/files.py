@@ -81,7 +81,7 @@ class TDirectoryFile(TDirectory):
                 return self._folders.setdefault(name, TDirectoryFile(name, name, self, source))
             found = read_tree(place, name, source) if source.classname in _TREES else stored.from_stored(source, name)
         if isinstance(found, Attached) and not cycle and (Attached.AddDirectoryStatus() or isinstance(found, TTree)):
-            self._objects[name], found._directory = [found], self
+            self._objects[name], found._directory = found, self
         return found
 
     def GetListOfKeys(self) -> TList:
@@ -131,7 +131,7 @@ class TDirectoryFile(TDirectory):
         """Write all that is in memory in this directory and those below it."""
         count = 0
         for folder in self._tree_of_folders():
-            for item, *_ in folder._objects.values():
+            for item in folder._objects.values():
                 try:
                     if not isinstance(item, TTree) or item.is_being_filled:
                         count += folder.WriteTObject(item)

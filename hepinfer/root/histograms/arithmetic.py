@@ -219,7 +219,8 @@ class Arithmetic(Summaries):
             return self._rebinned({0: group}, name)
         old, edges = self._axes[0].copied(), doubles(edges, group + 1)
         inside = edges[(edges > old.GetXmin()) & (edges < old.GetXmax())]
-        strays = inside[np.abs(inside[:, None] - old.edges).min(axis=1) > 1e-5 * old.widths().min()]
+        places = np.interp(inside, old.edges, np.arange(len(old.edges)))
+        strays = inside[np.abs(places - np.rint(places)) > 1e-4]
         if len(strays):
             raise InputError(f"the new edge {strays[0]:g} lies inside a bin of {self._name}, which cannot be split")
         result = self.Clone(name or "")
