@@ -42,6 +42,16 @@ def Printf(template: str, *arguments: Any) -> None:
     sys.stdout.write(Form(template, *arguments) + "\n")
 
 
+def _reporter(level: str) -> Any:
+    def report(place: str, template: str, *arguments: Any) -> None:
+        sys.stderr.write(f"{level} in <{place}>: {Form(template, *arguments)}\n")
+
+    return report
+
+
+Info, Warning, Error = map(_reporter, ("Info", "Warning", "Error"))
+
+
 def fprintf(stream: Any, template: str, *arguments: Any) -> None:
     stream.write(Form(template, *arguments))
 

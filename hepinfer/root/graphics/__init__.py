@@ -12,8 +12,9 @@ _MODULES = {
     "graphics.pads": "TCanvas TFrame TPad draw draw_copy draw_fitted screen",
     "graphics.shapes": "TArc TArrow TBox TEllipse TGaxis TLatex TLine TMarker TPolyLine TPolyMarker TText",
     "graphics.stack": "THStack",
+    "graphics.statistics": "TPaveStats",
     "graphics.style": "TStyle gStyle",
-    "cpp.formatting": "Form Printf",
+    "cpp.formatting": "Error Form Info Printf Warning",
     "cpp.system": "TBenchmark TStopwatch TString gBenchmark gSystem",
     "cpp": "std",
 }

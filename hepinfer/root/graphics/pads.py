@@ -74,7 +74,7 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
     fLeftMargin = fRightMargin = fTopMargin = fBottomMargin = 0.1
     fLogx = fLogy = fLogz = fGridx = fGridy = fTickx = fTicky = 0
     fTheta = fPhi = 30.0
-    fBorderMode = fBorderSize = fFrameBorderMode = fNumber = 0
+    fBorderMode = fBorderSize = fFrameBorderMode = fFrameBorderSize = fHighLightColor = fNumber = 0
 
     def __init__(
         self,
@@ -155,6 +155,9 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
         if self.mother is not self:
             draw(self, option)
 
+    def Add(self, item: Any, option: str = "") -> None:
+        self.drawn.append(Drawn(item, draw_options(item, option)))
+
     def Clear(self, option: str = "") -> None:
         self.drawn = []
 
@@ -165,6 +168,10 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
         return TList(item for item, _ in self.drawn)
 
     def GetPrimitive(self, name: str) -> Any:
+        from hepinfer.root.graphics.statistics import box_of, shows_box
+
+        if name == "stats":
+            return next((box_of(item) for item, options in self.drawn if shows_box(item, options)), None)
         return self.GetListOfPrimitives().FindObject(name)
 
     FindObject = GetPrimitive

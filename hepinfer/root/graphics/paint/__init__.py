@@ -1,0 +1,1 @@
+"""Painting a pad with matplotlib. Only this package imports it."""
