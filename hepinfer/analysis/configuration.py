@@ -16,7 +16,12 @@ from hepinfer.analysis.document import Document, Place
 from hepinfer.errors import InputError, unknown
 from hepinfer.io.rootfile import is_remote
 
-SECTIONS: tuple[str, ...] = ("gof", "mass_scan")  # the modules of `sections`, in the order in which they run
+SECTIONS: tuple[str, ...] = (
+    "unbinned",
+    "gof",
+    "mass_scan",
+    "unfolding",
+)  # the modules of `sections`, in the order in which they run
 
 _SIMULATION_ONLY = ("weight", "cross_section", "scale", "factors", "formula", "bin_factors", "mc_statistics", "mass")
 

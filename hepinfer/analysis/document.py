@@ -48,6 +48,8 @@ class Document:
             problem = problem.strip().partition("\n")[0].partition(" with value")[0]
             if "'\\t'" in problem:
                 problem += "; indent with spaces"
+            elif "\xa0" in self.text:
+                problem += "; the file holds non-breaking spaces, which YAML does not take for spaces"
             elif "duplicate" not in problem and mark:
                 problem += "; check the indentation, and put expressions that hold : , [ or ! in quotes"
             raise FileError(

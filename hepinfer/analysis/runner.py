@@ -49,8 +49,9 @@ def _template_findings(templates: Templates) -> Findings:
 def _wanted_steps(setup: Setup, model: Any) -> Iterator[str]:
     """A limit and a significance need a signal that vanishes at 0; a measurement has to ask for them."""
     has_poi = bool(model.pois) and not model.parameters[model.poi].fixed
-    signals = [setup.samples[name] for name, kind in setup.types.items() if kind == "signal"]
-    is_search = len(model.pois) == 1 and bool(signals) and not any(sample.formula for sample in signals)
+    signals = [name for name, kind in setup.types.items() if kind == "signal"]
+    curved = any(setup.samples[name].formula and set(model.pois) & set(setup.parameters_of(name)) for name in signals)
+    is_search = len(model.pois) == 1 and bool(signals) and not curved
     for key in (key for key in steps.OPTIONAL if getattr(setup.config, key)):
         asked = key in setup.config.model_fields_set
         if asked and not has_poi:
