@@ -17,6 +17,8 @@ from hepinfer.toys.engine import Thrown
 
 PLOT_BINS = 40
 
+LogTail = Callable[[Any], Any]
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PValue(Result):
@@ -117,22 +119,29 @@ def from_toys(
     }
 
 
-def from_law(observed: float, log_tail: Callable[[Any], Any]) -> dict[str, Any]:
-    """The fields of a `Calibrated` result."""
-
+def _bulk_edges(observed: float, log_tail: LogTail) -> Array:
     def leave(inside: Callable[[float], bool], sign: int) -> float:
-        step = 1e-3 * (abs(observed) or 1.0)
+        step = 0.25 * (abs(observed) or 1e-3)
         while inside(float(log_tail(observed + sign * step))) and step < 1e100:
             step *= 4
         return observed + sign * step
 
-    low, high, far = math.log(0.9995), math.log(0.0005), not math.isfinite(observed)
-    ends = (0.0, 1.0) if far else (leave(lambda log_p: log_p < low, -1), leave(lambda log_p: log_p > high, 1))
-    grid = np.linspace(*ends, PLOT_BINS)
-    logs = log_tail(grid)
-    bulk = grid[[max(np.count_nonzero(logs >= low) - 1, 0), min(np.count_nonzero(logs > high), PLOT_BINS - 1)]]
-    edges = plot_edges(bulk, observed)
-    curve = {"edges": edges, "probabilities": np.maximum(-np.diff(np.exp(log_tail(edges))), 0.0)}
-    return (
-        p_fields(-math.inf if far else log_tail(observed)) | {"statistic": observed, "calculator": "asymptotic"} | curve
-    )
+    low, high = math.log(0.9995), math.log(0.0005)
+    ends = [leave(lambda log_p: log_p < low, -1), leave(lambda log_p: log_p > high, 1)]
+    for _ in range(3):  # closing in on the two quantiles
+        grid = np.linspace(ends[0], ends[1], PLOT_BINS)
+        logs = log_tail(grid)
+        ends = [grid[max(np.sum(logs >= low) - 1, 0)], grid[min(np.sum(logs > high), PLOT_BINS - 1)]]
+    return plot_edges(np.array(ends), observed)
+
+
+def from_law(observed: float, log_tail: LogTail, sketch: LogTail | None = None) -> dict[str, Any]:
+    """The fields of a `Calibrated` result. `sketch` stands in for the law in the plot."""
+    sketch, finite = sketch or log_tail, math.isfinite(observed)
+    edges = _bulk_edges(observed if finite else 1.0, sketch)
+    return p_fields(log_tail(observed) if finite else -math.inf) | {
+        "statistic": observed,
+        "calculator": "asymptotic",
+        "edges": edges,
+        "probabilities": np.maximum(-np.diff(np.exp(sketch(edges))), 0.0),
+    }

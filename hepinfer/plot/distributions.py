@@ -20,7 +20,9 @@ def statistic_figure(
     stated = f"p < {p:.2g}" if is_bound else f"p = {p:.3g}"
     axes.stairs(next(iter(curves.values())), tail, fill=True, color=COLOURS[0], alpha=0.35, label=stated)
     beyond = "" if edges[0] <= observed <= edges[-1] else " (off the scale)"
-    axes.axvline(observed if not beyond else np.nan, color="black", label=f"Observed: {observed:.4g}{beyond}")
+    axes.axvline(
+        observed if not beyond else np.nan, ymax=0.75, color="black", label=f"Observed: {observed:.4g}{beyond}"
+    )
     axes.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.3 * max(max(curve.max() for curve in curves.values()), 1e-9)))
     axes.set_title(literal(title[:1].upper() + title[1:]), loc="left")
     axes.legend(frameon=False, loc="upper right")

@@ -106,10 +106,15 @@ def log_kolmogorov_limit(z: Any) -> Array:
     return np.where(np.less(z, 5), np.log(special.kolmogorov(np.minimum(z, 5))), math.log(2) - 2 * np.square(z))[()]
 
 
-def log_kolmogorov_tail(distance: Any, n: int) -> Array:
-    """ln P(D ≥ distance) for n events from a known continuous law. The correction for large n is Vrbik's (2018)."""
+def log_kolmogorov_corrected(distance: Any, n: int) -> Array:
+    """The limiting law with Vrbik's (2018) correction for n events."""
     z = math.sqrt(n) * np.asarray(distance)
-    limit = log_kolmogorov_limit(z + 1 / (6 * math.sqrt(n)) + (z - 1) / (4 * n))
+    return log_kolmogorov_limit(z + 1 / (6 * math.sqrt(n)) + (z - 1) / (4 * n))
+
+
+def log_kolmogorov_tail(distance: Any, n: int) -> Array:
+    """ln P(D ≥ distance) for n events from a known continuous law."""
+    limit = log_kolmogorov_corrected(distance, n)
     if n > EXACT_KOLMOGOROV:
         return limit
     from scipy.stats import kstwo

@@ -109,6 +109,12 @@ def weighted_against_cdf(rng, wrong):
     return filled(*_reweighted(rng, 200, 0.6 * wrong)), {"cdf": special.ndtr}
 
 
+def wide_weights(rng, wrong):
+    """A shift. The weights are log-normal with a width of 1, so that most bins lack their rare large ones."""
+    first, second = (filled(rng.normal(shift, size=300), rng.lognormal(size=300)) for shift in (1.0 * wrong, 0))
+    return first, {"other": second}
+
+
 def negative_weights(rng, wrong):
     """A shift, of a simulation in which a quarter of the weights is negative."""
     simulated = filled(rng.normal(size=600), np.where(rng.random(600) < 0.25, -0.3, 0.3))
@@ -131,6 +137,7 @@ EXPERIMENTS = {
         two_histograms,
         weighted_histograms,
         weighted_against_cdf,
+        wide_weights,
         negative_weights,
     )
 }

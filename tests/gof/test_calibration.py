@@ -12,13 +12,14 @@ from gof.experiments import EXPERIMENTS, TESTS, p_values
 
 PAIRS = [(name, test) for name in ("counts", "fitted binned model") for test in TESTS]
 PAIRS += [(name, TESTS[k % 6]) for k, name in enumerate(EXPERIMENTS) if "fitted" not in name and "points" not in name]
-PAIRS += [("correlated points", "chi2"), ("correlated points", "runs")]
+PAIRS += [("wide weights", "pearson"), ("correlated points", "chi2"), ("correlated points", "runs")]
 
 
 @pytest.mark.parametrize(("name", "test"), PAIRS)
 def test_uniform_and_powerful(name, test):
     null = p_values(name, test, 40, wrong=False, toys=50)
-    assert stats.kstest(null, "uniform", alternative="greater" if test == "runs" else "two-sided").pvalue > 1e-3
+    conservative = test == "runs" or name in ("wide weights", "negative weights")
+    assert stats.kstest(null, "uniform", alternative="greater" if conservative else "two-sided").pvalue > 1e-3
     assert np.median(p_values(name, test, 5, wrong=True, toys=50)) < 0.1
 
 

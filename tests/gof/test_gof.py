@@ -216,3 +216,26 @@ def test_command(cli, tmp_path):
     done = cli("gof", f"{path}:data", "--other", f"{path}:mc", "--json")
     assert json.loads(done.out)["p"] == hi.gof(histogram([5, 9, 2]), other=histogram([2, 3, 3], [1, 1, 1])).p
     assert "did you mean 'pearson'" in cli("gof", tmp_path / "model.json", "--test", "person").err
+
+
+def test_fits_of_points_histograms_and_classes():
+    x, y = np.arange(8.0), np.array([0.3, 0.8, 2.4, 2.7, 4.5, 4.6, 6.3, 7.1])
+    line = hi.gof(hi.xy(lambda x, a=1, b=0: a * x + b, x, y, 0.3), toys=1000)
+    chi2 = np.polyfit(x, y, 1, full=True)[1][0] / 0.3**2
+    assert (line.statistic, line.ndf) == (pytest.approx(chi2), 6)
+    assert line.p == pytest.approx(stats.chi2.sf(chi2, 6), abs=4 * line.p_error)
+    counts = np.array([52, 41, 63, 44])
+    flat = hi.gof(hi.histogram(lambda x, c=40: c + 0 * x, histogram(counts / 2, counts / 4)), "pearson", "asymptotic")
+    fair = hi.gof(hi.multinomial(lambda t=0.25: [t, t, t, 1 - 3 * t], counts), "pearson", "asymptotic", fix=["t"])
+    for found in (flat, fair):
+        assert (found.statistic, found.p) == pytest.approx(tuple(stats.chisquare(counts)))
+    with pytest.raises(hi.UnsupportedError, match="unequal weights"):
+        hi.gof(hi.histogram(lambda x, c=40: c + 0 * x, histogram(counts, [60, 50, 90, 44])))
+
+
+def test_an_extended_unbinned_model_must_also_match_the_total():
+    x = (np.arange(200) + 0.5) / 200
+    flat = hi.unbinned(hi.shapes.Extended(hi.shapes.Uniform(), "events"), x, (0, 1))
+    free, held = hi.gof(flat, toys=50), hi.gof(flat, fix={"events": 100}, toys=50)
+    assert (free.p, held.is_bound, held.ndf - free.ndf) == (1, True, 1)
+    assert hi.gof(flat, "ks", fix={"events": 100}).p == pytest.approx(stats.kstest(x, "uniform").pvalue)

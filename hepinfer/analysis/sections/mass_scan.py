@@ -24,7 +24,7 @@ class Config(Settings):
     seed: int = Field(0, ge=0)
     """The seed of the toys."""
     cross_section: float | str | dict[float, float] | None = None
-    """The signal's cross section at strength 1: a number, a formula of `mass` or a table. Limits are drawn in its unit."""
+    """The signal's cross section at strength 1: a number, a formula of `mass` or a table by mass."""
     theory: float | str | dict[float, float] | None = None
     """The cross section to exclude, in the same forms; by default that of the signal."""
     global_significance: Literal["auto", "upcrossings", "toys"] | bool = False

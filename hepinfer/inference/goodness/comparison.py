@@ -83,6 +83,7 @@ class GofLaw(NamedTuple):
     log_tail: Callable[[Array], Array]  # ln P(statistic ≥ x)
     ndf: int | None = None
     doubt: str | None = None
+    sketch: Callable[[Array], Array] | None = None  # a quicker approximation of `log_tail`, for the plot
 
 
 class GofTest(NamedTuple):

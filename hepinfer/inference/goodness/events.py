@@ -65,7 +65,10 @@ def fill_cells(uniforms: Array, weights: Array | None, cells: int) -> tuple[Arra
 
 @dataclass(frozen=True, eq=False)
 class TwoSamples(Comparison):
-    """The values of both samples in one row, of which the first `split` belong to the first."""
+    """The values of both samples in one row, of which the first `split` belong to the first.
+
+    In the observed data, each sample is in ascending order.
+    """
 
     values: Array
     weights: Array
@@ -74,7 +77,7 @@ class TwoSamples(Comparison):
     @cached_property
     def _sorted(self) -> tuple[Array, Array, Array]:
         """Each sample's weights in the order of all values, and which places end a run of equal values."""
-        order = np.argsort(self.values, axis=1)
+        order = np.argsort(self.values, axis=1, kind="stable" if len(self.values) == 1 else None)  # merges sorted data
         weights, values = np.take_along_axis(self.weights, order, 1), np.take_along_axis(self.values, order, 1)
         first = weights * (order < self.split)
         return first, weights - first, np.diff(values, append=np.inf) > 0
@@ -82,7 +85,7 @@ class TwoSamples(Comparison):
     @cached_property
     def steps(self) -> edf.Steps:
         first, second, ends = self._sorted
-        sizes = (edf.effective_size(weights, weights**2) for weights in (first, second))
+        sizes = (edf.effective_size(weights, weights**2) for weights in np.split(self.weights, [self.split], axis=1))
         steps = edf.histogram_steps(first, second, *sizes)
         if ends.all():
             return steps
@@ -96,7 +99,7 @@ class TwoSamples(Comparison):
 
     @cached_property
     def in_bins(self) -> bool:  # type: ignore[override]
-        longest = self._run_lengths.max()
+        longest = 1 if self._sorted[2].all() else self._run_lengths.max()
         return bool(longest > 1 and longest / self.size * np.sqrt(self.steps.size[0]) > 0.01)
 
     @cached_property
@@ -134,7 +137,7 @@ class TwoSamples(Comparison):
     def _resampled(self, rng: np.random.Generator, size: int) -> Self:
         parts = []
         for own in (slice(self.split), slice(self.split, None)):
-            weights = self.weights[0, own][np.argsort(self.values[0, own], kind="stable")]
+            weights = self.weights[0, own]
             parts.append(_resample(edf.cumulative(weights), weights, rng, size))
         places, weights = (np.hstack(arrays) for arrays in zip(*parts, strict=True))
         if self.in_bins:

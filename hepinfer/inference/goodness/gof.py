@@ -183,17 +183,19 @@ def gof(
     calculator, reason = _choose(calculator, name, law, comparison)
     notes = data.notes if isinstance(data, Model) else ()
     if law is not None and calculator == "asymptotic":
-        fields = from_law(observed, law.log_tail) | {"notes": notes}
+        fields = from_law(observed, law.log_tail, law.sketch) | {"notes": notes}
     else:
         thrown = _throw(statistic, comparison, toys, seed=seed, workers=workers, progress=progress)
         tie = TIE if isinstance(comparison, Fitted) else 1e-9 * min(abs(observed), 1e9) + 1e-12
         fields = from_toys(observed, thrown, seed, notes, tie)
-    lawful = law if law is not None and (law.ndf is None or law.ndf > 0) else None
+    p_asymptotic = fields["p"] if calculator == "asymptotic" else None
+    if calculator == "toys" and law is not None and (law.ndf is None or law.ndf > 0):
+        p_asymptotic = float(np.exp(law.log_tail(np.array(observed))))
     return GofResult(
         method=f"goodness of fit: {name}",
         reason=reason,
         ndf=law.ndf if law else None,
         law=law.name if law else None,
-        p_asymptotic=float(np.exp(lawful.log_tail(np.array(observed)))) if lawful else None,
+        p_asymptotic=p_asymptotic,
         **fields,
     )

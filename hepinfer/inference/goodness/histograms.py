@@ -15,15 +15,39 @@ from hepinfer.errors import InputError
 from hepinfer.inference.goodness.comparison import Comparison
 from hepinfer.stats.edf import Steps, effective_size, histogram_steps
 
+ENOUGH_EVENTS = 30  # effective ones, to tell the scale of the weights
 RATIO_STEPS = 8  # of the fit of two histograms' ratio, which starts within a fraction of its error
 
 
+def _pooled_scales(contents: Array, variances: Array) -> Array:
+    """Σw² / Σw over each bin and as many neighbours as make ENOUGH_EVENTS.
+
+    The window doubles by adding sums, since differences of running sums would lose the tail of a steep spectrum.
+    """
+    own = np.array([np.abs(contents), variances])
+    left, right, found, reach = np.zeros(own.shape), np.zeros(own.shape), np.ones(len(contents)), 0
+    pending = np.ones(len(contents), bool)
+    while pending.any() and own.all(axis=0).any():
+        total, variance = own + left + right
+        enough = pending & (total * variance > 0) & ((total**2 >= ENOUGH_EVENTS * variance) | (reach >= len(contents)))
+        found[enough], pending = variance[enough] / total[enough], pending & ~enough
+        if reach == 0:
+            left[:, 1:], right[:, :-1] = own[:, :-1], own[:, 1:]
+        else:
+            left[:, reach:] += left[:, :-reach]
+            right[:, :-reach] += right[:, reach:]
+        reach = max(2 * reach, 1)
+    return found
+
+
 def scales(contents: Array, variances: Array) -> Array:
-    """The weight of one effective event in each bin. An empty bin takes that of its neighbours."""
-    filled = np.flatnonzero((contents > 0) & (variances > 0))
-    if not len(filled):
+    """The weight of one effective event in each bin.
+
+    A few events seldom include the rare large weights, so a sparse bin gets at least the scale of its neighbourhood.
+    """
+    if np.array_equal(contents, variances):
         return np.ones(len(contents))
-    return np.interp(np.arange(len(contents)), filled, variances[filled] / contents[filled])
+    return np.maximum(_divide(variances, contents), _pooled_scales(contents, variances))
 
 
 def _divide(numerator: Array, denominator: Array) -> Array:
@@ -183,14 +207,13 @@ class SignedHistograms(Comparison):
 
 
 def _is_signed(contents: Array, variances: Array) -> bool:
-    """Whether negative weights cancel so much of some bin that it is not like a count."""
-    return bool((contents < 0).any() or (contents**2 < 0.999 * variances).any())
+    """Whether some bin is not like a count: negative weights cancel too much of it, or it has no error."""
+    return bool(((contents < 0) | (contents**2 < 0.999 * variances) | ((contents > 0) & (variances == 0))).any())
 
 
 def against_prediction(contents: Array, variances: Array, predicted: Array, normalize: bool) -> Comparison:
     if not np.array_equal(contents, variances) and (_is_signed(contents, variances) or predicted.min() < 0):
-        guessed = np.abs(predicted) * scales(contents, variances)  # for bins without events
-        return _signed(contents, np.where(variances > 0, variances, guessed), predicted, 0 * predicted, normalize)
+        return _signed(contents, variances, predicted, 0 * predicted, normalize)
     if (impossible := (predicted < 0) | ((predicted == 0) & (contents > 0))).any():
         index = int(impossible.argmax())
         raise InputError(f"bin {index} holds {contents[index]:g} where the prediction is {predicted[index]:g}")
@@ -202,27 +225,25 @@ def against_each_other(
     first: Array, first_variance: Array, second: Array, second_variance: Array, normalize: bool
 ) -> Comparison:
     pairs = (first, first_variance), (second, second_variance)
-    if any(_is_signed(*pair) or ((pair[0] > 0) & (pair[1] == 0)).any() for pair in pairs):
+    if any(_is_signed(*pair) for pair in pairs):
         return _signed(first, first_variance, second, second_variance, normalize)
     used = (first > 0) | (second > 0)
     one, two = (scales(*pair)[used] for pair in pairs)
     return TwoCounts((first[used] / one)[None], (second[used] / two)[None], one, two, normalize)
 
 
+def _raised(contents: Array, variances: Array, expected: Array) -> Array:
+    """The variance of a sparse bin is at least that of its expected content."""
+    if not variances.any():
+        return variances
+    sparse = contents**2 <= ENOUGH_EVENTS * variances
+    return np.maximum(variances, sparse * np.abs(expected) * _pooled_scales(contents, variances))
+
+
 def _signed(first: Array, first_variance: Array, second: Array, second_variance: Array, normalize: bool) -> Comparison:
-    """A bin that one histogram leaves empty gets the variance that the other's content would have there."""
     ratio = first.sum() / second.sum() if normalize else 1.0
-    if first_variance.any() and second_variance.any():
-        first_variance, second_variance = (
-            np.where((own != 0) | (variance > 0), variance, np.abs(other) * scales(own, variance))
-            for own, variance, other in (
-                (first, first_variance, ratio * second),
-                (second, second_variance, first / ratio),
-            )
-        )
-    used = first_variance + second_variance > 0
+    one, two = _raised(first, first_variance, ratio * second), _raised(second, second_variance, first / ratio)
+    used = one + two > 0
     if (exact := ~used & ((first != 0) | (second != 0))).any():
         raise InputError(f"bin {exact.argmax()} has no error in either histogram")
-    return SignedHistograms(
-        first[None, used], second[None, used], first_variance[used], second_variance[used], normalize
-    )
+    return SignedHistograms(first[None, used], second[None, used], one[used], two[used], normalize)

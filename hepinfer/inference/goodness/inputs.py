@@ -72,6 +72,7 @@ def compare_with_prediction(
 
 
 def _sample(values: Any, weights: Any, what: str) -> tuple[Array, Array]:
+    """The events that have a weight, in ascending order, and their weights."""
     events = as_floats(values, what)
     if events.ndim != 1:
         raise InputError(f"{what} must be a flat array of events, not one of shape {events.shape}")
@@ -79,7 +80,10 @@ def _sample(values: Any, weights: Any, what: str) -> tuple[Array, Array]:
     if weights.shape != events.shape:
         raise InputError(f"{what} has {len(events)} events, but {weights.size} weights")
     _refuse_empty(weights.sum(), what)
-    return events[weights != 0], weights[weights != 0]
+    if np.ptp(weights) == 0:
+        return np.sort(events), weights
+    order = np.flatnonzero(weights)[np.argsort(events[weights != 0])]
+    return events[order], weights[order]
 
 
 def compare_with_cdf(data: Any, cdf: Any, weights: Any = None) -> Comparison:
@@ -100,8 +104,7 @@ def compare_with_cdf(data: Any, cdf: Any, weights: Any = None) -> Comparison:
         probabilities = np.diff(levels(np.asarray(edges() if callable(edges) else edges, dtype=float)))
         return compare_with_prediction(data, np.maximum(probabilities, 0), normalize=True)
     events, weights = _sample(data, weights, "the sample")
-    order = np.argsort(events)
-    return Events(levels(events[order])[None], weights[None, order] if np.ptp(weights) else None)
+    return Events(levels(events)[None], weights[None] if np.ptp(weights) else None)
 
 
 def compare_with_other(

@@ -1,6 +1,7 @@
 """Tests on cumulative distributions. They compare shapes, and ignore the total."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -24,8 +25,10 @@ def kolmogorov_smirnov(comparison: hi.Comparison) -> Array:
 def kolmogorov_law(comparison: hi.Comparison) -> hi.GofLaw:
     size = float(np.min(comparison.steps.size))
     if comparison.steps.continuous:
-        events = max(round(size), 1)
-        return hi.GofLaw("Kolmogorov", lambda x: edf.log_kolmogorov_tail(x, events), doubt=_doubt(comparison, 0))
+        exact, quick = (
+            partial(law, n=max(round(size), 1)) for law in (edf.log_kolmogorov_tail, edf.log_kolmogorov_corrected)
+        )
+        return hi.GofLaw("Kolmogorov", exact, doubt=_doubt(comparison, 0), sketch=quick)
     return hi.GofLaw("Kolmogorov", lambda x: edf.log_kolmogorov_limit(x * math.sqrt(size)), doubt=_doubt(comparison))
 
 
