@@ -119,6 +119,8 @@ def bayes_factor(
     if not 0 < prior_null < 1:
         raise InputError(f"the prior probability of the null must lie between 0 and 1, not {prior_null:g}")
     model = with_one_poi(model, poi, fix, bounds, start)
+    if model.likelihood_refusal:
+        raise UnsupportedError(model.likelihood_refusal)
     lower, upper = model.parameters.updated(start={model.poi: null})[model.poi][2:4]
     support = _support(prior, null, width, lower, upper)
     profile, priors = Profile(model), Priors(model, "flat")
@@ -130,7 +132,7 @@ def bayes_factor(
     nuisances, error, calculator = len(model.free_nuisances), 0.0, "quadrature"
     marginal: Any = Marginal(profile, priors) if nuisances <= 2 else None
     if marginal is None or not marginal.calibrate([null, *((a + b) / 2 for a, b in itertools.pairwise(anchors))]):
-        nodes = np.unique(np.append(np.linspace(*search, NODES), null))
+        nodes = np.unique(np.append(np.linspace(search[0], search[1], NODES), null))
         marginal, calculator = _SampledMarginal(profile, priors, nodes, seed), "importance sampling"
         error = math.hypot(marginal.errors[nodes == null][0], marginal.errors[marginal(nodes).argmax()])
         if error > LARGEST_ERROR:

@@ -124,7 +124,7 @@ def _summed(model: Model, points: Sequence[Array], alpha: float, observed: float
     lists = [model.enumerate(point, TAIL, MOST_OUTCOMES) for point in points]
     if any(outcomes is None for outcomes in lists):
         return None
-    batch = np.unique(np.concatenate(lists), axis=0)  # type: ignore[arg-type]
+    batch: Array = np.unique(np.concatenate(lists), axis=0)  # type: ignore[arg-type]
     batch = batch[~np.isnan(_log_ratio(model, points, batch))]
     ratios = _log_ratio(model, points, batch)
     chances = [np.exp(-0.5 * (nll - nll.min())) for nll in (model.evaluate_batch(point, batch) for point in points)]
@@ -190,12 +190,14 @@ def neyman_pearson(
     if not 0 < alpha < 1:
         raise InputError(f"the size alpha must lie between 0 and 1, not {alpha:g}")
     model = model.configure(poi, fix, bounds, start)
+    if model.likelihood_refusal:
+        raise UnsupportedError(model.likelihood_refusal)
     held = [_held(model, hypothesis) for hypothesis in (null, alternative)]
     for name, parameter in model.parameters.items():
         if not parameter.fixed and not all(name in values for values in held):
             raise UnsupportedError(f"a simple hypothesis cannot leave {name!r} free; fix it, or use hypotest or wilks")
     points = [model.parameters.vector(values) for values in held]
-    if np.array_equal(*points):
+    if np.array_equal(points[0], points[1]):
         raise InputError("the null hypothesis and the alternative are the same")
     observed = float(_log_ratio(model, points, model.batch(model.data))[0])
     if math.isnan(observed):
@@ -209,9 +211,10 @@ def neyman_pearson(
         ensembles = (Ensemble(f"simple/{k}", point, toys or 20_000, (), names=()) for k, point in enumerate(points))
         thrown = throw(model, partial(_toy_ratio, points), *ensembles, seed=seed, workers=workers, progress=progress)
         first, second = map(usable, thrown)
-        weights = (np.repeat(pair, [len(first), len(second)]) for pair in ([1 / len(first), 0], [0, 1 / len(second)]))
+        sizes = [len(first), len(second)]
+        shares = np.repeat(np.diag(1 / np.array(sizes)), sizes, axis=1)
         fields = from_toys(observed, thrown[0], seed, tie=RATIO_TIE)
-        fields |= _rejection(np.concatenate([first, second]), *weights, alpha=alpha, observed=observed)
+        fields |= _rejection(np.concatenate([first, second]), shares[0], shares[1], alpha, observed)
         # An error in the size moves the power by the likelihood ratio at the critical value times as much.
         slope, power = math.exp(min(fields["critical"], -math.log(alpha))), fields["power"]
         variance = power * (1 - power) / len(second) + slope**2 * fields["size"] * (1 - fields["size"]) / len(first)
@@ -281,7 +284,7 @@ def wilks(
         doubt = _wilks_doubt(model, values)
         calculator, reason = ("toys", doubt) if doubt else ("asymptotic", "Wilks' theorem holds")
     if calculator == "asymptotic":
-        fields = from_law(observed, partial(log_chi2_tail, ndf=len(held))) | {"notes": model.notes}
+        fields: dict[str, Any] = from_law(observed, partial(log_chi2_tail, ndf=len(held))) | {"notes": model.notes}
     else:
         ensemble = Ensemble("wilks", values, 5000 if toys is None else toys, tested, names=list(held))
         [thrown] = throw(model, _toy_rise, ensemble, seed=seed, workers=workers, progress=progress)

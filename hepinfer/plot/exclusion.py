@@ -20,7 +20,7 @@ def _triangles(x: Array, y: Array, cls: Array) -> Triangulation | None:
     if np.linalg.matrix_rank(places - places[0]) < 2:
         return None
     scaled = Triangulation(*((places - places[0]) / np.ptp(places, axis=0)).T)
-    masked = np.isnan(cls).any(axis=1)[scaled.triangles].any(axis=1) | TriAnalyzer(scaled).get_flat_tri_mask(0.005)
+    masked = np.isnan(cls[scaled.triangles]).any(axis=(1, 2)) | TriAnalyzer(scaled).get_flat_tri_mask(0.005)
     return None if masked.all() else Triangulation(x, y, scaled.triangles, masked)
 
 

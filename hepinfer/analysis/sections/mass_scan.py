@@ -65,7 +65,7 @@ def run(config: Config, context: Context) -> Findings:
     family = {mass: context.model_at(mass) for mass in context.masses}
     scan = hi.mass_scan(family, workers=context.workers, **config.model_dump(exclude={"global_significance"}))
     results: dict[str, Any] = {"mass scan": scan}
-    figures = {f"mass scan {panel}": functools.partial(scan.plot, panel) for panel in scan.panels}
+    figures: dict[str, Any] = {f"mass scan {panel}": functools.partial(scan.plot, panel) for panel in scan.panels}
     if config.global_significance:
         calculator = "auto" if config.global_significance is True else config.global_significance
         excess = hi.global_significance(family, calculator=calculator, seed=config.seed, workers=context.workers)

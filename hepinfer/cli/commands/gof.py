@@ -1,7 +1,7 @@
 """hepinfer gof"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,7 +40,7 @@ def gof(
 ) -> None:
     """Test the goodness of a model's fit, or compare two histograms."""
     given = {"expected": expected, "other": other}
-    references = {name: hi.read_histogram(location) for name, location in given.items() if location}
+    references: dict[str, Any] = {name: hi.read_histogram(location) for name, location in given.items() if location}
     if not references:
         data = options.configure(options.load(Path(path), patch, measurement, mass, option), poi, fix, bounds, start)
     elif any([patch, measurement, mass, option, poi, fix, bounds, start]):

@@ -26,7 +26,7 @@ class Family(NamedTuple):
 
     models: Any
     values: list[float] | None
-    parameters: list[str] | None
+    parameters: Any  # names, as many as the scan has axes
     where: str | None
 
 
@@ -172,7 +172,7 @@ def global_significance(
     plot: options.Plot = None,
 ) -> None:
     """Correct the largest excess of a mass scan for the look-elsewhere effect."""
-    chosen = {"calculator": calculator, "level": level, "toys": toys, "seed": seed, "workers": workers}
+    chosen: dict[str, Any] = {"calculator": calculator, "level": level, "toys": toys, "seed": seed, "workers": workers}
     with toy_progress() as bar:
         result = hi.global_significance(*family[:3], where=family.where, **chosen, progress=bar)
     options.show(result, as_json, output, plot)

@@ -115,7 +115,7 @@ def compare_with_fit(model: Model, minima: Minima) -> Fitted:
     if not isinstance(model, UnbinnedModel):
         return Fitted(model, batch, minima)
     events = model.uniforms(minima.values[0], model.data)
-    if model.profile_refusal or (events is not None and events[1] is not None):
+    if events is not None and events[1] is not None:
         raise UnsupportedError(WEIGHTED)
     return (
         Fitted(model, batch, minima)

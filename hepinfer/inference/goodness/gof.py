@@ -183,9 +183,13 @@ def gof(
     calculator, reason = _choose(calculator, name, law, comparison)
     notes = data.notes if isinstance(data, Model) else ()
     if law is not None and calculator == "asymptotic":
-        fields = from_law(observed, law.log_tail, law.sketch) | {"notes": notes}
+        fields: dict[str, Any] = from_law(observed, law.log_tail, law.sketch) | {"notes": notes}
     else:
-        thrown = _throw(statistic, comparison, toys, seed=seed, workers=workers, progress=progress)
+        try:
+            thrown = _throw(statistic, comparison, toys, seed=seed, workers=workers, progress=progress)
+        except UnsupportedError as error:
+            hint = f"; calculator='asymptotic' takes the {law.name} law on trust" if law else ""
+            raise UnsupportedError(f"{error}{hint}") from None
         tie = TIE if isinstance(comparison, Fitted) else 1e-9 * min(abs(observed), 1e9) + 1e-12
         fields = from_toys(observed, thrown, seed, notes, tie)
     p_asymptotic = fields["p"] if calculator == "asymptotic" else None

@@ -6,7 +6,7 @@ sums of weights that are not negative; otherwise the bins are taken to be Gaussi
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -147,7 +147,7 @@ class TwoCounts(Comparison):
         """Each bin's events are dealt anew to the two histograms, which for plain counts is exact."""
         both = np.maximum(np.rint(self.first[0] + self.second[0]), 1).astype(int)
         if self.normalize and self._is_plain and both.sum() < 1e9:
-            method = "count" if both.mean() < 10 else "marginals"
+            method: Any = "count" if both.mean() < 10 else "marginals"
             dealt = rng.multivariate_hypergeometric(both, round(self.first.sum()), size, method=method)
         else:
             dealt = rng.binomial(both, self._share, (size, len(both)))

@@ -91,8 +91,6 @@ def _unbinned(model: UnbinnedModel, free: set[str], values: Array, batch: Batch)
 
 @terms.register
 def _points(model: XyModel, free: set[str], values: Array, batch: Batch) -> Terms:
-    if model.errors_from_scatter:
-        raise UnsupportedError("a fit to points without errors has no measure of its goodness")
     size = len(model.y)
     penalty, others = constrained(model, free, values, batch[:, size:])
     penalty += [model.replace(data=data).chi2(point) for point, data in zip(values, batch, strict=True)]

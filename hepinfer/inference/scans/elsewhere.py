@@ -115,6 +115,8 @@ def _search(point: Point, settings: Mapping[str, Any]) -> tuple[Search, float]:
     """A failure is fatal here: a point left out would make the excess look more significant."""
     try:
         search = Search(point.model(settings), "lhc", None, "auto", discovery=True)
+        if search.model.likelihood_refusal:
+            raise UnsupportedError(search.model.likelihood_refusal)
         return search, search.observed_statistic(0.0)
     except HepinferError as error:
         raise type(error)(f"{point.name}: {error}") from None
