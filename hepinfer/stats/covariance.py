@@ -1,4 +1,4 @@
-"""Checking a covariance matrix that a user gave."""
+"""Covariance matrices: checking those that users give, and correcting those of weighted fits."""
 
 from typing import Any
 
@@ -42,3 +42,8 @@ def errors_for(given: Any, size: int, what: str) -> Array:
     if (errors < 0).any():
         raise InputError(f"{what} cannot be negative, but one is {errors.min():g}")
     return np.broadcast_to(errors, size)
+
+
+def sandwich(covariance: Array, excess: Array | None, free: Array) -> Array:
+    """The covariance of a fit, over the indices `free`, whose score varies by `excess` more than its curvature says."""
+    return covariance if excess is None else covariance + covariance @ excess[np.ix_(free, free)] @ covariance

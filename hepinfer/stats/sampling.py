@@ -103,7 +103,7 @@ def check_range(given: Any, what: str = "the range") -> tuple[float, float]:
 def histogram_arrays(source: Any, edges: Any = None) -> tuple[Array, Array | None, list[Array]]:
     """Contents, variances if they are known, and the edges of each axis.
 
-    `source` is a histogram object, numpy's pair (contents, edges), or contents; their bins are of unit width by default.
+    `source` is a histogram object, numpy's pair (contents, edges), or contents, by default of unit bins.
     """
     variances = None
     if hasattr(source, "axes") and hasattr(source, "variances"):

@@ -1,5 +1,6 @@
 """Every shape against an independent density, its own integrals, derivatives and samples."""
 
+import itertools
 import math
 import pickle
 
@@ -108,7 +109,7 @@ def test_density_and_cdf(name):
     shape, reference = CASES[name]
     x = np.linspace(1.05, 8.95, 14)
     edges = np.union1d(x, [1, 3, 9])
-    masses = [integrate.quad(reference, low, high)[0] for low, high in zip(edges[:-1], edges[1:], strict=True)]
+    masses = [integrate.quad(reference, low, high)[0] for low, high in itertools.pairwise(edges)]
     assert shape.pdf(x, RANGE, starts(shape)) == pytest.approx(reference(x) / sum(masses), rel=2e-6)
     assert hi.unbinned(shape, x, RANGE).cdf(edges[1:]) == pytest.approx(np.cumsum(masses) / sum(masses), abs=1e-7)
 

@@ -33,8 +33,8 @@ def densities(parts: Any, whole: str) -> tuple[Shape, ...]:
 class Sum(Shape):
     """Shapes with a yield each, which makes the fit extended, or with `fractions` for all but the last.
 
-    `parts` is a list, or maps the labels used in plots to the shapes. A yield or fraction that is just a name needs no
-    declaration: it is then at least 0, and a fraction at most 1.
+    `parts` is a list, or maps labels for plots and sWeights to the shapes. A yield or fraction that is just a
+    name needs no declaration: it is then at least 0, and a fraction at most 1.
     """
 
     def __init__(
@@ -56,7 +56,11 @@ class Sum(Shape):
         self.nodes = [as_node(item) for item in given]
         if not self.extended:
             self.nodes.append(functools.reduce(lambda rest, node: ex.Binary("-", rest, node), self.nodes, ONE))
-        self.labels = tuple(parts) if isinstance(parts, Mapping) else tuple(type(part).__name__ for part in self.parts)
+        kinds = [type(part).__name__ for part in self.parts]
+        numbered = [f"{kind} {k}" if kinds.count(kind) > 1 else kind for k, kind in enumerate(kinds, 1)]
+        named = [node.name for node in self.nodes if isinstance(node, ex.Name)]
+        by_yield = self.extended and len(set(named)) == len(self.parts)
+        self.labels = tuple(parts if isinstance(parts, Mapping) else named if by_yield else numbered)
 
     def terms(self) -> list[Term]:
         pairs = zip(self.nodes, self.parts, strict=True)

@@ -63,13 +63,13 @@ class CountedModel(SmoothModel):
     def _cost_notes(self, counts: Array) -> list[str]:
         if self.cost == "likelihood":
             return ["the errors are corrected for the events' weights"] * (self.variances is not None or self.unit != 1)
-        skipped = np.count_nonzero(self._variances(counts) == 0) if self.cost == "neyman" else 0
+        skipped = np.count_nonzero(self.bin_variances(counts) == 0) if self.cost == "neyman" else 0
         return [
             f"in place of -2 ln L stands {self.cost.capitalize()}'s chi-square, which is biased at small counts"
             + f"; it skips {skipped} empty bins" * bool(skipped)
         ]
 
-    def _variances(self, counts: Array) -> Array:
+    def bin_variances(self, counts: Array) -> Array:
         return counts * self.unit if self.variances is None else self.variances
 
     @property
@@ -87,7 +87,7 @@ class CountedModel(SmoothModel):
 
     def _terms(self, observed: Array, expected: Array) -> costs.Terms:
         if self.cost == "neyman":
-            return costs.neyman(observed, expected, self._variances(observed))
+            return costs.neyman(observed, expected, self.bin_variances(observed))
         terms = (costs.deviance if self.cost == "likelihood" else costs.pearson)(observed, expected)
         return terms if self.unit == 1 else (terms[0] / self.unit, terms[1] / self.unit, terms[2] / self.unit)
 
@@ -102,12 +102,12 @@ class CountedModel(SmoothModel):
         return total + self._constants(data / self.unit) if self.cost == "likelihood" else total
 
     @np.errstate(all="ignore")
-    def _means(self, values: Array, observed: Array | None = None) -> Array:
+    def means(self, values: Array, observed: Array | None = None) -> Array:
         counts = self.observed if observed is None else observed
         return self._predict(self.variables(values[None]), counts[None])[0].value[0]
 
     def _expectation(self, values: Array) -> Array:
-        means = self._means(values)
+        means = self.means(values)
         if not (allowed := means >= -1e-14 * np.nanmax(np.append(means, 0))).all():
             index = int(allowed.argmin())
             raise ModelError(f"bin {self._bins[index]} expects {means[index]:g} at {self.parameters.named(values)}")
@@ -119,16 +119,16 @@ class CountedModel(SmoothModel):
 
     def counts(self, values: Array, data: Array) -> tuple[Array, Array]:
         observed = data[: len(self._bins)]
-        return observed / self.unit, self._means(values, observed) / self.unit
+        return observed / self.unit, self.means(values, observed) / self.unit
 
     def chi2(self, point: Point = None) -> float:
         """The chi-square of the bins; for the likelihood, that of Baker and Cousins."""
-        return float(self._terms(self.observed, self._means(self.parameters.vector(point)))[0].sum())
+        return float(self._terms(self.observed, self.means(self.parameters.vector(point)))[0].sum())
 
     @property
     def ndf(self) -> int:
         """The bins that count, less the free parameters that have no constraint."""
-        bins = np.count_nonzero(self._variances(self.observed)) if self.cost == "neyman" else len(self._bins)
+        bins = np.count_nonzero(self.bin_variances(self.observed)) if self.cost == "neyman" else len(self._bins)
         return int(bins) - self.unconstrained
 
     @np.errstate(all="ignore")

@@ -37,22 +37,27 @@ def _shifted(function: Callable[..., Array], arguments: Sequence[Array], active:
     return values if values.shape == shape else np.broadcast_to(values, shape)
 
 
-def find_steps(function: Callable[..., Array], arguments: Sequence[Array], active: Sequence[int]) -> Array:
-    """Steps of shape (k, T, 1) that suit a function about whose scales nothing is known."""
+def find_steps(
+    function: Callable[..., Array], arguments: Sequence[Array], active: Sequence[int], beside: Array | float = 0.0
+) -> Array:
+    """Steps of shape (k, T, 1) for a function of unknown scales, which is rounded as if of the size `beside`."""
     size = len(active)
     if not size:
         return np.zeros((0, 1, 1))
     magnitudes = np.abs([arguments[index] for index in active])
     steps, shifts = STEP * np.where(magnitudes > 0, magnitudes, 1.0), _stencil(size)[0][:, : 1 + 2 * size]
-    for attempt in range(6):
+    unguessed = (magnitudes == 0) | (magnitudes == 1)  # such a value says nothing of the parameter's scale
+    for attempt in range(12):
         values = _shifted(function, arguments, active, shifts * steps[:, None])
         up, down = values[1 : 1 + size] - values[0], values[1 + size :] - values[0]
         height, slope, bend = (np.abs(part).max(axis=-1, keepdims=True) for part in (values[0], up - down, up + down))
         # Grow until the change stands clear of rounding, as long as the function stays nearly straight.
+        height = np.maximum(height, beside)
         straight = np.fmax(0.5 * STEP * slope / bend, np.sqrt(1e-11 * height / bend))
-        factor = np.clip(np.fmin(np.maximum(2e-3 * height / slope, 1), straight), 1e-3, 1e3)
-        factor = np.where(slope + bend == 0, np.maximum(STEP / steps, 1), factor)
-        factor = np.where(np.isfinite(slope + bend), factor, 0.01 if attempt < 2 else 1.0)
+        factor = np.clip(np.fmin(np.maximum(2e-3 * height / slope, 1), straight), 1e-4, 1e6)
+        unmoved = np.where(unguessed, 1e8 if attempt < 3 else STEP / steps, np.maximum(STEP / steps, 1))
+        factor = np.where(slope + bend == 0, unmoved, factor)
+        factor = np.where(np.isfinite(slope + bend), factor, np.where(attempt < 2, 0.01, np.minimum(STEP / steps, 1)))
         if ((factor > 0.1) & (factor < 30)).all():
             break
         steps = steps * factor
@@ -66,7 +71,9 @@ def expand(
     size = len(active)
     if not size:
         values = function(*arguments)
-        return Expansion.linear(values + np.zeros(arguments[0].shape) if arguments and values.ndim < 2 else values)
+        return Expansion.linear(
+            values + np.zeros(arguments[0].shape) if arguments and values.ndim < 2 else np.atleast_2d(values)
+        )
     centres = np.array([arguments[index] for index in active])
     steps = (centres + steps) - centres
     shifts, second = _stencil(size)

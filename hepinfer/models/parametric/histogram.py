@@ -49,11 +49,11 @@ class HistogramModel(CountedModel):
             return None
         return poisson_outcomes(self._expectation(values), tail, most)
 
-    def plot(self, fit: Any = None, **style: Any) -> Any:
-        """The bins with the fitted curve and the pulls. `style` takes `label` and `log`."""
+    def plot(self, fit: Any = None, label: str | None = None, log: bool = False) -> Any:
+        """The bins with the fitted curve and the pulls."""
         from hepinfer.models.parametric.pictures import histogram_figure
 
-        return histogram_figure(self, fit, **style)
+        return histogram_figure(self, fit, label, log)
 
 
 class ShapeHistogram(HistogramModel):
@@ -135,10 +135,10 @@ def histogram(
 ) -> HistogramModel:
     """A shape, a function `f(x, a, b, ...)` or a formula in x, as the model of a histogram's bins.
 
-    `cost` is "likelihood" (Poisson, or its form for sums of weights), "poisson", "pearson" or "neyman". The fit uses the
-    bins that lie wholly in `range`, touch no window of `exclude` and are true in `mask`. A shape is integrated over each
-    bin. A function gives the content of a bin, or with `density` the events per unit of x; it is averaged over the bin,
-    or taken at its centre if `integrate` is false.
+    `cost` is "likelihood" (Poisson, or its form for sums of weights), "poisson", "pearson" or "neyman". The fit uses
+    the bins that lie wholly in `range`, touch no window of `exclude` and are true in `mask`. A shape is integrated over
+    each bin. A function gives the content of a bin, or with `density` the events per unit of x; it is averaged over the
+    bin, or taken at its centre if `integrate` is false.
     """
     contents, own, axes = histogram_arrays(histogram, edges)
     if variances is not None and (own := as_floats(variances, "the variances")).shape != contents.shape:

@@ -93,13 +93,6 @@ class Expansion(NamedTuple):
         found = np.empty((0, *value.shape)) if slopes is None else slopes
         return cls(value, found, lambda weights: np.zeros((len(value), len(found), len(found))))
 
-    def select(self, active: Sequence[int]) -> "Expansion":
-        """As a function of only some of its numbers."""
-        if len(active) == len(self.slopes):
-            return self
-        kept = list(active)
-        return Expansion(self.value, self.slopes[kept], lambda weights: self.curvature(weights)[:, kept][:, :, kept])
-
     def exp(self) -> "Expansion":
         value = np.exp(self.value)
         slopes = self.slopes * value

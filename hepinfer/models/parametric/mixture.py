@@ -20,10 +20,10 @@ CHECKS = 4000  # at most, of places where a density of several observables must 
 
 
 class Mixture:
-    """`starts` are the parameters' starting values, and `hints` places along each observable where events lie."""
+    """`starts` are the starting values, and `hints` places on each axis where events lie."""
 
     def __init__(self, shape: Shape, region: Region, starts: Variables, hints: Sequence[Array] = ()) -> None:
-        self.region = region
+        self.region, self.hints = region, hints
         self.leaves: list[tuple[int, Leaf]] = []  # with the number of its observable
         self.terms = []  # a coefficient and the numbers of its leaves
         known: dict[tuple[int, int], int] = {}
@@ -74,9 +74,7 @@ class Mixture:
         if state.may_be_negative():
             density = state.intensity(self.checkpoints[:, None]).value[0]
             if len(bad := np.flatnonzero(~is_allowed(density))):
-                place = ", ".join(
-                    f"{n} = {x:.6g}" for n, x in zip(self.region.names, self.checkpoints[:, bad[0]], strict=True)
-                )
+                place = self.region.place(self.checkpoints[:, bad[0]])
                 raise ModelError(f"the density is negative or not a number at {place}" + (f" for {at}" if at else ""))
         if not np.all(np.isfinite(state.visible)):
             raise ModelError(f"the yields or fractions are not finite at {at}")

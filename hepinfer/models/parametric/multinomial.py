@@ -44,7 +44,7 @@ class MultinomialModel(CountedModel):
         if np.shape(listed := probabilities(*starts)) != counts.shape:
             raise ModelError(f"the function gives {np.size(listed)} probabilities for {len(counts)} counts")
         self.curve = Curve(_ByClass(probabilities), [self._bins], starts)
-        self._means(self.parameters.start)
+        self.means(self.parameters.start)
 
     def _size(self, data: Array) -> int:
         return len(self.parameters) * len(data)
@@ -108,7 +108,7 @@ def multinomial(
     constraints: Constraints = None,
     poi: str | Sequence[str] | None = None,
 ) -> MultinomialModel:
-    """`counts` in classes whose probabilities are listed by `probabilities(a, b, ...)`. `cost` is as for `histogram`."""
+    """`counts` in classes with the probabilities that `probabilities(a, b, ...)` lists."""
     observed = as_floats(counts, "the counts")
     if observed.ndim != 1 or len(observed) < 2 or not observed.sum() > 0:
         raise InputError("a multinomial model needs a list of two or more counts, not all zero")

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
 from hepinfer.models.parametric.arguments import Argument
-from hepinfer.models.parametric.jets import Expansion, gram, sums
+from hepinfer.models.parametric.jets import Expansion
+from hepinfer.models.parametric.kernels import kinds
 from hepinfer.models.parametric.shape import Leaf, exp_integral, symmetric_integral
 from hepinfer.stats.integration import LADDER
 
@@ -26,10 +28,16 @@ class Peak(Leaf):
 
 
 class Gaussian(Peak):
-    positive, logarithmic = ("sigma",), True
+    positive, kind = ("sigma",), kinds.GAUSSIAN
 
     def __init__(self, mean: Argument, sigma: Argument) -> None:
         super().__init__(mean=mean, sigma=sigma)
+
+    def scales(self, *values: Array) -> Sequence[Array]:
+        """A far tail is steeper."""
+        mean, sigma = values
+        outside = np.maximum(np.maximum(self.span[0] - mean, mean - self.span[1]) / sigma, 1)
+        return [sigma / outside, sigma / outside**2]
 
     def density(self, x: Array, *values: Array) -> Array:
         return np.exp(-0.5 * ((x - values[0]) / values[1]) ** 2)
@@ -38,109 +46,54 @@ class Gaussian(Peak):
         mean, sigma = values
         return ROOT_TWO_PI * sigma * symmetric_integral(special.ndtr, (low - mean) / sigma, (high - mean) / sigma)
 
-    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
-        inverse = 1 / values[1]
-        z = (x - values[0]) * inverse
-        square = z * z
-        if not active:
-            return Expansion.linear(-0.5 * square)
-        slopes = np.empty((2, *z.shape))
-        np.multiply(z, inverse, out=slopes[0])
-        np.multiply(square, inverse, out=slopes[1])
-
-        def curvature(weights: Array) -> Array:
-            first, second = sums(slopes, weights).T
-            entries = np.array([[weights.sum(axis=-1) * inverse[:, 0], 2 * first], [2 * first, 3 * second]])
-            return entries.T * -inverse[..., None]
-
-        return Expansion(-0.5 * square, slopes, curvature).select(active)
-
 
 class _PowerTails(Peak):
     """A Gaussian core that turns into a power law, alpha widths from the mean, on one or both sides."""
 
-    logarithmic = True
-
-    def _tails(self, values: Sequence[Array]) -> list[tuple[Array, Array, Array, Array]]:
-        """For each tail: its side (-1 for the low one), |alpha|, n, and the sign of alpha as given."""
+    def _tails(self, values: Sequence[Array]) -> list[tuple[Any, Array, Array]]:
+        """For each tail: its side (-1 for the low one), |alpha| and n."""
         raise NotImplementedError
 
     def density(self, x: Array, *values: Array) -> Array:
-        return np.exp(self.expand(x, values, (), np.zeros(0)).value)
+        core, logarithm = (x - values[0]) / values[1], np.zeros(1)
+        for side, alpha, n in self._tails(values):
+            beyond = np.maximum(side * core - alpha, 0)
+            core, logarithm = core - side * beyond, logarithm - n * np.log1p(beyond * alpha / n)
+        return np.exp(logarithm - 0.5 * core**2)
 
     def integral(self, low: Array, high: Array, *values: Array) -> Array:
         mean, sigma = values[:2]
         low, high = (low - mean) / sigma, (high - mean) / sigma
         core, total = [low, high], np.zeros(1)
-        for side, alpha, n, _ in self._tails(values):
+        for side, alpha, n in self._tails(values):
             logs = [np.log1p(alpha / n * np.maximum(side * end - alpha, 0)) for end in (low, high)]
             near, length = np.minimum(*logs), np.abs(logs[1] - logs[0])
             total = total + n / alpha * np.exp((1 - n) * near - 0.5 * alpha**2) * exp_integral(1 - n, length)
             core = [side * np.minimum(side * end, alpha) for end in core]
         return sigma * (total + ROOT_TWO_PI * symmetric_integral(special.ndtr, *core))
 
-    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
-        """In a tail the logarithm is -alpha²/2 - n ln u, with u = 1 + alpha (|z| - alpha) / n."""
-        inverse = 1 / values[1]
-        core = z = (x - values[0]) * inverse
-        logarithm, tails = np.zeros(1), []
-        for side, alpha, n, sign in self._tails(values):
-            beyond = np.maximum(side * z - alpha, 0)
-            excess = beyond * (alpha / n)
-            log_u = np.log(1 + excess)
-            core, logarithm = core - side * beyond, logarithm - n * log_u
-            tails.append((side, alpha, n, sign, beyond, excess, log_u))
-        logarithm = logarithm - 0.5 * core * core
-        if not active:
-            return Expansion.linear(logarithm)
-        slopes, fall, over_u = np.empty((len(values), *z.shape)), core, []  # fall = -d ln g / dz
-        for k, (_, alpha, _, sign, beyond, excess, log_u) in enumerate(tails):
-            over_u.append(1 / (1 + excess))
-            fall = fall * over_u[k]
-            slopes[2 + 2 * k] = sign * ((alpha - beyond) * over_u[k] - alpha)
-            slopes[3 + 2 * k] = excess * over_u[k] - log_u
-        np.multiply(fall, inverse, out=slopes[0])
-        np.multiply(slopes[0], z, out=slopes[1])
-
-        def curvature(weights: Array) -> Array:
-            total, by_z = np.zeros((len(z), len(values), len(values))), -weights
-            levers = np.array([np.broadcast_to(-inverse, z.shape), -inverse * z])  # dz by the mean and by sigma
-            for k, (side, alpha, n, sign, beyond, excess, _) in enumerate(tails):
-                own, inside = slice(2 + 2 * k, 4 + 2 * k), weights * (beyond > 0)
-                rates = np.array([sign * (beyond - alpha), -excess]) * over_u[k]  # n × d ln u by alpha and by n
-                scaled = rates * (inside / n)
-                total[:, own, own] = gram(scaled, rates)
-                total[:, 2 + 2 * k, 2 + 2 * k] += np.vecdot(inside, 2 * over_u[k] - 1)
-                mixed = scaled * fall
-                mixed[0] -= (side * sign) * inside * over_u[k]
-                total[:, :2, own] = gram(levers, mixed)
-                total[:, own, :2] = total[:, :2, own].mT
-                by_z = by_z + inside * (1 + fall * fall / n)
-            first, second = sums(slopes[:2], weights).T * inverse[:, 0]
-            total[:, :2, :2] = gram(levers * by_z, levers) - np.array([[0 * first, first], [first, 2 * second]]).T
-            return total
-
-        return Expansion(logarithm, slopes, curvature).select(active)
-
     def knots(self, *values: float) -> Array:
-        joints = [side * alpha for side, alpha, _, _ in self._tails(np.array(values))]  # type: ignore[arg-type]
+        joints = [side * alpha for side, alpha, _ in self._tails(np.array(values))]  # type: ignore[arg-type]
         return values[0] + values[1] * np.append(LADDER, joints)
 
 
 class CrystalBall(_PowerTails):
     """The tail is on the low side for a positive alpha and on the high side for a negative one, as in RooCBShape."""
 
-    positive = ("sigma", "n")
+    kind = kinds.CRYSTAL_BALL
 
     def __init__(self, mean: Argument, sigma: Argument, alpha: Argument, n: Argument) -> None:
         super().__init__(mean=mean, sigma=sigma, alpha=alpha, n=n)
 
-    def _tails(self, values: Sequence[Array]) -> list[tuple[Array, Array, Array, Array]]:
-        sign = np.sign(values[2])
-        return [(-sign, np.abs(values[2]), values[3], sign)]
+    def _tails(self, values: Sequence[Array]) -> list[tuple[Any, Array, Array]]:
+        return [(-np.sign(values[2]), np.abs(values[2]), values[3])]
+
+    def is_valid(self, *values: Array) -> Array:
+        return (values[1] > 0) & (values[2] != 0) & (values[3] > 0)
 
 
 class DoubleCrystalBall(_PowerTails):
+    kind = kinds.DOUBLE_CRYSTAL_BALL
     positive = ("sigma", "alpha_low", "n_low", "alpha_high", "n_high")
 
     def __init__(
@@ -154,15 +107,14 @@ class DoubleCrystalBall(_PowerTails):
     ) -> None:
         super().__init__(mean=mean, sigma=sigma, alpha_low=alpha_low, n_low=n_low, alpha_high=alpha_high, n_high=n_high)
 
-    def _tails(self, values: Sequence[Array]) -> list[tuple[Array, Array, Array, Array]]:
-        one = np.ones(())
-        return [(-one, values[2], values[3], one), (one, values[4], values[5], one)]
+    def _tails(self, values: Sequence[Array]) -> list[tuple[Any, Array, Array]]:
+        return [(-1, values[2], values[3]), (1, values[4], values[5])]
 
 
 class BreitWigner(Peak):
     """1 / ((x - mass)² + width² / 4): the width is the full one at half height."""
 
-    positive = ("width",)
+    positive, kind = ("width",), kinds.BREIT_WIGNER
 
     def __init__(self, mass: Argument, width: Argument) -> None:
         super().__init__(mass=mass, width=width)
@@ -206,6 +158,47 @@ class Voigtian(Peak):
 
     def scales(self, *values: Array) -> Sequence[Array]:
         return [0.5 * values[1] + values[2]] * 3
+
+    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
+        if not active or (series := self._series(x, values)) is None:
+            return super().expand(x, values, active, steps)
+        return self._expansion(series[0].real, series[1:], values[2], active)
+
+    def expand_integral(
+        self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], steps: Array
+    ) -> Expansion:
+        if not active or (series := self._series(np.concatenate([low, high]), values)) is None:
+            return super().expand_integral(low, high, values, active, steps)
+        changes = [term[:, len(low) :] - term[:, : len(low)] for term in series[:-1]]
+        return self._expansion(self.integral(low, high, *values), changes, values[2], active)
+
+    @staticmethod
+    def _series(x: Array, values: Sequence[Array]) -> list[Array] | None:
+        """The complex profile and its first four derivatives by x; None if their recurrence would lose digits."""
+        mass, width, sigma = values
+        distance = x - mass + 0.5j * width
+        if not (np.abs(distance) < 100 * sigma).all():
+            return None
+        series, rate = [special.wofz(distance * (0.5**0.5 / sigma)) / (ROOT_TWO_PI * sigma)], -1 / sigma**2
+        series.append(rate * (distance * series[0] - 1j / math.pi))
+        for order in (1, 2, 3):
+            series.append(rate * (distance * series[-1] + order * series[-2]))
+        return series
+
+    @staticmethod
+    def _expansion(value: Array, by_x: Sequence[Array], sigma: Array, active: Sequence[int]) -> Expansion:
+        """The width acts as an imaginary shift of x, and sigma by the heat equation."""
+        factors, orders = [-1, 0.5j, sigma], [1, 1, 2]
+
+        def curvature(weights: Array) -> Array:
+            sums = [(term * weights).sum(axis=-1, keepdims=True) for term in by_x]
+            entries = [
+                [factors[a] * factors[b] * sums[orders[a] + orders[b] - 1] + (a == b == 2) * sums[1] for a in active]
+                for b in active
+            ]
+            return np.array(entries).real[..., 0].T
+
+        return Expansion(value, np.array([(factors[a] * by_x[orders[a] - 1]).real for a in active]), curvature)
 
 
 class Landau(Peak):

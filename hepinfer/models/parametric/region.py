@@ -50,6 +50,9 @@ class Region:
         low, high = self.pieces[axis].T[..., None]
         return ((edges[:-1] >= low) & (edges[1:] <= high)).any(axis=0)
 
+    def place(self, x: Array) -> str:
+        return ", ".join(f"{name} = {value:.6g}" for name, value in zip(self.names, x, strict=True))
+
     def describe(self, spans: Sequence[Range | Array]) -> str:
         return ", ".join(
             f"{name} in " + " and ".join(f"[{low:g}, {high:g}]" for low, high in np.reshape(span, (-1, 2)))

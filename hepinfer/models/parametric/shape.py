@@ -14,6 +14,7 @@ from hepinfer.models.parameters import Parameter
 from hepinfer.models.parametric.arguments import Argument, as_node, declared
 from hepinfer.models.parametric.differences import STEP, expand, find_steps
 from hepinfer.models.parametric.jets import Expansion
+from hepinfer.models.parametric.kernels import kinds
 from hepinfer.stats.integration import integrate, panel_edges, subdivide
 from hepinfer.stats.sampling import check_range
 
@@ -97,7 +98,7 @@ class Leaf(Shape):
     domain: Range | None = None  # where it is used; set by `bind` unless the user chose one
     positive: tuple[str, ...] = ()  # the arguments that must be
     signed = False  # whether the density can turn negative
-    logarithmic = False  # whether `expand` gives the logarithm of the density
+    kind: int | None = None  # its number in the kernels, if they know it
 
     def __init__(self, **arguments: Argument) -> None:
         self.arguments = arguments
@@ -118,6 +119,15 @@ class Leaf(Shape):
             raise InputError("the shape is not bound to a range")
         return self.domain
 
+    @property
+    def logarithmic(self) -> bool:
+        """Whether `expand` gives the logarithm of the density."""
+        return self.kind not in (None, kinds.SERIES)
+
+    def constants(self) -> Array:
+        """What the kernels need to know besides the arguments."""
+        return np.zeros(1)
+
     def density(self, x: Array, *values: Array) -> Array:
         """Not normalised."""
         raise NotImplementedError
@@ -136,8 +146,8 @@ class Leaf(Shape):
         return None
 
     def is_valid(self, *values: Array) -> Any:
-        checked = (value > 0 for key, value in zip(self.arguments, values, strict=False) if key in self.positive)
-        return functools.reduce(np.logical_and, checked, np.True_)
+        checked = [value > 0 for key, value in zip(self.arguments, values, strict=False) if key in self.positive]
+        return functools.reduce(np.logical_and, checked) if checked else True
 
     def may_be_negative(self, *values: Array) -> bool:
         return self.signed
@@ -149,8 +159,20 @@ class Leaf(Shape):
         return find_steps(functools.partial(self.density, probes), values, active)
 
     def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
-        """The density and its derivatives by the `active` arguments."""
-        return expand(functools.partial(self.density, x), values, active, steps)
+        """The density, or its logarithm, at x of shape (T, n), with the derivatives by the `active` arguments."""
+        if not self.logarithmic:
+            return expand(functools.partial(self.density, x), values, active, steps)
+        from hepinfer.models.parametric.kernels.densities import fill_tables
+
+        size, rows = len(values), np.array(active, int)
+        tables = np.empty((len(x), (size + 1) * (size + 2) // 2, x.shape[1]))
+        fill_tables(self.kind, np.hstack(values), self.constants(), np.array(x, order="C"), tables)  # type: ignore[arg-type]
+        later, earlier = np.maximum.outer(rows, rows), np.minimum.outer(rows, rows)
+
+        def curvature(weights: Array) -> Array:
+            return np.vecdot(tables[:, 1 + size :], weights[:, None])[:, later * (later + 1) // 2 + earlier]
+
+        return Expansion(tables[:, 0], tables[:, 1 + rows].transpose(1, 0, 2), curvature)
 
     def expand_integral(
         self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], steps: Array

@@ -15,13 +15,13 @@ from hepinfer.models.parameters import Parameter, Point
 from hepinfer.models.parametric import jets
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, gather
 from hepinfer.models.parametric.jets import Jet
-from hepinfer.models.parametric.newton import newton
+from hepinfer.models.parametric.newton import TOLERANCES, fit_batch
 from hepinfer.stats import costs
+from hepinfer.stats.covariance import sandwich
 
 Constraints = Mapping[str, Constraint | tuple[float, float]] | None  # a pair is (value, sigma)
 
 GROUP = 2**15  # events or bins of all the data sets that are fitted together
-BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8)  # weights of the logarithm that keeps an expectation positive
 UNEQUAL_WEIGHTS = (
     "with unequal weights the likelihood ratio does not follow the chi-square law and toys cannot be thrown; "
     "use the fit's symmetric errors, which are corrected for the weights"
@@ -32,8 +32,6 @@ class SmoothModel(Model):
     """By default the data are an array: the main measurement, then the constraints' observed values."""
 
     constraints: dict[str, Constraint]
-    profile_refusal = ""
-    likelihood_refusal = ""
 
     @abstractmethod
     def _main(self, variables: Variables, data: Any, barrier: float) -> jets.Number:
@@ -96,7 +94,7 @@ class SmoothModel(Model):
     def variables(self, points: Array, free: Sequence[int] | Array = ()) -> dict[str, jets.Number]:
         """The parameters by name at the rows of `points`, with derivatives by those at the indices `free`."""
         found = dict(zip(self.parameters.names, points.T, strict=True))
-        units, flat = np.tile(np.eye(len(free))[:, None], (len(points), 1)), np.zeros((len(points), *[len(free)] * 2))
+        units, flat = np.eye(len(free))[:, None].repeat(len(points), 1), np.zeros((len(points), len(free), len(free)))
         for index, unit in zip(free, units, strict=True):
             found[self.parameters.names[index]] = Jet(points[:, index], unit, flat)
         return found
@@ -119,9 +117,11 @@ class SmoothModel(Model):
         total.value = np.where(np.isfinite(total.value), total.value + auxiliary.twice_normalisation, np.inf)
         return total
 
-    def derivatives(self, points: Array, batch: Batch, free: Array) -> Jet:
+    def derivatives(self, points: Array, batch: Batch, free: Array, barrier: float = 0.0) -> Jet:
         """-2 ln L of each data set at its own point, with the derivatives by the parameters at the indices `free`."""
-        parts = [self._objective(points[group], self._stack(batch[group]), free) for group in self._groups(batch)]
+        parts = [
+            self._objective(points[group], self._stack(batch[group]), free, barrier) for group in self._groups(batch)
+        ]
         return Jet(
             *(np.concatenate([getattr(part, key) for part in parts]) for key in ("value", "gradient", "hessian"))
         )
@@ -143,8 +143,7 @@ class SmoothModel(Model):
         return None
 
     def corrected_covariance(self, values: Array, free: Array, covariance: Array) -> Array:
-        excess = self.excess_information(values)
-        return covariance if excess is None else covariance + covariance @ excess[np.ix_(free, free)] @ covariance
+        return sandwich(covariance, self.excess_information(values), free)
 
     def prior_widths(self) -> dict[str, tuple[float, float]]:
         centres = self._stack([self.data])[1][0] / self._auxiliary.rate
@@ -168,7 +167,7 @@ class SmoothModel(Model):
         return minima
 
     def _tolerance(self, data: Data, thorough: bool) -> float:
-        return 1e-9 if thorough else 1e-5
+        return TOLERANCES[thorough]
 
     def _prefit(self, batch: Batch, starts: Array, lower: Array, upper: Array) -> Array:
         """Better starting points, if they are cheap to find."""
@@ -179,33 +178,18 @@ class SmoothModel(Model):
         return np.tile(np.clip(self.parameters.start, lower, upper), (len(starts), 1))
 
     def _fit(self, stacked: tuple[Any, Array], starts: Array, lower: Array, upper: Array, tolerance: float) -> Minima:
-        """Plain Newton steps; a fit that keeps meeting a zero expectation follows a falling barrier to that edge."""
-        free, size = np.flatnonzero(lower < upper), len(starts)
-        minima = Minima(starts.copy(), np.empty(size), np.zeros(size, bool), np.zeros(size, bool))
+        free = np.flatnonzero(lower < upper)
 
         def select(rows: Array) -> tuple[Any, Array]:
-            return stacked if len(rows) == size else (stacked[0][rows], stacked[1][rows])
+            return stacked if len(rows) == len(starts) else (stacked[0][rows], stacked[1][rows])
 
-        def descend(rows: Array, barrier: float, patience: int) -> Array:
-            def objective(moving: Array, subset: Array) -> Jet:
-                points = minima.values[rows[subset]]
-                points[:, free] = moving
-                return self._objective(points, select(rows[subset]), free, barrier)
-
-            cells = np.ix_(rows, free)
-            found = newton(objective, minima.values[cells], lower[free], upper[free], tolerance, patience)
-            minima.values[cells], minima.twice_nll[rows], minima.converged[rows] = found
-            return found[2]
-
-        descend(np.arange(size), 0.0, 8)
-        if len(rows := np.flatnonzero(minima.twice_nll == np.inf)):
-            minima.values[rows] = self._other_starts(select(rows), starts[rows], lower, upper)
-            descend(rows, 0.0, 8)
-        if len(rows := np.flatnonzero(~minima.converged & (minima.twice_nll < np.inf))):
-            settled = [descend(rows, barrier, 60) for barrier in BARRIERS][-1]
-            minima.on_edge[rows] = settled & ~descend(rows, 0.0, 2)
-            minima.converged[rows] |= settled
-        return minima
+        return fit_batch(
+            lambda points, rows, barrier: self._objective(points, select(rows), free, barrier),
+            starts,
+            lambda rows: self._other_starts(select(rows), starts[rows], lower, upper),
+            (lower, upper),
+            tolerance,
+        )
 
     # Expected data and toys.
 

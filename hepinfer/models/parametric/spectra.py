@@ -14,14 +14,23 @@ from hepinfer.models.parameters import Parameter
 from hepinfer.models.parametric.arguments import Argument
 from hepinfer.models.parametric.curves import Curve, as_function, signature
 from hepinfer.models.parametric.jets import Expansion
+from hepinfer.models.parametric.kernels import kinds
 from hepinfer.models.parametric.shape import Leaf, Range, exp_integral
 from hepinfer.stats.integration import LADDER, gauss_points
+from hepinfer.stats.quadrature import gauss_legendre
 from hepinfer.stats.sampling import check_range, histogram_arrays
+
+MOST_COMPILED = 8  # coefficients of a series; beyond that its powers would lose digits
 
 
 class Uniform(Leaf):
+    kind = kinds.SERIES
+
     def __init__(self) -> None:
         super().__init__()
+
+    def constants(self) -> Array:
+        return np.array([0.0, 0.0, 1.0])
 
     def density(self, x: Array, *values: Array) -> Array:
         return np.ones(x.shape)
@@ -33,7 +42,7 @@ class Uniform(Leaf):
 class Exponential(Leaf):
     """exp(slope × x), so a falling spectrum has a negative slope. For a lifetime, write `Exponential("-1/tau")`."""
 
-    logarithmic = True
+    kind = kinds.EXPONENTIAL
 
     def __init__(self, slope: Argument) -> None:
         super().__init__(slope=slope)
@@ -56,15 +65,14 @@ class Exponential(Leaf):
         width = self.span[1] - self.span[0]
         return [np.maximum(-values[0], 1 / width) if width < np.inf else np.abs(values[0])]
 
-    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
-        distance = x - self._origin
-        return Expansion.linear(values[0] * distance, distance[None] if active else None)
+    def constants(self) -> Array:
+        return np.array([self._origin])
 
 
 class PowerLaw(Leaf):
     """x to the power `exponent`, on a range of positive x."""
 
-    logarithmic = True
+    kind = kinds.POWER_LAW
 
     def __init__(self, exponent: Argument) -> None:
         super().__init__(exponent=exponent)
@@ -92,9 +100,8 @@ class PowerLaw(Leaf):
     def scales(self, *values: Array) -> Sequence[Array]:
         return [np.maximum(np.abs(values[0] + 1), 0.1)]
 
-    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
-        logarithm = np.log(x / self._unit)
-        return Expansion.linear(values[0] * logarithm, logarithm[None] if active else None)
+    def constants(self) -> Array:
+        return np.array([self._unit])
 
 
 class Argus(Leaf):
@@ -141,6 +148,14 @@ class _Series(Leaf):
         super().__init__(**{f"c{k}": item for k, item in enumerate(coefficients, int(self.constant))})
         self.coefficients = tuple(coefficients)
         self.domain = None if domain is None else check_range(domain, "the domain")
+        self.kind = kinds.SERIES if len(coefficients) <= MOST_COMPILED else None
+
+    def constants(self) -> Array:
+        """The basis in powers of a variable that spans [-1, 1]."""
+        centre, half = (self.span[1] + self.span[0]) / 2, (self.span[1] - self.span[0]) / 2
+        nodes = gauss_legendre(len(self.nodes) + 1)[0]
+        powers = np.linalg.solve(np.vander(nodes), self._basis(centre + half * nodes).T)
+        return np.concatenate([[centre, 1 / half, self.constant], powers.T.ravel()])
 
     def bind(self, domain: Range, starts: Sequence[float], hints: Array) -> Self:
         if not math.isfinite(domain[1] - domain[0]):

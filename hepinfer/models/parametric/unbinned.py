@@ -13,6 +13,7 @@ from hepinfer.models.model import Batch
 from hepinfer.models.parameters import Point
 from hepinfer.models.parametric import jets
 from hepinfer.models.parametric.arguments import Declared, Variables, declared
+from hepinfer.models.parametric.compiled import CompiledSum
 from hepinfer.models.parametric.drawing import draw_events, expected_events
 from hepinfer.models.parametric.events import Events, Stack, coarsened, read_events
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins, is_allowed
@@ -43,7 +44,20 @@ class UnbinnedModel(SmoothModel):
         thinned = self.data.x[:, :: max(len(self.data) // 4000, 1)]
         hints = np.sort(thinned, axis=1)[:, :: max(thinned.shape[1] // 24, 1)]
         self.mixture = Mixture(shape, region, self.variables(self.parameters.start[None]), list(hints))
-        self.state(self.parameters.start)
+        self._compiled = CompiledSum.of(self.mixture)
+        state = self.state(self.parameters.start)
+        if not self._compiled and not all(leaf.logarithmic for _, leaf in self.mixture.leaves):
+            self._check_events(state)
+
+    @np.errstate(all="ignore")
+    def _check_events(self, state: State) -> None:
+        for first in range(0, len(self.data), CHUNK):
+            x = self.data.x[:, first : first + CHUNK]
+            if not (possible := state.lifted(x[:, None])[0].value[0] > 0).all():
+                raise ModelError(
+                    f"at the starting values the density is not positive at the event with "
+                    f"{self.region.place(x[:, possible.argmin()])}; change them, the shape or the range"
+                )
 
     def _take(self, events: Any, weights: Any, counts: Any) -> None:
         self.data, self.used, self.unit, unequal, outside = read_events(events, self.region, weights, counts)
@@ -90,14 +104,15 @@ class UnbinnedModel(SmoothModel):
     # The likelihood.
 
     def _main(self, variables: Variables, data: Stack, barrier: float) -> jets.Number:
+        extended, factor, events = self.shape.extended, -2 / self.unit, data.totals / self.unit
+        total = self._compiled.evaluate(variables, data, factor, extended) if self._compiled and not barrier else None
+        total = self._general(variables, data, barrier) if total is None else total
+        return total + 2 * (gammaln(events + 1) + events * np.log(self.unit)) if extended else total
+
+    def _general(self, variables: Variables, data: Stack, barrier: float) -> jets.Number:
         state = State(self.mixture, variables)
-        total = _sum_of_logs(state, data.x, data.weights) * (-2 / self.unit)
-        valid, events = state.valid, data.totals / self.unit
-        if self.shape.extended:
-            constants = 2 * (gammaln(events + 1) + events * np.log(self.unit))
-            total = total + state.visible * (2 / self.unit) + constants
-        else:
-            total = total + jets.log(state.visible) * (2 * events)
+        norm = state.visible if self.shape.extended else jets.log(state.visible) * data.totals
+        total, valid = (_sum_of_logs(state, data.x, data.weights) - norm) * (-2 / self.unit), state.valid
         if barrier or state.may_be_negative():
             places = self.mixture.checkpoints[:, None]
             watched = state.intensity(places).value
@@ -118,7 +133,7 @@ class UnbinnedModel(SmoothModel):
 
     @np.errstate(all="ignore")
     def excess_information(self, values: Array) -> Array | None:
-        """This makes the covariance the sandwich of Langenbruch (2022), which holds also for sWeights of known shapes."""
+        """This makes the covariance a sandwich, which holds also for sWeights of known shapes."""
         if not self.profile_refusal:
             return None
         variables = self.variables(values[None], range(len(values)))
@@ -135,17 +150,17 @@ class UnbinnedModel(SmoothModel):
 
     # Expected data and toys.
 
-    def _expected_total(self, state: State, data: Events) -> float:
+    def expected_total(self, state: State, data: Events) -> float:
         return float(state.visible[0]) if self.shape.extended else data.total
 
     def _expectation(self, values: Array) -> Events:
         state = self.state(values)
         x, weights = expected_events(state)
-        return Events(x, weights * (self._expected_total(state, self.data) / weights.sum() if len(weights) else 1))
+        return Events(x, weights * (self.expected_total(state, self.data) / weights.sum() if len(weights) else 1))
 
     def _draw(self, values: Array, rng: np.random.Generator, size: int) -> list[Events]:
         state = self.state(values)
-        mean = max(self._expected_total(state, self.data), 0.0) / self.unit
+        mean = max(self.expected_total(state, self.data), 0.0) / self.unit
         sizes = rng.poisson(mean, size) if self.shape.extended else np.full(size, round(mean))
         parts = np.split(draw_events(state, int(sizes.sum()), rng), sizes.cumsum()[:-1], axis=1)
         return [Events(x, None if self.unit == 1 else np.full(x.shape[1], self.unit)) for x in parts]
@@ -189,6 +204,15 @@ class UnbinnedModel(SmoothModel):
         below = np.append(0, masses.cumsum())
         return below[np.searchsorted(edges, np.clip(given, *self.region.ranges[0]))] / below[-1]
 
+    @np.errstate(all="ignore")
+    def component_densities(self, values: Array) -> Array:
+        """For each part of a Sum, its density at each event, normalised over what is fitted."""
+        variables, rows = self.variables(values[None]), []
+        for part in self.shape.parts:
+            state = Mixture(part, self.region, variables, self.mixture.hints).checked(variables)
+            rows.append(state.intensity(self.data.x[:, None]).value[0] / state.visible)
+        return np.array(rows)
+
     def uniforms(self, values: Array, data: Events) -> tuple[Array, Array | None] | None:
         """The cumulative distribution at each event, and the weights in units of one event."""
         if len(self.region.names) > 1:
@@ -196,11 +220,18 @@ class UnbinnedModel(SmoothModel):
         equal = data.weights is None or (data.weights == self.unit).all()
         return self.cdf(data.x[0], values), None if equal else np.asarray(data.weights) / self.unit
 
-    def plot(self, fit: Any = None, bins: Any = 50, observable: str | None = None, **style: Any) -> Any:
-        """The events with the fitted curve, its components and the pulls. `style` takes `label` and `log`."""
+    def plot(
+        self,
+        fit: Any = None,
+        bins: Any = 50,
+        observable: str | None = None,
+        label: str | None = None,
+        log: bool = False,
+    ) -> Any:
+        """The events with the fitted curve, its components and the pulls."""
         from hepinfer.models.parametric.pictures import unbinned_figure
 
-        return unbinned_figure(self, fit, bins, observable, **style)
+        return unbinned_figure(self, fit, bins, observable, label, log)
 
 
 def _sum_of_logs(state: State, x: Array, weights: Array | None) -> jets.Number:
@@ -238,8 +269,8 @@ def unbinned(
 ) -> UnbinnedModel:
     """The likelihood of `events` in `range`; extended if the shape is a Sum with yields.
 
-    `exclude` lists windows that are blinded or otherwise left out. Yields and fractions refer to `yield_range`, which is
-    the whole range by default. `weights` are event weights, for which the errors are corrected; `counts` instead say
+    `exclude` lists windows that are blinded or otherwise left out. Yields and fractions refer to `yield_range`, which
+    is the whole range by default. `weights` are event weights, for which the errors are corrected; `counts` instead say
     how many events each entry stands for. With several observables, `events` and the ranges are mappings by name.
     """
     names = () if isinstance(range, Mapping) or not isinstance(events, Mapping) else tuple(events)

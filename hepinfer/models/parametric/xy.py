@@ -105,7 +105,8 @@ class XyModel(SmoothModel):
 
     def _main(self, variables: Variables, data: Array, barrier: float) -> jets.Number:
         values, active, inner = unpack(list(variables.values()))
-        pulls = expand(self._pulls(data, values), values, active, find_steps(self._heights, values, active))
+        steps = find_steps(self._heights, values, active, np.abs(data).max(axis=-1, keepdims=True))
+        pulls = expand(self._pulls(data, values), values, active, steps)
         return pulls.total(pulls.value**2, 2 * pulls.value, np.array(2.0), inner) + self._constant
 
     @np.errstate(all="ignore")
@@ -139,11 +140,11 @@ class XyModel(SmoothModel):
         heights = self.curve(*true_x, *values[:, None, None])
         return heights + (noise * self.above if self._factor is None else noise @ self._factor.T)
 
-    def plot(self, fit: Any = None, **style: Any) -> Any:
-        """The points with the fitted curve and the pulls. `style` takes `label` and `log`."""
+    def plot(self, fit: Any = None, label: str | None = None, log: bool = False) -> Any:
+        """The points with the fitted curve and the pulls."""
         from hepinfer.models.parametric.pictures import xy_figure
 
-        return xy_figure(self, fit, **style)
+        return xy_figure(self, fit, label, log)
 
 
 def xy(

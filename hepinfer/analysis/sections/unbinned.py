@@ -1,0 +1,280 @@
+"""The `unbinned` block: shapes fitted to events, alone or together with the regions."""
+
+import functools
+import inspect
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import ConfigDict, Field, PositiveInt, model_validator
+
+import hepinfer as hi
+from hepinfer.analysis import schema
+from hepinfer.analysis.axis import Axis
+from hepinfer.analysis.section import Context, Findings, Settings
+from hepinfer.arrays import as_floats
+from hepinfer.errors import InputError, unknown
+from hepinfer.ntuple.binning import make_axes
+from hepinfer.stats.sampling import check_range
+
+Argument = float | str
+Window = tuple[float | None, float | None]
+
+SHAPES = (
+    "gaussian", "crystal_ball", "double_crystal_ball", "breit_wigner", "relativistic_breit_wigner", "voigtian",
+    "landau", "student_t", "exponential", "power_law", "argus", "uniform", "polynomial", "chebyshev", "bernstein",
+    "template", "function", "sum", "product",
+)  # fmt: skip
+TEMPLATE_BINS = 40
+
+
+class ShapeBlock(Settings):
+    """A shape. Its other keys are its arguments, each a number, a parameter's name or a formula of such names."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Argument | list[Argument]] = Field(init=False)  # type: ignore[assignment]
+
+    shape: str
+    """gaussian, crystal_ball, voigtian, exponential, bernstein, template, function, sum, product, ..."""
+    parts: dict[str, "ShapeBlock"] = {}
+    """The shapes of a sum, by label, or of a product, by observable."""
+    resolution: "ShapeBlock | None" = None
+    """A peak near zero with which to convolve the shape."""
+    support: Window | None = None
+    """Outside it the shape is zero before the convolution."""
+
+    @property
+    def kind(self) -> str:
+        return self.shape.lower().replace("-", "_").replace(" ", "_")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.kind not in SHAPES:
+            raise ValueError(unknown("shape", self.shape, SHAPES))
+        if bool(self.parts) != (self.kind in ("sum", "product")):
+            raise ValueError("a sum or a product needs parts, and no other shape takes them")
+        if self.support and not self.resolution:
+            raise ValueError("support applies only together with a resolution")
+        return self
+
+
+class Component(ShapeBlock):
+    """A shape with its expected number of events."""
+
+    events: Argument | None = Field(None, alias="yield")
+    """Leave it out of a channel's only component for a fit that is not extended."""
+
+
+class Observable(Settings):
+    variable: str
+    """A TTree::Draw expression."""
+    range: Window
+    exclude: list[Window] = []
+    """Windows that are blinded or otherwise left out."""
+    yield_range: Window | None = None
+    """What yields refer to; the range by default."""
+    bins: PositiveInt = Field(50, le=100_000)
+    """In the plot, and in a binned fit."""
+    label: str | None = None
+    log: bool = False
+
+
+class Channel(Settings):
+    """Events and the components that describe them."""
+
+    sample: str = "data"
+    selection: schema.Texts = []
+    observables: dict[str, Observable] = Field(min_length=1)
+    components: dict[str, Component] = Field(min_length=1)
+    binned: bool = False
+    """Fit a histogram of the events, with the shapes integrated over its bins."""
+    sweights: dict[str, Axis] = {}
+    """Other variables, to be histogrammed with each component's sWeights."""
+
+
+class Config(Settings):
+    """A simultaneous fit of shapes to the events of each channel, with parameters shared by name."""
+
+    channels: dict[str, Channel] = Field(min_length=1)
+    parameters: dict[str, schema.Parameter | float] = {}
+    """A starting value or the settings of each. Yields and fractions that are plain names need none."""
+    poi: schema.Texts = []
+    """By default that of the regions, or else the first yield."""
+    with_regions: bool = False
+    """Fit the file's regions at the same time. Their parameters can then be used in the shapes."""
+    minos: schema.Texts = []
+    limit: Annotated[schema.Limit | None, schema.switch(schema.Limit)] = None
+    significance: Annotated[schema.Significance | None, schema.switch(schema.Significance)] = None
+
+
+def _cut(channel: Channel) -> str:
+    return " && ".join(f"({cut})" for cut in channel.selection)
+
+
+def _template(context: Context, channel: Channel, axis: Observable, sample: str, bins: Any = TEMPLATE_BINS) -> Any:
+    binning = list(bins) if isinstance(bins, list) else (int(bins), *axis.range)
+    return hi.shapes.Template(context.fill(sample, {"template": (axis.variable, _cut(channel), binning)})["template"])
+
+
+def _shape(block: ShapeBlock, context: Context, channel: Channel, observable: str) -> Any:
+    parts = {
+        name: _shape(part, context, channel, name if block.kind == "product" else observable)
+        for name, part in block.parts.items()
+    }
+    if observable not in channel.observables:
+        raise InputError(unknown("observable", observable, channel.observables))
+    special: dict[str, Any] = {
+        "sum": lambda fractions: hi.shapes.Sum(
+            parts, fractions=fractions if isinstance(fractions, list) else [fractions]
+        ),
+        "product": lambda: hi.shapes.Product(parts),
+        "function": lambda formula: hi.shapes.Function(formula, **_by_name(formula)),
+        "template": functools.partial(_template, context, channel, channel.observables[observable]),
+    }
+    build = special.get(block.kind) or getattr(hi.shapes, block.kind.title().replace("_", ""))
+    given, known = block.model_extra or {}, inspect.signature(build).parameters
+    for key in given.keys() - known.keys():
+        raise InputError(f"in the {block.shape} shape: {unknown('argument', key, known)}")
+    if missing := [key for key, item in known.items() if item.default is item.empty and key not in given]:
+        raise InputError(f"the {block.shape} shape needs {' and '.join(missing)}")
+    if block.resolution is None:
+        return build(**given)
+    return hi.shapes.Convolution(build(**given), _shape(block.resolution, context, channel, observable), block.support)
+
+
+def _by_name(formula: Any) -> dict[str, str]:
+    """A formula's parameters as plain names, so that each needs a starting value in the file."""
+    return {name: name for name in hi.shapes.Function(str(formula)).arguments}
+
+
+def _channel_shape(channel: Channel, context: Context) -> Any:
+    first = next(iter(channel.observables))
+    parts = {name: _shape(block, context, channel, first) for name, block in channel.components.items()}
+    yields = [block.events for block in channel.components.values()]
+    if yields == [None]:
+        return next(iter(parts.values()))
+    if None in yields:
+        raise InputError(f"the component {list(parts)[yields.index(None)]!r} needs a yield")
+    return hi.shapes.Sum(parts, yields)  # type: ignore[arg-type]
+
+
+def _settings(config: Config, shapes: Mapping[str, Any], regions: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The parameters that the file or the regions declare, and the constraints."""
+    used = [name for shape in shapes.values() for name in shape.names()]
+    defaults = {name: item for shape in shapes.values() for name, item in shape.defaults(1).items()}
+    declared, measured = {} if regions is None else dict(regions.parameters), {}
+    for name, given in config.parameters.items():
+        if name not in used:
+            raise InputError(unknown("parameter", name, dict.fromkeys(used)))
+        if name in declared:
+            raise InputError(f"{name!r} belongs to the regions; set it under the file's own parameters")
+        given = given if isinstance(given, schema.Parameter) else schema.Parameter(start=given)
+        start = given.start if given.start is not None else given.measured[0] if given.measured else None
+        if start is None:
+            raise InputError(f"the parameter {name!r} needs a start")
+        low, high = given.bounds or (defaults[name][2:4] if name in defaults else (None, None))
+        declared[name] = hi.Parameter(
+            name, start, -np.inf if low is None else low, np.inf if high is None else high, given.fixed
+        )
+        measured |= {name: given.measured} if given.measured else {}
+    return declared, measured
+
+
+def _model(channel: Channel, shape: Any, events: Mapping[str, Any], weights: Any, **settings: Any) -> Any:
+    axes = channel.observables
+    if not channel.binned:
+        ranges, exclude = ({name: getattr(axis, key) for name, axis in axes.items()} for key in ("range", "exclude"))
+        counted = {name: axis.yield_range for name, axis in axes.items() if axis.yield_range}
+        return hi.unbinned(shape, events, ranges, weights=weights, exclude=exclude, yield_range=counted, **settings)
+    (name, axis), *others = axes.items()
+    if others or None in axis.range or channel.sweights:
+        raise InputError("a binned fit needs one observable with a finite range, and gives no sWeights")
+    x, edges = as_floats(events[name], axis.variable), np.linspace(*check_range(axis.range), axis.bins + 1)
+    contents, variances = (np.histogram(x, edges, weights=weights**power)[0] for power in (1, 2))
+    settings |= {"variances": variances, "exclude": axis.exclude, "yield_range": axis.yield_range}
+    model, outside = (
+        hi.histogram(shape, contents, edges, **settings),
+        np.count_nonzero((x < edges[0]) | (x > edges[-1])),
+    )
+    return model.replace(
+        notes=(*model.notes, *[f"{outside:,} of {len(x):,} events lie outside the range"] * bool(outside))
+    )
+
+
+def _histogram_figure(histogram: Any) -> Any:
+    from hepinfer.plot.regions import histogram_figure
+
+    return histogram_figure(histogram)
+
+
+def _pictures(name: str, channel: Channel, model: Any, fitted: Any, columns: Mapping[str, Any]) -> Findings:
+    import boost_histogram as bh
+
+    figures, root = {}, {}
+    for key, axis in channel.observables.items():
+        binning = {} if channel.binned else {"bins": axis.bins, "observable": key}
+        look = {"label": axis.label or axis.variable, "log": axis.log}
+        figures[f"{name} {key}"] = functools.partial(model.plot, fitted, **binning, **look)
+    for part, weights in hi.sweights(model, fitted).items() if channel.sweights else ():
+        for key, control in channel.sweights.items():
+            axes = make_axes(control.binning(), 1)
+            histogram = bh.Histogram(*axes, storage=bh.storage.Weight())
+            histogram.fill(columns[f"sweights {key}"][model.used], weight=weights[model.used])
+            histogram.axes[0].label = control.label or control.variable
+            root[name, key, part] = histogram
+            figures[f"{name} {key} of {part}"] = functools.partial(_histogram_figure, histogram)
+    return Findings({}, figures, root)
+
+
+def _channel_models(config: Config, context: Context, regions: Any) -> Iterator[tuple[str, Any, Mapping[str, Any]]]:
+    """Each channel's name, model and columns."""
+    shapes = {name: _channel_shape(channel, context) for name, channel in config.channels.items()}
+    declared, measured = _settings(config, shapes, regions)
+    for name, channel in config.channels.items():
+        wanted = {key: axis.variable for key, axis in channel.observables.items()}
+        if any(axis.variable is None for axis in channel.sweights.values()):
+            raise InputError(f"in channel {name!r}: each entry of sweights needs a variable")
+        wanted |= {f"sweights {key}": str(axis.variable) for key, axis in channel.sweights.items()}
+        columns, weights = context.columns(channel.sample, wanted, _cut(channel))
+        own = shapes[name].names()
+        parameters = {key: declared[key] for key in own if key in declared}
+        constraints = {key: measured.pop(key) for key in own if key in measured}  # each counts once
+        try:
+            model = _model(channel, shapes[name], columns, weights, parameters=parameters, constraints=constraints)
+        except InputError as error:
+            raise type(error)(f"in channel {name!r}: {error}") from None
+        declared = dict(model.parameters) | declared
+        yield name, model.replace(notes=tuple(f"{name}: {note}" for note in model.notes)), columns
+
+
+def _merged(findings: Iterable[Findings]) -> Findings:
+    """One set of findings, named apart from those of the regions."""
+    merged: Any = Findings({}, {}, {})
+    tables: list[Any] = []
+    for found in findings:
+        merged.results.update({f"unbinned {key}": result for key, result in found.results.items()})
+        merged.figures.update({f"unbinned {key}": figure for key, figure in found.figures.items()})
+        for key, item in found.root.items():
+            merged.root["unbinned", *(key.split("/") if isinstance(key, str) else key)] = item
+        tables += [replace(table, name=f"Unbinned: {table.name}") for table in found.tables]
+    return replace(merged, tables=tuple(tables))
+
+
+def run(config: Config, context: Context) -> Findings:
+    from hepinfer.analysis import steps
+
+    regions = context.model if config.with_regions else None
+    channels = list(_channel_models(config, context, regions))
+    parts = [*[regions] * config.with_regions, *(model for _, model, _ in channels)]
+    joint = hi.combine(*parts).configure(poi=config.poi or parts[0].pois)
+    fitted = hi.fit(joint, minos=config.minos)
+    findings = [steps.fit_findings(joint, fitted)]
+    findings += [_pictures(name, config.channels[name], model, fitted, columns) for name, model, columns in channels]
+    if config.limit:
+        found = hi.limit(joint, workers=context.workers, **config.limit.model_dump(exclude_none=True))
+        findings.append(steps.limit_findings(joint, found))
+    if config.significance:
+        options = config.significance.model_dump(exclude_none=True)
+        findings.append(Findings({"significance": hi.significance(joint, workers=context.workers, **options)}))
+    return _merged(findings)

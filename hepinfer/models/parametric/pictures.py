@@ -1,0 +1,155 @@
+"""What the plots of fits show: binned data, projected curves and pulls."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hepinfer.arrays import Array, as_floats
+from hepinfer.errors import InputError, UnsupportedError, unknown
+from hepinfer.models.parametric.mixture import State, grid_bins
+from hepinfer.plot.curves import Points, fit_figure
+from hepinfer.stats.costs import deviance
+from hepinfer.stats.poisson import garwood
+
+CURVE_POINTS = 600
+
+
+class Projection(NamedTuple):
+    """Along one observable, in the bins that are fitted."""
+
+    low: Array
+    high: Array
+    observed: Array
+    variances: Array | None
+    expected: Array
+
+
+def _values(model: Any, fit: Any) -> Array:
+    """From a fit's result, which may be that of a combination, or from a point."""
+    point = fit.values if isinstance(getattr(fit, "values", None), Mapping) else fit
+    if point is not fit:
+        point = {name: point[name] for name in model.parameters if name in point}
+    return model.parameters.vector(point)
+
+
+def _project(state: State, axis: int, low: Array, high: Array, terms: Any = None) -> Array:
+    """Integrals over intervals of one observable, and over all that is fitted of the others."""
+    axes = [(low, high) if k == axis else tuple(pieces.T) for k, pieces in enumerate(state.mixture.region.pieces)]
+    cells = state.integrals(grid_bins(axes), terms).value[0].reshape([len(ends[0]) for ends in axes])
+    return np.moveaxis(cells, axis, 0).reshape(len(low), -1).sum(axis=1)
+
+
+def _curves(model: Any, state: State, axis: int, ends: tuple[float, float], scale: float) -> tuple[Array, Array, Any]:
+    edges = np.union1d(np.linspace(*ends, CURVE_POINTS), np.clip(state.edges(axis), *ends))
+    edges = edges[np.append(True, np.diff(edges) > 1e-7 * (ends[1] - ends[0]))]
+    factor, parts, shape = scale / np.diff(edges), {}, model.shape
+    while len(shape.parts) == 1 and hasattr(shape, "labels"):
+        shape = shape.parts[0]
+    if hasattr(shape, "labels"):
+        stops = np.cumsum([0, *(len(part.terms()) for part in shape.parts)])
+        for label, span in zip(shape.labels, itertools.pairwise(stops), strict=True):
+            parts[label] = _project(state, axis, edges[:-1], edges[1:], range(*span)) * factor
+    return (edges[:-1] + edges[1:]) / 2, _project(state, axis, edges[:-1], edges[1:]) * factor, parts
+
+
+def _points(bins: Projection, factors: Any) -> Points:
+    """Counts get Garwood's intervals and the signed roots of their deviances; sums of weights are taken as Gaussian."""
+    if bins.variances is None:
+        low, high = garwood(bins.observed)
+        errors = np.array([bins.observed - low, high - bins.observed])
+        pulls = np.sign(bins.observed - bins.expected) * np.sqrt(np.abs(deviance(bins.observed, bins.expected)[0]))
+    else:
+        errors = np.sqrt([bins.variances] * 2)
+        pulls = (bins.observed - bins.expected) / np.where(errors[0] > 0, errors[0], np.nan)
+    return Points(
+        (bins.low + bins.high) / 2, bins.observed * factors, (bins.high - bins.low) / 2, errors * factors, pulls
+    )
+
+
+def _gaps(low: Array, high: Array) -> list[tuple[float, float]]:
+    return [(end, start) for end, start in zip(high[:-1], low[1:], strict=True) if end < start]
+
+
+def _axis(model: Any, observable: str | None) -> int:
+    if observable is not None and observable not in model.region.names:
+        raise InputError(unknown("observable", observable, model.region.names))
+    return 0 if observable is None else model.region.names.index(observable)
+
+
+@np.errstate(all="ignore")
+def project(model: Any, fit: Any, bins: Any, observable: str | None) -> Projection:
+    """An unbinned model's events and expectation in `bins`, a number or edges, cut at the excluded windows."""
+    axis, state = _axis(model, observable), model.state(_values(model, fit))
+    x, weights, pieces = model.data.x[axis], model.data.weights, model.region.pieces[axis]
+    ends = np.where(
+        np.isfinite(span := np.array(model.region.ranges[axis])), span, [x.min(initial=np.inf), x.max(initial=-np.inf)]
+    )
+    if not np.ndim(bins) and not (bins >= 1 and ends[0] < ends[1]):
+        raise InputError("a plot needs at least one bin, and its edges if the range is endless and has no events")
+    edges = np.unique(as_floats(bins, "the bin edges")) if np.ndim(bins) else np.linspace(*ends, int(bins) + 1)
+    cuts = pieces[(pieces >= edges[0]) & (pieces <= edges[-1])]
+    apart = np.abs(edges[:, None] - cuts).min(axis=1, initial=np.inf) > 1e-6 * np.diff(edges).min()
+    edges = np.union1d(edges[apart], cuts)
+    kept = model.region.covers(axis, edges)
+    low, high = edges[:-1][kept], edges[1:][kept]
+    variances = (
+        None
+        if weights is None or (model.unit == 1 and not model.profile_refusal)
+        else np.histogram(x, edges, weights=weights**2)[0][kept]
+    )
+    expected = _project(state, axis, low, high) * model.expected_total(state, model.data) / state.visible[0]
+    return Projection(
+        low, high, np.histogram(x, edges, weights=weights)[0][kept] * 1.0, variances, np.nan_to_num(expected)
+    )
+
+
+@np.errstate(all="ignore")
+def unbinned_figure(model: Any, fit: Any, bins: Any, observable: str | None, label: str | None, log: bool) -> Any:
+    axis, state, binned = (
+        _axis(model, observable),
+        model.state(_values(model, fit)),
+        project(model, fit, bins, observable),
+    )
+    width = float(np.median(binned.high - binned.low))
+    scale = width * (1.0 if model.shape.extended else model.data.total / state.visible[0])
+    curves = _curves(model, state, axis, (binned.low[0], binned.high[-1]), scale)
+    labels = label or model.region.names[axis], f"Events / {width:.3g}"
+    return fit_figure(
+        _points(binned, width / (binned.high - binned.low)), *curves, labels, log, _gaps(binned.low, binned.high)
+    )
+
+
+@np.errstate(all="ignore")
+def histogram_figure(model: Any, fit: Any, label: str | None, log: bool) -> Any:
+    if len(model.edges) > 1:
+        raise UnsupportedError("only the fit of a histogram with one axis can be plotted")
+    values, low, high = _values(model, fit), model.edges[0][:-1][model.kept], model.edges[0][1:][model.kept]
+    weighted = model.variances is not None or model.unit != 1
+    binned = Projection(
+        low, high, model.observed, model.bin_variances(model.observed) if weighted else None, model.means(values)
+    )
+    width, per_width = float(np.median(high - low)), getattr(model, "density", True)
+    if hasattr(model, "mixture"):
+        curves = _curves(model, model.mixture.checked(model.variables(values[None])), 0, (low[0], high[-1]), width)
+    else:
+        grid = np.linspace(low[0], high[-1], CURVE_POINTS)
+        curves = grid, model.curve(grid, *values[:, None]) * (width if per_width else 1), {}
+    labels = label or "x", f"Events / {width:.3g}" if per_width else "Events / bin"
+    return fit_figure(_points(binned, width / (high - low) if per_width else 1), *curves, labels, log, _gaps(low, high))
+
+
+@np.errstate(all="ignore")
+def xy_figure(model: Any, fit: Any, label: str | None, log: bool) -> Any:
+    if len(model.x) > 1:
+        raise UnsupportedError("only the fit of a function of one variable can be plotted")
+    values, x, errors = _values(model, fit), model.x[0], np.array([model.below, model.above])
+    residuals = model.y - model.expected(values)
+    if model.errors_from_scatter:
+        errors = np.full(errors.shape, np.sqrt(model.chi2(values) / max(model.ndf, 1)))
+    variances = np.where(residuals > 0, *errors) ** 2 + model.x_variances(*values[:, None])
+    margin = 0.04 * np.ptp(x) + model.x_sigma.max()
+    grid = np.linspace(x.min() - margin, x.max() + margin, CURVE_POINTS)
+    points = Points(x, model.y, model.x_sigma, errors, residuals / np.sqrt(variances))
+    return fit_figure(points, grid, model.curve(grid, *values[:, None]), {}, (label or "x", "y"), log)

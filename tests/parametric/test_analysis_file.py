@@ -1,0 +1,135 @@
+"""The `unbinned` block of the analysis file, against the same models built in Python."""
+
+import numpy as np
+import pytest
+import uproot
+
+import hepinfer as hi
+from hepinfer import shapes as sh
+
+PEAK = sh.Sum([sh.Gaussian("mass", "sigma"), sh.Exponential("slope")], ["n", "b"])
+TRUTH = {"n": 300, "b": 900, "mass": 125, "sigma": 2, "slope": -0.03}
+SAMPLES = "tree: events\nsamples:\n  data: {files: data.root}\n"
+BLOCK = """
+unbinned:
+  parameters:
+    mass: {start: 124, bounds: [115, 135]}
+    sigma: {measured: [2.1, 0.2]}
+    slope: -0.02
+  channels:
+    barrel: &barrel
+      selection: t < 1
+      observables:
+        m: {variable: m, range: [100, 160], exclude: [[140, 142]], bins: 30}
+      components:
+        signal: {shape: gaussian, yield: n, mean: mass, sigma: sigma}
+        background: {shape: Exponential, yield: b1, slope: slope}
+      sweights:
+        time: {variable: t, bins: [4, 0, 1]}
+    endcap:
+      selection: t >= 1
+      binned: true
+      observables:
+        m: {variable: m, range: [100, 160], bins: 60}
+      components:
+        signal: {shape: gaussian, yield: 0.6 * n, mean: mass, sigma: sigma}
+        background: {shape: function, yield: b2, formula: exp(slope * x)}
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(text):
+        (tmp_path / "a.yml").write_text(text)
+        return hi.run(tmp_path / "a.yml")
+
+    run.m, run.t = PEAK.sample(1200, (100, 160), TRUTH), np.random.default_rng(1).exponential(1, 1200)
+    with uproot.recreate(tmp_path / "data.root") as file:
+        file.mktree("events", {"m": float, "t": float}).extend({"m": run.m, "t": run.t})
+    return run
+
+
+def test_a_simultaneous_fit(run, tmp_path):
+    found = run(SAMPLES + BLOCK).results["unbinned fit"]
+    parameters = {"mass": 124, "sigma": 2, "slope": -0.02}
+    first = sh.Sum(PEAK.parts, ["n", "b1"])
+    barrel = hi.unbinned(first, run.m[run.t < 1], (100, 160), exclude=(140, 142), parameters=parameters)
+    endcap = hi.histogram(
+        sh.Sum(PEAK.parts, ["0.6 * n", "b2"]),
+        np.histogram(run.m[run.t >= 1], 60, (100, 160)),
+        parameters=parameters | {"n": 100},
+        constraints={"sigma": (2.1, 0.2)},
+    )
+    expected = hi.fit(hi.combine(barrel, endcap))
+    assert found.values == pytest.approx(expected.values, rel=1e-6)
+    assert found.errors == pytest.approx(expected.errors, rel=1e-4)
+    (output,) = (tmp_path / "results").glob("*.root")
+    with uproot.open(output) as file:
+        weighted = file["unbinned/barrel/time/signal"].values().sum()
+    assert weighted == pytest.approx(hi.sweights(barrel, expected)["n"].sum(), rel=1e-5)
+
+
+def test_together_with_the_regions(run):
+    found = run("""
+tree: events
+report: false
+limit: false
+significance: false
+impacts: false
+scan: false
+samples:
+  data: {files: data.root}
+  signal: {files: data.root, weight: 0.1}
+  other: {files: data.root, weight: 0.9}
+regions:
+  tail: {selection: t > 2}
+unbinned:
+  with_regions: true
+  limit: {calculator: asymptotic}
+  significance: {calculator: asymptotic}
+  channels:
+    core:
+      selection: t <= 2
+      observables:
+        m: {variable: m, range: [100, 160]}
+        t: {variable: t, range: [0, 2]}
+      components:
+        signal:
+          shape: product
+          yield: 250 * mu
+          parts:
+            m: {shape: breit_wigner, mass: 125, width: 0.1, resolution: {shape: gaussian, mean: 0, sigma: 2}}
+            t: &decay {shape: exponential, slope: -1}
+        background:
+          shape: product
+          yield: b
+          parts:
+            m:
+              shape: sum
+              fractions: [0.9]
+              parts: {steep: {shape: exponential, slope: -0.035}, flat: {shape: uniform}}
+            t: {shape: template, sample: other, bins: 5}
+""").results
+    fit = found["unbinned fit"]
+    assert (
+        fit.values["mu"] == pytest.approx(1, abs=3 * fit.errors["mu"])
+        and fit.errors["mu"] < 0.3 * found["fit"].errors["mu"]
+    )
+    assert found["unbinned limit"].upper == pytest.approx(fit.values["mu"] + 1.645 * fit.errors["mu"], rel=0.02)
+    assert found["unbinned significance"].z > 10
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("shape: gaussian", "shape: gausian", "did you mean 'gaussian'"),
+        ("mean: mass", "maen: mass", "did you mean 'mean'"),
+        (", sigma: sigma", "", "needs sigma"),
+        ("    slope: -0.02\n", "", "'slope' needs a starting value"),
+        ("yield: b1, ", "", "'background' needs a yield"),
+    ],
+)
+def test_mistakes(run, old, new, message):
+    with pytest.raises(hi.HepinferError, match=message) as caught:
+        run(SAMPLES + BLOCK.replace(old, new))
+    assert "a.yml" in str(caught.value)

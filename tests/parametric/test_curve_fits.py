@@ -1,0 +1,244 @@
+"""Histogram, multinomial, x-y and user-written models."""
+
+import math
+
+import numpy as np
+import pytest
+from iminuit import Minuit, cost
+from scipy import stats
+
+import hepinfer as hi
+from hepinfer import shapes as sh
+from references import WORKED
+
+LOAD = {"t": (0, -1 / 6, 1 / 3)}
+
+
+def constant(x, c=10.0):
+    return c
+
+
+def line(x, a=0.0, b=0.0):
+    return a + b * x
+
+
+def faces(t):
+    return [1 / 6 - t / 2, *[1 / 6 - t / 8] * 4, 1 / 6 + t]
+
+
+def die(counts):
+    return hi.multinomial(lambda t: [1 / 6 - t / 2, 2 / 3 - t / 2, 1 / 6 + t], counts, parameters=LOAD)
+
+
+def test_three_counts():
+    case = WORKED["three-counts-constant-fit"]
+    fits = {
+        name: hi.fit(hi.histogram(constant, case["inputs"]["n"], cost=name))
+        for name in ("likelihood", "pearson", "neyman")
+    }
+    found = {name: fit.values["c"] for name, fit in fits.items()}
+    found |= {f"{name}_error": fits[name].errors["c"] for name in ("likelihood", "neyman")}
+    assert found == pytest.approx(case["expected"], rel=1e-7)
+
+
+@pytest.mark.parametrize("name", ["likelihood", "pearson", "neyman"])
+def test_bias_of_a_constant(name):
+    case, toys = WORKED["constant-fit-bias"], 500
+    model = hi.histogram(constant, np.ones(100), cost=name, integrate=False)
+    study = hi.bias(model, case["inputs"]["mu"], toys=toys)
+    assert (np.abs(study.mean - case["expected"][name]) < 6 * np.sqrt(study.true_values / (100 * toys))).all()
+
+
+def test_chi_squares_are_no_likelihoods():
+    model = hi.histogram(constant, [3, 0, 5], cost="neyman")
+    assert "skips 1 empty" in hi.fit(model).notes[0] and model.ndf == 1
+    for verb in (
+        hi.limit,
+        hi.significance,
+        lambda m: hi.interval(m, "bayesian"),
+        lambda m: hi.interval(m, "feldman-cousins"),
+    ):
+        with pytest.raises(hi.UnsupportedError, match="not a likelihood"):
+            verb(model)
+
+
+def test_weighted_bins():
+    sums, variances = [14, 6, -1.5], [20, 11, 4]
+    fit = hi.fit(model := hi.histogram(constant, sums, variances=variances))
+    assert (fit.values["c"], fit.errors["c"]) == pytest.approx((18.5 / 3, 35**0.5 / 3))
+    with pytest.raises(hi.UnsupportedError, match="weights"):
+        hi.limit(model)
+    with pytest.raises(hi.InputError, match="sums of weights"):
+        hi.histogram(constant, sums, variances=variances, cost="poisson")
+    with pytest.raises(hi.InputError, match="bin 2 is negative"):
+        hi.histogram(constant, sums)
+
+
+def test_weighted_bins_give_unit_pulls():
+    rng, edges, pulls = np.random.default_rng(3), np.linspace(-4, 4, 17), []
+    for _ in range(150):
+        x = rng.normal(0, 1.5, rng.poisson(1000))
+        weights = stats.norm.pdf(x) / stats.norm.pdf(x, 0, 1.5) * rng.normal(1, 0.8, len(x))
+        sums, variances = (np.histogram(x, edges, weights=weights**power)[0] for power in (1, 2))
+        shape = sh.Gaussian(0, hi.Parameter("s", 1.1))
+        fit = hi.fit(hi.histogram(shape, sums, edges, variances=variances))
+        pulls.append([(fit.values[name] - truth) / fit.errors[name] for name, truth in (("s", 1), ("events", 1000))])
+    assert np.std(pulls, axis=0) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize(("counted", "total", "note"), [(None, 993.262053, "[0, 5]"), ((0, None), 1000, "[0, inf]")])
+def test_shapes_are_integrated_over_the_bins(counted, total, note):
+    counts, shape = -1000 * np.diff(np.exp(-np.arange(6.0))), sh.Extended(sh.Exponential("-1/tau"), "n")
+    fit = hi.fit(hi.histogram(shape, counts, range(6), yield_range=counted, parameters={"tau": 2}))
+    assert fit.values == pytest.approx({"n": total, "tau": 1}, rel=1e-7)
+    assert fit.notes[0].startswith(f"yields refer to x in {note}")
+
+
+def test_functions_are_averaged_over_the_bins():
+    edges = np.array([0, 0.5, 2, 2.1, 5])
+    counts = -1000 * np.diff(np.exp(-edges))
+    model = hi.histogram(lambda x, n=500, tau=2: n / tau * math.exp(-x / tau), counts, edges, density=True)
+    assert hi.fit(model).values == pytest.approx({"n": 1000, "tau": 1}, rel=1e-7)
+    with pytest.raises(hi.InputError, match="differ in width"):
+        hi.histogram(line, counts, edges)
+
+
+def test_binned_sidebands():
+    fit = hi.fit(hi.histogram(sh.Uniform(), [100] * 4 + [900, 0] + [100] * 4, exclude=(4, 6)))
+    assert (fit.values["events"], fit.errors["events"]) == pytest.approx((1000, 35.355339))
+
+
+def test_two_axes():
+    edges = [np.linspace(-2, 2, 6), np.linspace(0, 3, 4)]
+    counts = 500 * np.outer(np.diff(stats.norm(0.3).cdf(edges[0])), np.diff(stats.expon(0, 2).cdf(edges[1])))
+    shape = sh.Product({"a": sh.Gaussian("m", 1), "b": sh.Exponential("c")})
+    fit = hi.fit(hi.histogram(shape, counts, edges, parameters={"m": 0, "c": -1}))
+    assert fit.values == pytest.approx({"m": 0.3, "c": -0.5, "events": counts.sum()}, rel=1e-6)
+    function = hi.fit(hi.histogram("n*exp(c*y - (x-m)^2/2)", counts, edges, parameters={"m": 0, "c": -1}))
+    assert (function.values["m"], function.errors["m"]) == pytest.approx((0.3, fit.errors["m"]), rel=1e-6)
+
+
+def test_a_line_from_zero_stops_where_an_empty_bin_expects_nothing():
+    fit = hi.fit(hi.histogram(line, [0, 0, 1, 5, 9]))
+    assert fit.valid and fit.on_edge and fit.values == pytest.approx({"a": -0.75, "b": 1.5}, rel=1e-5)
+
+
+def test_die_estimates():
+    expected = WORKED["die-ml"]["expected"]
+    model = hi.multinomial(faces, [3, 3, 3, 3, 3, 5], parameters=LOAD)
+    fit = hi.fit(model, minos="t")
+    assert (fit.values["t"], fit.errors["t"]) == pytest.approx((expected["t"], expected["sigma"]), rel=1e-7)
+    assert np.add(fit.minos["t"], fit.values["t"]) == pytest.approx(expected["interval"], rel=1e-7)
+    assert model.twice_nll([0.1]) == pytest.approx(-2 * stats.multinomial(20, faces(0.1)).logpmf(model.data))
+    for name, expected in WORKED["die-least-squares"]["expected"].items():
+        model = hi.multinomial(faces, [3, 3, 3, 3, 3, 5], cost=name, parameters=LOAD)
+        fit = hi.fit(model, minos="t")
+        found = [fit.values["t"], model.chi2(fit.values), *np.add(fit.minos["t"], fit.values["t"])]
+        assert found == pytest.approx([expected["t"], expected["chi2"], *expected["interval"]], rel=1e-6)
+    edges = WORKED["die-ml-edges"]
+    found = [hi.fit(die(counts)).values["t"] for counts in edges["inputs"]["counts"]]
+    assert found == pytest.approx(edges["expected"], abs=1e-7)
+
+
+@pytest.mark.parametrize("row", range(3))
+def test_die_coverage_and_power(row):
+    inputs, expected = WORKED["die-coverage"]["inputs"], WORKED["die-coverage"]["expected"]
+    model = die([0, inputs["throws"][row], 0])
+    for column, t in enumerate(inputs["t"]):
+        outcomes = model.enumerate(np.array([t]), 1e-9, 10**6)
+        chance, profile = np.exp(-0.5 * model.evaluate_batch(np.array([t]), outcomes)), hi.Profile(model, outcomes)
+        estimates = profile.best.values[:, 0]
+        errors = np.sqrt(2 / model.derivatives(profile.best.values, outcomes, np.arange(1)).hessian[:, 0, 0])
+        found = [
+            profile.delta(t) <= 1,
+            np.abs(estimates - t) <= errors,
+            np.abs(estimates) > stats.norm.isf(0.025) * errors,
+        ]
+        wanted = [expected["likelihood_ratio"], expected["curvature"], WORKED["die-power"]["expected"]]
+        assert found @ chance == pytest.approx([table[row][column] for table in wanted], abs=1e-7)
+
+
+def test_probabilities_must_sum_to_one():
+    with pytest.raises(hi.ModelError, match=r"sum to 1\.1"):
+        hi.multinomial(lambda p=0.5: [p, 0.6], [3, 4])
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1), (1e4, 1e-9), (1e-6, 1e12)])
+def test_correlated_points_give_generalised_least_squares(x_unit, y_unit):
+    rng, x = np.random.default_rng(4), np.linspace(10, 16, 9) * x_unit
+    covariance = y_unit**2 * (0.6 ** np.abs(np.subtract.outer(range(9), range(9))) + 0.3)
+    y, design = y_unit * rng.normal(x / x_unit, 1), np.vander(x, 3, increasing=True)
+    model = hi.xy("pol2", x, y, covariance=covariance, parameters=dict.fromkeys(["p0", "p1", "p2"], 0))
+    fit, inverse = hi.fit(model), np.linalg.inv(covariance)
+    expected = np.linalg.inv(design.T @ inverse @ design)
+    best = expected @ design.T @ inverse @ y
+    assert (list(fit.values.values()) - best) / np.sqrt(expected.diagonal()) == pytest.approx(0, abs=1e-6)
+    assert fit.covariance == pytest.approx(expected, rel=1e-5, abs=0)
+    assert model.chi2(fit.values) == pytest.approx((y - design @ best) @ inverse @ (y - design @ best))
+
+
+def test_errors_on_x_give_deming_regression():
+    rng = np.random.default_rng(6)
+    x, y = rng.normal(np.arange(20), 0.5), rng.normal(1 + 2 * np.arange(20), 1.5)
+    (sxx, sxy), (_, syy) = np.cov(x, y)
+    slope = (syy - 9 * sxx + np.hypot(syy - 9 * sxx, 6 * sxy)) / (2 * sxy)
+    for errors in ({"sigma": 1.5}, {"covariance": 2.25 * np.eye(20)}):
+        model = hi.xy(line, x, y, x_sigma=0.5, **errors)
+        assert hi.fit(model).values["b"] == pytest.approx(slope, rel=1e-7)
+    assert hi.bias(hi.xy(line, x, y, 1.5, x_sigma=0.5), [2], poi="b", toys=400).pull_width[0] == pytest.approx(
+        1, abs=0.15
+    )
+
+
+def test_points_without_errors():
+    x, y = np.arange(6.0), 1e-7 * np.array([0.1, 1.3, 1.8, 3.2, 3.9, 5.2])
+    fit, peer = hi.fit(model := hi.xy(line, x, y)), stats.linregress(x, y)
+    assert (fit.values["b"], fit.errors["b"]) == pytest.approx((peer.slope, peer.stderr), rel=1e-6, abs=0)
+    with pytest.raises(hi.UnsupportedError, match="needs the points' errors"):
+        hi.interval(model, "profile")
+
+
+@pytest.mark.parametrize(
+    ("errors", "message"),
+    [
+        ({"covariance": [[1, 2], [2, 1]]}, "not positive definite"),
+        ({"covariance": [[1, 1], [1, 1]]}, "not positive definite"),
+        ({"covariance": [[1, 0.5], [0, 1]]}, "not symmetric"),
+        ({"sigma": [1, 0]}, "point 1 has an error of zero"),
+        ({"sigma": [1, -1]}, "negative"),
+        ({"sigma": [1, np.nan]}, "finite"),
+    ],
+)
+def test_bad_errors(errors, message):
+    with pytest.raises(hi.InputError, match=message):
+        hi.xy(constant, [1, 2], [3, 4], **errors)
+
+
+def test_plots():
+    for model in (hi.xy(line, [1, 2, 3], [2, 4, 7], 0.5, x_sigma=0.1), hi.histogram(line, [2, 4, 7], cost="neyman")):
+        fit = hi.fit(model)
+        x, heights = model.plot(fit).axes[0].get_lines()[-1].get_data()
+        assert heights == pytest.approx(line(x, **fit.values))
+
+
+def test_a_users_likelihood_with_toys():
+    def nll(n, mu):
+        return mu + 3 - n * math.log(mu + 3)
+
+    options = {"generate": lambda rng, mu: rng.poisson(mu + 3), "expected": lambda mu: mu + 3}
+    model, peer = hi.custom(nll, 7, parameters={"mu": (1, 0, None)}, **options), hi.counting(7, background=3)
+    assert hi.fit(model).errors["mu"] == pytest.approx(7**0.5, rel=1e-3)
+    limits = [hi.limit(each, calculator="asymptotic").upper for each in (model, peer)]
+    assert limits[0] == pytest.approx(limits[1], rel=1e-3)
+    assert hi.hypotest(model, 6, calculator="toys", toys=500).cls == pytest.approx(hi.hypotest(peer, 6).cls, abs=0.08)
+    with pytest.raises(hi.UnsupportedError, match="generate="):
+        hi.hypotest(hi.custom(nll, 7), 6, calculator="toys")
+    with pytest.raises(hi.ModelError, match="returns nan"):
+        hi.custom(lambda a=-1: np.log(a))
+
+
+def test_an_iminuit_cost():
+    function = cost.LeastSquares([1, 2, 3], [2.1, 3.9, 6.2], 0.2, line) + cost.NormalConstraint("a", 0, 0.1)
+    fit, peer = hi.fit(hi.custom(function)), Minuit(function, a=0, b=1).migrad().hesse()
+    assert fit.values == pytest.approx(peer.values.to_dict(), abs=1e-3)
+    assert fit.errors == pytest.approx(peer.errors.to_dict(), rel=1e-3)
