@@ -16,12 +16,7 @@ from hepinfer.analysis.document import Document, Place
 from hepinfer.errors import InputError, unknown
 from hepinfer.io.rootfile import is_remote
 
-SECTIONS: tuple[str, ...] = (
-    "unbinned",
-    "gof",
-    "mass_scan",
-    "unfolding",
-)  # the modules of `sections`, in the order in which they run
+SECTIONS = ("unbinned", "gof", "mass_scan", "unfolding")  # the modules of `sections`, in the order in which they run
 
 _SIMULATION_ONLY = ("weight", "cross_section", "scale", "factors", "formula", "bin_factors", "mc_statistics", "mass")
 

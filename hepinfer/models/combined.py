@@ -1,5 +1,6 @@
 """One joint likelihood from several models."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -13,8 +14,11 @@ from hepinfer.errors import InputError, ModelError
 from hepinfer.models.binned.model import BinnedModel, binned
 from hepinfer.models.binned.modifiers import BinShifts, ShapeSys, StatError
 from hepinfer.models.binned.spec import Channel, Constraint
-from hepinfer.models.model import Batch, Data, Model
+from hepinfer.models.model import Batch, Data, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
+from hepinfer.models.parametric.jets import Jet
+from hepinfer.models.parametric.newton import TOLERANCES, fit_batch
+from hepinfer.stats.covariance import sandwich
 
 
 def combine(*models: Model) -> Model:
@@ -77,12 +81,26 @@ def _merge(models: Sequence[BinnedModel], parameters: dict[str, Parameter]) -> B
     return binned(channels.values(), None, [parameters[name] for name in constraints], constraints)
 
 
+def _derivatives(part: Any, points: Array, batch: Batch, free: Array, barrier: float) -> Jet:
+    if hasattr(part, "derivatives"):
+        return part.derivatives(points, batch, free, barrier)
+    pairs = list(zip(np.ascontiguousarray(points), batch, strict=True))
+    value, gradient, hessian = (
+        np.array([method(*pair) for pair in pairs]) for method in (part.evaluate, part.gradient, part.hessian)
+    )
+    return Jet(value, gradient[:, free], hessian[:, free][:, :, free])
+
+
 class CombinedModel(Model):
     """A data set holds one for each part: joined into one array if they all are arrays, and otherwise in a tuple."""
 
     def __init__(self, parts: Sequence[Model], parameters: Parameters) -> None:
         self.parts, self.parameters, self.pois = tuple(parts), parameters, ()
-        self.notes = tuple(note for part in parts for note in part.notes)
+        self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+        self.profile_refusal = next(filter(None, (part.profile_refusal for part in parts)), "")
+        self.likelihood_refusal = next(filter(None, (part.likelihood_refusal for part in parts)), "")
+        if any(getattr(part, "errors_from_scatter", False) for part in parts):
+            raise ModelError("points without errors cannot be weighed against other data; give them errors")
         self._indices = [np.array([parameters.index(name) for name in part.parameters], int) for part in parts]
         flat = all(isinstance(part.data, np.ndarray) and part.data.ndim == 1 for part in parts)
         self._splits = np.cumsum([len(part.data) for part in parts])[:-1] if flat else None
@@ -111,9 +129,50 @@ class CombinedModel(Model):
         return sum(self._each("evaluate", values, data))
 
     def evaluate_batch(self, values: Array, batch: Batch) -> Array:
-        if self._splits is None:
-            return super().evaluate_batch(values, batch)
-        return np.sum(self._each("evaluate_batch", values, batch), axis=0)
+        pairs = zip(self._at(values), self._split(batch), strict=True)
+        return np.sum([part.evaluate_batch(own, piece) for (part, own), piece in pairs], axis=0)
+
+    def _split(self, batch: Batch) -> list[Batch]:
+        if self._splits is not None:
+            return np.split(batch, self._splits, axis=-1)
+        return [part.batch(*(data[k] for data in batch)) for k, part in enumerate(self.parts)]
+
+    def derivatives(self, points: Array, batch: Batch, free: Array, barrier: float = 0.0) -> Jet:
+        """-2 ln L of each data set at its own point, with the derivatives by the parameters at the indices `free`."""
+        total = Jet(*(np.zeros((len(points), *[len(free)] * rank)) for rank in range(3)))
+        for part, indices, piece in zip(self.parts, self._indices, self._split(batch), strict=True):
+            own = np.flatnonzero(np.isin(indices, free))
+            places, jet = np.searchsorted(free, indices[own]), _derivatives(part, points[:, indices], piece, own, barrier)
+            total.value += jet.value
+            total.gradient[:, places] += jet.gradient
+            total.hessian[:, places[:, None], places] += jet.hessian
+        return total
+
+    @functools.cached_property
+    def _is_smooth(self) -> bool:
+        return self.hessian(self.parameters.start, self.data) is not None
+
+    def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima | None:
+        free, cold = np.flatnonzero(lower < upper), np.clip(self.parameters.start, lower, upper)
+        if not (len(free) and self._is_smooth):
+            return None
+
+        def objective(points: Array, rows: Array, barrier: float) -> Jet:
+            return self.derivatives(points, self.batch(*(batch[row] for row in rows)), free, barrier)
+
+        return fit_batch(objective, starts, lambda rows: cold, (lower, upper), TOLERANCES[thorough])
+
+    def excess_information(self, values: Array) -> Array | None:
+        if not self.profile_refusal:
+            return None
+        total = np.zeros((len(values), len(values)))
+        for part, indices in zip(self.parts, self._indices, strict=True):
+            if part.profile_refusal:
+                total[np.ix_(indices, indices)] += part.excess_information(values[indices])  # type: ignore[attr-defined]
+        return total
+
+    def corrected_covariance(self, values: Array, free: Array, covariance: Array) -> Array:
+        return sandwich(covariance, self.excess_information(values), free)
 
     def _derivative(self, method: str, rank: int, values: Array, data: Data) -> Array | None:
         total = np.zeros((len(values),) * rank)
@@ -141,7 +200,7 @@ class CombinedModel(Model):
         if len(data) != len(self.parts):
             raise InputError(f"the model has {len(self.parts)} parts, but data for {len(data)} were given")
         parts = tuple(part.with_data(piece) for part, piece in zip(self.parts, data, strict=True))
-        return self.replace(parts=parts, data=self._join([part.data for part in parts]))
+        return type(self)(parts, self.parameters).replace(pois=self.pois)
 
     def expected_data(self, values: Array) -> Data:
         return self._join([part.expected_data(own) for part, own in self._at(values)])
