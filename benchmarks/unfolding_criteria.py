@@ -2,6 +2,7 @@
 
 Each criterion chooses the strength anew for every toy of spectra that differ from the simulation. The default is the
 one with the lowest MSE among those whose one-sigma coverage, averaged over the bins, stays above 60% on every spectrum.
+Without a solution, a criterion gets the nearest end of the range, or else the roughest. It takes four minutes.
 """
 
 import itertools
@@ -22,14 +23,17 @@ SHAPES = {
     "broad peak": lambda x: 0.05 + x**2 * np.exp(-8 * x) * 100,
 }
 WEIGHTS = {"tilt": lambda x: 0.7 + 0.6 * x, "bump": lambda x: 1 + 0.3 * np.exp(-((x - 0.5) ** 2) / 0.01)}
-DETECTORS = ((12, 0.5, 5e3), (20, 1.0, 2e4), (12, 0.7, 5e5))  # bins, resolution in bins, events
-SPECTRA = list(itertools.product(SHAPES, WEIGHTS, DETECTORS))
+# True bins, measured bins, the resolution in true bins, and events.
+DETECTORS = ((12, 12, 0.5, 5e3), (20, 20, 1.0, 2e4), (12, 36, 0.6, 3e4), (12, 12, 0.7, 5e5))
+SPECTRA = [
+    (shape, list(WEIGHTS)[(i + k) % 2], detector)
+    for (i, shape), (k, detector) in itertools.product(enumerate(SHAPES), enumerate(DETECTORS))
+]
 
 
 def spectrum(shape, weight, detector):
-    bins, resolution, events = detector
-    edges = np.linspace(0, 1, bins + 1)
-    x = (edges[1:] + edges[:-1]) / 2
+    bins, measured_bins, resolution, events = detector
+    edges, x = np.linspace(0, 1, measured_bins + 1), (np.arange(bins) + 0.5) / bins
     matrix = np.diff(ndtr((edges[:, None] - x) * bins / resolution), axis=0) * (0.7 + 0.2 * x)
     truth = SHAPES[shape](x) * WEIGHTS[weight](x)
     return hi.Response.from_probabilities(matrix, SHAPES[shape](x)), truth * events / truth.sum()
@@ -40,9 +44,10 @@ def run(task):
     method, number, toys = task
     response, truth = spectrum(*SPECTRA[number])
     table = np.zeros((len(CRITERIA), toys, 3))
-    for toy, data in enumerate(hi.stream(1, number).poisson(response.fold(truth), (toys, len(truth)))):
+    for toy, data in enumerate(hi.stream(1, number).poisson(response.fold(truth), (toys, len(response.measured)))):
         job = make_job(data, response, method, {})
         search = Search(job, job.solve())
+        search.tolerance = 0.05  # more digits of the strength change nothing here
         for row, criterion in zip(table, CRITERIA.values(), strict=True):
             try:
                 strength = criterion(search)
@@ -54,7 +59,7 @@ def run(task):
     return table.mean(axis=1)
 
 
-def main(toys=20, workers=1):
+def main(toys=80, workers=1):
     print(f"{len(SPECTRA)} spectra, {toys} toys each. MSE is relative to the best criterion on each spectrum.\n")
     print("| method | criterion | mean coverage | lowest coverage | MSE | no solution |\n|---|---|---|---|---|---|")
     for method in METHODS:

@@ -1,6 +1,7 @@
 """Choosing the strength of regularisation. The statistics themselves are in `diagnostics`."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,13 +10,13 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, unknown
-from hepinfer.unfolding.diagnostics import Diagnostics
+from hepinfer.unfolding.diagnostics import Diagnostics, reached
 from hepinfer.unfolding.job import Job
 from hepinfer.unfolding.problem import Strengths
 
-DEFAULT_CRITERION = "chi2-bias"  # docs/unfolding.md has the study behind it
+DEFAULT_CRITERION = "undersmooth"  # docs/unfolding.md has the study behind it
+TOLERATED_BIAS = 0.25  # the mean of bias² / variance; a true bias of that size leaves a coverage of 63%
 STEP = math.log(10) / 3  # of the grid, in the logarithm of a continuous strength
-TOLERANCE = 1e-5  # likewise
 
 
 class NoSolutionError(FitError):
@@ -35,6 +36,8 @@ class Choice(NamedTuple):
 class Search:
     """The answers of one job along its strengths. Each statistic is computed once for each strength."""
 
+    tolerance = 1e-5  # in the logarithm of a continuous strength
+
     def __init__(self, job: Job, family: Strengths, bounds: tuple[float, float] | None = None) -> None:
         self.job, self.family = job, family
         low, high = (family.low, family.high) if bounds is None else _checked(bounds)
@@ -44,7 +47,9 @@ class Search:
             self.grid = sorted({round(point) for point in np.geomspace(low, high, count)} | {*range(low, min(high, 8))})
         else:
             self.grid = np.geomspace(low, high, max(round(math.log(high / low) / STEP), 8) + 1).tolist()
+        self.beyond = family.unregularised if bounds is None else None
         self._known: dict[tuple[str, float], float] = {}
+        self._variances: dict[float, Array] = {}
         self._latest: tuple[float, Diagnostics | None] = (math.nan, None)
         self.failure: Exception | None = None
 
@@ -67,9 +72,16 @@ class Search:
             try:
                 found = getattr(self.at(strength), name, math.nan)
                 self._known[name, strength] = float(found() if callable(found) else found)
+                if name == "mse" and self._latest[1] is not None:
+                    self._variances[strength] = self._latest[1].true_variances()
             except (FitError, UnsupportedError) as error:
                 self._known[name, strength], self.failure = math.nan, error
         return self._known[name, strength]
+
+    def variances(self, strength: float) -> Array:
+        """Of the true bins; NaN where there is no answer."""
+        self.statistic("mse", strength)
+        return self._variances.get(strength, np.full(1, np.nan))
 
     def along(self, name: str) -> Array:
         return np.array([self.statistic(name, strength) for strength in self.grid])
@@ -105,7 +117,7 @@ def _crossing(search: Search, name: str, target: Callable[[Search, float], float
         if found > 0:
             above = strength
         elif above is not None:
-            return _root(excess, above, strength, search.family.whole)
+            return _root(search, excess, above, strength)
     if above is not None:
         lowest = f"{search.statistic(name, above):.4g}"
         raise search.no_solution(f"its statistic ends at {lowest}, above {target(search, above):g}", above)
@@ -114,8 +126,8 @@ def _crossing(search: Search, name: str, target: Callable[[Search, float], float
     raise search.no_solution("its statistic is below the target even for the smoothest answer", first)
 
 
-def _root(excess: Callable[[float], float], low: Any, high: Any, whole: bool) -> float:
-    if whole:
+def _root(search: Search, excess: Callable[[float], float], low: Any, high: Any) -> float:
+    if search.family.whole:
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (low, middle) if excess(middle) <= 0 else (middle, high)
@@ -123,7 +135,7 @@ def _root(excess: Callable[[float], float], low: Any, high: Any, whole: bool) ->
     from scipy.optimize import brentq
 
     ends = {math.log(low): low, math.log(high): high}  # so that what is known there is found again
-    root = brentq(lambda x: np.nan_to_num(excess(ends.get(x) or math.exp(x)), nan=1.0), *ends, xtol=TOLERANCE)
+    root = brentq(lambda x: np.nan_to_num(excess(ends.get(x) or math.exp(x)), nan=1.0), *ends, xtol=search.tolerance)
     return ends.get(root) or math.exp(root)
 
 
@@ -135,11 +147,11 @@ def _refine(search: Search, name: str, place: int) -> float:
         return float(np.nan_to_num(search.statistic(name, strength), nan=1e300))
 
     if search.family.whole:
-        return _root(lambda k: value(k) - value(k + 1), low - 1, high, True)
+        return _root(search, lambda k: value(k) - value(k + 1), low - 1, high)
     from scipy.optimize import minimize_scalar
 
     bounds = math.log(low), math.log(high)
-    return math.exp(minimize_scalar(lambda x: value(math.exp(x)), bounds=bounds, options={"xatol": TOLERANCE}).x)
+    return math.exp(minimize_scalar(lambda x: value(math.exp(x)), bounds=bounds, options={"xatol": search.tolerance}).x)
 
 
 def _last_minimum(search: Search, name: str) -> float:
@@ -186,7 +198,40 @@ def _corner(search: Search) -> float:
     return round(strength) if search.family.whole else strength
 
 
+def _undersmoothed(search: Search) -> float:
+    """Go from the least MSE among answers that fit the data to a multiple of its variance and a small bias."""
+    grid = search.grid
+    count = int(reached(search.job.problem).sum())
+    margin = 1.5 * math.sqrt(2 * count)
+    fitting = next((k for k, each in enumerate(grid) if search.statistic("misfit", each) <= count + margin), None)
+    if fitting is None:  # no answer fits, so the closest sets the standard
+        if np.isnan(misfits := search.along("misfit")).all():
+            raise search.no_solution("the algorithm gives no answer")
+        fitting = int(np.argmax(misfits <= np.nanmin(misfits) + margin))
+    while fitting + 1 < len(grid) and search.statistic("mse", grid[fitting + 1]) < search.statistic(
+        "mse", grid[fitting]
+    ):
+        fitting += 1
+    base, goal = search.variances(grid[fitting]), math.log(search.family.undersmoothing)
+
+    def shortfall(strength: float) -> float:
+        """Bins that collapse to zero lose their variance; they count as unchanged."""
+        growth = search.variances(strength) / np.where(base > 0, base, np.inf)
+        biased = math.log(max(search.statistic("relative_bias", strength), 1e-300) / TOLERATED_BIAS)
+        return float(np.maximum(goal - np.log(np.maximum(growth, 1.0)).mean(), biased))
+
+    for low, high in itertools.pairwise(grid[fitting:]):
+        if math.isnan(left := shortfall(high)):
+            return low
+        if left <= 0:
+            if search.family.whole:
+                return _root(search, shortfall, low, high)
+            return high * (low / high) ** (left / (left - shortfall(low)))
+    return search.beyond or grid[-1]
+
+
 CRITERIA: dict[str, Callable[[Search], float]] = {
+    "undersmooth": _undersmoothed,
     "mse": lambda search: _last_minimum(search, "mse"),
     "weighted-mse": lambda search: _last_minimum(search, "weighted_mse"),
     "delta-ln-l": lambda search: _crossing(search, "delta_ln_l", lambda s, x: s.statistic("measured_count", x) / 2),

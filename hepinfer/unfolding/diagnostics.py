@@ -19,6 +19,11 @@ class Goodness(NamedTuple):
     p: float  # NaN without degrees of freedom
 
 
+def reached(problem: UnfoldingProblem) -> Array:
+    """The measured bins in which anything is expected."""
+    return problem.matrix.any(axis=1) | (problem.background > 0)
+
+
 class Diagnostics:
     """Everything is computed on first use. Bins that are no true bins, or not measured, enter no statistic."""
 
@@ -37,8 +42,7 @@ class Diagnostics:
 
     @cached_property
     def _reached(self) -> Array:
-        """The measured bins in which anything is expected."""
-        return self.problem.matrix.any(axis=1) | (self.problem.background > 0)
+        return reached(self.problem)
 
     @cached_property
     def jacobian(self) -> Array:
@@ -99,11 +103,19 @@ class Diagnostics:
 
     # The statistics of the criteria
 
+    def true_variances(self) -> Array:
+        return self.variances[self._real]
+
     def mean_variance(self) -> float:
-        return float(self.variances[self._real].mean())
+        return float(self.true_variances().mean())
 
     def mean_squared_bias(self) -> float:
         return float(np.square(self.bias[self._real]).mean())
+
+    def relative_bias(self) -> float:
+        """The mean of bias² / variance."""
+        variances = self.true_variances()
+        return float((self.bias[self._real] ** 2 / np.where(variances > 0, variances, np.inf)).mean())
 
     def mse(self) -> float:
         return self.mean_variance() + self.mean_squared_bias()

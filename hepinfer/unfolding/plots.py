@@ -150,7 +150,7 @@ def scan_figure(scan: "StrengthScan") -> Figure:
     style(correlation, scan.option, "Mean global correlation").semilogx(x, table["global_correlation"])
     drawn = (table["misfit"] > 1e-6) & (table["penalty"] > 0)
     style(curve, "Misfit", "Penalty").loglog(table["misfit"][drawn], table["penalty"][drawn], ".-")
-    for (name, strength), marker in zip(scan.chosen.items(), "osD^v<>", strict=False):
+    for (name, strength), marker in zip(scan.chosen.items(), "*osD^v<>", strict=False):
         at = {
             key: np.exp(np.interp(np.log(strength), np.log(x), np.log(np.maximum(values, 1e-300))))
             for key, values in table.items()

@@ -72,6 +72,8 @@ class Strengths:
     high: float
     whole: bool = False  # only whole numbers
     criterion: str | None = None  # in place of the usual default
+    undersmoothing: float = 2.5  # the factor by which the criterion "undersmooth" raises the variance
+    unregularised: float | None = None  # a value beyond `high`, for when even that one regularises too much
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from hepinfer.unfolding.response import Response
 from hepinfer.unfolding.simulation import Events
 
 Terms = Sequence[tuple[Array, Array]]
+CHUNK = 500_000  # numbers
 
 
 def fakes_pull(job: Job, by_background: Array) -> Array:
@@ -29,9 +30,28 @@ def background_covariance(job: Job, by_background: Array) -> Array | None:
     return Noise(np.sum(variances, axis=0)).propagate(by_background - fakes_pull(job, by_background)[:, None])
 
 
+def _cell_by_cell(variances: Array, forward: Terms, backward: Terms) -> Array:
+    """`_cell_covariance` for few cells: their derivatives themselves, a chunk at a time."""
+    rows, columns = np.nonzero(variances)
+    errors, size = np.sqrt(variances[rows, columns]), len(forward[0][0])
+    covariance, chunk = np.zeros((size, size)), max(CHUNK // size, 1)
+    for start in range(0, len(rows), chunk):
+        i, j, error = (each[start : start + chunk] for each in (rows, columns, errors))
+        slopes = np.zeros((size, len(error)))
+        for terms, along, across in ((forward, i, j), (backward, j, i)):
+            for matrix, vector in terms:
+                slopes += matrix.take(along, axis=1) * (vector[across] * error)
+        covariance += slopes @ slopes.T
+    return covariance
+
+
 def _cell_covariance(variances: Array, forward: Terms, backward: Terms) -> Array:
     """Σ variances[i, j] d dᵀ over independent cells, where d = Σ P[:, i] x[j] + Σ Q[:, j] y[i]."""
-    half = np.zeros((len(forward[0][0]),) * 2)
+    size, terms_count = len(forward[0][0]), len(forward) + len(backward)
+    cost_of_cells = np.count_nonzero(variances) * (size + 100 * terms_count)  # gathering is slow beside multiplying
+    if cost_of_cells < 2 * variances.size * (len(forward) + 1) * (len(backward) + 1):
+        return _cell_by_cell(variances, forward, backward)
+    half = np.zeros((size, size))  # one matrix product for each pair of terms
     for terms, spread in ((forward, variances), (backward, variances.T)):
         for matrix, vector in terms:
             mixed = sum(other * (spread @ (vector * weights) / 2) for other, weights in terms)
@@ -39,7 +59,9 @@ def _cell_covariance(variances: Array, forward: Terms, backward: Terms) -> Array
                 for other, weights in backward:
                     mixed += (other * vector) @ variances.T * weights
             half += matrix @ mixed.T
-    return half + half.T
+    covariance = half + half.T
+    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0.0))  # terms that cancel leave their rounding
+    return covariance
 
 
 def response_covariance(job: Job, variances: Events, sensitivity: Sensitivity, independent: bool) -> Array:
@@ -48,19 +70,22 @@ def response_covariance(job: Job, variances: Events, sensitivity: Sensitivity, i
     cells, misses = variances.migrations[:, job.live], variances.misses[job.live]
     if job.fakes_bin:
         cells, misses = np.column_stack([cells, variances.fakes * (not independent)]), np.append(misses, 0.0)
-    forward = [(matrix, vector / problem.prior) for matrix, vector in sensitivity.forward]
-    backward = [(matrix / problem.prior, vector) for matrix, vector in sensitivity.backward]
+    cells /= problem.prior**2  # now those of the probabilities
+    forward, backward = sensitivity.forward, sensitivity.backward
     if independent:
         return _cell_covariance(cells, forward, backward)
 
-    by_miss = np.zeros((len(problem.prior),) * 2) if sensitivity.prior is None else sensitivity.prior.copy()
+    by_miss = np.zeros((len(problem.prior),) * 2)
     for matrix, vector in forward:
-        by_miss -= matrix @ problem.matrix * vector
+        by_miss -= matrix @ problem.matrix * (vector / problem.prior)
     for matrix, vector in backward:
-        by_miss -= matrix * (vector @ problem.matrix)
+        by_miss -= matrix * (vector @ problem.matrix / problem.prior)
+    if sensitivity.prior is not None:
+        by_miss += sensitivity.prior
     scale = job.fakes_scale(job.response)
     by_measured = -scale * fakes_pull(job, sensitivity.background)[:, None]  # any measured event lowers the scale
-    covariance = _cell_covariance(cells, forward, [*backward, (by_miss + by_measured, np.ones(len(cells)))])
+    shared = (by_miss + by_measured) * problem.prior, np.ones(len(cells))  # by all cells of a true bin
+    covariance = _cell_covariance(cells, forward, [*backward, shared])
     covariance += Noise(misses).propagate(by_miss)
     if scale and variances.fakes.any():
         covariance += Noise(variances.fakes).propagate(scale * sensitivity.background + by_measured)

@@ -137,6 +137,19 @@ class Response:
         changed._set_background(background, errors)
         return changed
 
+    def varied(self, migrations: Any) -> Self:
+        """Other migrations with the same truth and fakes, as a systematic. A stored RooUnfoldResponse has its own."""
+        truth, measured = None, None
+        if is_location(migrations):
+            migrations, truth, measured = sources.read_stored(migrations)
+        if truth is not None:
+            return type(self)(migrations, truth, measured)
+        varied = type(self)(migrations, Spectrum(self.truth, None, self.true_binning), variances="none")
+        if misfit := self.measured_binning.mismatch(varied.measured_binning):
+            raise InputError(f"the binning of the varied migrations does not match the response: {misfit}")
+        varied._set_events(Events(varied.migrations, varied.misses, self.fakes))
+        return varied
+
     def fluctuated(self, rng: np.random.Generator) -> Self:
         """The response that another simulation of the same size could have given."""
 

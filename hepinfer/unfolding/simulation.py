@@ -41,9 +41,10 @@ def simulation(migrations: Any, truth: Any, measured: Any, variances: Any) -> Si
         raise InputError(f"a response may have at most {MAX_BINS} true and {MAX_BINS} measured bins")
     counts = cells.values.reshape(rows.size, columns.size)
     squares = _variances(cells, variances)
-    if counts.min() < 0:
-        counts = _without_negative_cells(cells, squares, counts.shape)
-    if not counts.any():
+    if negative := counts.min() < 0:
+        significant = True if squares is None else cells.values < -3 * np.sqrt(squares)
+        refuse_negative(cells.values * significant, cells.binning, "the migrations")
+    if counts.max() <= 0:
         raise InputError("the migrations are empty")
     true = true or _projection(migrations, range(split, len(cells.binning.shape)), columns)
     seen = seen or _projection(migrations, range(split), rows)
@@ -54,6 +55,7 @@ def simulation(migrations: Any, truth: Any, measured: Any, variances: Any) -> Si
     misses, fakes = _remainder(true, counts, squares, 0), _remainder(seen, counts, squares, 1)
     if misses is None or fakes is None:
         raise InputError(_excess(counts, true, seen, (columns, rows), 0 if misses is None else 1))
+    counts = _without_negative_cells(counts) if negative else counts
     errors = None if squares is None else Events(squares, misses[1], fakes[1])
     return Simulation(Events(counts, misses[0], fakes[0]), errors, rows, columns)
 
@@ -89,11 +91,8 @@ def _variances(cells: Spectrum, stated: Any) -> Array | None:
     return cells.values if stated == "poisson" else None
 
 
-def _without_negative_cells(cells: Spectrum, squares: Array | None, shape: tuple[int, ...]) -> Array:
+def _without_negative_cells(counts: Array) -> Array:
     """A few negative weights can outweigh a sparse cell. It is emptied, and its true bin keeps its efficiency."""
-    significant = True if squares is None else cells.values < -3 * np.sqrt(squares)
-    refuse_negative(cells.values * significant, cells.binning, "the migrations")
-    counts = cells.values.reshape(shape)
     positive = np.maximum(counts, 0.0)
     message = (
         f"negative weights leave {np.count_nonzero(counts < 0)} cells of the response below zero; they were emptied"

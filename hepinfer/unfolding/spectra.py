@@ -53,8 +53,8 @@ class Binning:
         return ""
 
     def merged(self, other: "Binning") -> "Binning":
-        """Of two binnings that fit, the one that says more."""
-        return max(self, other, key=lambda each: (len(each.shape), len(each.edges), any(each.labels)))
+        """Of two binnings that fit, the one that says more; `other` if neither does."""
+        return max(other, self, key=lambda each: (len(each.shape), len(each.edges), any(each.labels)))
 
     def __str__(self) -> str:
         return " × ".join(map(str, self.shape))

@@ -120,7 +120,7 @@ class _Terms:
         stacked = np.array(vectors)
         scale = np.maximum(np.abs(stacked).max(axis=0), 1e-300)
         left, sizes, right = np.linalg.svd(stacked / scale, full_matrices=False)
-        kept = sizes >= (1e-12 if len(vectors) <= 6 else 1e-6) * sizes[0]
+        kept = sizes >= (1e-12 if len(vectors) <= 6 else 1e-5) * sizes[0]
         self._weights, self._vectors = (left * sizes)[:, kept], right[kept] * scale
         self._matrices: list[Array] = []
 

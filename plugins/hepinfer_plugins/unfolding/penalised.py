@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 import hepinfer as hi
 from hepinfer.arrays import Array
@@ -94,7 +94,7 @@ class PenalisedFit:
         """The inverse Hessian, within the steps that keep the total if that is conserved."""
 
         def solve(right: Array) -> Array:
-            return scale * lapack.dpotrs(factor, scale * right, lower=True)[0]
+            return scale * blas.dtrsv(factor, blas.dtrsv(factor, scale * right, lower=1), lower=1, trans=1)
 
         if not self.conserve:
             return solve

@@ -4,16 +4,19 @@ It damps the curvature of the ratio to the simulated truth, with the k-th singul
 """
 
 import functools
+import math
 
 import numpy as np
 
 import hepinfer as hi
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
+from hepinfer_plugins.unfolding.inversion import inversion
 from hepinfer_plugins.unfolding.options import whole_number
 
 SHIFT = 1e-5  # on the diagonal of the curvature matrix, which has no inverse otherwise
 CACHED_BINS = 500
+UNDERSMOOTHING = 7.0  # the damping is sharp, so the estimated bias misses more than in other methods
 
 
 def _inverse_curvature(shape: tuple[int, ...]) -> Array:
@@ -44,7 +47,9 @@ class _Decomposition:
         self.coefficients = self.rotation @ self.signal
         self.floored = np.maximum(self.singular_values, 1e-12 * self.singular_values[0])
 
-    def solve(self, k: int) -> hi.Unfolded:
+    def solve(self, k: float) -> hi.Unfolded:
+        if k == math.inf:
+            return inversion(self.problem, weighted=True)
         singular_values = self.floored
         tau = singular_values[whole_number("k", k, len(singular_values)) - 1] ** 2
         damping = singular_values / (singular_values**2 + tau)
@@ -71,10 +76,14 @@ class _Decomposition:
         return hi.Sensitivity(-jacobian, forward, [(inverse, residual)], by_prior / problem.prior)
 
 
-def svd(problem: hi.UnfoldingProblem, k: int | None = None) -> hi.Unfolded | hi.Strengths:
-    """`k` is the number of components that count as significant. As in ROOT, empty bins of the data are ignored."""
+def svd(problem: hi.UnfoldingProblem, k: float | None = None) -> hi.Unfolded | hi.Strengths:
+    """Component `k` is damped by half, and later ones more; none if it is infinite. Empty bins are ignored."""
     decomposition = _Decomposition(problem)
     if k is not None:
         return decomposition.solve(k)
-    resolved = decomposition.singular_values > 1e-14 * decomposition.singular_values[0]
-    return hi.Strengths("k", decomposition.solve, 1, int(resolved.sum()), whole=True)
+    resolved = int((decomposition.singular_values > 1e-14 * decomposition.singular_values[0]).sum())
+    beyond = math.inf if resolved >= len(problem.bins) else None
+    lowest = min(2, resolved)  # k = 1 halves the total
+    return hi.Strengths(
+        "k", decomposition.solve, lowest, resolved, whole=True, undersmoothing=UNDERSMOOTHING, unregularised=beyond
+    )

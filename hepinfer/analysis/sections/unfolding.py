@@ -1,0 +1,152 @@
+"""The `unfolding` section: a response from a simulated sample, and the data unfolded with it."""
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from hepinfer.analysis.axis import Axis
+from hepinfer.analysis.schema import Texts, Variation, switch
+from hepinfer.analysis.section import Context, Findings, Settings
+from hepinfer.errors import InputError, unknown
+
+
+class Measured(Axis):
+    """The measured variable."""
+
+    y: Axis | None = None
+    """A second axis."""
+    selection: Texts = []
+    weight: Texts = []
+    """Weights of simulated events on this side alone, such as efficiency scale factors."""
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return (self,) if self.y is None else (self, self.y)
+
+    @model_validator(mode="after")
+    def _check_variables(self) -> Self:
+        if any(axis.variable is None for axis in self.axes):
+            raise ValueError("it needs a variable, with bins or edges")
+        return self
+
+
+class Truth(Measured):
+    """The true variable. Its selection is the fiducial region."""
+
+    weight: Texts = Field([], max_length=0)
+    """Not allowed: generator weights belong to the sample."""
+    systematics: Texts = []
+    """The systematics that change the truth too, such as generator weights. Others change only what is measured."""
+
+
+class Study(Settings):
+    """Closure, bias and coverage with toys, on the simulated truth and two reweightings."""
+
+    toys: int = Field(100, ge=2)
+    seed: int = Field(0, ge=0)
+    compare: Texts = []
+    """Other methods to try, with their default options."""
+
+
+class Config(Settings):
+    """Unfold the data. The other simulated samples of type background are subtracted."""
+
+    sample: str = "signal"
+    """The simulated sample that gives the response. It must hold the events that are not measured, too."""
+    truth: Truth
+    measured: Measured
+    method: str = "tikhonov"
+    criterion: str | None = None
+    """How to choose the strength, if the options leave it open."""
+    options: dict[str, Any] = {}
+    """Options of the method, such as iterations, k, alpha or order."""
+    study: Annotated[Study | None, switch(Study)] = None
+
+
+class _Filler:
+    def __init__(self, config: Config, context: Context) -> None:
+        from hepinfer.unfolding.sources import Side, requests
+
+        def side(block: Measured, weighted: bool = True) -> Side:
+            bins = [axis.binning() for axis in block.axes]
+            factors = [*block.selection, *(block.weight if weighted else ())]
+            return Side(tuple(axis.variable for axis in block.axes), factors, bins if block.y else bins[0])
+
+        self.config, self.context = config, context
+        self.requests, self.of_data = requests(side(config.truth), side(config.measured)), side(config.measured, False)
+        self.backgrounds = [
+            name for name, kind in context.types.items() if kind == "background" and name != config.sample
+        ]
+        self.nominal = {name: self._fill(name, Variation()) for name in (config.sample, *self.backgrounds)}
+
+    def _fill(self, sample: str, variation: Variation) -> dict[str, Any]:
+        wanted = self.requests if sample == self.config.sample else {"measured": self.requests["measured"]}
+        filled = self.context.fill(sample, wanted, variation)
+        for key, block in (("truth", self.config.truth), ("measured", self.config.measured)):
+            for axis, written in zip(filled[key].axes if key in filled else (), block.axes, strict=False):
+                axis.label = written.label or written.variable
+        return filled
+
+    def response(self, varied: dict[str, Variation], with_truth: bool = False) -> Any:
+        """With the given samples varied. Other files bring their own truth."""
+        from hepinfer.unfolding.response import Response
+
+        filled = self.nominal | {name: self._fill(name, variation) for name, variation in varied.items()}
+        signal, variation = filled[self.config.sample], varied.get(self.config.sample)
+        if variation is not None and not (with_truth or variation.files):
+            signal = signal | {"truth": self.nominal[self.config.sample]["truth"]}
+        return Response(**signal, background={name: filled[name]["measured"] for name in self.backgrounds})
+
+    def systematics(self) -> dict[str, list[Any]]:
+        """Each systematic varies all its samples at once."""
+        sides: dict[str, tuple[dict[str, Variation], dict[str, Variation]]] = {}
+        for sample in self.nominal:
+            for name, pair in self.context.variations(sample).items():
+                for varied, variation in zip(sides.setdefault(name, ({}, {})), pair, strict=True):
+                    varied.update({} if variation is None else {sample: variation})
+        for name in self.config.truth.systematics:
+            if name not in sides:
+                raise InputError(unknown("systematic", name, sides))
+        systematics = {}
+        for name, pair_of_sides in sides.items():
+            try:
+                systematics[name] = [
+                    self.response(each, name in self.config.truth.systematics) for each in pair_of_sides if each
+                ]
+            except InputError as error:
+                raise InputError(f"with the systematic {name!r}: {error}") from None
+        return systematics
+
+
+def run(config: Config, context: Context) -> Findings:
+    from hepinfer.unfolding.export import hepdata_tables, root_objects
+    from hepinfer.unfolding.overview import figures
+    from hepinfer.unfolding.study import unfolding_study
+    from hepinfer.unfolding.unfold import unfold
+
+    if context.selection:
+        raise InputError(
+            "the file's selection would also cut the truth, and so hide the efficiency; "
+            "move it to the regions and to unfolding.measured.selection"
+        )
+    if context.types.get(config.sample, "data") == "data":
+        raise InputError(
+            unknown("simulated sample", config.sample, (n for n, kind in context.types.items() if kind != "data"))
+        )
+    filler = _Filler(config, context)
+    data, response = context.fill("data", {"data": filler.of_data})["data"], filler.response({})
+    arguments = config.options | ({"criterion": config.criterion} if config.criterion else {})
+    result = unfold(data, response, config.method, **arguments | {"systematics": filler.systematics()})
+    results: dict[str, Any] = {"unfolding": result}
+    drawn = {
+        f"unfolding {name}": draw for name, draw in figures(result, data, response, config.method, arguments).items()
+    }
+    if config.study is not None:
+        methods = {name: {} for name in config.study.compare} | {config.method: arguments}
+        events = float(data.values().sum() - response.background.sum())
+        settings: dict[str, Any] = {"toys": config.study.toys, "seed": config.study.seed, "workers": context.workers}
+        results["unfolding study"] = unfolding_study(response, methods, events=events, **settings)
+        drawn["unfolding study"] = results["unfolding study"].plot
+    root = {f"unfolding/{name}": stored for name, stored in root_objects(result).items()}
+    return Findings(results, drawn, root, hepdata_tables(result))
