@@ -53,7 +53,6 @@ from .inference.hypotheses import neyman_pearson as neyman_pearson
 from .inference.hypotheses import wilks as wilks
 from .inference.interval import Interval as Interval
 from .inference.interval import interval as interval
-from .inference.likelihood import profile_end as profile_end
 from .inference.neyman.belt import Belt as Belt
 from .inference.neyman.belt import belt as belt
 from .inference.neyman.construction import Construction as Construction

@@ -41,20 +41,49 @@ def everything(seed, scale=30.0, kinks=False):
 
     a, b, c, d, e, f, g, h = (template() for _ in range(8))
     first = [
-        hi.Sample("signal", a, [hi.NormFactor("mu"), hi.Lumi(0.03), norm("n1"), shape("s1", a), hi.StatError(errors=a / 9)]),
-        hi.Sample("top", b, [norm("s1"), shape("s2", b, interpolation="code2"), hi.StatError(errors=b / 8), hi.ShapeSys("both", b / 7)]),
-        hi.Sample("fakes", c, [hi.ShapeSys("fake", c / 4), norm("n2", "code1" if kinks else "combine"), hi.ShapeFactor("free")]),
-        hi.Sample("other", d, [hi.ShapeSys("own", d / 5), shape("s3", d, interpolation="code0" if kinks else "code4p")]),
-    ]  # fmt: skip
+        hi.Sample(
+            "signal", a, [hi.NormFactor("mu"), hi.Lumi(0.03), norm("n1"), shape("s1", a), hi.StatError(errors=a / 9)]
+        ),
+        hi.Sample(
+            "top",
+            b,
+            [norm("s1"), shape("s2", b, interpolation="code2"), hi.StatError(errors=b / 8), hi.ShapeSys("both", b / 7)],
+        ),
+        hi.Sample(
+            "fakes",
+            c,
+            [hi.ShapeSys("fake", c / 4), norm("n2", "code1" if kinks else "combine"), hi.ShapeFactor("free")],
+        ),
+        hi.Sample(
+            "other", d, [hi.ShapeSys("own", d / 5), shape("s3", d, interpolation="code0" if kinks else "code4p")]
+        ),
+    ]
     shifts = ("z0", "z1", None)
     second = [
         hi.Sample("fakes", e, [hi.ShapeFactor("free"), hi.Formula("sqrt(1 + c*c) * exp(c/4) / (2 + lumi)^lumi")]),
     ]
     third = [
-        hi.Sample("top", f, [shape("s1", f, width=0.5), shape("s2", f), norm("n1", "combine"), hi.BinShifts(shifts, f / 6)], log_morph=True, renormalize=True),
-        hi.Sample("z", g, [shape("s3", g, scale=0.7), hi.NormFactor("k"), hi.BinShifts(shifts, g / 5), hi.BinFactors((None, "p1", "p2"))], floor=1e-9, renormalize=True),
+        hi.Sample(
+            "top",
+            f,
+            [shape("s1", f, width=0.5), shape("s2", f), norm("n1", "combine"), hi.BinShifts(shifts, f / 6)],
+            log_morph=True,
+            renormalize=True,
+        ),
+        hi.Sample(
+            "z",
+            g,
+            [
+                shape("s3", g, scale=0.7),
+                hi.NormFactor("k"),
+                hi.BinShifts(shifts, g / 5),
+                hi.BinFactors((None, "p1", "p2")),
+            ],
+            floor=1e-9,
+            renormalize=True,
+        ),
         hi.Sample("signal", h / 3, [hi.Formula("mu * (1 + 0.1 * c)")]),
-    ]  # fmt: skip
+    ]
     constraints = {
         "c": hi.GaussianConstraint(0.2, 0.3, 0.5),
         "k": hi.PoissonConstraint(12, 11.5),

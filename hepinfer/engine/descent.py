@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from hepinfer.engine.algebra import assign
 from hepinfer.engine.curvature import gauss_newton
 from hepinfer.engine.layout import HISTORY, Curvature, Layout, Search, State
@@ -67,7 +65,7 @@ def _line_search(
 @inline_kernel
 def _has_open_wall(state: State, barrier: float) -> bool:
     """Whether a nearly empty bin has gone negative and has no barrier yet."""
-    for b in range(len(state.counts)):  # noqa: SIM110 - numba has no any()
+    for b in range(len(state.counts)):
         if state.negative[b] and state.counts[b] < (barrier if barrier > 0.0 else WALL_COUNT):
             return True
     return False
@@ -76,7 +74,7 @@ def _has_open_wall(state: State, barrier: float) -> bool:
 @inline_kernel
 def _is_stiff(state: State) -> bool:
     """Whether a barrier has become so steep that Woodbury's formula would lose all its digits."""
-    for b in range(len(state.counts)):  # noqa: SIM110
+    for b in range(len(state.counts)):
         if state.negative[b] and state.counts[b] > 1e6 * state.expected[b] ** 2:
             return True
     return False
@@ -96,7 +94,7 @@ def descend(
         return value, UNDEFINED
     differentiate(layout, state)
     stale, hard, walls, fall = True, False, 0, math.inf
-    exact, remembered = np.bool_(False), np.int64(0)  # numba would compile the callees again for a literal
+    exact, remembered = value > math.inf, len(search.held) * 0  # False and 0, but literals would compile callees twice
     for iteration in range(300 + 3 * layout.n_global):
         hard |= iteration >= EXACT_AFTER
         hard |= barrier > 0.0 and _is_stiff(state)

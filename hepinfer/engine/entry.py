@@ -10,7 +10,7 @@ from hepinfer.engine.likelihood import differentiate, evaluate
 from hepinfer.engine.minimum import find_minimum
 from hepinfer.jit import inline_kernel, inner_kernel, lean_kernel
 
-VALUE, GRADIENT, HESSIAN, MINIMUM, THOROUGH_MINIMUM = range(5)  # tasks
+YIELDS, VALUE, GRADIENT, HESSIAN, MINIMUM, THOROUGH_MINIMUM = range(6)  # tasks
 
 
 @inline_kernel
@@ -56,6 +56,7 @@ def run(
     """Do a task for each data set, from its row of `values`, which is updated. One entry point compiles only once.
 
     The rows of `outcome` get -ln L less the Gaussian constants, and whether the fit converged and lies on an edge.
+    The task YIELDS overwrites the counts in `batch` with their expectations.
     """
     state, curvature, search = scratch
     for row in range(len(batch)):
@@ -68,7 +69,12 @@ def run(
             outcome[1, row], outcome[2, row] = converged, on_edge
             assign(state.x, search.best)
         else:
+            if task == YIELDS:
+                assign(state.lower, state.x)
+                assign(state.upper, state.x)
             value = evaluate(layout, state)
+            if task == YIELDS:
+                assign(batch[row, : len(state.expected)], state.expected)
             if task >= GRADIENT:
                 differentiate(layout, state)
             if task == HESSIAN:

@@ -37,10 +37,10 @@ def _retry(model: Model, batch: Batch, minima: Minima, lower: Array, upper: Arra
     """Run MIGRAD on each failure, from where it ended and then from the model's starting values."""
     from hepinfer.fitting.migrad import migrad  # a limit that needs no retry never pays for importing iminuit
 
-    cold = np.clip(model.parameters.start, lower, upper)
+    cold = model.parameters.start
     for row in np.flatnonzero(~minima.converged):
         for start in (np.where(np.isfinite(minima.values[row]), minima.values[row], cold), cold):
-            values, value, converged = migrad(model, batch[row], start, lower, upper)
+            values, value, converged = migrad(model, batch[row], np.clip(start, lower, upper), lower, upper)
             if not value > minima.twice_nll[row] + 1e-4:
                 minima.values[row], minima.twice_nll[row], minima.converged[row] = values, value, converged
             if minima.converged[row]:

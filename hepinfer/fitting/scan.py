@@ -35,9 +35,10 @@ class ScanResult(Result):
 
         if len(self.parameters) != 2:
             raise InputError("a contour needs a scan of two parameters")
+        x, y = self.values
         level = -2 * math.log1p(-check_level(cl))
         heights = np.sqrt(np.minimum(self.delta_twice_nll.T, 1e4))  # a cone interpolates better than a bowl
-        return [np.asarray(line) for line in contour_generator(*self.values, heights).lines(math.sqrt(level))]
+        return [np.asarray(line) for line in contour_generator(x, y, heights).lines(math.sqrt(level))]
 
     def rows(self) -> list[tuple[Any, ...]]:
         return [("", "best", *(f"{sigma}σ interval" for sigma in SIGMAS))] + [

@@ -32,7 +32,7 @@ PathLike = str | os.PathLike[str]
 
 
 def describe(model: Model, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """What a checkpoint must share with a run. A model is known by its parameters and by its likelihood at a few points."""
+    """What a checkpoint shares with its run. A model is known by its parameters and its likelihood at a few points."""
     parameters, (lower, upper) = model.parameters, model.parameters.box()
     layout = repr((parameters.names, model.pois, parameters.start.tolist(), lower.tolist(), upper.tolist()))
     probes = [model.twice_nll()]
@@ -166,7 +166,8 @@ def merge_toys(checkpoints: Sequence[PathLike], output: PathLike) -> None:
     """Pool the checkpoints of jobs that differ only in their seed. A run with any of those seeds then uses all toys."""
     if isinstance(checkpoints, str | os.PathLike) or not checkpoints:
         raise InputError("merge_toys needs a list of checkpoint files")
-    headers, owners = [], {}
+    headers = []
+    owners: dict[int, PathLike] = {}
     for path in checkpoints:
         database, header = _open(path)
         database.close()

@@ -7,7 +7,6 @@ import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +63,7 @@ def block_size(model: Model) -> int:
 
 
 def check_count(toys: Any) -> int:
-    if not (isinstance(toys, Integral | float) and 1 <= toys <= MOST_TOYS and toys == int(toys)):
+    if not (isinstance(toys, int | float | np.integer) and 1 <= toys <= MOST_TOYS and toys == int(toys)):
         raise InputError(f"the number of toys must be a whole number from 1 to {MOST_TOYS:,}, not {toys!r}")
     return int(toys)
 

@@ -2,13 +2,13 @@ import math
 
 import numpy as np
 import pytest
-from builders import on_off, one_channel, sideband
 from hypothesis import given
 from hypothesis import strategies as st
-from references import WORKED
 from scipy import stats
 
 import hepinfer as hi
+from builders import on_off, one_channel, sideband
+from references import WORKED
 
 ASYMPTOTIC = {"calculator": "asymptotic"}
 

@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from builders import everything, one_channel
 from scipy.special import gammaln, xlogy
 
 import hepinfer as hi
+from builders import everything, one_channel
 
 
 def step(u):
@@ -107,9 +107,17 @@ def test_value_and_derivatives(seed):
 
 @pytest.mark.parametrize(
     "formula",
-    ["a/b - b", "a^b", "log(a)*log10(b)", "sin(a)*cos(b)+tan(a)", "atan(a*b)+tanh(a)+TMath::Erf(b)", "max(a,b)*min(a,2*b)",
-     "abs(-a)*(a<b)+(a>=b)+pi", "pow(a,3)+sq(b)"],
-)  # fmt: skip
+    [
+        "a/b - b",
+        "a^b",
+        "log(a)*log10(b)",
+        "sin(a)*cos(b)+tan(a)",
+        "atan(a*b)+tanh(a)+TMath::Erf(b)",
+        "max(a,b)*min(a,2*b)",
+        "abs(-a)*(a<b)+(a>=b)+pi",
+        "pow(a,3)+sq(b)",
+    ],
+)
 def test_formulas(formula):
     from hepinfer.expressions import evaluate
 

@@ -4,9 +4,9 @@ import math
 import boost_histogram as bh
 import numpy as np
 import pytest
-from builders import everything, one_channel, sideband
 
 import hepinfer as hi
+from builders import everything, one_channel, sideband
 
 
 def test_zero_error_gets_no_free_parameter():

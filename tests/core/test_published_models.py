@@ -5,9 +5,9 @@ import warnings
 
 import numpy as np
 import pytest
-from references import MODELS
 
 import hepinfer as hi
+from references import MODELS
 
 CASES = MODELS["histfactory_json"]
 

@@ -5,11 +5,11 @@ import time
 
 import numpy as np
 import pytest
-from builders import on_off, one_channel, sideband
-from references import FOLDER, WORKED
 from scipy import optimize, special, stats
 
 import hepinfer as hi
+from builders import on_off, one_channel, sideband
+from references import FOLDER, WORKED
 
 TOYS = {"calculator": "toys"}
 

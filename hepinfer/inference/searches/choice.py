@@ -6,12 +6,17 @@ import numpy as np
 
 from hepinfer.errors import UnsupportedError
 from hepinfer.fitting.crossing import rise
+from hepinfer.fitting.profile import Profile
 from hepinfer.inference.searches import exact
 from hepinfer.inference.searches.search import Search
+from hepinfer.toys.streams import DEFAULT_SEED, stream
 
 MOST_OUTCOMES = 20_000  # for each hypothesis, beyond which toys are quicker
 ENOUGH_EVENTS = 40.0
-MOST_SKEW = 0.08
+# For (exclusion, discovery): 0.1 in Z asks more of the formulae than 5% in a limit.
+MOST_SKEW = (0.03, 0.02)
+MOST_NONLINEARITY = (0.2, 0.045)
+PAIRS = 24
 
 
 def effective_events(search: Search, mu: float) -> float:
@@ -36,13 +41,31 @@ def effective_events(search: Search, mu: float) -> float:
 
 
 def skew(search: Search, mu: float) -> float:
-    """In the Gaussian limit, the background is as far from `mu` as `mu` is from the background. The relative mismatch."""
+    """By how much the background's distance from `mu` differs from the reverse. In the Gaussian limit it does not."""
     there, back = rise(search.background_asimov, mu), rise(search.asimov(mu), 0.0)
     return abs(math.sqrt(back / there) - 1) if 0 < there < math.inf else 1.0
 
 
+def nonlinearity(search: Search, mu: float) -> float:
+    """How far the signed root of -2 ln λ is from linear in the data, in standard deviations.
+
+    In the Gaussian limit it has opposite values for a toy and for its mirror image about the expectation, so a few
+    such pairs measure what thousands of ordinary toys would.
+    """
+    model, point = search.model, search.point(mu)
+    toys = model.generate(point, stream(DEFAULT_SEED, "mirrored"), PAIRS)
+    if not isinstance(toys, np.ndarray):
+        return 0.0
+    mirrored = 2 * model.expected_data(point) - toys
+    are_counts = (toys == np.round(toys)).all(axis=0) & (toys >= 0).all(axis=0)
+    batch = np.concatenate([toys, np.where(are_counts, np.maximum(mirrored, 0.0), mirrored)])
+    profile = Profile(model.configure(bounds={model.poi: (None, None)}), batch, start=point)
+    roots = np.sqrt(profile.delta(mu)) * np.sign(profile.best.values[:, profile.indices[0]] - mu)
+    return 1.0 if profile.failed.any() else float(np.sqrt(np.mean((roots[:PAIRS] + roots[PAIRS:]) ** 2)) / 2)
+
+
 def choose(search: Search, reach: float, typical: float) -> tuple[str, str]:
-    """The calculator and the reason. `reach` is the largest value that will be tested, and `typical` the deciding one."""
+    """The calculator and the reason. `reach` is the largest value to be tested, and `typical` the deciding one."""
     model = search.model
     drawn = search.priors and model.free_nuisances
     points = (search.point(mu) for mu in (0.0, reach))
@@ -67,7 +90,10 @@ def choose(search: Search, reach: float, typical: float) -> tuple[str, str]:
     except UnsupportedError:
         return "toys", "the model has no Asimov data"
     # Without counts to go by, only a likelihood that is all but a parabola is trusted.
-    if mismatch > (MOST_SKEW if has_counts else 0.1 * MOST_SKEW):
-        return "toys", f"the likelihood departs from the Gaussian limit by {mismatch:.0%}"
+    if mismatch > MOST_SKEW[search.discovery] * (1 if has_counts else 0.2):
+        return "toys", f"the likelihood departs from the Gaussian limit by {mismatch:.1%}"
+    bend = max(nonlinearity(search, mu) for mu in ((0.0,) if search.discovery else (0.0, typical)))
+    if bend > MOST_NONLINEARITY[search.discovery]:
+        return "toys", f"the statistic is nonlinear in the data by {bend:.2g} standard deviations"
     rests = f"the result rests on about {events:.3g} events and " if has_counts else ""
     return "asymptotic", f"{rests}the likelihood is within {max(mismatch, 0.001):.1%} of the Gaussian limit"

@@ -57,7 +57,7 @@ class _Reversed:
 
 
 class Search:
-    """The parameter of interest ranges over [0, ∞) here, whatever the model says: a bound must not cut a limit short."""
+    """The parameter of interest always ranges over [0, ∞) here, so that no bound cuts a limit short."""
 
     def __init__(self, model: Model, convention: str, statistic: Any, minimizer: str, discovery: bool = False) -> None:
         self.convention = convention.lower()

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hepinfer.arrays import Array, as_floats
-from hepinfer.engine.entry import GRADIENT, HESSIAN, MINIMUM, THOROUGH_MINIMUM, VALUE
+from hepinfer.engine.entry import GRADIENT, HESSIAN, MINIMUM, THOROUGH_MINIMUM, VALUE, YIELDS
 from hepinfer.engine.runner import Engine
 from hepinfer.errors import HepinferWarning, InputError, ModelError, unknown
 from hepinfer.models.binned import checks
@@ -242,12 +242,14 @@ class BinnedModel(Model):
         """Priors are truncated to the parameters' bounds and to positive yields. Free factors stay at `values`."""
         indices, (lower, upper) = self._auxiliary.indices, self.parameters.box()
         varied = ~self.parameters.fixed[indices] & ~np.isin(indices, [self.parameters.index(p) for p in self.pois])
-        means: list[Array] = []
+        means = np.zeros((0, self.n_bins))
         for _ in range(100):
             points = np.tile(values, (size, 1))
             points[:, indices[varied]] = self._auxiliary.draw_parameters(self.data[self.n_bins :], rng, size)[:, varied]
             allowed = ((lower <= points) & (points <= upper))[:, indices[varied]].all(axis=1)
-            means += [yields for point in points[allowed] if (yields := self._yields(point)).min() >= 0]
+            yields = np.tile(self.data, (allowed.sum(), 1))
+            self._engine.run(YIELDS, yields, points[allowed], lower, upper)
+            means = np.vstack([means, yields[yields[:, : self.n_bins].min(axis=1) >= 0, : self.n_bins]])
             if len(means) >= size:
                 return np.hstack([rng.poisson(means[:size]), np.tile(self.data[self.n_bins :], (size, 1))]).astype(
                     float
