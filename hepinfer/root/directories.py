@@ -22,8 +22,8 @@ class TDirectory(TNamed):
     Add = Append
 
     def Remove(self, item: Any) -> None:
-        if self._objects.get(item.GetName()) is item:
-            del self._objects[item.GetName()]
+        if self._objects.get(name := item.GetName()) is item:
+            del self._objects[name]
 
     def GetList(self) -> TList:
         return TList([*self._objects.values(), *self._folders.values()])
@@ -32,7 +32,7 @@ class TDirectory(TNamed):
         return self._objects[name] if name in self._objects else self._folders.get(name)
 
     def _get_own(self, name: str) -> Any:
-        return self.FindObject(name)
+        return TDirectory.FindObject(self, name)
 
     def Get(self, path: str) -> Any:
         """The object at "dir/name", or None."""
@@ -113,11 +113,15 @@ class TROOT(TDirectory):
     def GetListOfFiles(self) -> TList:
         return TList(self.files)
 
+    def GetListOfCanvases(self) -> TList:
+        from hepinfer.root.graphics.pads import screen
+
+        return TList(screen.canvases.values())
+
     def FindObject(self, name: str) -> Any:
-        places = (self.GetListOfFiles().FindObject, self.functions.get, lambda name: TDirectory.FindObject(self, name))
-        if self.current is not self:
-            places = (self.current.FindObject, *places)  # type: ignore[assignment]
-        return next((found for find in places if (found := find(name)) is not None), None)
+        if (found := TDirectory.FindObject(self.current, name) or super().FindObject(name)) is not None:
+            return found
+        return TList([*self.files, *self.functions.values(), *self.GetListOfCanvases()]).FindObject(name)
 
     def SetBatch(self, batch: bool = True) -> None:
         """Canvases never open a window, whatever is set here."""

@@ -42,8 +42,8 @@ def _closures(stream: Iterator[float]) -> dict[str, Callable[..., Any]]:
 
     def poisson(mean: float) -> int:
         nonlocal small_mean, threshold
-        if mean == small_mean or 0 < mean < 25:
-            if mean != small_mean:
+        if mean is small_mean or 0 < mean < 25:
+            if mean is not small_mean:
                 small_mean, threshold = mean, exp(-mean)
             product, count = 1.0, 0
             for u in stream:

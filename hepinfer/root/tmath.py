@@ -161,6 +161,17 @@ class TMath(metaclass=Namespace):
         store_array(index, sorted(range(n), key=values.__getitem__, reverse=bool(down)))
 
     @staticmethod
+    def Permute(n: int, values: Any) -> bool:
+        """Go to the next permutation in place; false after the last."""
+        if (pivot := next((at for at in reversed(range(n - 1)) if values[at] < values[at + 1]), None)) is None:
+            return False
+        rest = sorted(values[at] for at in range(pivot, n))
+        first = rest.pop(bisect.bisect_right(rest, values[pivot]))
+        for at, value in enumerate([first, *rest], start=pivot):
+            values[at] = value
+        return True
+
+    @staticmethod
     def BinarySearch(n: int, values: Any, wanted: float) -> int:
         place = bisect.bisect_left(values, wanted, 0, n)
         return place if place < n and values[place] == wanted else place - 1

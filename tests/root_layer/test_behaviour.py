@@ -1,6 +1,7 @@
 """Where the layer is right and ROOT is not, what it refuses, and properties that need no reference."""
 
 import copy
+import itertools
 import math
 import pickle
 import subprocess
@@ -96,7 +97,8 @@ def test_values_on_edges_go_up_on_every_path(count, low, width):
     edges = one_by_one.GetXaxis().edges
     points = np.concatenate([edges, np.nextafter(edges, -np.inf), [np.nan, np.inf, -np.inf]])
     for x in points.tolist():
-        one_by_one.Fill(x)
+        bin = one_by_one.FindBin(x)
+        assert one_by_one.Fill(x) == (bin if 0 < bin <= count else -1)
         one_by_one.GetEntries()
     at_once.FillN(len(points), points, None)
     assert one_by_one.values(flow=True).tolist() == at_once.values(flow=True).tolist() == [2, *[2] * count, 3]
@@ -266,6 +268,20 @@ def test_a_filled_response_in_two_dimensions_closes():
             response.Miss(x, y, 1.5)
     for kind in (ROOT.RooUnfoldBayes, ROOT.RooUnfoldInvert, ROOT.RooUnfoldBinByBin):
         assert kind(response, response.Hmeasured()).Hreco().values() == approx(response.Htruth().values())
+
+
+def test_permutations():
+    values, seen = [1, 2, 2, 3], [(1, 2, 2, 3)]
+    while ROOT.TMath.Permute(4, values):
+        seen.append(tuple(values))
+    assert seen == sorted(set(itertools.permutations(values)))
+
+
+def test_objects_are_found_by_name():
+    histogram, canvas = bell("findable"), ROOT.TCanvas("page")
+    assert [ROOT.gROOT.FindObject(name) for name in ("findable", "page", "absent")] == [histogram, canvas, None]
+    histogram.Clone().SetName("twin")
+    assert ROOT.gDirectory.Get("findable") is histogram and ROOT.gDirectory.Get("twin").GetEntries() == 3000
 
 
 def test_matrices():

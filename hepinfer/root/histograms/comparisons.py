@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
-from hepinfer.root.base import parse_options, store_array, store_each
+from hepinfer.root.base import TList, parse_options, store_array, store_each
 from hepinfer.root.histograms.sampling import Sampling
 
 if TYPE_CHECKING:
@@ -109,5 +109,11 @@ class Comparisons(Sampling):
     def GetFunction(self, name: str) -> Any:
         return self._functions.FindObject(name)
 
-    def GetListOfFunctions(self) -> Any:
+    def FindObject(self, name: str) -> Any:
+        """An attached function, or "stats" for the box of statistics."""
+        from hepinfer.root.graphics.statistics import box_of
+
+        return box_of(self) if name == "stats" else self.GetFunction(name)
+
+    def GetListOfFunctions(self) -> TList:
         return self._functions

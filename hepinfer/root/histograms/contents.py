@@ -75,9 +75,10 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     def _settled(self) -> Store:
         """The store, with all entries in it."""
         if pending := self._pending:
-            numbers = pending.copy()
-            pending.clear()
-            self._store.add_listed(numbers)
+            try:
+                self._store.add_listed(pending)
+            finally:
+                pending.clear()
         return self._store
 
     @property
@@ -98,7 +99,11 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
 
     def __getstate__(self) -> dict[str, Any]:
         self._settled()
-        return {key: value for key, value in super().__getstate__().items() if key not in ("Fill", "_own_fill")}
+        return {
+            key: value
+            for key, value in super().__getstate__().items()
+            if key not in ("Fill", "_own_fill", "_statistics_box")
+        }
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         clone = type(self).__new__(type(self))

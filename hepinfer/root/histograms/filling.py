@@ -18,7 +18,6 @@ from hepinfer.root.histograms.contents import Contents
 from hepinfer.root.histograms.store import Store, boost_axis
 
 WAITING = 12_000  # numbers that are noted before they go into the bins
-_ONE = 1.0
 _NUMBERS = frozenset({float, int, bool, np.float64})
 
 
@@ -56,12 +55,12 @@ class Filling(Contents):
     def _line_fill(self) -> Callable[..., int]:
         edges, pending = self._store.axes[0].edge_list, self._pending
 
-        def fill(x: Any, w: Any = _ONE, /) -> int:
+        def fill(x: Any, w: Any = 1.0, /) -> int:
             if type(x) is not float:
                 if type(x) not in _NUMBERS:
                     return self._fill(x, w)
                 x += 0.0  # floats compare faster with floats
-            if w is not _ONE and type(w) not in _NUMBERS:
+            if type(w) is not float and type(w) not in _NUMBERS:
                 return self._fill(x, w)
             pending.append(x)
             pending.append(w)

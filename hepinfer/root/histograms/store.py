@@ -136,8 +136,9 @@ class Store:
             for layer, increments in zip(self.cells, self._increments(columns, weights), strict=True):
                 np.add.at(layer, cells, increments)
             self.sums[0] += len(weights)
-            weights = weights[inside]
-            for at, term in enumerate((1.0, weights, *self.moment_terms([x[inside] for x in columns])), start=1):
+            kept = np.flatnonzero(inside) if not inside.all() else slice(None)
+            weights = weights[kept]
+            for at, term in enumerate((1.0, weights, *self.moment_terms([x[kept] for x in columns])), start=1):
                 self.sums[at] += float((weights * term).sum())
         self.cumulative = None
 
@@ -145,7 +146,9 @@ class Store:
         """Entries one after the other, each as its coordinates and its weight."""
         width = self.dimension + self.is_profile + 1
         if len(numbers) > FEW * width or any(axis.can_extend for axis in self.axes):
-            *columns, weights = np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers)).reshape(-1, width).T.copy()
+            *columns, weights = (
+                np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers)).reshape(-1, width).T.copy()
+            )
             return self.add_arrays(columns, weights)
         for start in range(0, len(numbers), width):
             *point, weight = map(float, numbers[start : start + width])
