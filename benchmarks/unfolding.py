@@ -133,18 +133,13 @@ def measure(task, bins, method="", python=sys.executable):
 
 
 def compare():
-    print(
-        "| SVD, bins | hepinfer | TSVDUnfold | speed-up | difference of the covariances' traces |\n|---|---|---|---|---|"
-    )
+    print("| SVD, bins | hepinfer | TSVDUnfold | speed-up | traces differ by |\n|---|---|---|---|---|")
     for bins in (20, 100, 400):
         own, own_trace = measure(ours, bins, "svd")
         peer, trace = measure(tsvdunfold, bins, python=os.environ.get("HEPINFER_ROOT_PYTHON"))
-        print(
-            f"| {bins} | {own * 1e3:.3g} ms | {peer * 1e3:.4g} ms | {peer / own:.1f}× | {abs(own_trace / trace - 1):.0e} |"
-        )
-    print(
-        f"\n| {ITERATIONS} iterations, bins | hepinfer | bare products | ratio | with response errors | PyUnfold | speed-up |"
-    )
+        difference = abs(own_trace / trace - 1)
+        print(f"| {bins} | {own * 1e3:.3g} ms | {peer * 1e3:.4g} ms | {peer / own:.1f}× | {difference:.0e} |")
+    print("\n| iterative, bins | hepinfer | bare products | ratio | response errors too | PyUnfold | speed-up |")
     print("|---|---|---|---|---|---|---|")
     for bins in (20, 100, 400, 1000):
         own, bare, full = (measure(task, bins, "iterative")[0] * 1e3 for task in (ours, products, with_response_errors))

@@ -244,7 +244,7 @@ CRITERIA: dict[str, Callable[[Search], float]] = {
 
 def choose(search: Search, criterion: str | None) -> Choice:
     """A criterion that was asked for must have a solution. The default settles for the nearest end, and says so."""
-    name = (criterion or search.family.criterion or DEFAULT_CRITERION).strip().lower().replace("_", "-")
+    name = str(criterion or search.family.criterion or DEFAULT_CRITERION).strip().lower().replace("_", "-")
     if name not in CRITERIA:
         raise InputError(unknown("criterion", criterion, CRITERIA))
     try:

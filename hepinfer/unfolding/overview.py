@@ -1,4 +1,4 @@
-"""All the plots of one unfolding, for the command line and the analysis file."""
+"""What the command line and the analysis file share: their options, and all the plots of one unfolding."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -6,11 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from hepinfer.errors import InputError
 from hepinfer.unfolding.response import Response
 from hepinfer.unfolding.result import PLOTS, UnfoldingResult
 from hepinfer.unfolding.scan import scan_strength
 
+UNSCANNED = ("criterion", "response_errors", "toys", "seed")  # arguments of `unfold` that a scan has no use for
 SCANNED_BINS = 500  # beyond this, a scan of every statistic takes minutes
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    """Options that users write go to `unfold` as keywords, and must not take the place of its inputs."""
+    for name in ("data", "response", "method", "background", "systematics"):
+        if name in options:
+            raise InputError(f"{name} is not an option of the method")
 
 
 def figures(
@@ -22,8 +31,6 @@ def figures(
     drawn: dict[str, Callable[[], Any]] = {kind: functools.partial(result.plot, kind, simulation) for kind in PLOTS}
     drawn["response"] = response.plot
     if result.criterion is not None and result.values.size <= SCANNED_BINS:
-        kept = {
-            name: value for name, value in arguments.items() if name not in ("criterion", "response_errors", "toys")
-        }
+        kept = {name: value for name, value in arguments.items() if name not in UNSCANNED}
         drawn["scan"] = lambda: scan_strength(data, response, method, **kept).plot()
     return drawn

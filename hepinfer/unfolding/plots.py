@@ -40,10 +40,10 @@ def _mesh(axes: Any, x: Array, y: Array, values: Array, label: str, **options: A
 
 
 def _images(binning: Binning, images: Mapping[str, Array], label: str, **options: Any) -> Figure:
-    figure = new_figure(5 * len(images) + 0.3, 4.3)
+    figure, (x, y) = new_figure(5 * len(images) + 0.3, 4.3), binning.axes()
     for axes, (title, values) in zip(figure.subplots(1, len(images), squeeze=False)[0], images.items(), strict=True):
         style(axes, literal(binning.label(0)), literal(binning.label(1))).set_title(literal(title))
-        _mesh(axes, *binning.axes(), values.reshape(binning.shape), label, **options)
+        _mesh(axes, x, y, values.reshape(binning.shape), label, **options)
     return figure
 
 
@@ -57,8 +57,8 @@ def result_figure(result: "UnfoldingResult", truth: Any = None) -> Figure:
 
         images = {"Unfolded": result.values, **truths}
         low, high = min(map(np.nanmin, images.values())), max(map(np.nanmax, images.values()))
-        scale = AsinhNorm(np.nanmedian(np.abs(result.values)) or 1.0, min(low, 0.0), high)
-        return _images(result.binning, images, "Events", norm=scale)
+        norm = AsinhNorm(np.nanmedian(np.abs(result.values)) or 1.0, min(low, 0.0), high)
+        return _images(result.binning, images, "Events", norm=norm)
     (edges, xlabel), figure = _axis(result.binning), new_figure(6.4, 5.6 if truths else 4.8)
     widths = np.diff(edges)
     equal = np.allclose(widths, widths[0])
@@ -144,7 +144,11 @@ def scan_figure(scan: "StrengthScan") -> Figure:
             x, np.where(table[name] > 1e-3 * np.nanmin(table["mean_variance"]), table[name], np.nan), label=label
         )
     style(targets, scan.option, "Statistic / target").axhline(1, color="grey", linewidth=0.8)
-    goals = {"delta_ln_l": table["measured_count"] / 2, "chi2_eff": 1.0, "chi2_bias": table["true_count"]}
+    goals: dict[str, Any] = {
+        "delta_ln_l": table["measured_count"] / 2,
+        "chi2_eff": 1.0,
+        "chi2_bias": table["true_count"],
+    }
     for name, goal in goals.items():
         targets.loglog(x, np.where(table[name] > 1e-3 * goal, table[name] / goal, np.nan), label=name.replace("_", "-"))
     style(correlation, scan.option, "Mean global correlation").semilogx(x, table["global_correlation"])

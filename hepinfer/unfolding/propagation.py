@@ -1,11 +1,13 @@
 """The covariance of the unfolded values from each source of error. Matrices cover the problem's columns."""
 
 from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import HepinferError
+from hepinfer.errors import HepinferError, InputError
 from hepinfer.toys.streams import stream
 from hepinfer.unfolding.job import Job
 from hepinfer.unfolding.noise import Noise
@@ -54,7 +56,7 @@ def _cell_covariance(variances: Array, forward: Terms, backward: Terms) -> Array
     half = np.zeros((size, size))  # one matrix product for each pair of terms
     for terms, spread in ((forward, variances), (backward, variances.T)):
         for matrix, vector in terms:
-            mixed = sum(other * (spread @ (vector * weights) / 2) for other, weights in terms)
+            mixed: Any = sum(other * (spread @ (vector * weights) / 2) for other, weights in terms)
             if terms is forward:
                 for other, weights in backward:
                     mixed += (other * vector) @ variances.T * weights
@@ -92,8 +94,14 @@ def response_covariance(job: Job, variances: Events, sensitivity: Sensitivity, i
     return covariance
 
 
+def check_toys(toys: Any) -> None:
+    if not isinstance(toys, Integral) or toys < 2:
+        raise InputError(f"toys must be a whole number of at least 2, not {toys!r}")
+
+
 def response_covariance_from_toys(job: Job, response: Response, toys: int, seed: int) -> Array:
     """For algorithms that give no sensitivity. It covers all true bins."""
+    check_toys(toys)
     rng, exact = stream(seed, "response"), {name: part.values for name, part in response.backgrounds.items()}
     response = response.with_background(exact)
     return np.atleast_2d(np.cov([job.values(response=response.fluctuated(rng)) for _ in range(toys)], rowvar=False))

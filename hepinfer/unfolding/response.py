@@ -122,13 +122,12 @@ class Response:
         elif errors:
             raise InputError("background_errors needs a background")
         self.background.flags.writeable = False
-        self.background_errors = (
-            dict(errors) if isinstance(errors, Mapping) else dict.fromkeys(named if errors else (), errors)
-        )
+        shared = dict.fromkeys(named if errors else (), errors)
+        self.background_errors: dict[str, Any] = dict(errors) if isinstance(errors, Mapping) else shared
         for name, error in self.background_errors.items():
             if name not in named:
                 raise InputError(unknown("background", name, named))
-            if not (isinstance(error, Real) and 0 <= error <= 1):
+            if not (isinstance(error, Real) and 0 <= float(error) <= 1):
                 raise InputError(f"a background's relative error must lie between 0 and 1, not {error!r}")
 
     def with_background(self, background: Any, errors: float | Mapping[str, float] | None = None) -> Self:

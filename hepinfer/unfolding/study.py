@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.results.result import Result
 from hepinfer.toys.streams import DEFAULT_SEED, stream
 from hepinfer.unfolding.job import method_name
+from hepinfer.unfolding.propagation import check_toys
 from hepinfer.unfolding.response import Response
 from hepinfer.unfolding.spectra import Binning, matching, refuse_negative
 from hepinfer.unfolding.unfold import unfold
@@ -145,14 +146,12 @@ def _trial(truth: Array, measured: Array, blocks: list[tuple[Array, str]]) -> Tr
     answers = np.concatenate([block for block, _ in thrown])
     solved = answers[np.isfinite(answers[:, 0]).any(axis=1)]
     misses, errors = solved[:, 0] - truth, solved[:, 1]
-    moments = (
-        (misses.mean(axis=0), misses.std(axis=0, ddof=1), np.sqrt((errors**2).mean(axis=0)))
-        if len(solved) > 1
-        else (truth * np.nan,) * 3
-    )
+    bias, spread, error = np.full((3, len(truth)), np.nan)
+    if len(solved) > 1:
+        bias, spread, error = misses.mean(axis=0), misses.std(axis=0, ddof=1), np.sqrt((errors**2).mean(axis=0))
     coverage = np.where(measured, (np.abs(misses) <= errors).sum(axis=0) / len(answers), np.nan)
     failure = next((reason for _, reason in blocks if reason), "")
-    return Trial(exact[0, 0] - truth, *moments, coverage, len(answers) - len(solved), failure)
+    return Trial(exact[0, 0] - truth, bias, spread, error, coverage, len(answers) - len(solved), failure)
 
 
 def unfolding_study(
@@ -171,8 +170,7 @@ def unfolding_study(
     default the simulated one and two reweightings. `events` scales each to that many measured events without
     background; set it to the size of the data. The response fluctuates too if it has errors; systematics do not.
     """
-    if not isinstance(toys, Integral) or toys < 2:
-        raise InputError(f"toys must be a whole number of at least 2, not {toys!r}")
+    check_toys(toys)
     response = response.with_background(response.backgrounds)
     named, arguments = _truths(response, truths, events), _methods(methods)
     sizes = [(None, 1), *((start, min(BLOCK, toys - start)) for start in range(0, toys, BLOCK))]

@@ -121,7 +121,7 @@ class _Filler:
 
 def run(config: Config, context: Context) -> Findings:
     from hepinfer.unfolding.export import hepdata_tables, root_objects
-    from hepinfer.unfolding.overview import figures
+    from hepinfer.unfolding.overview import check_options, figures
     from hepinfer.unfolding.study import unfolding_study
     from hepinfer.unfolding.unfold import unfold
 
@@ -134,16 +134,17 @@ def run(config: Config, context: Context) -> Findings:
         raise InputError(
             unknown("simulated sample", config.sample, (n for n, kind in context.types.items() if kind != "data"))
         )
+    check_options(config.options)
     filler = _Filler(config, context)
     data, response = context.fill("data", {"data": filler.of_data})["data"], filler.response({})
-    arguments = config.options | ({"criterion": config.criterion} if config.criterion else {})
-    result = unfold(data, response, config.method, **arguments | {"systematics": filler.systematics()})
+    arguments: dict[str, Any] = config.options | ({"criterion": config.criterion} if config.criterion else {})
+    result = unfold(data, response, config.method, systematics=filler.systematics(), **arguments)
     results: dict[str, Any] = {"unfolding": result}
     drawn = {
         f"unfolding {name}": draw for name, draw in figures(result, data, response, config.method, arguments).items()
     }
     if config.study is not None:
-        methods = {name: {} for name in config.study.compare} | {config.method: arguments}
+        methods: dict[str, Any] = {name: {} for name in config.study.compare} | {config.method: arguments}
         events = float(data.values().sum() - response.background.sum())
         settings: dict[str, Any] = {"toys": config.study.toys, "seed": config.study.seed, "workers": context.workers}
         results["unfolding study"] = unfolding_study(response, methods, events=events, **settings)

@@ -64,7 +64,7 @@ def unfold(
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Save all plots in this folder.")] = None,
 ) -> None:
     """Unfold a measured histogram."""
-    from hepinfer.unfolding.overview import figures
+    from hepinfer.unfolding.overview import check_options, figures
 
     given = {
         "iterations": iterations,
@@ -75,6 +75,7 @@ def unfold(
         "toys": None if study else toys,
     }
     arguments = {name: _value(text) for name, text in options.assignments(option).items()}
+    check_options(arguments)
     arguments |= {name: value for name, value in given.items() if value is not None}
     backgrounds = {location: location for location in background or ()}
     response = hi.Response(migrations, truth, measured, background=backgrounds, background_errors=background_error)
@@ -89,7 +90,8 @@ def unfold(
     systematics: dict[str, list[Any]] = {}
     for name, location in _named(systematic, "--systematic"):
         systematics.setdefault(name, []).append(response.varied(location))
-    result = hi.unfold(data, response, method, **arguments | {"systematics": systematics, "seed": seed})
+    seeded: dict[str, Any] = {"seed": seed}
+    result = hi.unfold(data, response, method, systematics=systematics, **seeded | arguments)
     options.show(result, as_json, output, plot)
     if hepdata is not None:
         result.save_hepdata(hepdata)

@@ -8,7 +8,7 @@ from hepinfer.errors import InputError
 
 
 def whole_number(name: str, value: Any, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 1 <= value <= most or value % 1:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 1 <= float(value) <= most or value % 1:
         raise InputError(f"{name} must be a whole number from 1 to {most}, not {value!r}")
     return int(float(value))
 

@@ -124,7 +124,7 @@ class PenalisedFit:
         return self._solver(self._old_factor[0])(downhill)
 
     def _minimise(self, alpha: float, values: Array) -> Array:
-        """Empty bins are a barrier that is lowered step by step, with a multiplier each as in interior-point methods."""
+        """Empty bins are barriers, lowered step by step and with multipliers, as in interior-point methods."""
         empty = (self.data == 0) & self.poisson
         barrier = 1e-2 if empty.any() else BARRIER
         expected = self.matrix @ values + self.background
