@@ -68,7 +68,7 @@ def compare_intervals(
     """Every installed method that applies, or the `methods` given, each a name or a pair (name, options)."""
     model, cl = with_one_poi(model, poi, fix, bounds, start), check_level(cl)
     model.batch(model.data)  # refuses an array of separate experiments
-    shared = {"seed": seed, "workers": workers} | ({} if toys is None else {"toys": toys})
+    shared: dict[str, Any] = {"seed": seed, "workers": workers} | ({} if toys is None else {"toys": toys})
     intervals, refused = {}, {}
     for choice in (
         available("interval method") if methods is None else [methods] if isinstance(methods, str) else methods

@@ -87,7 +87,7 @@ def plot_posterior(values: Array, density: Array, pieces: Array, name: str, cl: 
     figure, axes = new_axes(literal(name), "Posterior density")
     axes.plot(values, density, color="black")
     for number, piece in enumerate(np.clip(pieces, values[0], values[-1])):
-        x, label = np.linspace(*piece, 200), None if number else f"{_level(cl)} credible"
+        x, label = np.linspace(piece[0], piece[1], 200), None if number else f"{_level(cl)} credible"
         axes.fill_between(x, np.interp(x, values, density), color=COLOURS[0], alpha=0.5, linewidth=0, label=label)
     axes.margins(x=0)
     axes.set_ylim(0, 1.1 * min(density.max(), 3 * np.sort(density)[-3]))  # a prior can diverge at a bound

@@ -19,8 +19,8 @@ class Posterior(NamedTuple):
     def ends(self, cl: float, side: str) -> tuple[Array, Array]:
         """The credible interval; `side` may also be "shortest"."""
         if side != "shortest":
-            below, above = tails(cl, side)
-            return self.quantile(below), self.quantile(1 - above)
+            missed = tails(cl, side)
+            return self.quantile(missed[0]), self.quantile(1 - missed[1])
 
         def rising(below: Array) -> Array:
             return self.log_density(self.quantile(below)) < self.log_density(self.quantile(below + cl))

@@ -91,7 +91,7 @@ class Density:
             if point == bound or mass < self._tolerance * self._total:
                 return
             following = bound if abs(bound - point) <= 1.5 * abs(step) else point + step
-            previous, mass = mass, self._cover(*sorted((point, following)))
+            previous, mass = mass, self._cover(min(point, following), max(point, following))
             if math.isinf(bound) and mass > 0.8 * previous:
                 undiminished += 1
                 if mass < min(FAINT * self._total, 1.2 * previous):

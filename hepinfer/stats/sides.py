@@ -17,9 +17,9 @@ def tails(cl: float, side: str) -> tuple[float, float]:
 
 
 def credible_side(side: str | None, lower: float, upper: float) -> str:
-    """The kind of credible interval: by default an upper limit, unless the parameter is a fraction or has no bound."""
+    """The kind of credible interval: by default an upper limit for a parameter that is bounded like a signal."""
     if side is None:
-        return "upper" if math.isfinite(lower) and (lower, upper) != (0, 1) else "central"
+        return "upper" if math.isfinite(lower) and (math.isinf(upper) or (lower == 0 and upper != 1)) else "central"
     if side not in (*SIDES, "shortest", "hpd"):
         raise InputError(unknown("side", side, (*SIDES, "shortest")))
     return "shortest" if side == "hpd" else side

@@ -23,7 +23,7 @@ def _usual_cases() -> list[tuple[hi.Model, Array]]:
 def _check_on(method: Any, model: hi.Model, values: Array, slack: float, nested: bool, options: dict[str, Any]) -> None:
     narrow, wide = (hi.interval(model, method, cl, **options) for cl in LEVELS)
     again = hi.interval(model, as_on_a_worker("interval method", method), LEVELS[1], **options)
-    same = np.array_equal([wide.lower, wide.upper], [again.lower, again.upper], equal_nan=True)
+    same = np.array_equal(np.array([wide.lower, wide.upper]), np.array([again.lower, again.upper]), equal_nan=True)
     expect(same, f"two runs on {model!r} gave different intervals:\n{wide}\n{again}")
     margin = 1e-6 + 3 * max(*(narrow.mc_error or (0, 0)), *(wide.mc_error or (0, 0)))
     inside = narrow.empty or (wide.lower <= narrow.lower + margin and narrow.upper <= wide.upper + margin)

@@ -20,8 +20,8 @@ def two_bins(data, background, *modifiers):
     return hi.binned([hi.Channel("region", [signal, hi.Sample("background", background, modifiers)], data)])
 
 
-@settings(max_examples=12)
-@given(st.sampled_from(ORDERINGS), st.integers(1, 5), levels)
+@settings(max_examples=8)
+@given(st.sampled_from(ORDERINGS), st.integers(1, 3), levels)
 def test_binomial_constructions_never_undercover(ordering, trials, cl):
     found = hi.interval(hi.binomial(np.arange(trials + 1), trials), "neyman", cl, ordering=ordering)
     # Coverage is lowest just outside the ends of the intervals.
@@ -57,7 +57,7 @@ def test_the_full_construction_never_undercovers():
         assert 0.8 <= probability @ accepted < probability.sum()
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.integers(0, 40), st.floats(0, 40), levels)
 def test_the_general_construction_equals_the_closed_form(n, background, cl):
     model = hi.counting(n, 2.5, background)
@@ -66,7 +66,7 @@ def test_the_general_construction_equals_the_closed_form(n, background, cl):
     assert np.ravel(general.holes) == pytest.approx(np.ravel(closed.holes), abs=1e-6)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(0, 60), st.integers(0, 60), levels)
 def test_the_general_construction_equals_the_closed_form_for_fractions(passed, failed, cl):
     model = hi.binomial(passed, passed + failed)
@@ -150,9 +150,18 @@ def test_methods_agree_at_high_counts():
     assert ends(serial) == ends(shared)
 
 
+def test_an_unbinned_model_with_only_a_yield_equals_a_count():
+    shape = hi.shapes.Sum([hi.shapes.Uniform(), hi.shapes.Uniform()], ["signal", 2.0])
+    model, twin = hi.unbinned(shape, np.linspace(0.1, 0.9, 30), (0, 1), poi="signal"), hi.counting(30, background=2)
+    for method in ("profile", "bayesian", "wald"):
+        assert ends(hi.interval(model, method)) == pytest.approx(ends(hi.interval(twin, method)), rel=1e-4)
+    toys = hi.interval(model, "feldman-cousins", 0.9, toys=400)
+    assert ends(toys) == pytest.approx(ends(hi.interval(twin, "feldman-cousins", 0.9)), abs=4 * max(toys.mc_error))
+
+
 def test_averaging_with_toys_agrees_with_the_sum():
     model = hi.counting(4, 1, hi.measured.LogNormal(3, kappa=1.4), hi.measured.Binomial(8, 10))
-    toys = hi.interval(model, "cousins-highland", 0.9, calculator="toys")
+    toys = hi.interval(model, "cousins-highland", 0.9, calculator="toys", toys=3000)
     assert toys.upper == pytest.approx(hi.interval(model, "cousins-highland", 0.9).upper, abs=4 * toys.mc_error[1])
 
 

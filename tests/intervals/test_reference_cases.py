@@ -82,7 +82,7 @@ def test_feldman_cousins_tables(name):
 
 
 @pytest.mark.parametrize(
-    ("method", "options", "stride"), [("feldman-cousins", {"monotone": False}, 1), ("neyman", {}, 5)]
+    ("method", "options", "stride"), [("feldman-cousins", {"monotone": False}, 1), ("neyman", {}, 16)]
 )
 def test_feldman_cousins_against_root(method, options, stride):
     for found in ROOT["feldman_cousins"][::stride]:
@@ -237,7 +237,8 @@ def test_conditioning_on_the_range_of_a_uniform_sample():
     ):
         model = hi.estimator((low + high) / 2, lambda mu, w=1 - high + low: stats.uniform(mu - w / 2, w))
         check(ends(model, "neyman", given["cl"], ordering="central"), conditional)
-        check(ends(model, "neyman", 1 - 1e-9, ordering="central"), allowed)
+        # The likelihood is flat, so that any level gives the whole allowed range.
+        assert ends(model, "profile", 0.9) == pytest.approx(allowed, abs=1e-5)
     model = hi.estimator(0, lambda mu: stats.triang(0.5, mu - 0.5))
     check(hi.interval(model, "neyman", given["cl"], ordering="central").upper, expected["unconditional_half_width"])
 

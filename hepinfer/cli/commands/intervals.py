@@ -126,7 +126,7 @@ def interval(
     plot: options.Plot = None,
 ) -> None:
     """Find a confidence or credible interval, for a model file or for numbers given here."""
-    thrown = {"seed": seed, "workers": workers} | ({} if toys is None else {"toys": toys})
+    thrown: dict[str, Any] = {"seed": seed, "workers": workers} | ({} if toys is None else {"toys": toys})
     chosen |= {} if calculator is None else {"calculator": calculator}
     method = method or ("neyman" if "ordering" in chosen else "bayesian" if "prior" in chosen else "profile")
     if method != "all":

@@ -48,6 +48,8 @@ class Marginal:
         model = self._model
         if isinstance(model, SmallModel):
             return -0.5 * model.evaluate_batch(rows, model.data)
+        if hasattr(model, "derivatives"):  # it takes many points at once
+            return -0.5 * model.derivatives(rows, model.batch(*[model.data] * len(rows)), np.arange(0)).value
         return -0.5 * np.array([model.evaluate(row, model.data) for row in rows])
 
     def _log_joint(self, rows: Array) -> Array:

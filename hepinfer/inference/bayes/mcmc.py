@@ -31,7 +31,7 @@ class Target:
         self._two_sided = np.isfinite(lower) & np.isfinite(upper)
         self._unbounded = np.isinf(lower) & np.isinf(upper)
         self._origin = np.where(np.isfinite(lower), lower, np.where(np.isfinite(upper), upper, 0))
-        self._unit = np.array([self._width(index) for index in self._free])
+        self._unit = np.array([self._width(index) for index in self._free.tolist()])
         self._span = np.where(self._two_sided, upper - lower, np.where(np.isinf(lower), -self._unit, self._unit))
         inside = np.maximum(
             (best[self._free] - self._origin) / self._span, np.minimum(self._unit / abs(self._span), 0.25)

@@ -44,7 +44,7 @@ class Posterior(Interval):
     def plot(self) -> Any:
         from hepinfer.plot.intervals import plot_posterior
 
-        edges = [self.lower, *np.ravel(self.holes), self.upper]
+        edges: list[Any] = [self.lower, *np.ravel(self.holes), self.upper]
         return plot_posterior(self.values, self.density, np.reshape(edges, (-1, 2)), self.parameter, self.cl)
 
 
@@ -54,7 +54,8 @@ def _by_quadrature(density: Density, cl: float, side: str) -> dict[str, Any]:
     else:
         below, above = tails(cl, side)
         edges = density.quantile(np.array([below, 1 - above]))
-    grid = np.linspace(*density.quantile(SHOWN), 200)
+    first, last = density.quantile(SHOWN)
+    grid = np.linspace(first, last, 200)
     faint = "The posterior has an endless tail too faint to matter, which was left out."
     return {
         "calculator": "quadrature",

@@ -64,7 +64,8 @@ class Priors:
     """Independent priors that multiply the likelihood, constraints included. Any that is not given is flat."""
 
     def __init__(self, model: Model, prior: Any) -> None:
-        given = dict.fromkeys(model.flat_in_logarithm, -1) if isinstance(model, SmallModel) else {}
+        small = [part for part in getattr(model, "parts", [model]) if isinstance(part, SmallModel)]
+        given: dict[str, Any] = {name: -1 for part in small for name in part.flat_in_logarithm}
         given |= prior if isinstance(prior, Mapping) else {model.poi: prior}
         terms = {i: _log_density(model, i, one) for name, one in given.items() for i in model.parameters.indices(name)}
         self.terms = {index: term for index, term in terms.items() if term and not model.parameters.fixed[index]}

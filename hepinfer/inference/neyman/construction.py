@@ -17,7 +17,7 @@ from hepinfer.fitting.profile import Profile, UndefinedError, Value
 from hepinfer.inference.interval import Interval
 from hepinfer.inference.likelihood import landmarks, require_likelihood
 from hepinfer.inference.neyman import exact, projection
-from hepinfer.inference.neyman.inversion import Inversion, Verdict
+from hepinfer.inference.neyman.inversion import Inversion, Listing, Verdict
 from hepinfer.inference.neyman.ordering import Ordering
 from hepinfer.inference.neyman.thrown import ThrownOutcomes
 from hepinfer.models.model import Batch, Model
@@ -31,6 +31,7 @@ from hepinfer.toys.streams import DEFAULT_SEED
 CALCULATORS = ("auto", "exact", "toys")
 NUISANCES = ("profile", "average", "project")
 AFFORDABLE = 20_000  # outcomes of several counts that "auto" sums
+AFFORDABLE_WITH_MIGRAD = 300
 MOST = 3_000_000  # outcomes, or terms of an average, that are ever summed
 
 
@@ -77,7 +78,8 @@ class Construction:
         self.profile = Profile(model, names=model.pois or (model.poi,))
         best = self.profile.best.values[0]
         self._continuous = calculator != "toys" and self._distribution(best) is not None
-        most = AFFORDABLE if calculator == "auto" and np.size(model.data) > 1 else MOST
+        self._fits = None if isinstance(model, SmallModel) else exact.FreeFits(model)  # those are in closed form
+        most = _affordable(model, best) if calculator == "auto" else MOST
         summed = self._continuous or (calculator != "toys" and self._listed(best, most) is not None)
         if calculator == "exact" and not summed:
             raise UnsupportedError("the outcomes of this model are continuous or too many to sum; use toys")
@@ -103,8 +105,8 @@ class Construction:
 
     def _listed(self, values: Array, most: int = MOST) -> tuple[Batch, Array] | None:
         if self.nuisances == "average":
-            small = isinstance(self.model, SmallModel)
-            return self.model.enumerate_from_priors(values, self._tail, MOST) if small else None
+            model = self.model
+            return model.enumerate_from_priors(values, self._tail, MOST) if isinstance(model, SmallModel) else None
         batch = self.model.enumerate(values, self._tail, most)
         return None if batch is None else (batch, exact.probabilities(self.model, values, batch))
 
@@ -126,7 +128,7 @@ class Construction:
             return ThrownOutcomes(self.profile, ensemble, self._run, self.seed)
         if (listed := self._listed(values)) is None:
             raise _TooManyError(f"the outcomes at the tested value {value} are too many to sum; use toys")
-        return exact.enumerated(self.model, value, values, *listed)
+        return exact.enumerated(self.model, value, values, *listed, self._fits)
 
     def acceptance(self, value: Value) -> tuple[Outcomes, Array]:
         """The outcomes under `value`, and which of them are accepted."""
@@ -140,6 +142,7 @@ class Construction:
     def fresh(self) -> "Construction":
         """A copy that has forgotten its conditional fits."""
         twin = copy.copy(self)
+        twin._fits = copy.deepcopy(self._fits)
         twin.profile = Profile(self.model, names=self.profile.names, best=copy.deepcopy(self.profile.best))
         return twin
 
@@ -171,7 +174,7 @@ class Construction:
         if self.toys or self.cls:
             return Verdict(p)
         labels = outcomes.data @ np.sqrt(np.arange(outcomes.data.shape[1]) + np.pi)
-        return Verdict(p, labels, outcomes.probability, before)
+        return Verdict(p, Listing(labels, outcomes.probability, before))
 
     def _projected(self, value: Value, values: Array, steps: int) -> float:
         box = projection.nuisance_box(self.model, values, self.ranges)
@@ -179,7 +182,7 @@ class Construction:
             return projection.supremum(lambda at: self._test(self.outcomes(value, at), steps)[0], values, box, False)
         listed = [self.outcomes(value, at).data for at in (values, *projection.grid(values, box, 5))]
         batch = np.unique(np.vstack(listed), axis=0)
-        common = exact.enumerated(self.model, value, values, batch, np.zeros(len(batch)))
+        common = exact.enumerated(self.model, value, values, batch, np.zeros(len(batch)), self._fits)
         total = special.logsumexp(-0.5 * self.model.evaluate_batch(values, batch))
 
         def p_value(at: Array) -> float:
@@ -277,6 +280,14 @@ class Construction:
                 if lower > upper:
                     return lower, upper
         return math.nan, math.nan
+
+
+def _affordable(model: Model, best: Array) -> int:
+    """The most outcomes whose sum costs no more than toys would."""
+    if np.size(model.data) == 1:
+        return MOST
+    by_migrad = model.minimize(model.batch(model.data), best[None].copy(), *model.parameters.box(), False) is None
+    return AFFORDABLE_WITH_MIGRAD if by_migrad and model.free_nuisances else AFFORDABLE
 
 
 def _number_of_toys(toys: int | None, cl: float, model: Model) -> int:

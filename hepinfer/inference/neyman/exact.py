@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
+from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.profile import Profile, Value
-from hepinfer.models.model import Batch, Model
+from hepinfer.models.model import Batch, Minima, Model
 from hepinfer.toys.outcomes import Outcomes
 
 LEVELS = special.ndtr(np.linspace(-7.5, 7.5, 151))  # the first quantiles at which a continuous estimator is examined
@@ -20,12 +21,35 @@ def probabilities(model: Model, values: Array, batch: Batch) -> Array:
     return special.softmax(-0.5 * model.evaluate_batch(values, batch))
 
 
-def enumerated(model: Model, value: Value, values: Array, batch: Batch, probability: Array) -> Outcomes:
+class FreeFits:
+    """The free fit to each outcome, which is the same under every tested value."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._rows: dict[bytes, int] = {}
+        self._minima = Minima(np.empty((0, len(model.parameters))), np.empty(0), np.empty(0, bool), np.empty(0, bool))
+
+    def of(self, batch: Batch, start: Array) -> Minima:
+        keys = [row.tobytes() for row in batch]
+        if new := [index for index, key in enumerate(keys) if key not in self._rows]:
+            fitted = minimize(self._model, batch[new], start, *self._model.parameters.box())
+            self._rows |= {keys[index]: len(self._rows) + place for place, index in enumerate(new)}
+            self._minima = Minima(*map(np.concatenate, zip(self._minima, fitted, strict=True)))
+        rows = [self._rows[key] for key in keys]
+        return Minima(*(array[rows] for array in self._minima))
+
+
+def enumerated(
+    model: Model, value: Value, values: Array, batch: Batch, probability: Array, fits: FreeFits | None
+) -> Outcomes:
     """The outcomes of a discrete model, to which the observed data are added if they are too rare to be listed."""
     found = np.flatnonzero((batch == model.data).all(axis=1))
     if not found.size:
         batch, probability = np.vstack([batch, model.data]), np.append(probability, 0.0)
-    profile = Profile(model, batch, names=model.pois, start=values)
+    best = fits.of(batch, values) if fits else None
+    profile = Profile(model, batch, names=model.pois, start=values, best=best)
+    if best is not None:
+        profile.failed |= ~best.converged
     return Outcomes(profile, value, probability, int(found[0]) if found.size else len(batch) - 1)
 
 

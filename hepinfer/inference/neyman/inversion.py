@@ -14,34 +14,37 @@ FAR = 20  # no accepted piece is sought beyond a value whose p-value is this man
 ENDLESS = 1e12  # steps, past which an accepted stretch is taken to have no end
 
 
+class Listing(NamedTuple):
+    """For each enumerated outcome: a number that identifies it, its probability, and whether it outranks the data."""
+
+    labels: Array
+    probability: Array
+    before: Array
+
+
 class Verdict(NamedTuple):
-    """The test of one value. Enumerated outcomes come with a label, a probability and whether they outrank the data."""
+    """The test of one value."""
 
     p: float
-    labels: Array | None = None
-    probability: Array | None = None
-    before: Array | None = None
+    listing: Listing | None = None
 
 
-def _swing(a: Verdict, b: Verdict) -> tuple[float, float, bool]:
+def _swing(p: tuple[float, float], listings: tuple[Listing, Listing]) -> tuple[float, float, bool]:
     """Bounds on the p-value between two tested values, and whether any outcome changed places with the data.
 
     Each outcome is taken to change places at most once between values that are close enough for the bounds to matter.
     """
-    assert a.labels is not None and b.labels is not None
-    _, *shared = np.intersect1d(a.labels, b.labels, return_indices=True)
-    least, most, changed, ends = 1.0, 0.0, False, []
-    for own, other, mine, theirs in ((a, b, *shared), (b, a, *shared[::-1])):
-        assert own.probability is not None and own.before is not None and other.before is not None
+    a, b = listings
+    _, in_a, in_b = np.intersect1d(a.labels, b.labels, return_indices=True)
+    changed, least, most = a.before[in_a] != b.before[in_b], 1.0, 0.0
+    for own_p, own, shared in zip(p, listings, (in_a, in_b), strict=True):
         moved = np.ones(len(own.before), bool)
-        moved[mine] = own.before[mine] != other.before[theirs]
-        changed |= bool(moved[mine].any())
-        least = min(least, own.p - own.probability[moved & ~own.before].sum())
-        most = max(most, own.p + own.probability[moved & own.before].sum())
-        ends.append((own.probability[mine], ~own.before[mine]))
-    (first, counted_first), (second, counted_second) = ends
-    curvature = ((first - second) ** 2 / (first + second + 1e-300))[counted_first | counted_second].sum()
-    return least - curvature, most + curvature, changed
+        moved[shared] = changed
+        least = min(least, own_p - own.probability[moved & ~own.before].sum())
+        most = max(most, own_p + own.probability[moved & own.before].sum())
+    first, second, counted = a.probability[in_a], b.probability[in_b], ~(a.before[in_a] & b.before[in_b])
+    curvature = ((first - second) ** 2 / (first + second + 1e-300))[counted].sum()
+    return least - curvature, most + curvature, bool(changed.any())
 
 
 class Inversion:
@@ -105,12 +108,12 @@ class Inversion:
         same = self._accepts(low) == self._accepts(high)
         if high - low <= max(self._finest if same else self._resolution, 1e-14 * abs(middle)):
             return
-        if a.labels is None or b.labels is None:
+        if a.listing is None or b.listing is None:
             if same:
                 return
             changed = self._noisy
         else:
-            least, most, changed = _swing(a, b)
+            least, most, changed = _swing((a.p, b.p), (a.listing, b.listing))
             if same and (least > self._alpha or most <= self._alpha):
                 return
         if not same and not changed:

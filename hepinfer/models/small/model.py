@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.models.model import Batch, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
+from hepinfer.models.parametric.jets import Jet
 from hepinfer.models.small.measured import Gaussian, LogNormal, Measurement, Poisson, common_shape, require
 from hepinfer.models.small.penalty import KNOWN, penalty
 from hepinfer.stats.quadrature import tanh_sinh
@@ -28,10 +30,10 @@ class SmallModel(Model):
     releases_gil = True
 
     def __init__(
-        self, measurement: Measurement, signal: Array, background: Any, efficiency: Any, parameters: list[Parameter]
+        self, measurement: Measurement, signal: Any, background: Any, efficiency: Any, parameters: list[Parameter]
     ) -> None:
         """`parameters` are mu and the measured ones of the background and the efficiency."""
-        self._parts = (measurement, background, efficiency)
+        self._parts: tuple[Any, ...] = (measurement, background, efficiency)
         self._slots = [slot for slot, part in enumerate(self._parts) if isinstance(part, Measurement)]
         self._laws = [self._parts[slot] for slot in self._slots]
         self.signal = signal
@@ -133,27 +135,30 @@ class SmallModel(Model):
         terms = zip(self._laws, self._thetas(values), np.asarray(batch).T, strict=True)
         return -2 * np.asarray(sum(law.log_likelihood(theta, y) for law, theta, y in terms))
 
-    def _derivatives(self, values: Array, data: Array) -> tuple[Array, Array, Array]:
-        """The slope and curvature of each term, and the derivatives of the thetas."""
-        terms = zip(self._laws, self._thetas(values), data, strict=True)
-        _, slopes, curvatures = 2 * np.array([penalty(law.law, theta, y) for law, theta, y in terms]).T
-        mu, _, efficiency = self._unpack(values)
-        jacobian = np.eye(len(values))
-        jacobian[0] = np.array([self.signal * efficiency, 1.0, self.signal * mu])[self._slots]
-        return slopes, curvatures, jacobian
-
     @np.errstate(all="ignore")
-    def gradient(self, values: Array, data: Array) -> Array:
-        slopes, _, jacobian = self._derivatives(values, data)
-        return slopes @ jacobian
-
-    @np.errstate(all="ignore")
-    def hessian(self, values: Array, data: Array) -> Array:
-        slopes, curvatures, jacobian = self._derivatives(values, data)
-        hessian = jacobian.T * curvatures @ jacobian
+    def _slopes(self, points: Array, batch: Batch) -> tuple[Array, Array]:
+        """The gradient and the Hessian of each data set at its own point."""
+        terms = zip((law.law for law in self._laws), self._thetas(points), batch.T, strict=True)
+        _, slopes, curvatures = 2 * np.array([list(map(penalty, repeat(law), *rest)) for law, *rest in terms]).T
+        mu, _, efficiency = self._unpack(points)
+        jacobian = np.tile(np.eye(len(self._laws)), (len(points), 1, 1))
+        for index, slot in enumerate(self._slots):
+            jacobian[:, 0, index] = (self.signal * efficiency, 1.0, self.signal * mu)[slot]
+        hessian = jacobian.mT * curvatures[:, None] @ jacobian
         if 2 in self._slots:
-            hessian[[0, -1], [-1, 0]] += slopes[0] * self.signal
-        return hessian
+            hessian[:, [0, -1], [-1, 0]] += slopes[:, :1] * self.signal
+        return (slopes[:, None] @ jacobian)[:, 0], hessian
+
+    def gradient(self, values: Array, data: Array) -> Array:
+        return self._slopes(values[None], data[None])[0][0]
+
+    def hessian(self, values: Array, data: Array) -> Array:
+        return self._slopes(values[None], data[None])[1][0]
+
+    def derivatives(self, points: Array, batch: Batch, free: Array, barrier: float = 0.0) -> Jet:
+        """For the batched Newton fit of a combination: all three, by the parameters at the indices `free`."""
+        gradient, hessian = self._slopes(points, np.asarray(batch)) if len(free) else (points, points[..., None])
+        return Jet(self.evaluate_batch(points, batch), gradient[:, free], hessian[:, free][:, :, free])
 
     def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
         """Every term is at its own minimum unless mu is held or reaches a bound; then the kernel shares the strain."""

@@ -10,7 +10,7 @@ from scipy import special
 import hepinfer as hi
 from hepinfer.stats import posteriors
 from hepinfer.stats.sides import credible_side
-from hepinfer_plugins.intervals.simple import simple, vectorized
+from hepinfer_plugins.intervals.simple import is_array, simple, vectorized
 
 
 def _closed_form(model: hi.Model, prior: Any) -> tuple[posteriors.Posterior, Any] | None:
@@ -56,7 +56,7 @@ def bayesian(
         return hi.Interval(
             method=f"bayesian, {side}", calculator="exact", lower=lower / known[1], upper=upper / known[1]
         )
-    if getattr(model, "shape", ()):
+    if is_array(model):
         return NotImplemented
     return hi.posterior(
         model, cl, prior=prior, side=side, calculator=calculator, draws=draws, seed=seed, workers=workers

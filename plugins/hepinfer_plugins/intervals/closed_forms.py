@@ -11,7 +11,7 @@ import hepinfer as hi
 from hepinfer.errors import check_level
 from hepinfer.stats import binomial, poisson
 from hepinfer.stats.sides import tails
-from hepinfer_plugins.intervals.simple import Simple, required, simple, vectorized
+from hepinfer_plugins.intervals.simple import Simple, is_array, required, simple, vectorized
 
 
 @vectorized
@@ -64,9 +64,11 @@ def _curvature_error(model: hi.Model) -> tuple[Any, Any]:
 @vectorized
 def wald(model: hi.Model, cl: float, side: str = "central", clip: bool = False) -> Any:
     """The estimate ± z errors. It can leave the allowed range, unless `clip` is set."""
+    lower: Any
+    upper: Any
     if (found := simple(model, hi.measured.Binomial)) and not isinstance(found.measurement, hi.measured.Ratio):
         lower, upper = binomial.wald(found.measurement.observed, found.measurement.trials, cl, side)
-    elif getattr(model, "shape", ()) and not simple(model, hi.measured.Gaussian | hi.measured.Poisson):
+    elif is_array(model) and not simple(model, hi.measured.Gaussian | hi.measured.Poisson):
         return NotImplemented
     else:
         (estimate, error), allowed = _curvature_error(model), model.parameters[model.poi]

@@ -9,7 +9,7 @@ import numpy as np
 
 import hepinfer as hi
 from hepinfer.stats import feldman_cousins as closed_form
-from hepinfer_plugins.intervals.simple import simple, vectorized
+from hepinfer_plugins.intervals.simple import is_array, simple, vectorized
 
 Ranges = Mapping[str, tuple[float, float]] | None
 
@@ -65,7 +65,7 @@ def feldman_cousins(
     """The likelihood-ratio ordering. With a known background, `monotone` keeps the upper limit from rising with it."""
     if calculator in ("auto", "exact") and (found := _in_closed_form(model, cl, monotone)):
         return found
-    if getattr(model, "shape", ()):
+    if is_array(model):
         return NotImplemented
     found = neyman(model, cl, "likelihood-ratio", nuisances, ranges, calculator, toys, seed, workers)
     return dataclasses.replace(found, method="")

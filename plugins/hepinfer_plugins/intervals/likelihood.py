@@ -10,7 +10,7 @@ from scipy import special
 import hepinfer as hi
 from hepinfer.stats.sides import tails
 from hepinfer_plugins.intervals.bayesian import bayesian
-from hepinfer_plugins.intervals.simple import simple, vectorized
+from hepinfer_plugins.intervals.simple import is_array, simple, vectorized
 
 
 def _threshold(cl: float, side: str) -> float:
@@ -98,7 +98,7 @@ def _first(holds: Any, fails: float) -> float:
 @vectorized
 def cls(model: hi.Model, cl: float, **options: Any) -> Any:
     """The upper limit of `hi.limit`, which takes the options."""
-    if getattr(model, "shape", ()):
+    if is_array(model):
         # For one count or one Gaussian, CLs is the tail of the flat-prior posterior, which takes arrays.
         found = simple(model, hi.measured.Poisson | hi.measured.Gaussian)
         if not (found and found.is_signal and found.is_whole and options.keys() <= {"seed", "workers"}):

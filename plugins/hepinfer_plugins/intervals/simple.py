@@ -18,6 +18,11 @@ def vectorized(method: Method) -> Method:
     return method
 
 
+def is_array(model: hi.Model) -> bool:
+    """Whether the model holds an array of separate experiments."""
+    return isinstance(model, hi.SmallModel) and bool(model.shape)
+
+
 class Simple(NamedTuple):
     """One measurement of `slope * mu + intercept`, with mu between `lower` and `upper`."""
 

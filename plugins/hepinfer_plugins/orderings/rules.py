@@ -1,6 +1,7 @@
 """A rule returns ranks, of which the higher are admitted first, or, if it takes `cl`, the accepted set."""
 
 import contextlib
+import functools
 
 import numpy as np
 
@@ -18,8 +19,9 @@ def probability(outcomes: hi.Outcomes) -> Array:
     return outcomes.log_likelihood
 
 
-def _is_continuous_estimator(outcomes: hi.Outcomes) -> bool:
-    return outcomes.model.distribution(outcomes.model.parameters.vector()) is not None
+@functools.lru_cache(maxsize=2)  # building a scipy distribution takes far longer than a rule
+def _is_continuous_estimator(model: hi.Model) -> bool:
+    return model.distribution(model.parameters.vector()) is not None
 
 
 def _estimates(outcomes: hi.Outcomes) -> Array:
@@ -27,7 +29,7 @@ def _estimates(outcomes: hi.Outcomes) -> Array:
     model = outcomes.model
     if np.size(outcomes.value) > 1:
         raise hi.UnsupportedError("this ordering is for one parameter of interest; use 'likelihood-ratio'")
-    if _is_continuous_estimator(outcomes):
+    if _is_continuous_estimator(outcomes.model):
         return outcomes.data[:, 0]
     if isinstance(model, hi.SmallModel):
         return outcomes.unbounded.estimate
@@ -41,6 +43,7 @@ def _estimates(outcomes: hi.Outcomes) -> Array:
     return estimates
 
 
+@functools.lru_cache(maxsize=2)  # a construction asks again at every value
 def _one_sigma_inside(model: hi.Model, bound: float, inwards: int) -> float:
     with contextlib.suppress(hi.UnsupportedError):  # expected data keep the ordering independent of the observed ones
         model = model.replace(data=model.expected_data(model.parameters.vector({model.poi: bound})))
@@ -75,7 +78,7 @@ def central(outcomes: hi.Outcomes, cl: float) -> Array:
 
 def shortest(outcomes: hi.Outcomes, cl: float) -> Array:
     """The shortest range of the estimate that holds `cl`; of several, the most probable (Crow & Gardner 1959)."""
-    if _is_continuous_estimator(outcomes):  # the same range, but found exactly
+    if _is_continuous_estimator(outcomes.model):  # the same range, but found exactly
         density = outcomes.log_likelihood
         order = np.argsort(-density)
         return density >= density[order][np.searchsorted(np.cumsum(outcomes.probability[order])[:-1], cl)]
