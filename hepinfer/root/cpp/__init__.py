@@ -58,6 +58,18 @@ from hepinfer.root.cpp.arithmetic import (
     uint64,
 )
 from hepinfer.root.cpp.formatting import Form, Printf, atof, atoi, fprintf, printf
-from hepinfer.root.cpp.memory import Pointer, Struct, array, assign, cell, copy, delete, dynamic_cast, increment, store
+from hepinfer.root.cpp.memory import (
+    Pointer,
+    Struct,
+    array,
+    assign,
+    cell,
+    copy,
+    delete,
+    dynamic_cast,
+    increment,
+    pointee,
+    store,
+)
 from hepinfer.root.cpp.running import run, untranslated
 from hepinfer.root.cpp.streams import cerr, cout, endl, fopen

@@ -113,6 +113,11 @@ def increment(items: Any, index: Any, step: int = 1) -> Any:
     return value
 
 
+def pointee(pointer: Any) -> Any:
+    """`*pointer`, where only running tells whether it points to numbers or to an object."""
+    return pointer if hasattr(pointer, "ClassName") or not hasattr(pointer, "__getitem__") else pointer[0]
+
+
 def delete(item: Any) -> None:
     """Deleting a file or a canvas closes it."""
     if item is not None:

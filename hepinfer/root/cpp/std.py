@@ -2,11 +2,14 @@
 
 import builtins
 import operator
+import time as clock
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Callable
 from functools import cmp_to_key, reduce
 from typing import Any
 
+from hepinfer.root.cpp.arithmetic import int32
 from hepinfer.root.cpp.containers import ordered_map, pair, vector
 from hepinfer.root.cpp.memory import Pointer, between
 from hepinfer.root.cpp.streams import Manipulator, cerr, cout, endl, ifstream, ofstream, stringstream
@@ -35,6 +38,30 @@ def setprecision(digits: int) -> Manipulator:
 
 def setfill(padding: str) -> Manipulator:
     return Manipulator(padding=padding)
+
+
+_rand_state: deque[int] = deque(maxlen=31)
+
+
+def srand(seed: int) -> None:
+    """The additive generator of the GNU C library, so that rand() gives the numbers that it gives on Linux."""
+    words = [int32(seed) or 1]
+    while len(words) < 31:
+        words.append(16807 * words[-1] % (2**31 - 1))
+    _rand_state.extend(words + words[:3])
+    for _ in range(310):
+        rand()
+
+
+def rand() -> int:
+    if not _rand_state:
+        srand(1)
+    _rand_state.append((_rand_state[0] + _rand_state[-3]) % 2**32)
+    return _rand_state[-1] >> 1
+
+
+def time() -> int:
+    return int(clock.time())
 
 
 def _key(less: Less) -> Any:

@@ -77,6 +77,8 @@ def _inside_expression(t: Translator, node: Node) -> Value:
     is_postfix = node.type == "update_expression" and text(node).endswith(operator)
     if target.code.isidentifier() and not target.type.is_class:
         changed = Value(f"({target.code} := {value.code})", target.type)
+        if is_postfix and target.type.kind == "int" and value.level == Level.SUM:
+            return Value(f"{changed.code} {'-' if operator == '++' else '+'} 1", target.type, Level.SUM)
         return Value(f"({target.code}, {changed.code})[0]", target.type) if is_postfix else changed
     if not target.element and target.variable and target.variable.member:
         target = replace(target, element=(f"{target.code.rpartition('.')[0]}.__dict__", repr(target.variable.name)))
@@ -127,6 +129,12 @@ def _special_call(t: Translator, node: Node) -> bool:
         return False
     if name in _STRING_FUNCTIONS:
         return _string_statement(t, t.expression(nodes[0]), name, nodes[1:])
+    if name == "memset" and [text(each).replace(" ", "") for each in nodes[1:]] == ["0", f"sizeof({text(nodes[0])})"]:
+        target = t.expression(nodes[0])
+        if target.type.kind != "array" or not target.type.item.typecode:
+            raise Untranslatable("memset is supported only for a whole array of numbers with one dimension")
+        t.out.write(f'{target.code}[:] = array("{target.type.item.typecode}", len({target.code}))')
+        return True
     if name == "swap" and len(nodes) == 2:
         (a, first_repeats), (b, second_repeats) = (_target(t, each) for each in nodes)
         if not (first_repeats and second_repeats) or (a.type.is_class and not a.element):

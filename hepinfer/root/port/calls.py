@@ -2,6 +2,7 @@
 
 import inspect
 import keyword
+import re
 from dataclasses import replace
 
 from hepinfer.root.port import layer, library
@@ -24,8 +25,9 @@ from hepinfer.root.port.values import (
 )
 
 _NAMES = ("identifier", "qualified_identifier", "template_function")
-_TYPE_NAMES = ("string", "TString", "vector", "pair", "map", "size_t")
-_READING = ("Get", "Find", "Eval", "SetBinContent", "SetBinError", "size", "empty", "at", "length", "Length")
+_TYPE_NAMES = ("string", "TString", "vector", "pair", "map", "size_t", "unique_ptr", "shared_ptr")
+_KEEPS_SIZE = re.compile(r"Get(?!Random|Entry$)\w*|Find\w*|Eval|size|empty|at|[lL]ength")
+_SIZES = re.compile(r"GetN(bins[XYZ]?|par)?|Get[XYZ]axis")
 _NOT_REAL = {"Nint": INT, "FloorNint": INT, "CeilNint": INT, "LocMin": INT, "LocMax": INT}
 _NOT_REAL |= dict.fromkeys(("IsNaN", "Finite", "Even", "Odd", "AreEqualAbs", "AreEqualRel"), BOOL)
 
@@ -127,8 +129,8 @@ def _method(t: Translator, callee: Node, nodes: list[Node]) -> Value:
     type = owner.type
     if type.kind == "pointer" and name == "get":
         return owner
-    if not name.startswith(_READING):
-        t.change(owner)
+    if not _KEEPS_SIZE.fullmatch(name):
+        t.change(owner, "fill" if name in ("SetBinContent", "SetBinError", "SetParameter") else "write")
     if type.kind == "struct":
         if not isinstance(methods := type.definition.members.get(name), list):
             return _through(t, t.expression(callee), nodes)
@@ -141,8 +143,10 @@ def _method(t: Translator, callee: Node, nodes: list[Node]) -> Value:
         _layer_argument(t, node, name, index in layer.outputs(name, len(nodes))) for index, node in enumerate(nodes)
     ]
     arguments, result = layer.signed_call(layer.method(type, name), f"{type.name}::{name}", arguments, type)
-    if not name.startswith("Get"):
-        t.events.append(("own call" if name in ("Fit", "Eval", "Migrad", "mnexcm") else "call", None))
+    if name == "GetEntries":  # which setting a bin changes too
+        t.events += [("entries", owner.variable)]
+    elif not _SIZES.fullmatch(name):
+        t.events.append(("own call" if name in ("Fit", "Eval", "Migrad", "mnexcm", "GetEntry") else "call", None))
     return call(f"{owner.atom}.{name}", pointer_to(described(t, templates[0])) if templates else result, *arguments)
 
 
@@ -172,6 +176,7 @@ def _layer_argument(t: Translator, node: Node, method: str, is_output: bool) -> 
         target = t.expression(child(node, "argument"))
         if target.type.kind == "pointer" and target.type.item.is_class:  # ROOT makes the object if there is none
             t.rebind(target)
+            t.facts.aliased |= {target.variable.key} if target.variable else set()
             with t.out.block(f"if {target.code} is None:"):
                 t.out.write(f"{target.code} = {default(target.type.item).code}")
             return target

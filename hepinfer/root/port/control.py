@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from hepinfer.root.port.operators import binary, infix
+from hepinfer.root.port.operators import binary
 from hepinfer.root.port.output import Line
 from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, text, unwrapped, walk
 from hepinfer.root.port.translator import STATEMENTS, Translator, handles
-from hepinfer.root.port.values import BOOL, CHAR, Value, promoted, truth
+from hepinfer.root.port.values import CHAR, Value, promoted, truth
 
 _JUMPS = ("break_statement", "continue_statement", "return_statement")
 
@@ -84,6 +84,7 @@ def _if(t: Translator, node: Node) -> None:
                 body(t, child(node, "consequence"), head)
             if child(node, "alternative") is None:
                 return
+            t.out.comments_before(child(node, "alternative").start_byte)
             word, node = "elif", parts(child(node, "alternative"))[0]
             if node.type != "if_statement" or node.has_error or not _is_plain(child(node, "condition")):
                 break
@@ -164,7 +165,7 @@ def _matches(t: Translator, subject: Value, labels: list[Node]) -> str:
         return binary(subject, "==", values[0]).code
     if any(each.type != CHAR for each in (subject, *values)):
         subject, values = promoted(subject), list(map(promoted, values))
-    return infix(subject, "==", Value("_"), BOOL).code[:-4] + f"in ({', '.join(each.code for each in values)})"
+    return f"{subject.atom} in ({', '.join(each.code for each in values)})"
 
 
 @handles(STATEMENTS, "switch_statement")

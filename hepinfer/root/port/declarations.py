@@ -1,10 +1,9 @@
 """Declarations of variables, enumerations, type names and namespaces."""
 
-from dataclasses import replace
-
 from hepinfer.root.port import functions
 from hepinfer.root.port.construction import constructed, initial
 from hepinfer.root.port.expressions import address_of
+from hepinfer.root.port.output import Line
 from hepinfer.root.port.syntax import Node, Untranslatable, as_arguments, child, has, parts, path_of, text, walk
 from hepinfer.root.port.translator import STATEMENTS, Translator, Variable, handles
 from hepinfer.root.port.typenames import AUTO, Declared, boxed, declared, default, described, named_type
@@ -32,7 +31,8 @@ def _value_of(t: Translator, found: Declared) -> Value:
 def _reference(t: Translator, found: Declared, const: bool) -> None:
     target = t.expression(found.value)
     type = target.type if found.type == AUTO else found.type
-    needs_cell = not (const or type.is_class or type.kind in ("array", "unknown"))
+    follows = target.type == type and target.variable and target.variable.key in t.facts.assigned
+    needs_cell = not ((const and not follows) or type.is_class or type.kind in ("array", "unknown"))
     value = address_of(t, target) if needs_cell or type.is_class else converted(target, type)
     variable = t.declare(text(found.name), type, found.name)
     variable.reference, variable.boxed = True, needs_cell
@@ -58,17 +58,19 @@ def unpack(t: Translator, names: Node, type: Type, reference: bool) -> str:
     return ", ".join(variable.name for variable in variables)
 
 
-def _static(t: Translator, found: Declared) -> None:
-    """A static variable is made once, before its function."""
+def _static(t: Translator, found: Declared, mark: int) -> None:
+    """A static variable lives beside its function. Unless it starts from constants, the first call sets it."""
     assert t.frame is not None
-    start, events = len(t.out.lines), len(t.events)
     value = _value_of(t, found)
-    if any(variable and variable.frame for _, variable in t.events[events:]):
-        raise Untranslatable("a static variable that starts from a local one is not supported")
-    spelling = t.python_name(f"{t.frame.name}_{text(found.name)}", unique=True)
-    bind(t, found.name, value.type if found.type == AUTO else found.type, value, spelling).frame = None
-    t.statics += [replace(line, depth=line.depth - t.out.depth) for line in t.out.lines[start:]]
-    del t.out.lines[start:]
+    type = value.type if found.type == AUTO or found.type.kind == "array" else found.type
+    is_constant = len(t.events) == mark
+    variable = t.declare(text(found.name), type, found.name, t.python_name(f"{t.frame.name}_{text(found.name)}", True))
+    variable.frame, first = None, boxed(value, type) if variable.boxed else value.code
+    t.statics.append(Line(0, f"{variable.name} = {first if is_constant else 'None'}"))
+    if not is_constant:
+        t.frame.outer[variable.name] = "global"
+        with t.out.block(f"if {variable.name} is None:"):
+            t.out.write(f"{variable.name} = {first}")
 
 
 @handles(STATEMENTS, "declaration")
@@ -78,6 +80,7 @@ def _declaration(t: Translator, node: Node) -> None:
     base, const = named_type(t, child(node, "type")), has(node, "const") or has(node, "constexpr")
     t.out.comments_before(node.end_byte if not any(e.type == "lambda_expression" for e in walk(node)) else 0)
     for declarator in node.children_by_field_name("declarator"):
+        mark = len(t.events)
         found = declared(t, base, declarator)
         if child(node, "value"):  # in a condition
             found = found._replace(value=child(node, "value"))
@@ -90,8 +93,8 @@ def _declaration(t: Translator, node: Node) -> None:
             t.out.write(f"{unpack(t, found.name, value.type, found.reference and not const)} = {value.code}")
         elif found.reference and found.value is not None:
             _reference(t, found, const)
-        elif has(node, "static") and t.frame and not const:
-            _static(t, found)
+        elif has(node, "static") and t.frame:
+            _static(t, found, mark)
         elif found.value is not None and found.value.type == "lambda_expression":
             spelling = t.python_name(text(found.name))
             t.declare(text(found.name), functions.define_lambda(t, found.value, spelling).type, found.name, spelling)
@@ -149,4 +152,4 @@ def _namespace(t: Translator, node: Node) -> None:
 @handles(STATEMENTS, "preproc_call")
 def _directive(t: Translator, node: Node) -> None:
     """The preprocessor leaves only its own `#error reason`."""
-    raise Untranslatable(text(child(node, "argument") or node).strip())
+    raise Untranslatable(text(child(node, "argument") or node).partition("//")[0].strip())

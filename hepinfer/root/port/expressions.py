@@ -15,7 +15,6 @@ from hepinfer.root.port.values import (
     CHAR,
     DOUBLE,
     FLOAT,
-    INT,
     LONG,
     NULL,
     SIZE,
@@ -95,7 +94,9 @@ def _parenthesized(t: Translator, node: Node) -> Value:
 
 def own_name(t: Translator, node: Node) -> object:
     """What the macro itself declared under this name."""
-    path = path_of(node)[0]
+    path, templates = path_of(node)
+    if templates and len(path) == 1 and isinstance(t.names.get(path[0]), Variable):
+        raise Untranslatable(f"{path[0]} is not a template; put each comparison in brackets")
     names = t.names.maps[-1] if path[0] == "" else t.names
     return None if path[0] == "std" and len(path) > 1 else names.get("::".join(plain_path(t, path)))
 
@@ -128,8 +129,8 @@ def dereferenced(pointer: Value) -> Value:
         return element(pointer, "0", pointer.type.item)
     if pointer.type.kind == "pointer" and not pointer.type.item.is_class:
         return element(pointer, "0", pointer.type.item)
-    if pointer.type == UNKNOWN and not re.search(r"[A-Z]\w*\(.*\)$|^\w+$", pointer.code):
-        raise Untranslatable(f"what {pointer.code} points to is not known")
+    if pointer.type == UNKNOWN:
+        return call("pointee", UNKNOWN, pointer)
     type = pointer.type.item if pointer.type.kind == "pointer" else pointer.type
     return Value(pointer.code, type, pointer.level, stored=True, variable=pointer.variable)
 
@@ -142,6 +143,10 @@ def address_of(t: Translator, target: Value) -> Value:
         if target.variable:
             t.facts.aliased.add(target.variable.key)
         return replace(target, type=type if target.type.is_class else target.type, stored=False)
+    if target.type == UNKNOWN and not target.element:
+        raise Untranslatable(
+            f"the address of {target.code} is taken, but its type is not known; declare it without auto"
+        )
     if target.variable:
         t.facts.boxed.add(target.variable.key)
         t.facts.assigned.add(target.variable.key)
@@ -297,11 +302,9 @@ def _choice(t: Translator, node: Node) -> Value:
 def cast(value: Value, type: Type) -> Value:
     if type.kind == "void":
         return settled(value)
-    if type.kind == value.type.kind == "pointer" and value.type.item.is_number and type.item != value.type.item:
-        if type.item.kind != "void":
-            raise Untranslatable("a cast between pointers to different numbers is not supported")
-    elif type == INT and value.type.kind == "int" and value.type.bits == 64 and not value.code.endswith(")"):
-        return call("int32", INT, value)
+    source = value.type.item
+    if value.type.is_address and source.is_number and type.item != source and type.item.kind != "void" and type != BOOL:
+        raise Untranslatable("a cast that reinterprets an address is not supported")
     return replace(converted(value, type), stored=False, element=None)
 
 

@@ -151,7 +151,11 @@ def _function(t: Translator, node: Node) -> None:
         raise Untranslatable("define constructors and methods inside their class")
     if found.reference and found.type.is_number and not has(node, "const"):
         raise Untranslatable("a function that returns a reference to a number is not supported")
-    with top_level(t), definition(t, signature(t, found), found.parameters) as head:
+    function = signature(t, found)
+    if function.key in t.written:
+        raise Untranslatable(f"{text(found.name)} is defined twice, perhaps in two namespaces; rename one")
+    t.written.add(function.key)
+    with top_level(t), definition(t, function, found.parameters) as head:
         write_body(t, child(node, "body"), head)
 
 

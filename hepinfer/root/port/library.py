@@ -55,6 +55,7 @@ CONSTANTS = {
     **{name: Value("cerr" if "err" in name else "cout", _STREAM) for name in ("cout", "cerr", "stdout", "stderr")},
     **{name: number(-1, INT) for name in ("string::npos", "kNPOS")},
     "ios::floatfield": Value("None"),
+    "RAND_MAX": number(2**31 - 1, INT),
     "endl": Value("endl"),
     "kTRUE": Value("True", BOOL),
     "kFALSE": Value("False", BOOL),
@@ -87,6 +88,9 @@ _FUNCTIONS: dict[str, tuple[str, Type]] = {
     "strlen": ("len({0})", SIZE),
     "strcmp": ("(({0.atom} > {1.atom}) - ({0.atom} < {1.atom}))", INT),
     "size": ("len({0})", SIZE),
+    "rand": ("std.rand()", INT),
+    "srand": ("std.srand({0})", VOID),
+    "time": ("std.time()", LONG),
     "ios::sync_with_stdio": ("None", VOID),
 }
 _SEARCHES = ("min_element", "max_element", "find", "find_if", "lower_bound", "upper_bound")
@@ -213,6 +217,8 @@ def _vector_method(owner: Value, name: str, arguments: list[Value]) -> Value | N
     if name == "at" and arguments:
         found = call(f"{owner.atom}.at", item, converted(arguments[0], LONG))
         return replace(found, stored=True, element=(owner.code, arguments[0].code))
+    if name == "fill" and owner.type.length and arguments:
+        name, arguments = "assign", [call("len", LONG, owner), *arguments]
     if name == "resize" and len(arguments) == 1 and not item.typecode:
         arguments = [*arguments, default(item)]
     if name in ("resize", "assign") and arguments and not arguments[0].type.is_address:

@@ -68,10 +68,14 @@ def _range(t: Translator, count: Count, counter: Variable, start: Value, body: E
     reads = t.events[mark:]
     if counter.type.kind != "int" or bound.type.kind != "int" or counter.type.bits < 32 or counter.frame is not t.frame:
         return None
+    if (bound.type.is_unsigned or counter.type.is_unsigned) and start.sign is None and not start.type.is_unsigned:
+        return None
     if (count.step < 0 and counter.type.is_unsigned) or _may_change(t, counter, body):
         return None
-    if any(each is None or event != "read" or each is counter or _may_change(t, each, body) for event, each in reads):
-        return None
+    for event, each in reads:
+        is_fixed = event == "read" or (event == "entries" and ("fill", each) not in body)
+        if each is None or each is counter or not is_fixed or _may_change(t, each, body):
+            return None
     if "=" in count.comparison:
         past = 1 if count.step > 0 else -1
         is_literal = bound.literal is not None

@@ -76,6 +76,7 @@ def _comparison(left: Value, operator: str, right: Value) -> Value:
         raise Untranslatable("this compares the addresses of two C strings; use strcmp or TString")
     if left.type.is_number and right.type.is_number and CHAR in (left.type, right.type) and left.type != right.type:
         left, right = promoted(left), promoted(right)
+    left, right = _alike(left, right)
     return infix(left, operator, right, BOOL)
 
 
@@ -120,14 +121,27 @@ def _sign(value: Value) -> int | None:
     return 0 if value.sign is None and value.type.is_unsigned and not value.loose else value.sign
 
 
+def _alike(left: Value, right: Value) -> tuple[Value, Value]:
+    """Beside an unsigned number, a negative one wraps."""
+    type = common_type(left.type, right.type)
+    left, right = (
+        converted(each, type) if type.is_unsigned and _sign(each) is None else each for each in (left, right)
+    )
+    return left, right
+
+
 def _arithmetic(left: Value, operator: str, right: Value) -> Value:
+    if FLOAT in (left.type, right.type):  # a long beside a float is rounded to one
+        left, right = (
+            converted(each, FLOAT) if each.type.bits == 64 and each.type.is_integer else each for each in (left, right)
+        )
     type = left.type if operator in ("<<", ">>") else common_type(left.type, right.type)
     if type.kind == "real" and operator not in "+-*/":
         raise Untranslatable(f"the operator {operator} is applied to a floating-point number")
-    stays_loose = type == FLOAT or operator in ("+", "-", "*")
+    stays_loose = type.is_unsigned and operator in ("+", "-", "*")
     left, right = (each if each.type == type and stays_loose else settled(each) for each in (left, right))
-    if type.is_unsigned and operator in ("/", "%") and not (left.type.is_unsigned or _sign(left) is not None):
-        left = converted(left, type)
+    if operator not in ("+", "-", "*", "<<", ">>"):
+        left, right = _alike(left, right)
     signs = [_sign(left), _sign(right)]
     known = [sign for sign in signs if sign is not None]
     sign = None if len(known) < 2 or operator == "-" else max(known) if operator == "+" else min(known)

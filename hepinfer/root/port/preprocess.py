@@ -45,6 +45,7 @@ class Preprocessor:
     branches: list[str] = field(default_factory=list)  # of each open #if: "taken", "waiting" or "done"
     room: int = MAX_EXPANSION
     depth: int = 0
+    _constants: dict[str, str] = field(default_factory=dict)
 
     def run(self, text: str) -> str:
         self._changing = set(re.findall(r"#\s*undef\s+(\w+)", text))
@@ -90,6 +91,8 @@ class Preprocessor:
             return ""
         if name == "define" and words:
             return self._define(words[0], tokens[tokens.index(words[0], tokens.index(name) + 1) + 1 :])
+        if name == "error":
+            return "#error the macro stops here with an #error"
         return f"#error the directive #{name} is not supported"
 
     def _define(self, name: str, tokens: list[str]) -> str:
@@ -107,9 +110,6 @@ class Preprocessor:
             return f"const auto {name} = {value};"
         self.macros[name] = (parameters, body)
         return ""
-
-    def __post_init__(self) -> None:
-        self._constants: dict[str, str] = {}
 
     def _conditional(self, name: str, words: list[str]) -> str:
         if name.startswith("if"):

@@ -1,5 +1,6 @@
 """Reading tree-sitter's syntax tree."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -8,6 +9,12 @@ import tree_sitter
 import tree_sitter_cpp
 
 Node = Any
+
+_MAX_REPAIRS = 20
+_TEMPLATES = re.compile(
+    rb"(vector|array|map|unordered_map|set|list|deque|pair|tuple|function|complex|less|greater|min|max|abs|numeric_limits"
+    rb"|\w+_cast|\w+_ptr|make_\w+|\w+_distribution|type_identity_t|[A-Z]\w*[a-z]\w*)$"
+)
 
 
 class Untranslatable(Exception):
@@ -20,7 +27,36 @@ def _parser() -> tree_sitter.Parser:
 
 
 def parse(source: str) -> Node:
-    return _parser().parse(source.encode()).root_node
+    """The parser does not know which names are types. Where it mistakes a value for one, brackets put it right."""
+    code = source.encode()
+    own_types = set(re.findall(rb"\b(?:struct|class|enum|using)\s+(\w+)|\btypedef\b[^;]{0,200}?(\w+)\s*;", code))
+    types = {name for names in own_types for name in names}
+    for _ in range(_MAX_REPAIRS):
+        root = _parser().parse(code).root_node
+        spans = {span for node in walk(root) if (span := _mistaken_value(node, types))}
+        if not spans:
+            break
+        marks = sorted([(start, b"(") for start, _ in spans] + [(end, b")") for _, end in spans])
+        ends = [place for place, _ in marks[1:]] + [len(code)]
+        code = code[: marks[0][0]] + b"".join(mark + code[at:end] for (at, mark), end in zip(marks, ends, strict=True))
+    return root
+
+
+def _mistaken_value(node: Node, types: set[bytes]) -> tuple[int, int] | None:
+    """Where `x` stands in `(x) - 1` read as a cast, or in `x < a || y > (b)` read as a template."""
+    if node.type == "cast_expression":
+        whole, name = child(node, "type"), child(child(node, "type"), "type")
+        is_operand = child(node, "value").text[:1] in b"+-*&" and re.fullmatch(rb"\w+(\[.*\])*", whole.text)
+        is_value = name.type == "type_identifier" and name.text not in types and (is_operand or b"(" in whole.text)
+        return (name.start_byte, name.end_byte) if is_value else None
+    if node.type in ("template_function", "template_type", "template_method"):
+        name, arguments = child(node, "name"), child(node, "arguments")
+        whole = node.parent if node.parent.type in ("field_expression", "qualified_identifier") else node
+        if re.search(rb"&&.|\|\||[?=!^]|\b(and|or)\b", arguments.text[:-1]) or (
+            whole is node and not _TEMPLATES.match(name.text)
+        ):
+            return (whole if whole.end_byte == node.end_byte else node).start_byte, name.end_byte
+    return None
 
 
 def text(node: Node) -> str:

@@ -124,7 +124,10 @@ class Translator:
         self.own_namespaces: set[str] = set()
         self.frame: Frame | None = None
         self.statics: list[Line] = []  # static variables, to be written before their function
-        self.events: list[tuple[str, Variable | None]] = []  # each "read", "write", "call" and "own call", in order
+        # In order: each "read" and "write" of a variable, "fill" of an object and read of its "entries", each "call"
+        # whose result may vary, and each "own call", which may run any of the macro's code.
+        self.events: list[tuple[str, Variable | None]] = []
+        self.written: set[int] = set()  # the functions that have got their body
         self.counters: list[int] = []  # the variables that the enclosing for loops start
         self.declares_implicitly = False
         self._taken = {text(node) for node in walk(root) if node.type.endswith("identifier")}
@@ -157,9 +160,9 @@ class Translator:
         if variable.key not in self.counters:
             self.facts.read_outside_loops.add(variable.key)
 
-    def change(self, value: Value) -> None:
+    def change(self, value: Value, event: str = "write") -> None:
         """Note that what a variable holds may change."""
-        self.events.append(("write", value.variable))
+        self.events.append((event, value.variable))
 
     def rebind(self, target: Value) -> None:
         """Note an assignment."""

@@ -107,7 +107,7 @@ def named_type(t: Translator, node: Node) -> Type:
             return Type("iterator", items=(item_of(found),))
     if path[-1] in _NAMED and (len(path) == 1 or path[-1] == "size_type"):
         return _NAMED[path[-1]]
-    if text(node).startswith("std::"):
+    if text(node).startswith("std::") or (arguments and path[0].islower()):
         raise Untranslatable(f"the type {text(node)} is not supported")
     found_class = layer.find(in_layer(t, path))[1]
     if not isinstance(found_class, type):

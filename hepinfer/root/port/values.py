@@ -4,6 +4,7 @@ Ported code holds an int wherever C++ has an integer, a float for a float or dou
 A pointer to an object is the object; a pointer to numbers is an array.
 """
 
+import re
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
@@ -108,7 +109,7 @@ def _wrapped(value: Value, type: Type) -> Value:
 
 
 def settled(value: Value) -> Value:
-    """Round or wrap once, where a run of float or unsigned arithmetic ends."""
+    """Round a float. Wrap an unsigned number, which is needed only where a run of +, - and * ends."""
     if not value.loose:
         return value
     return call("f32", FLOAT, value, sign=value.sign) if value.type == FLOAT else _wrapped(value, value.type)
@@ -148,11 +149,15 @@ def _to_integer(value: Value, type: Type) -> Value:
     source = value.type
     if value.literal is not None and -(not type.is_unsigned) * 127 <= value.literal < 2 ** (type.bits - 1):
         return number(int(value.literal), type) if source.kind != "int" else replace(value, type=type)
+    if source.is_unsigned and type == LONG and value.code.endswith(".size()"):
+        return replace(value, type=type)
     is_wider = source.kind != "int" or source.bits > type.bits
     if type.is_unsigned:
         wraps = source.kind != "bool" and ((value.sign is None and not source.is_unsigned) or is_wider)
-    else:  # sizes and numbers of entries, which are 64 bits wide, are taken to fit into an int
-        wraps = (is_wider and type.bits < 32) or (source.is_unsigned and source.bits == type.bits < 64)
+    elif source.kind == "int" and source.bits > type.bits == 32:
+        wraps = not re.search(r"\.(size|GetEntries)\(\)$|^len\(", value.code)  # these are taken to fit into an int
+    else:
+        wraps = (is_wider and type.bits < 32) or (source.is_unsigned and source.bits == type.bits)
     if wraps:
         return _wrapped(value, type)
     return replace(value, type=type) if source.kind == "int" else call("int", type, value, sign=value.sign and 0)
@@ -161,7 +166,7 @@ def _to_integer(value: Value, type: Type) -> Value:
 def converted(value: Value, type: Type) -> Value:
     """The implicit conversion of C++."""
     if value.loose and value.type.kind == type.kind == "int" and type.bits <= value.type.bits and type != value.type:
-        is_size = value.type == SIZE and not type.is_unsigned and value.code.count("*") == 0
+        is_size = not type.is_unsigned and re.fullmatch(r"[\w.]+\.size\(\) [-+] \d+", value.code)
         return replace(value, type=type, loose=False) if is_size else _wrapped(value, type)
     value = settled(value)
     if type in (UNKNOWN, value.type):

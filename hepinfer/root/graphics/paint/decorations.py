@@ -150,11 +150,12 @@ def _legend(on: Surface, legend: Any, options: set[str]) -> None:
 def _axis(on: Surface, axis: Any, options: set[str]) -> None:
     (x1, y1), (x2, y2) = _ends(on, axis)
     vertical, turned = abs(y2 - y1) > abs(x2 - x1), "+" in axis.option
-    axes = on.overlay.inset_axes((x1, y1, 1e-6, y2 - y1) if vertical else (x1, y1, x2 - x1, 1e-6))
+    axes = on.overlay.inset_axes((min(x1, x2), min(y1, y2), abs(x2 - x1) + 1e-6, abs(y2 - y1) + 1e-6))
+    limits = axis.limits[:: 1 if (y2 > y1 if vertical else x2 > x1) else -1]
     letter, side = (
         ("y", "right" if turned else "left") if vertical else ("x", "top" if "-" in axis.option else "bottom")
     )
-    axes.set(**{f"{letter}scale": "log" if "G" in axis.option else "linear", f"{letter}lim": axis.limits})
+    axes.set(**{f"{letter}scale": "log" if "G" in axis.option else "linear", f"{letter}lim": limits})
     shown, hidden = (axes.yaxis, axes.xaxis) if vertical else (axes.xaxis, axes.yaxis)
     hidden.set_visible(False)
     shown.set_ticks_position(side)

@@ -31,7 +31,7 @@ class Surface:
 
     def points(self, size: float, font: int = 42) -> float:
         """A text size is a fraction of the pad's shorter side, or in pixels if the font's number ends in 3."""
-        return max(1.0, 0.9 * POINTS_PER_PIXEL * size * (1 if font % 10 == 3 else min(self.pad.pixels())))
+        return max(1.0, 0.8 * POINTS_PER_PIXEL * size * (1 if font % 10 == 3 else min(self.pad.pixels())))
 
     def text(self, x: float, y: float, words: str, look: Any, size: float | None = None, markup: bool = True) -> Any:
         across, up = divmod(look.fTextAlign, 10)

@@ -1,0 +1,129 @@
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import hepinfer.root as ROOT
+from hepinfer.errors import HepinferError
+from hepinfer.root.graphics.colours import rgba
+from hepinfer.root.graphics.paint.latex import label
+from hepinfer.root.graphics.series import series_of
+
+
+@pytest.fixture
+def canvas(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ROOT.TStyle().cd()
+    made = ROOT.TCanvas("test", "", 400, 300)
+    yield made
+    made.Close()
+    ROOT.TStyle().cd()
+
+
+def histogram(*contents):
+    made = ROOT.TH1D("h", "title;p_{T} [GeV];events", len(contents), 0, len(contents))
+    for bin, content in enumerate(contents, 1):
+        made.SetBinContent(bin, content)
+    return made
+
+
+def frame(canvas):
+    return next(axes for axes in canvas.figure().axes if axes.axison)
+
+
+def texts(canvas):
+    return [text.get_text() for axes in canvas.figure().axes for text in axes.texts]
+
+
+def test_drawing_does_not_import_matplotlib():
+    code = "import sys, hepinfer.root as R; R.TH1D('h','',2,0,1).Draw(); R.TLegend().Draw(); R.gPad.GetUymax()"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'matplotlib' not in sys.modules"], check=True)
+
+
+def test_colours_are_roots():
+    expected = {ROOT.kRed + 2: "990000", ROOT.kAzure - 3: "0066ff", ROOT.kSpring + 5: "99cc33", 38: "7c99d1"}
+    expected |= {ROOT.kOrange + 7: "ff6600", ROOT.kPink - 9: "ff3399", ROOT.kViolet + 1: "9933ff", 80: "22ff00"}
+    expected |= {ROOT.kTeal + 3: "006633", ROOT.kCyan - 6: "66cccc", ROOT.TColor.GetColor(18, 52, 86): "123456"}
+    assert {n: bytes(round(255 * part) for part in rgba(n)[:3]).hex() for n in expected} == expected
+
+
+def test_a_pad_shows_the_object_as_it_is_when_saved(canvas):
+    h = histogram(1, 5)
+    h.Draw()
+    h.DrawCopy("same")
+    h.SetBinContent(2, 10)
+    assert [list(patch.get_data().values) for patch in frame(canvas).patches][1::2] == [[1, 10], [1, 5]]
+    h.Draw()
+    assert len(canvas.GetListOfPrimitives()) == 1
+
+
+def test_ranges(canvas):
+    h = histogram(0, 10, 100)
+    h.Draw()
+    assert (canvas.GetUxmax(), canvas.GetUymin(), canvas.GetUymax()) == (3, 0, 105)
+    h.GetXaxis().SetRangeUser(0, 2)
+    assert frame(canvas).axis() == (0, 2, 0, 10.5)
+    h.SetMaximum(1000)
+    canvas.SetLogy()
+    assert frame(canvas).get_ylim() == (5, 1000)
+    assert canvas.GetUymax() == pytest.approx(3)
+
+
+def test_a_stack_adds_up(canvas):
+    stack = ROOT.THStack("s", "")
+    stack.Add(histogram(1, 2))
+    stack.Add(histogram(10, 20))
+    assert [list(each.y) for each in series_of(stack, {"HIST"})] == [[11, 22], [1, 2]]
+    assert (stack.GetMaximum(), stack.GetMaximum("nostack")) == (22, 20)
+
+
+def test_statistics_and_fit_box(canvas):
+    h = histogram(4, 4, 4)
+    ROOT.gStyle.SetOptFit(1)
+    h.Fit("pol0", "Q")
+    assert {"title", "Mean", "1.5", "p0"} <= set(texts(canvas))
+    assert np.allclose(frame(canvas).lines[-1].get_ydata(), 4)
+    h.SetStats(False)
+    assert texts(canvas) == ["title"]
+
+
+def test_every_kind_is_painted(canvas):
+    h, plane = histogram(3, 0, 5), ROOT.TH2D("plane", "", 3, 0, 3, 3, 0, 3)
+    plane.Fill(1, 1, 4)
+    graph = ROOT.TGraphErrors(2, [1, 2], [3, 4], [0.1, 0.1], [0.5, 0.5])
+    drawn = [(h, "E1"), (h, "E2"), (h, "bar text"), (plane, "colz text"), (plane, "cont box"), (plane, "lego")]
+    drawn += [(graph, "APL"), (graph, "A3"), (ROOT.TF1("f", "sin(x)", 0, 3), "")]
+    canvas.Divide(3, 3)
+    for number, (item, option) in enumerate(drawn, 1):
+        canvas.cd(number)
+        item.Draw(option)
+    for shape in (ROOT.TArrow(0, 0, 1, 1), ROOT.TBox(1, 0, 2, 1), ROOT.TEllipse(1, 0.5, 0.2), ROOT.TMarker(1, 1, 20)):
+        shape.Draw()
+    ROOT.gPad.BuildLegend()
+    ROOT.TLatex().DrawLatexNDC(0.2, 0.2, "cost $5 or $6")
+    assert len([axes for axes in canvas.figure().axes if axes.axison or axes.name == "3d"]) == 10  # with a colour bar
+    assert {"sin(x)", r"cost \$5 or \$6"} <= set(texts(canvas))
+
+
+def test_pages_of_a_pdf(canvas, tmp_path):
+    canvas.Print("book.pdf[")
+    for _ in range(2):
+        canvas.Print("book.pdf")
+    canvas.Print("book.pdf]")
+    assert len(re.findall(rb"/Type /Page\b", (tmp_path / "book.pdf").read_bytes())) == 2
+
+
+def test_markup():
+    assert label("p_{T} #alpha") == r"p${}_{\mathdefault{T}}$ $\alpha $"
+    for plain in ("my_hist x^2", "#notasymbol", "x^{unclosed", "channel #1"):
+        assert label(plain) == plain
+
+
+def test_what_is_lacking_is_refused(canvas):
+    for wrong in (lambda: histogram(1).Draw("pie"), lambda: canvas.cd(3), lambda: canvas.SaveAs("c.root")):
+        with pytest.raises(HepinferError):
+            wrong()
+    with pytest.raises(HepinferError, match="SetLogy"):
+        canvas.SetLogY()

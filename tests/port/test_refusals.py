@@ -1,0 +1,107 @@
+"""The translator never guesses, keeps text as text, and takes files as people save them."""
+
+import ast
+import runpy
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hepinfer.errors import FileError, HepinferError
+from hepinfer.root.port import port, translate
+
+
+def macro(body):
+    return f'void m() {{\n  printf("before\\n");\n  {body}\n  printf("after\\n");\n}}\n'
+
+
+def execute(python):
+    namespace = {"__name__": "ported"}
+    exec(python, namespace)
+    namespace["m"]()
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("goto end; end: ;", "goto"),
+        ("int x = 3 +;", "not C++"),
+        ("std::set<int> s;", "std::set<int>"),
+        ("TH2Poly *h = new TH2Poly();", "has no TH2Poly"),
+        ('TH1D h("h", "", 1, 0, 1); h.Fil(1);', "Fill"),
+        ("double x = undeclared + 1;", "undeclared"),
+        ("if (missing(2)) {}", "missing"),
+        ("float f[2]; int *p = (int *)f;", "reinterprets"),
+        ('const char *a = "x", *b = "x"; bool same = a == b;', "strcmp"),
+        ("try { } catch (...) { }", "try"),
+        ('#include "other.C"', "other.C"),
+    ],
+)
+def test_is_listed_by_line_and_stops_the_output(body, reason, capsys):
+    ported = translate(macro(body), "m.C")
+    assert [line for line, _ in ported.problems] == [3]
+    assert reason in ported.problems[0].reason
+    with pytest.raises(HepinferError, match=r"m\.C:3 was not translated"):
+        execute(ported.python)
+    assert capsys.readouterr().out == "before\n"
+
+
+def test_same_function_in_two_namespaces_is_refused():
+    source = "namespace a { int f() { return 1; } }\nnamespace b { int f() { return 2; } }\nvoid m() { a::f(); }"
+    assert [line for line, _ in translate(source, "m.C").problems] == [2]
+
+
+def test_command(cli, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.C").write_text(macro("goto a;\n a: goto b; b: ;"))
+    done = cli("port", "m.C", "-o", "m.py")
+    assert done.code == 1
+    assert [line.split(":")[1] for line in done.err.splitlines()[:2]] == ["3", "4"]
+    monkeypatch.setattr(sys, "argv", ["m.py"])
+    with pytest.raises(SystemExit, match="not translated"):
+        runpy.run_path("m.py", run_name="__main__")
+
+    (tmp_path / "m.C").write_text(macro(""))
+    assert cli("port", "m.C").code == 0
+    assert "overwrite" in cli("port", "m.C", "-o", "m.C").err
+    assert "cannot read nothing.C" in cli("port", "nothing.C").err
+
+
+@given(st.text(st.sampled_from([*"\"'\\#{}% ax\r\f\x0b\x85\u2028é", '"""', "print(1)"])))
+def test_text_stays_text(words):
+    literal = "".join(f"\\{byte:03o}" for byte in words.encode())
+    source = f'/* {words} */ void m() {{ /* {words} */ Printf("%s", "{literal}"); }}'
+    tree = ast.parse(translate(source, "m.C").python)
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    assert sorted(call.func.id for call in calls) == ["Printf", "run"]
+    assert [call.args[1].value for call in calls if call.func.id == "Printf"] == [words]
+
+
+def test_comments_stay_in_place():
+    source = "// head\nvoid m() {\n  // loop\n  for (int i = 0; i < 3; i++) { // each\n    int j = i; // copy\n  }\n}\n"
+    expected = "# head\ndef m() -> None:\n    # loop\n    for i in range(3):  # each\n        j = i  # copy\n"
+    assert expected in translate(source, "m.C").python
+
+
+def test_saved_differently(tmp_path):
+    source = "#define TWICE(x) \\\n  (2 * (x))\n// größe\n" + macro('printf("%d", TWICE(2));')
+    path = tmp_path / "m.C"
+    path.write_text(source, encoding="utf-8")
+    clean = port(path)
+    for ending in ("\r\n", "\r"):
+        path.write_bytes(source.replace("\n", ending).encode("utf-8-sig"))
+        assert port(path) == clean
+    path.write_bytes(source.encode("latin-1"))
+    assert port(path).problems == ()
+    path.write_bytes(source.encode("utf-16"))
+    with pytest.raises(FileError, match="UTF-16"):
+        port(path)
+
+
+def test_limits():
+    doubling = "#define A0 1+1\n" + "".join(f"#define A{n + 1} A{n}+A{n}\n" for n in range(40))
+    for source in (doubling + "int x = A40;", " " * 2_000_001):
+        with pytest.raises(FileError, match="limit"):
+            translate(source, "m.C")
+    assert "nested too deeply" in translate(macro(f"int x = {'-(' * 900}1{')' * 900};"), "m.C").problems[0].reason
