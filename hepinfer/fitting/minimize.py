@@ -26,7 +26,10 @@ def minimize(
     inside = np.empty((size, len(lower)))
     np.minimum(np.maximum(starts, lower), upper, out=inside)
     minima = model.minimize(batch, inside, lower, upper, thorough) if minimizer == "auto" else None
-    if minima is None:
+    if minima is None and (lower == upper).all():
+        twice_nll = model.evaluate_batch(lower, batch)
+        minima = Minima(inside, twice_nll, ~np.isnan(twice_nll), np.zeros(size, bool))
+    elif minima is None:
         minima = Minima(inside.copy(), np.full(size, np.inf), np.zeros(size, bool), np.zeros(size, bool))
     if not minima.converged.all():
         _retry(model, batch, minima, lower, upper)
