@@ -22,7 +22,10 @@ workspace, patchset = (json.load(gzip.open(path)) for path in sys.argv[1:])
 found = {}
 for patch in patchset["patches"]:
     model = nextstat.from_pyhf(json.dumps(jsonpatch.apply_patch(workspace, patch["patch"])))
-    found[patch["metadata"]["name"]] = nextstat.hypotest(1.0, model)
+    try:
+        found[patch["metadata"]["name"]] = nextstat.hypotest(1.0, model)
+    except ValueError:  # a fit that does not converge
+        pass
 print(json.dumps(found))
 """
 
@@ -44,14 +47,13 @@ def main():
         plotted = min(timed(*ours, "--plot", Path(scratch, "contour.png"))[0] for _ in range(2))
     seconds, scan = timed(*ours)
     peer_seconds, peer = timed(os.environ["HEPINFER_PEER_PYTHON"], "-c", NEXTSTAT_LOOP, *files)
-    print(f"| {len(peer)} points | seconds | NextStat / this |\n|---|---|---|")
+    print(f"| {len(scan['names'])} points | seconds | NextStat / this |\n|---|---|---|")
     rows = {"NextStat loop": peer_seconds, "hepinfer grid-scan": seconds, "hepinfer grid-scan --plot": plotted}
     for name, time in rows.items():
         print(f"| {name} | {time:.2f} | {peer_seconds / time:.1f} |")
-    differences = [abs(cls - peer[name]) for name, cls in zip(scan["names"], scan["cls"], strict=True)]
-    print(
-        f"\nCLs differs by over 0.001 at {sum(d > 1e-3 for d in differences)} points, at most {max(differences):.2g}."
-    )
+    differences = [abs(cls - peer[name]) for name, cls in zip(scan["names"], scan["cls"], strict=True) if name in peer]
+    print(f"\nFailed points: hepinfer {len(scan['failures'])}, NextStat {len(scan['names']) - len(peer)}.")
+    print(f"CLs differs by over 0.001 at {sum(d > 1e-3 for d in differences)} points, at most {max(differences):.2g}.")
 
 
 if __name__ == "__main__":
