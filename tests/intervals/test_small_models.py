@@ -85,6 +85,7 @@ def test_arrays_are_separate_experiments():
     model = pickle.loads(pickle.dumps(hi.on_off([[1], [2]], [3, 6, 9], 3)))
     assert model.shape == (2, 3)
     assert [one.parameters["background"].start for one in model.experiments()] == [1, 2, 3, 1, 2, 3]
+    assert {one.parameters["background"].start for one in model.configure(fix={"background": 0}).experiments()} == {0}
     with pytest.raises(hi.UnsupportedError, match="6 separate experiments"):
         model.twice_nll()
 

@@ -10,6 +10,7 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.inference.interval import with_one_poi
 from hepinfer.inference.likelihood import landmarks
 from hepinfer.inference.neyman.construction import Construction
+from hepinfer.inference.neyman.exact import is_one_number
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.results.result import Result
@@ -67,7 +68,7 @@ def belt(
     model = with_one_poi(model, poi, fix, bounds, start)
     construction = Construction(model, cl, ordering, **options)
     values = _default_values(construction) if values is None else np.sort(as_floats(values, "the values").ravel())
-    single = isinstance(model.data, np.ndarray) and model.data.shape == (1,)
+    single = is_one_number(model)
     rows, discrete = [], single
     for value in values.tolist():
         model.configure(start={model.poi: value})  # refuses a value outside the bounds

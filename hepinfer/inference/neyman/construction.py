@@ -284,7 +284,7 @@ class Construction:
 
 def _affordable(model: Model, best: Array) -> int:
     """The most outcomes whose sum costs no more than toys would."""
-    if np.size(model.data) == 1:
+    if exact.is_one_number(model):
         return MOST
     by_migrad = model.minimize(model.batch(model.data), best[None].copy(), *model.parameters.box(), False) is None
     return AFFORDABLE_WITH_MIGRAD if by_migrad and model.free_nuisances else AFFORDABLE

@@ -16,6 +16,10 @@ SPLIT = np.linspace(0, 1, 129)[1:-1]
 FINEST = 1e-12  # the probability of a cell that is split no further
 
 
+def is_one_number(model: Model) -> bool:
+    return getattr(model.data, "shape", None) == (1,)
+
+
 def probabilities(model: Model, values: Array, batch: Batch) -> Array:
     """For all the likely outcomes. They are normalised, as the likelihood can hold factors that do not fluctuate."""
     return special.softmax(-0.5 * model.evaluate_batch(values, batch))

@@ -67,10 +67,15 @@ def _fitted(model: Model, point: Array, batch: Batch) -> Array:
     profile = Profile(model, batch, start=point)
     index, (lower, upper), best = profile.indices[0], model.parameters.box(), profile.best
     rows = np.column_stack([np.where(profile.failed, np.nan, best.values[:, index]), np.full(len(batch), np.nan)])
+    every = np.flatnonzero(lower < upper)
+    hessians = model.derivatives(best.values, batch, every).hessian if hasattr(model, "derivatives") else None
     for row, values in enumerate(best.values):
         free = np.flatnonzero((lower < values) & (values < upper))
         if index in free and not best.on_edge[row] and not profile.failed[row]:
-            hessian = full_hessian(model.replace(data=batch[row]), values, free)
+            if hessians is None:
+                hessian = full_hessian(model.replace(data=batch[row]), values, free)
+            else:
+                hessian = hessians[row][np.ix_(*[np.searchsorted(every, free)] * 2)]
             try:
                 variance = 2 * np.linalg.solve(hessian, 1.0 * (free == index)) @ (free == index)
             except np.linalg.LinAlgError:

@@ -10,7 +10,7 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import FitError, InputError, check_level
 from hepinfer.hooks.registry import lookup
-from hepinfer.inference.interval import Method, apply_method, checked_options, method_name, with_one_poi
+from hepinfer.inference.interval import Interval, Method, apply_method, checked_options, method_name, with_one_poi
 from hepinfer.inference.studies.repetition import Repetition, true_points
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Bounds, Fixed
@@ -105,7 +105,7 @@ class _Judge:
         if isinstance(self._model, SmallModel) and self._model.line() and getattr(self._method, "vectorized", False):
             found = self._method(self._model.with_experiments(batch), self._cl, **self._options)
             if found is not NotImplemented:
-                lower, upper = found if isinstance(found, tuple) else (found.lower, found.upper)
+                lower, upper = (found.lower, found.upper) if isinstance(found, Interval) else found
                 return np.broadcast_to((lower <= value) & (value <= upper), len(batch)).astype(int)
         verdicts = []
         for data in batch:

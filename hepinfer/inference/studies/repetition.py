@@ -10,7 +10,7 @@ from scipy import special
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError, unknown
-from hepinfer.inference.neyman.exact import probabilities
+from hepinfer.inference.neyman.exact import is_one_number, probabilities
 from hepinfer.models.model import Batch, Model
 from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.stats.roots import bisect
@@ -51,7 +51,7 @@ class Repetition:
     def choose(self, model: Model, points: Array, steps: bool) -> str:
         """The calculator. A continuous estimator is exact only for a measure that changes in `steps`."""
         if self.calculator != "toys":
-            most = AFFORDABLE if self.calculator == "auto" and np.size(model.data) > 1 else MOST
+            most = AFFORDABLE if self.calculator == "auto" and not is_one_number(model) else MOST
             if steps and model.distribution(points[0]) is not None:
                 return "exact"
             if all(model.enumerate(point, TAIL, most) is not None for point in points):

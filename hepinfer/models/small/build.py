@@ -10,7 +10,7 @@ from hepinfer.errors import InputError
 from hepinfer.models.parameters import Parameter
 from hepinfer.models.small import measured
 from hepinfer.models.small.measured import Measurement, positive, require
-from hepinfer.models.small.model import SmallModel
+from hepinfer.models.small.model import UNSET, SmallModel
 
 ONE, ZERO = np.float64(1), np.float64(0)
 
@@ -32,7 +32,7 @@ def _nuisance(part: Any, what: str, name: str | None, lower: float) -> list[Para
         return []
     if isinstance(part, measured.Binomial):
         require(part.trials, part.trials > 0, f"the {what} needs at least one trial, not {{}}")
-    return [Parameter(f"{name}_{what}" if name else what, 0.0, lower, part.domain[1])]
+    return [Parameter(f"{name}_{what}" if name else what, UNSET, lower, part.domain[1])]
 
 
 def counting(

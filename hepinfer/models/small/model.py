@@ -17,6 +17,7 @@ from hepinfer.models.small.penalty import KNOWN, penalty
 from hepinfer.stats.quadrature import tanh_sinh
 from hepinfer.stats.sides import ONE_SIGMA
 
+UNSET = math.ulp(0.0)  # the start of a nuisance parameter that each experiment takes from its own measurement
 LEAST_EFFICIENCY = 1e-13  # stands in for a best efficiency of zero, where the best mu is infinite
 
 
@@ -88,7 +89,7 @@ class SmallModel(Model):
 
     def experiments(self) -> Iterator[Self]:
         """Each separate experiment as a model of its own, with the last index running fastest."""
-        started = [name for name, start in self.parameters.named(self.parameters.start).items() if start != 0]
+        started = [name for name, start in self.parameters.named(self.parameters.start).items() if start != UNSET]
         for index in np.ndindex(self.shape):
 
             def pick(array: Any, index: tuple[int, ...] = index) -> Array:

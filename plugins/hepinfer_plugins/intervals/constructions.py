@@ -5,8 +5,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 import hepinfer as hi
 from hepinfer.stats import feldman_cousins as closed_form
 from hepinfer_plugins.intervals.simple import is_array, simple, vectorized
@@ -94,7 +92,7 @@ def cousins_highland(
 def _neyman_covers(model: hi.Model, batch: Any, value: float, cl: float, **options: Any) -> Any:
     """For studies: one test of the value in place of a whole interval, unless the data are just one count."""
     if (
-        np.size(model.data) == 1
+        getattr(model.data, "shape", None) == (1,)
         and model.enumerate(model.parameters.vector({model.poi: value}), 1e-9, 10**6) is not None
     ):
         return None
