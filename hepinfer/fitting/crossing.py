@@ -30,7 +30,9 @@ def first_root(
         if value == 0:
             return x
         gain, earlier_gain = value - last[1], gain
-        levels_off = x > 100 * guess and abs(gain) < min(0.5 * abs(earlier_gain), -1e-3 * value)
+        levels_off = x > 100 * guess and abs(gain) < min(
+            0.5 * abs(earlier_gain) + 1e-5 * (value - below[1]), -1e-3 * value
+        )
         if value < 0 and (x >= bound or x > FARTHEST * guess or (levels_off and high == math.inf)):
             return None
         low, high = (x, high) if value < 0 else (low, x)

@@ -59,7 +59,9 @@ def solve_limits(calculator: Asymptotic | Exact, cl: float, guess: float, best: 
         root = first_root(excess, below, max(start, below[0] * (1 + 1e-9)), tolerance=calculator.tolerance)
         return math.inf if root is None else root
 
-    bands = {index: solve(band(index), guess, list(expected)) for index in (2, 1, 3, 0, 4)}
+    bands: dict[int, float] = {}
+    for index in range(len(BANDS)):  # above a band that never crosses, none does
+        bands[index] = math.inf if math.inf in bands.values() else solve(band(index), guess, list(expected))
     finite = sorted({mu for mu in bands.values() if mu < math.inf})
     # Two smaller values complete the curves, and CLs is flat up to the estimate, which the search must step over.
     finite += [share * min(finite, default=guess) for share in (0.25, 0.6)] + [best] * (best > max(finite, default=0))
