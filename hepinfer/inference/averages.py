@@ -207,12 +207,13 @@ def average(
         columns = {name: Uncertainty(*column) for name, column in table.sources.items()} | dict(sources or {})
         settings = {"covariance": matrix, "offset": offset, "scale": scale, "scale_from": scale_from}
         try:
-            result = average(table.values, sources=columns, names=names or table.names, **settings)
+            result = average(table.values, sources=columns, names=table.names if names is None else names, **settings)
         except InputError as error:
             raise FileError(f"{values}: {error}") from None
         return replace(result, notes=(*table.notes, *result.notes))
     x = as_floats(values, "the values")
-    if x.ndim != 1 or not len(x) or len(names := names or [str(k + 1) for k in range(len(x))]) != len(x):
+    names = [str(name) for name in (range(1, x.size + 1) if names is None else names)]
+    if x.ndim != 1 or not len(x) or len(names) != len(x):
         raise InputError("an average needs a list of one or more values, and as many names if any")
     if errors is None and correlation is not None:
         raise InputError("a correlation needs the errors that it applies to")

@@ -12,8 +12,9 @@ from hepinfer.errors import InputError, UnsupportedError, check_level
 from hepinfer.fitting.covariance import full_hessian
 from hepinfer.inference.studies.bias import bias
 from hepinfer.models.binned.model import BinnedModel
-from hepinfer.models.model import Batch, Model
+from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.models.parametric.custom import custom
 from hepinfer.models.parametric.smooth import SmoothModel
 from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
@@ -86,7 +87,7 @@ def bootstrap(
         method, ends = "percentile", np.quantile(drawn, [(1 - cl) / 2, (1 + cl) / 2], axis=0)
     numbers = estimate, drawn.std(axis=0, ddof=1), drawn.mean(axis=0) - estimate, *ends
     fields = zip(("estimate", "error", "bias", "lower", "upper"), numbers, strict=True)
-    plain = {name: value if np.ndim(value) else float(value) for name, value in fields}
+    plain: dict[str, Any] = {name: value if np.ndim(value) else float(value) for name, value in fields}
     return Bootstrap(method=f"bootstrap, {method} interval", cl=cl, seed=seed, replicas=drawn, **plain)
 
 
@@ -96,14 +97,18 @@ def _has_exact_asimov(model: Model) -> bool:
     return all(isinstance(part, SmoothModel | BinnedModel | SmallModel) for part in parts)
 
 
-def _typical_data(model: Model, values: Array, toys: int, seed: int) -> tuple[Batch, Array]:
-    """Data sets with weights, over which an average is an expectation."""
+def _expected_likelihood(model: Model, values: Array, toys: int, seed: int) -> Model:
+    """A model without bounds whose -2 ln L is the average of this one's over the data that `values` give."""
+    unbounded = dict.fromkeys(model.parameters, (None, None))
     if _has_exact_asimov(model):
-        return [model.expected_data(values)], np.ones(1)
+        return model.replace(data=model.expected_data(values)).configure(bounds=unbounded)
     if (law := model.distribution(values)) is not None:
-        levels, weights = tanh_sinh([0.15])
-        return np.reshape(law.ppf(levels), (-1, 1)), weights
-    return model.generate(values, stream(seed, "information"), toys), np.full(toys, 1 / toys)
+        levels, weights = tanh_sinh([0.03])
+        batch = np.reshape(law.ppf(levels), (-1, 1))
+    else:
+        batch, weights = model.generate(values, stream(seed, "information"), toys), np.full(toys, 1 / toys)
+    starts = model.parameters.named(values)
+    return custom(lambda *point: weights @ model.evaluate_batch(np.array(point), batch), parameters=starts, errordef=1)
 
 
 def variance_bound(
@@ -131,15 +136,13 @@ def variance_bound(
         model.parameters.vector({} if value is None else {model.poi: value}),
     )
     free = np.union1d(np.flatnonzero(~model.parameters.fixed), [index])
-    batch, weights = _typical_data(model, values, toys, seed)
-    lifted = model.configure(bounds=dict.fromkeys(model.parameters, (None, None)))
+    expected = _expected_likelihood(model, values, toys, seed)
     with np.errstate(all="ignore"):
-        hessians = [full_hessian(lifted.replace(data=data), values, free) for data in batch]
-        information = 0.5 * np.tensordot(weights, hessians, 1)
+        information = 0.5 * full_hessian(expected, values, free)
         regular = np.isfinite(information).all() and (information.diagonal() > 0).all()
         if regular:  # an edge that moves with the parameter shows as a likelihood that is no parabola even close by
             shift = np.where(np.arange(len(values)) == index, 0.03 / np.sqrt(information.diagonal()[free == index]), 0)
-            near = [weights @ model.evaluate_batch(values + sign * shift, model.batch(*batch)) for sign in (-1, 0, 1)]
+            near = [expected.twice_nll(values + sign * shift) for sign in (-1, 0, 1)]
             scale = information.diagonal() ** -0.5
             regular = abs((near[0] + near[2] - 2 * near[1]) / (2 * 0.03**2) - 1) < 0.3
             regular &= np.linalg.eigvalsh(information * np.outer(scale, scale))[0] > 1e-10

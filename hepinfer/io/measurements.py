@@ -69,21 +69,22 @@ def read_measurements(
         label = _key(cells[name]) if name is not None else _key(cells[value])
         if label in ("correlation", "correlations", "corr", "rho"):
             filled = [k for k in columns if cells[k] not in BLANK and keys[k] not in stated]
-            stated |= {keys[k]: _share(table, line, cells[k]) for k in filled}
+            stated |= {keys[k]: _share(table, line, cells[k]) for k in filled if re.match(r"\W*\d", cells[k])}
         elif label in SUMMARIES:
             raise table.error(line, f"the row {label!r} looks like a summary of the others; remove or rename it")
         else:
             measured.append((line, cells))
     if not measured:
         raise FileError(f"{path}: the table has no measurements")
+    remarks = [
+        k for k in columns if not _is_error(keys[k]) and not any(re.match(r"\W*\d", row[k]) for _, row in measured)
+    ]
+    columns = [k for k in columns if k not in remarks]
     rhos = [_correlation(table, header[k], stated) for k in columns]
     cells = [(line, row[k]) for k in (value, *columns) for line, row in measured]
     optional = [k != value and not re.fullmatch(INDEPENDENT, keys[k]) for k in (value, *columns) for _ in measured]
     blanks = [may and text in BLANK for may, (_, text) in zip(optional, cells, strict=True)]
-    bare = [
-        (line, "0" if blank else text.removeprefix("±").removesuffix("%"))
-        for blank, (line, text) in zip(blanks, cells, strict=True)
-    ]
+    bare = [(line, "0" if blank else _bare(text)) for blank, (line, text) in zip(blanks, cells, strict=True)]
     numbers, size, sources = table.numbers(bare), len(measured), {}
     in_percent = _unit(header[value]) == "%" or any(text.endswith("%") for _, text in cells[:size])
     for position, (k, rho) in enumerate(zip(columns, rhos, strict=True), 1):
@@ -97,7 +98,17 @@ def read_measurements(
             raise table.error(top, f"the columns {header[value]!r} and {header[k]!r} have different units")
         sources[header[k]] = Column([number / divisor for number in numbers[part]], rho, is_scale or divisor == 100)
     names = [row[name] if name is not None and row[name] else str(k) for k, (_, row) in enumerate(measured, 1)]
-    return Measurements(names, numbers[:size], sources, [f"{sum(blanks)} empty cells count as zero"] * any(blanks))
+    notes = [f"{sum(blanks)} empty cells count as zero"] * any(blanks)
+    notes += [f"the column {header[k]!r} holds no numbers and is left out" for k in remarks]
+    return Measurements(names, numbers[:size], sources, notes)
+
+
+def _bare(text: str) -> str:
+    return text.removeprefix("±").removesuffix("%")
+
+
+def _is_error(key: str) -> bool:
+    return re.fullmatch(f"{INDEPENDENT}|{COMMON}", key) is not None
 
 
 def _name_column(keys: list[str], rows: list[Row], value: int) -> int | None:
@@ -113,7 +124,7 @@ def _share(table: TextTable, line: int, text: str) -> float:
 def _correlation(table: TextTable, heading: str, stated: Mapping[str, float]) -> float:
     if (key := _key(heading)) in stated:
         return stated[key]
-    if re.fullmatch(INDEPENDENT, key) or re.fullmatch(COMMON, key):
+    if _is_error(key):
         return float(bool(re.fullmatch(COMMON, key)))
     raise table.error(
         table.rows[0][0],

@@ -82,6 +82,7 @@ def test_the_command(cli, tmp_path):
         "\ufeffMass values, 2024\r\n\r\nExperiment;Value [GeV];STAT [GeV];Offset;\r\na;10,0;0,5;2;\r\n;;;\r\nb;11;1;2;",
         "# typed\nvalue   error  common\n1e1   .5   2\n\n+11  1  2\n",
         '"name"\t"value"\t"stat"\t"syst"\n"a, b"\t10\t±0.5\t2\nc\t11\t1\t2\ncorrelation\t\t\t100%\n',
+        "name,value,stat,offset,remark\na,10,0.5,2,run 1\nb,11,1,2,\n",
         'name,value,stat,offset\na,"10,0","0,5",2\nb,11,1,2\n',
     ],
 )

@@ -237,6 +237,16 @@ def test_a_users_likelihood_with_toys():
         hi.custom(lambda a=-1: np.log(a))
 
 
+def test_a_users_likelihood_in_a_combination():
+    def nll(times, rate=4.0):
+        return rate - len(times) * math.log(rate)
+
+    own = hi.custom(nll, [0.1, 0.4, 0.5], generate=lambda rng, rate: rng.random(rng.poisson(rate)))
+    joint = hi.combine(own, hi.histogram(lambda x, rate=4: rate, [5, 7]))
+    assert hi.fit(joint).values["rate"] == pytest.approx(5, rel=1e-3)
+    assert hi.bias(joint, [20], calculator="toys", toys=40).std[0] == pytest.approx((20 / 3) ** 0.5, rel=0.4)
+
+
 def test_an_iminuit_cost():
     function = cost.LeastSquares([1, 2, 3], [2.1, 3.9, 6.2], 0.2, line) + cost.NormalConstraint("a", 0, 0.1)
     fit, peer = hi.fit(hi.custom(function)), Minuit(function, a=0, b=1).migrad().hesse()

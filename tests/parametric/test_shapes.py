@@ -134,9 +134,19 @@ def test_derivatives_toys_and_asimov(name):
         assert asimov.values[key] == pytest.approx(truth, abs=1e-4 * asimov.errors[key])
 
 
-@pytest.mark.parametrize("name", ["crystal ball", "voigtian", "bernstein", "function", "template", "smeared decay"])
-def test_a_batch_equals_its_members(name):
-    model = hi.unbinned(sh.Extended(CASES[name][0], hi.Parameter("events", 50)), [2.0], RANGE)
+@pytest.mark.parametrize(
+    "shape",
+    [
+        *(
+            CASES[name][0]
+            for name in ("crystal ball", "voigtian", "bernstein", "function", "template", "smeared decay")
+        ),
+        sh.Convolution(sh.Landau(3, 0.5), sh.CrystalBall(0, 0.4, 1, 3)),
+        sh.Function(lambda x: x**2),
+    ],
+)
+def test_a_batch_equals_its_members(shape):
+    model = hi.unbinned(sh.Extended(shape, hi.Parameter("events", 50)), [2.0], RANGE)
     batch, free = model.generate(model.parameters.start, hi.stream(1), 3), np.arange(len(model.parameters))
     points = model.parameters.start * np.array([[1], [1.05], [0.9]])
     together = model.derivatives(points, batch, free)

@@ -171,7 +171,7 @@ def test_unbinned_and_histfactory_channels_together():
     best, errors = np.array(list(fit.values.values())), np.array(list(fit.errors.values()))
     peer = optimize.minimize(lambda z: twice_nll(best + z * errors), np.ones(4), method="BFGS")
     assert fit.twice_nll == pytest.approx(peer.fun, abs=1e-6) and peer.x == pytest.approx(0, abs=1e-3)
-    study = hi.bias(joint, [1.0], start=fit.values, toys=150)
+    study = hi.bias(joint, [1.0], start=fit.values, calculator="toys", toys=150)
     assert study.pull_width[0] == pytest.approx(1, abs=0.2)
 
 
@@ -205,13 +205,26 @@ def test_the_density_stays_positive_where_there_are_no_events():
     shape = sh.Sum([sh.Gaussian(0.2, 0.05), sh.Uniform()], ["s", 30])
     fit = hi.fit(hi.unbinned(shape, x, (0, 1), parameters={"s": 1}))
     assert fit.on_edge and fit.values["s"] == pytest.approx(-30 * 0.05 * (2 * np.pi) ** 0.5, rel=2e-3)
+    narrow = sh.Sum([sh.Gaussian("m", 1e-4), sh.Uniform()], ["s", 30])
+    fit = hi.fit(hi.unbinned(narrow, x, (0, 1), parameters={"s": 1, "m": 0.1}), fix={"m": 0.31234})
+    assert fit.on_edge and fit.values["s"] == pytest.approx(-30 * 1e-4 * (2 * np.pi) ** 0.5, rel=2e-3)
 
 
 def test_no_events():
     shape = sh.Sum([sh.Gaussian(0.5, 0.05), sh.Uniform()], ["s", 0.2])
     model = hi.unbinned(shape, [], (0, 1))
     assert hi.fit(model).values == {"s": 0}
-    assert hi.limit(model, toys=4000).upper == pytest.approx(2.9957, rel=0.08)
+    assert hi.hypotest(model, 2.0, toys=3000).cls == pytest.approx(np.exp(-2), abs=0.025)
+
+
+def test_a_narrow_peak_is_resolved_wherever_it_is_put():
+    shape = sh.Sum([sh.Gaussian("m", 0.002), sh.Uniform()], ["s", 1000])
+    model = hi.unbinned(shape, np.linspace(0, 1, 1000), (0, 1), parameters={"m": 0.1, "s": 0})
+    error = (1000 * 0.002 * 2 * np.pi**0.5) ** 0.5
+    assert hi.fit(hi.asimov(model), fix={"m": 0.7123}).errors["s"] == pytest.approx(error, rel=1e-5)
+    for each in (model, hi.combine(model, hi.unbinned(sh.Extended(sh.Uniform()), [0.5], (0, 1)))):
+        moved = each.configure(fix={"m": 0.7123})
+        assert np.count_nonzero(moved.counts(moved.parameters.start, moved.data)[1] < 1.2) >= 8
 
 
 def test_events_outside_the_range_are_counted():

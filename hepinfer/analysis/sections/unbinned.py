@@ -1,4 +1,5 @@
 """The `unbinned` block: shapes fitted to events, alone or together with the regions."""
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 import functools
 import inspect
@@ -163,7 +164,8 @@ def _settings(config: Config, shapes: Mapping[str, Any], regions: Any) -> tuple[
     """The parameters that the file or the regions declare, and the constraints."""
     used = [name for shape in shapes.values() for name in shape.names()]
     defaults = {name: item for shape in shapes.values() for name, item in shape.defaults(1).items()}
-    declared, measured = {} if regions is None else dict(regions.parameters), {}
+    declared = {} if regions is None else dict(regions.parameters)
+    measured: dict[str, Any] = {}
     for name, given in config.parameters.items():
         if name not in used:
             raise InputError(unknown("parameter", name, dict.fromkeys(used)))
@@ -264,7 +266,7 @@ def _merged(findings: Iterable[Findings]) -> Findings:
 def run(config: Config, context: Context) -> Findings:
     from hepinfer.analysis import steps
 
-    regions = context.model if config.with_regions else None
+    regions: Any = context.model if config.with_regions else None
     channels = list(_channel_models(config, context, regions))
     parts = [*[regions] * config.with_regions, *(model for _, model, _ in channels)]
     joint = hi.combine(*parts).configure(poi=config.poi or parts[0].pois)

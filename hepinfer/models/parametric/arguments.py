@@ -80,7 +80,7 @@ def declared(given: Declared) -> dict[str, Parameter]:
 def _parameter(name: str, setting: Any) -> Parameter:
     fixed = isinstance(setting, Parameter) and setting.fixed
     try:
-        numbers = setting[1:4] if isinstance(setting, Parameter) else setting
+        numbers: Any = setting[1:4] if isinstance(setting, Parameter) else setting
         start, lower, upper = numbers if np.ndim(numbers) else (numbers, None, None)
         bounds = -math.inf if lower is None else float(lower), math.inf if upper is None else float(upper)
         return Parameter(name, float(start), *bounds, fixed)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hepinfer.arrays import Array
+from hepinfer.expressions import Node
 from hepinfer.models.parametric import jets
 from hepinfer.models.parametric.arguments import Variables, compute
 from hepinfer.models.parametric.events import Stack
@@ -20,7 +21,8 @@ class CompiledSum:
         )
 
     def __init__(self, mixture: Mixture) -> None:
-        self.mixture, self.nodes, self.leaves, terms = mixture, [], [], []
+        self.nodes: list[Node] = []
+        self.mixture, self.leaves, terms = mixture, [], []
         for coefficient, (member,) in mixture.terms:
             leaf = mixture.leaves[member][1]
             terms.append((leaf.kind, len(self.nodes), len(leaf.nodes)))
@@ -48,7 +50,8 @@ class CompiledSum:
             return None
         points = slots.T.copy()
         points[~valid] = points[valid.argmax()]
-        layout = (*self.layout, _owned(self.mixture.checkpoints[0]) if signed else np.zeros(0))
+        arguments = ((leaf, list(points.T[first + 1 : stop])) for leaf, first, stop in self.leaves)
+        layout = (*self.layout, _owned(self.mixture.watched(arguments, size)[0]) if signed else NOTHING)
         results = tuple(np.zeros((size, 2, *[len(numbers)] * rank)) for rank in range(3))
         weights = NOTHING if data.weights is None else _owned(data.weights)
         if not likelihood(layout, points, moving, _owned(data.x[0]), weights, results):  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from hepinfer.models.parameters import Parameter
 from hepinfer.models.parametric.arguments import Argument, as_node
 from hepinfer.models.parametric.shape import Shape, Term
 
-ONE = ex.Number(1.0)
+ONE: ex.Node = ex.Number(1.0)
 
 
 def _times(left: ex.Node, right: ex.Node) -> ex.Node:

@@ -34,7 +34,7 @@ class Convolution(Leaf):
 
     signed = True
 
-    def __init__(self, shape: Shape, resolution: Shape, support: Range | None = None) -> None:
+    def __init__(self, shape: Shape, resolution: Shape, support: Sequence[float | None] | None = None) -> None:
         self.shape, self.resolution = self.parts = densities([shape, resolution], "a Convolution")
         if any(isinstance(part, Product | Convolution) for part in (*shape.walk(), *resolution.walk())):
             raise ModelError("a Convolution takes two shapes of one observable, neither of them a Convolution")
@@ -111,14 +111,16 @@ class Convolution(Leaf):
             return None
         return make_interp_spline(edges[margin : margin + inner + 1], smeared, k=7, axis=-1, check_finite=False)
 
-    def _by_point(self, values: Sequence[Array], read: Any, places: int) -> Array:
+    def _by_point(self, values: Sequence[Array], read: Any, places: tuple[int, ...]) -> Array:
         """`read(spline, t)` for each parameter point t, with its shifted copies together."""
-        arrays = np.broadcast_arrays(*values, np.zeros((1, 1)))[:-1]
-        shape = arrays[0].shape[:-1] if arrays else (1,)
-        result = np.full((*shape, places), np.nan)
-        for t in range(shape[-1]):
-            if (spline := self._spline([array[..., t, :].reshape(-1, 1) for array in arrays])) is not None:
-                result[..., t, :] = read(spline, t) if len(shape) > 1 else read(spline, t)[0]
+        *arrays, blank = np.broadcast_arrays(*values, np.zeros((math.prod(places[:-1]), 1)))
+        result, latest, spline = np.full((*blank.shape[:-1], places[-1]), np.nan), None, None
+        for t in range(blank.shape[-2]):
+            own = [array[..., t, :].reshape(-1, 1) for array in arrays]
+            if latest is None or not np.array_equal(own, latest):
+                spline, latest = self._spline(own), own
+            if spline is not None:
+                result[..., t, :] = read(spline, t) if blank.ndim > 2 else read(spline, t)[0]
         return result
 
     def density(self, x: Array, *values: Array) -> Array:
@@ -127,7 +129,7 @@ class Convolution(Leaf):
             noise = 1e-14 * np.abs(spline.c).max()  # of the Fourier transform
             return np.where(found > -1e6 * noise, np.maximum(found, noise), found)
 
-        return self._by_point(values, read, x.shape[-1])
+        return self._by_point(values, read, x.shape)
 
     def integral(self, low: Array, high: Array, *values: Array) -> Array:
         def read(spline: Any, t: int) -> Array:
@@ -135,7 +137,7 @@ class Convolution(Leaf):
             return np.maximum(primitive(high) - primitive(low), 1e-14 * np.abs(spline.c).max() * (high - low))
 
         inside = (low >= self.span[0]) & (high <= self.span[1])
-        return np.where(inside, self._by_point(values, read, len(low)), np.nan)
+        return np.where(inside, self._by_point(values, read, low.shape), np.nan)
 
     def may_be_negative(self, *values: Array) -> bool:
         parts = (*self._parts(0, values), *self._parts(1, values))

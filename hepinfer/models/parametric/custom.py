@@ -15,6 +15,8 @@ from hepinfer.models.parametric.curves import signature
 
 
 class CustomModel(Model):
+    size_may_vary = True
+
     def __init__(
         self,
         nll: Callable[..., Any],

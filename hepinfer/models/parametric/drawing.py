@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from hepinfer import expressions as ex
 from hepinfer.arrays import Array
 from hepinfer.errors import ModelError, UnsupportedError
 from hepinfer.models.parametric.mixture import State, Use
-from hepinfer.stats.integration import gauss_points, refine, subdivide
+from hepinfer.models.parametric.peaks import Peak
+from hepinfer.stats.integration import LADDER, gauss_points, refine, subdivide
 from hepinfer.stats.quadrature import product_rule
 from hepinfer.stats.sampling import InverseCdf
 
@@ -60,11 +62,23 @@ def draw_events(state: State, size: int, rng: np.random.Generator) -> Array:
     return found
 
 
+def _for_moving_peaks(state: State, axis: int) -> Array:
+    """Even edges that resolve a peak wherever a later fit or scan puts it."""
+    (low, high), names = state.mixture.region.ranges[axis], state.mixture.region.names
+    peaks = [
+        use for use in state.uses if use.axis == axis and isinstance(use.leaf, Peak) and ex.names(use.leaf.nodes[0])
+    ]
+    if not peaks or not np.isfinite(high - low):
+        return np.zeros(0)
+    width = min(np.diff(use.leaf.knots(*np.ravel(use.values))[: len(LADDER)]).min() for use in peaks)
+    return np.linspace(low, high, int(min((high - low) / (3 * width), 2000 if len(names) == 1 else 30)) + 2)
+
+
 def expected_events(state: State) -> tuple[Array, Array]:
     """Quadrature nodes, weighted by the intensity: any smooth sum over them is its expectation over real events."""
     region, nodes, weights = state.mixture.region, [], []
     for axis in range(len(region.names)):
-        edges = _panels(state, axis)
+        edges = np.union1d(_panels(state, axis), _for_moving_peaks(state, axis))
         edges = subdivide(edges, 2) if len(region.names) == 1 else edges
         places, widths = (
             part.ravel() for part in gauss_points(edges[:-1], edges[1:], 6 if len(region.names) < 3 else 4)

@@ -38,15 +38,21 @@ class Stack:
 
     @classmethod
     def of(cls, batch: Sequence[Events]) -> "Stack":
-        totals, longest = np.array([events.total for events in batch]), max(batch, key=len)
         if len(batch) == 1:
-            return cls(longest.x[:, None], None if longest.weights is None else longest.weights[None], totals)
-        x, weights = np.repeat(longest.x[:, None], len(batch), axis=1), np.zeros((len(batch), len(longest)))
+            (events,) = batch
+            return cls(
+                events.x[:, None], None if events.weights is None else events.weights[None], np.array([events.total])
+            )
+        sizes, joined = np.array([events.x.shape[1] for events in batch]), np.hstack([events.x for events in batch])
+        real = np.arange(sizes.max()) < sizes[:, None]
+        x, weights = np.empty((len(joined), *real.shape)), real * 1.0
+        for padded, own in zip(x, joined, strict=True):
+            padded[:] = own[np.minimum(sizes.cumsum() - sizes, len(own) - 1), None] if len(own) else 0.0
+            padded[real] = own
         for row, events in enumerate(batch):
-            if size := len(events):
-                x[:, row, :size], x[:, row, size:] = events.x, events.x[:, :1]
-                weights[row, :size] = 1.0 if events.weights is None else events.weights
-        return cls(x, weights, totals)
+            if events.weights is not None:
+                weights[row, : len(events)] = events.weights
+        return cls(x, weights, weights.sum(axis=1))
 
     def __getitem__(self, rows: Array) -> "Stack":
         return Stack(self.x[:, rows], None if self.weights is None else self.weights[rows], self.totals[rows])

@@ -142,11 +142,11 @@ def histogram(
     """
     contents, own, axes = histogram_arrays(histogram, edges)
     if variances is not None and (own := as_floats(variances, "the variances")).shape != contents.shape:
-        raise InputError(f"there are {contents.size} bins but {own.size} variances")
+        raise InputError(f"there are {contents.size} bins but {np.size(variances)} variances")
     names = _axis_names(model, histogram, len(axes))
     spans = {name: (axis[0], axis[-1]) for name, axis in zip(names, axes, strict=True)}
     asked = Region.of(
-        spans | range if isinstance(range, Mapping) else spans if range is None else range, exclude, None, names
+        {**spans, **range} if isinstance(range, Mapping) else spans if range is None else range, exclude, None, names
     )
     inside, fitted = [], []
     for axis, own_edges in enumerate(axes):

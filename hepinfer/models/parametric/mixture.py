@@ -1,7 +1,7 @@
 """A shape on a region, flattened into a sum of products of leaves, with its derivatives."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from hepinfer.errors import ModelError
 from hepinfer.models.parametric import jets
 from hepinfer.models.parametric.arguments import Variables, compute, unpack
 from hepinfer.models.parametric.jets import Expansion, Jet
+from hepinfer.models.parametric.peaks import Peak
 from hepinfer.models.parametric.region import Region
 from hepinfer.models.parametric.shape import Leaf, Shape
 from hepinfer.stats.integration import panel_edges, subdivide
@@ -31,7 +32,7 @@ class Mixture:
             named = {region.names[0] if name is None else name: leaf for name, leaf in factors.items()}
             if named.keys() != set(region.names):
                 raise ModelError(
-                    f"each part of the shape must describe the observables {', '.join(region.names)}, but one describes "
+                    f"each part of the shape must describe {', '.join(region.names)}, but one describes "
                     + (", ".join(named) if None not in factors else "only one; use Product")
                 )
             for axis, name in enumerate(region.names):
@@ -60,6 +61,15 @@ class Mixture:
             axes.append(places[np.unique(np.linspace(0, len(places) - 1, most + len(pieces)).round().astype(int))])
         return product_rule(axes, axes)[0].T
 
+    def watched(self, arguments: Iterable[tuple[Leaf, Sequence[Array]]], size: int) -> Array:
+        """For each of `size` points, the checkpoints and the places to which the leaves' arguments move their peaks."""
+        places = np.repeat(self.checkpoints[:, None], size, axis=1)
+        peaks = [np.ravel(values[0]) for leaf, values in arguments if isinstance(leaf, Peak)]
+        if len(places) > 1 or not peaks:
+            return places
+        moved = np.column_stack(peaks)
+        return np.concatenate([places, np.where(self.region.visible(0, moved), moved, places[0, :, :1])[None]], axis=2)
+
     @np.errstate(all="ignore")
     def checked(self, variables: Variables) -> "State":
         """The state at one point; an error if the shape is not a density there."""
@@ -72,9 +82,9 @@ class Mixture:
                     + (f", at {at}" if at else "")
                 )
         if state.may_be_negative():
-            density = state.intensity(self.checkpoints[:, None]).value[0]
+            density = state.intensity(places := state.watched()).value[0]
             if len(bad := np.flatnonzero(~is_allowed(density))):
-                place = self.region.place(self.checkpoints[:, bad[0]])
+                place = self.region.place(places[:, 0, bad[0]])
                 raise ModelError(f"the density is negative or not a number at {place}" + (f" for {at}" if at else ""))
         if not np.all(np.isfinite(state.visible)):
             raise ModelError(f"the yields or fractions are not finite at {at}")
@@ -136,6 +146,9 @@ class State:
     def may_be_negative(self) -> bool:
         negative = any(np.any(jets.plain(amplitude) < 0) for amplitude in self.amplitudes)
         return negative or any(use.leaf.may_be_negative(*use.values) for use in self.uses)
+
+    def watched(self) -> Array:
+        return self.mixture.watched(((use.leaf, use.values) for use in self.uses), self.size)
 
     def edges(self, axis: int, even: int = 8) -> Array:
         """Panels across one observable's range, on each of which the density at the first point is smooth."""

@@ -188,7 +188,7 @@ class Voigtian(Peak):
     @staticmethod
     def _expansion(value: Array, by_x: Sequence[Array], sigma: Array, active: Sequence[int]) -> Expansion:
         """The width acts as an imaginary shift of x, and sigma by the heat equation."""
-        factors, orders = [-1, 0.5j, sigma], [1, 1, 2]
+        factors, orders = (np.array(-1), np.array(0.5j), sigma), (1, 1, 2)
 
         def curvature(weights: Array) -> Array:
             sums = [(term * weights).sum(axis=-1, keepdims=True) for term in by_x]

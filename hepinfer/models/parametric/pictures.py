@@ -88,7 +88,9 @@ def project(model: Any, fit: Any, bins: Any, observable: str | None) -> Projecti
     )
     if not np.ndim(bins) and not (bins >= 1 and ends[0] < ends[1]):
         raise InputError("a plot needs at least one bin, and its edges if the range is endless and has no events")
-    edges = np.unique(as_floats(bins, "the bin edges")) if np.ndim(bins) else np.linspace(*ends, int(bins) + 1)
+    edges = (
+        np.unique(as_floats(bins, "the bin edges")) if np.ndim(bins) else np.linspace(ends[0], ends[1], int(bins) + 1)
+    )
     cuts = pieces[(pieces >= edges[0]) & (pieces <= edges[-1])]
     apart = np.abs(edges[:, None] - cuts).min(axis=1, initial=np.inf) > 1e-6 * np.diff(edges).min()
     edges = np.union1d(edges[apart], cuts)

@@ -78,7 +78,7 @@ def _by_name(setting: Any, names: tuple[str, ...]) -> Mapping[str, Any]:
 
 
 def _pieces(span: Range, windows: Any) -> Array:
-    if not np.iterable(windows) or (len(windows) and not np.ndim(windows[0])):
+    if not hasattr(windows, "__len__") or (len(windows) and not np.ndim(windows[0])):
         windows = [windows]
     pieces, start = [], span[0]
     for low, high in sorted(check_range(window, "an excluded window") for window in windows):

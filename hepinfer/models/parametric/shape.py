@@ -98,6 +98,7 @@ class Leaf(Shape):
     domain: Range | None = None  # where it is used; set by `bind` unless the user chose one
     positive: tuple[str, ...] = ()  # the arguments that must be
     signed = False  # whether the density can turn negative
+    _hints: Array
     kind: int | None = None  # its number in the kernels, if they know it
 
     def __init__(self, **arguments: Argument) -> None:
@@ -153,7 +154,9 @@ class Leaf(Shape):
         return self.signed
 
     def steps(self, values: Sequence[Array], active: Sequence[int]) -> Array:
-        if not active or (scales := self.scales(*values)) is not None:
+        if not active:
+            return np.zeros(0)
+        if (scales := self.scales(*values)) is not None:
             return STEP * np.array([scales[index] for index in active])
         probes = subdivide(panel_edges(np.array(self.span), self.knots(*(float(v.flat[0]) for v in values))), 2)[1::2]
         return find_steps(functools.partial(self.density, probes), values, active)

@@ -283,7 +283,7 @@ class Function(Leaf):
         return self._defaults
 
     def bind(self, domain: Range, starts: Sequence[float], hints: Array) -> Self:
-        even = np.linspace(*domain, 33) if math.isfinite(domain[1] - domain[0]) else []
+        even = np.linspace(*domain, 33) if math.isfinite(domain[1] - domain[0]) else hints
         bound = super().bind(domain, starts, np.union1d(hints, even))
         bound._curve = Curve(self.function, [bound._hints if len(bound._hints) else np.clip([0.5, 1], *domain)], starts)
         return bound

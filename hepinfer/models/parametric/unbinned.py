@@ -1,6 +1,5 @@
 """Unbinned likelihoods, plain and extended."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from hepinfer.models.parameters import Point
 from hepinfer.models.parametric import jets
 from hepinfer.models.parametric.arguments import Declared, Variables, declared
 from hepinfer.models.parametric.compiled import CompiledSum
+from hepinfer.models.parametric.composite import Sum
 from hepinfer.models.parametric.drawing import draw_events, expected_events
 from hepinfer.models.parametric.events import Events, Stack, coarsened, read_events
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins, is_allowed
@@ -65,7 +65,7 @@ class UnbinnedModel(SmoothModel):
             raise ModelError(f"no events lie in the fitted range, {self.region.describe(self.region.pieces)}")
         self.profile_refusal = UNEQUAL_WEIGHTS if unequal else ""
         notes = [
-            self.region.note(self.shape.extended) if self.shape.extended or self.shape.parts else "",
+            self.region.note(self.shape.extended) if any(isinstance(part, Sum) for part in self.shape.walk()) else "",
             f"{outside:,} of {len(self.used):,} events lie outside {self.region.describe(self.region.ranges)} "
             "and are left out" * bool(outside),
             "the errors are corrected for the events' weights" * (unequal or self.unit != 1),
@@ -114,7 +114,7 @@ class UnbinnedModel(SmoothModel):
         norm = state.visible if self.shape.extended else jets.log(state.visible) * data.totals
         total, valid = (_sum_of_logs(state, data.x, data.weights) - norm) * (-2 / self.unit), state.valid
         if barrier or state.may_be_negative():
-            places = self.mixture.checkpoints[:, None]
+            places = state.watched()
             watched = state.intensity(places).value
             valid = valid & is_allowed(watched).all(axis=-1)
             if barrier:
@@ -167,11 +167,9 @@ class UnbinnedModel(SmoothModel):
 
     # Summaries.
 
-    @functools.cached_property
-    @np.errstate(all="ignore")
     def _cells(self) -> list[tuple[Array, Array]]:
         """For each observable, intervals that resolve every term at the starting values."""
-        state, cells = State(self.mixture, self.mixture.starts), []
+        state, cells = State(self.mixture, self.variables(self.parameters.start[None])), []
         levels = np.linspace(0, 1, (10, 5, 2)[min(len(self.region.names), 3) - 1] + 1)[1:-1]
         for axis, pieces in enumerate(self.region.pieces):
             edges, found = state.edges(axis, 32), [pieces.ravel()]
@@ -185,10 +183,10 @@ class UnbinnedModel(SmoothModel):
 
     @np.errstate(all="ignore")
     def counts(self, values: Array, data: Events) -> tuple[Array, Array]:
-        state = State(self.mixture, self.variables(values[None]))
-        expected = state.integrals(grid_bins(self._cells)).value[0]
-        places = [np.searchsorted(low, x, side="right") - 1 for (low, _), x in zip(self._cells, data.x, strict=True)]
-        cell = np.ravel_multi_index(places, [len(low) for low, _ in self._cells], mode="clip")
+        state, cells = State(self.mixture, self.variables(values[None])), self._cells()
+        expected = state.integrals(grid_bins(cells)).value[0]
+        places = [np.searchsorted(low, x, side="right") - 1 for (low, _), x in zip(cells, data.x, strict=True)]
+        cell = np.ravel_multi_index(places, [len(low) for low, _ in cells], mode="clip")
         scale = 1.0 if self.shape.extended else data.total / state.visible[0]
         return np.bincount(cell, data.weights, len(expected)) / self.unit, expected * scale / self.unit
 

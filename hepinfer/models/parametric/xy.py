@@ -49,7 +49,8 @@ class XyModel(SmoothModel):
         self.x_sigma = np.zeros(size) if x_sigma is None else errors_for(x_sigma, size, "the errors of x")
         if self.x_sigma.any() and len(self.x) > 1:
             raise InputError("errors on x need a function of one variable")
-        self.covariance, self._factor = None, None
+        self.covariance: Any = None
+        self._factor: Any = None
         if covariance is not None:
             if not self._is_symmetric:
                 raise InputError("asymmetric errors cannot be added to a covariance matrix")

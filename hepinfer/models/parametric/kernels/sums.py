@@ -135,7 +135,8 @@ def likelihood(
     """For each point, add Σ w ln intensity to entry 0 of the results and the fitted yield to entry 1.
 
     `layout` holds the terms, their constants, the intervals (the yield range, then what is fitted if that differs) and
-    places where the intensity must not be negative. `weights` may have no rows. False if a number underflowed.
+    for each point the places where the intensity must not be negative. These and `weights` may be empty. False if a
+    number underflowed.
     """
     terms, fixed, intervals, checkpoints = layout
     slots, rows = points.shape[1], 1
@@ -157,10 +158,10 @@ def likelihood(
                 fitted[c, row] = norms[c, row]
             value[1] += _add_term(terms[c], values[terms[c, FIRST]], fitted[c], norms[c], gradient[1], hessian[1])
         total, inverse, lever, weighted = work[0], work[1], work[2], work[3]
-        for start in range(0, len(checkpoints), BLOCK):
-            _intensity(terms, values, fixed, norms, checkpoints[start : start + BLOCK], tables, total)
-            for i in range(min(BLOCK, len(checkpoints) - start)):
-                if total[i] < -1e-13 * abs(value[1]) / (checkpoints[-1] - checkpoints[0]):
+        for start in range(0, checkpoints.shape[1], BLOCK):
+            _intensity(terms, values, fixed, norms, checkpoints[t, start : start + BLOCK], tables, total)
+            for i in range(min(BLOCK, checkpoints.shape[1] - start)):
+                if total[i] < -1e-13 * abs(value[1]) / (intervals[0, 1] - intervals[0, 0]):
                     value[0] = math.nan
         for start in range(0, x.shape[1] if value[0] == 0 else 0, BLOCK):
             count, logs, product = min(BLOCK, x.shape[1] - start), 0.0, 1.0
