@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -19,6 +19,8 @@ from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.parametric.jets import Jet
 from hepinfer.models.parametric.newton import TOLERANCES, fit_batch
 from hepinfer.stats.covariance import sandwich
+
+MOST_FOR_NEWTON = 400  # free parameters; its steps cost their cube
 
 
 def combine(*models: Model) -> Model:
@@ -81,10 +83,17 @@ def _merge(models: Sequence[BinnedModel], parameters: dict[str, Parameter]) -> B
     return binned(channels.values(), None, [parameters[name] for name in constraints], constraints)
 
 
+def _is_flat(part: Model) -> bool:
+    """Whether every data set is an array of one length."""
+    return isinstance(part.data, np.ndarray) and part.data.ndim == 1 and not getattr(part, "size_may_vary", False)
+
+
 def _derivatives(part: Any, points: Array, batch: Batch, free: Array, barrier: float) -> Jet:
     if hasattr(part, "derivatives"):
         return part.derivatives(points, batch, free, barrier)
     pairs = list(zip(np.ascontiguousarray(points), batch, strict=True))
+    if not len(free):
+        return Jet(np.array([part.evaluate(*pair) for pair in pairs]), np.zeros((1, 0)), np.zeros((1, 0, 0)))
     value, gradient, hessian = (
         np.array([method(*pair) for pair in pairs]) for method in (part.evaluate, part.gradient, part.hessian)
     )
@@ -102,7 +111,7 @@ class CombinedModel(Model):
         if any(getattr(part, "errors_from_scatter", False) for part in parts):
             raise ModelError("points without errors cannot be weighed against other data; give them errors")
         self._indices = [np.array([parameters.index(name) for name in part.parameters], int) for part in parts]
-        flat = all(isinstance(part.data, np.ndarray) and part.data.ndim == 1 for part in parts)
+        flat = all(_is_flat(part) for part in parts)
         self._splits = np.cumsum([len(part.data) for part in parts])[:-1] if flat else None
         self.data = self._join([part.data for part in parts])
         for first, second in itertools.combinations(parts, 2):
@@ -137,12 +146,22 @@ class CombinedModel(Model):
             return np.split(batch, self._splits, axis=-1)
         return [part.batch(*(data[k] for data in batch)) for k, part in enumerate(self.parts)]
 
-    def derivatives(self, points: Array, batch: Batch, free: Array, barrier: float = 0.0) -> Jet:
+    @property
+    def derivatives(self) -> Callable[..., Jet]:
+        """As that of a smooth model. The attribute is absent unless every part knows its derivatives."""
+        if not self._is_smooth:
+            raise AttributeError("derivatives")
+        return self._joint_derivatives
+
+    def _joint_derivatives(self, points: Array, batch: Batch, free: Array, barrier: float = 0.0) -> Jet:
         """-2 ln L of each data set at its own point, with the derivatives by the parameters at the indices `free`."""
         total = Jet(*(np.zeros((len(points), *[len(free)] * rank)) for rank in range(3)))
         for part, indices, piece in zip(self.parts, self._indices, self._split(batch), strict=True):
             own = np.flatnonzero(np.isin(indices, free))
-            places, jet = np.searchsorted(free, indices[own]), _derivatives(part, points[:, indices], piece, own, barrier)
+            places, jet = (
+                np.searchsorted(free, indices[own]),
+                _derivatives(part, points[:, indices], piece, own, barrier),
+            )
             total.value += jet.value
             total.gradient[:, places] += jet.gradient
             total.hessian[:, places[:, None], places] += jet.hessian
@@ -154,7 +173,7 @@ class CombinedModel(Model):
 
     def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima | None:
         free, cold = np.flatnonzero(lower < upper), np.clip(self.parameters.start, lower, upper)
-        if not (len(free) and self._is_smooth):
+        if not (0 < len(free) <= MOST_FOR_NEWTON and self._is_smooth):
             return None
 
         def objective(points: Array, rows: Array, barrier: float) -> Jet:
@@ -218,7 +237,13 @@ class CombinedModel(Model):
         return self._join_batches([outcomes[rows] for outcomes, rows in zip(lists, choices, strict=True)])
 
     def counts(self, values: Array, data: Data) -> tuple[Array, Array] | None:
-        pairs = self._each("counts", values, data)
+        parts = [  # an unbinned part chooses its cells at the starting values, which may have been set here
+            part.replace(parameters=Parameters(self.parameters[name] for name in part.parameters))
+            if hasattr(part, "uniforms")
+            else part
+            for part in self.parts
+        ]
+        pairs = self.replace(parts=parts)._each("counts", values, data)
         if any(pair is None for pair in pairs):
             return None
         return np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs])
