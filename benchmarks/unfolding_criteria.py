@@ -1,8 +1,9 @@
 """The study behind the default criterion: `python benchmarks/unfolding_criteria.py [TOYS] [WORKERS]`.
 
 Each criterion chooses the strength anew for every toy of spectra that differ from the simulation. The default is the
-one with the lowest MSE among those whose one-sigma coverage, averaged over the bins, stays above 60% on every spectrum.
-Without a solution, a criterion gets the nearest end of the range, or else the roughest. It takes four minutes.
+one with the lowest MSE among those whose one-sigma coverage, averaged over the bins, stays above 60% on every spectrum,
+and that have a solution for nine toys in ten. Without one, a criterion gets the nearest end of the range, or else the
+roughest. It takes six minutes.
 """
 
 import itertools
@@ -66,7 +67,7 @@ def main(toys=80, workers=1):
         table = np.array(map_tasks(run, [(method, number, toys) for number in range(len(SPECTRA))], workers))
         coverage, mse, unsolved = table.transpose(2, 1, 0)
         relative = np.exp(np.log(mse / mse.min(axis=0)).mean(axis=1))
-        best = np.where(coverage.min(axis=1) > 0.6, relative, np.inf)
+        best = np.where((coverage.min(axis=1) > 0.6) & (unsolved.mean(axis=1) < 0.1), relative, np.inf)
         for k, name in enumerate(CRITERIA):
             label = f"**{name}**" if best[k] == best.min() < np.inf else name
             cells = f"{coverage[k].mean():.0%} | {coverage[k].min():.0%} | {relative[k]:.1f} | {unsolved[k].mean():.0%}"

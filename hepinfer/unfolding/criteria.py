@@ -208,9 +208,8 @@ def _undersmoothed(search: Search) -> float:
         if np.isnan(misfits := search.along("misfit")).all():
             raise search.no_solution("the algorithm gives no answer")
         fitting = int(np.argmax(misfits <= np.nanmin(misfits) + margin))
-    while fitting + 1 < len(grid) and search.statistic("mse", grid[fitting + 1]) < search.statistic(
-        "mse", grid[fitting]
-    ):
+    mse = functools.partial(search.statistic, "mse")
+    while fitting + 1 < len(grid) and mse(grid[fitting]) > mse(grid[fitting + 1]):
         fitting += 1
     base, goal = search.variances(grid[fitting]), math.log(search.family.undersmoothing)
 

@@ -16,7 +16,7 @@ class Goodness(NamedTuple):
 
     statistic: float
     ndf: float
-    p: float  # NaN without degrees of freedom
+    p: float  # NaN with less than one degree of freedom, where the result follows any data
 
 
 def reached(problem: UnfoldingProblem) -> Array:
@@ -96,8 +96,8 @@ class Diagnostics:
         leftover = (np.eye(len(self.refolded)) - self.problem.matrix @ self.jacobian) * self._reached[:, None]
         spread = noise.propagate(noise.whiten(leftover))
         ndf = float(np.trace(spread))
-        if ndf < 1e-6:
-            return Goodness(self.misfit, 0.0, np.nan)
+        if ndf < 1 - 1e-6:
+            return Goodness(self.misfit, round(ndf, 6), np.nan)
         scale = float(np.vdot(spread, spread)) / ndf
         return Goodness(self.misfit, ndf, float(chdtrc(ndf / scale, self.misfit / scale)))
 

@@ -130,8 +130,8 @@ class UnfoldingResult(Result):
         if self.values.size > PRINTED_BINS:
             rows.append(("...", f"{self.values.size - PRINTED_BINS} more bins"))
         statistic, ndf, p = self.goodness
-        fit = f"{statistic:.4g} for {ndf:.3g} degrees of freedom, p = {p:.3g}" if ndf else "no degrees of freedom"
-        rows.append(("refolded", fit))
+        verdict = "too few for a test" if np.isnan(p) else f"p = {p:.3g}"
+        rows.append(("refolded", f"{round(statistic, 6):.4g} for {ndf:.3g} degrees of freedom, {verdict}"))
         if self.rank is not None and self.rank < self.values.size:
             rows.append(("response", f"rank {self.rank}, fewer than the {self.values.size} true bins"))
         return rows

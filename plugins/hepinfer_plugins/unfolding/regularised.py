@@ -54,7 +54,7 @@ def maxent(
     low = 0.1 / (total * precision)
     high = low * 3000 * math.sqrt(max(precision * total / len(fit.start), 10.0))
     image = len(problem.true_binning.shape) > 1
-    return hi.Strengths("alpha", fit.solve, low, high, criterion="delta-ln-l" if image else None)
+    return hi.Strengths("alpha", fit.solve, low, high, criterion="delta-ln-l" if image else "chi2-eff")
 
 
 def _bayesian_alpha(fit: PenalisedFit) -> float:
