@@ -50,6 +50,7 @@ _NATIVE = {
 }
 
 kTRUE, kFALSE, nullptr = True, False, None
+gMinuit: Any = None  # the latest TMinuit
 kPrint, kInfo, kWarning, kError, kBreak, kSysError, kFatal = range(0, 7000, 1000)
 gErrorIgnoreLevel = kPrint  # errors are exceptions here, and warnings are Python's
 PyConfig = types.SimpleNamespace()  # PyROOT's start-up settings have nothing to act on

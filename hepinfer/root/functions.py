@@ -46,6 +46,9 @@ class TF1(Parametrised):
     def drawn(self) -> bool:
         return not self.TestBit(self.kNotDraw)
 
+    def Update(self) -> None:
+        """Nothing here outlives a change of the parameters."""
+
     def SetNpx(self, points: int = 100) -> None:
         self._points = max(int(points), 4)
 

@@ -127,3 +127,15 @@ def test_what_is_lacking_is_refused(canvas):
             wrong()
     with pytest.raises(HepinferError, match="SetLogy"):
         canvas.SetLogY()
+
+
+def test_ratio_plot(canvas):
+    first, second = histogram(4, 9), histogram(2, 3)
+    for option, expected in (("", [2, 3]), ("divsym", [2, 3]), ("diff", [2, 6])):
+        plot = ROOT.TRatioPlot(first, second, option)
+        assert list(plot.GetLowerRefGraph().y) == pytest.approx(expected)
+    first.Fit("pol0", "QL")
+    plot = ROOT.TRatioPlot(first)
+    plot.Draw()
+    assert list(plot.GetLowerRefGraph().y) == pytest.approx([-2.5 / 2, 2.5 / 3], abs=1e-2)
+    assert [axes.get_xlim() for axes in canvas.figure().axes if axes.axison] == [(0, 2)] * 2

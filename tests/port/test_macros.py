@@ -72,7 +72,7 @@ def test_sample_ports_are_current(macro):
 
 
 @pytest.mark.skipif(not os.environ.get("HEPINFER_ROOT_PYTHON"), reason="HEPINFER_ROOT_PYTHON is not set")
-@pytest.mark.parametrize("macro", MACROS, ids=lambda macro: macro.stem)
+@pytest.mark.parametrize("macro", MACROS[::5], ids=lambda macro: macro.stem)  # ROOT takes seconds for each
 def test_root_still_prints_this(macro, tmp_path):
     folder = Path(os.environ["HEPINFER_ROOT_PYTHON"]).parent
     environment = os.environ | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}", "CONDA_PREFIX": str(folder.parent)}

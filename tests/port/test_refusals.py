@@ -68,7 +68,7 @@ def test_command(cli, tmp_path, monkeypatch, capsys):
     assert "cannot read nothing.C" in cli("port", "nothing.C").err
 
 
-@given(st.text(st.sampled_from([*"\"'\\#{}% ax\r\f\x0b\x85\u2028é", '"""', "print(1)"])))
+@given(st.lists(st.sampled_from([*"\"'\\#{}% ax\r\f\x0b\x85\u2028é", '"""', "print(1)"])).map("".join))
 def test_text_stays_text(words):
     literal = "".join(f"\\{byte:03o}" for byte in words.encode())
     source = f'/* {words} */ void m() {{ /* {words} */ Printf("%s", "{literal}"); }}'

@@ -43,7 +43,7 @@ int8, int16, int32, int64 = (_wrapping(bits, True) for bits in (8, 16, 32, 64))
 uint8, uint16, uint32, uint64 = (_wrapping(bits, False) for bits in (8, 16, 32, 64))
 
 
-def _quiet(function: Callable[..., float], in_numpy: str = "") -> Callable[..., float]:
+def _quiet(function: Any) -> Callable[..., float]:
     """Where Python's function raises, numpy's has the answer of C."""
 
     def call(*arguments: float) -> float:
@@ -53,7 +53,7 @@ def _quiet(function: Callable[..., float], in_numpy: str = "") -> Callable[..., 
             import numpy as np
 
             with np.errstate(all="ignore"):
-                return float(getattr(np, in_numpy or function.__name__)(*map(float, arguments)))
+                return float(getattr(np, function.__name__)(*map(float, arguments)))
 
     return call
 

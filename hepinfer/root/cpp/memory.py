@@ -72,16 +72,19 @@ def between(first: Any, last: Any) -> list[Any]:
 
 
 class Struct:
-    """The base of a ported struct or class. A copy shares the members listed in `pointers`."""
+    """The base of a ported struct or class. A copy shares what its pointers point to."""
 
-    pointers: tuple[str, ...] = ()
+    _pointers: tuple[str, ...] = ()
+    _arrays_of_pointers: tuple[str, ...] = ()
 
 
 def copy(value: Any) -> Any:
     """What C++ makes when it passes or assigns by value."""
     if isinstance(value, Struct):
         other = object.__new__(type(value))
-        vars(other).update({name: each if name in value.pointers else copy(each) for name, each in vars(value).items()})
+        for name, each in vars(value).items():
+            keep = list if name in value._arrays_of_pointers else copy
+            vars(other)[name] = each if name in value._pointers else keep(each)
         return other
     if type(value) is list:
         return [copy(each) for each in value]
@@ -94,7 +97,7 @@ def assign(target: Any, source: Any) -> None:
         target[:] = copy(source)
         return
     for name, value in vars(copy(source)).items():
-        if isinstance(value, arrays.array) and isinstance(target, Struct) and name not in target.pointers:
+        if isinstance(value, arrays.array) and isinstance(target, Struct) and name not in target._pointers:
             assign(vars(target)[name], value)  # a branch may hold its address
         else:
             vars(target)[name] = value

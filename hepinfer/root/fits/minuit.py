@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+import hepinfer.root
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, unknown
 from hepinfer.root.base import Ref, TNamed, doubles, store, store_array, store_each
@@ -48,6 +49,7 @@ class TMinuit(TNamed):
         self._up, self._strategy, self._calls = 1.0, 1, 0
         self.fAmin, self.fEDM, self.fNfcn, self.fCstatu = 0.0, 0.0, 0, "UNDEFINED "
         self._status = self._covariance_status = 0
+        hepinfer.root.gMinuit = self
 
     def SetFCN(self, function: Callable[..., Any]) -> None:
         """function(npar, gradient, f, parameters, flag) stores its value as f.value or f[0]."""

@@ -10,6 +10,7 @@ _MODULES = {
     "graphics.boxes": "TLegend TLegendEntry TPave TPaveLabel TPaveText",
     "graphics.colours": "TColor",
     "graphics.pads": "TCanvas TFrame TPad draw draw_copy draw_fitted screen",
+    "graphics.ratio": "TRatioPlot",
     "graphics.shapes": "TArc TArrow TBox TEllipse TGaxis TLatex TLine TMarker TPolyLine TPolyMarker TText",
     "graphics.stack": "THStack",
     "graphics.statistics": "TPaveStats",

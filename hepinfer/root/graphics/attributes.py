@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from hepinfer.root.base import parse_options
+
 
 def setter(field: str) -> Callable[..., None]:
     def set_value(self: Any, value: Any = True) -> None:
@@ -94,6 +96,13 @@ class TAttAxis(Attributes, accessors=True):
     fTitleSize = 0.035
 
     CenterTitle = setter("fCenterTitle")
+    label_angle = 0
+
+    def LabelsOption(self, option: str = "h") -> None:
+        """How the labels of bins lie: horizontal, vertical, up or down. TH1::LabelsOption can also sort them."""
+        angles = {"H": 0, "V": 90, "U": 20, "D": -20}
+        for letter in parse_options(option, angles, "TAxis::LabelsOption"):
+            self.label_angle = angles[letter]
 
     def SetNdivisions(self, divisions: int = 510, optimize: bool = True) -> None:
         self.fNdivisions = abs(divisions) if optimize and divisions > 0 else -abs(divisions)

@@ -88,7 +88,8 @@ class TLegend(TPave, TAttText, accessors=True):
         if len(numbers) != 4:
             width, height = numbers or (0.3, 0.21)
             numbers = [0.88 - width, 0.88 - height, 0.88, 0.88]
-        super().__init__(*numbers[:4], gStyle.fLegendBorderSize, option or "brNDC")
+        x1, y1, x2, y2 = numbers
+        super().__init__(x1, y1, x2, y2, gStyle.fLegendBorderSize, option or "brNDC")
         self.fTextSize, self.fFillColor = gStyle.fLegendTextSize, gStyle.fLegendFillColor
         self.entries: list[TLegendEntry] = []
         if header:

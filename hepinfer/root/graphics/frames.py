@@ -64,7 +64,8 @@ def frame_of(pad: Any) -> Frame | None:
     every = list(series_of(owner, options, logx))
     own = [each for each in every if each.kind != "curve" or kind == "TF1"]
     axis = owner.GetXaxis()
-    x = _usable(*axis.user_range, logx, 0) if axis.user_range and kind not in ("TH1", "TH2", "THStack") else None
+    chosen = axis.user_range if kind not in ("TH1", "TH2", "THStack") else None
+    x = chosen and _usable(chosen[0], chosen[1], logx, 0)
     if x is None and logx and kind in ("TGraph", "TMultiGraph"):
         low, high = _extent(np.concatenate([[], *(_spread(each.x, each.x_errors) for each in own)]), True)
         x = 0.9 * low, 1.1 * high

@@ -1,5 +1,6 @@
 """The options of Draw, by kind of object. They are checked at the call, long before anything is painted."""
 
+import re
 from typing import Any
 
 from hepinfer.errors import UnsupportedError
@@ -11,6 +12,8 @@ _PLANES = f"COL COLZ COL0 Z 0 CONT CONT0 CONT1 CONT2 CONT3 CONT4 BOX SCAT TEXT A
 _CURVES = "A L C P * F B X Z E E0 E1 E2 E3 E4 0 1 2 3 4 5 RX RY"
 _BARS = "B BAR BAR0 BAR1 BAR2 BAR3 BAR4"
 _HISTOGRAMS = f"HIST H FUNC AXIS AXIG E E0 E1 E2 E3 E4 X0 P P0 * L C F ][ {_BARS} TEXT TEXT0 TEXT45 TEXT90 MIN0 NORM"
+
+_LACKING = "HBAR|CANDLE|VIOLIN|PADS|NOSTACKB|PIE|POL|CYL|SPH|ARR"  # some would otherwise read as several others
 
 _OPTIONS = {  # subclasses first
     "TH2": _ANY + _PLANES,
@@ -35,6 +38,8 @@ def draw_options(drawn: Any, option: str) -> set[str]:
         if not hasattr(drawn, "draw_options"):
             raise UnsupportedError(f"hepinfer.root cannot draw a {drawn.ClassName()}; draw a histogram or a graph")
         return parse_options(option, f"SAME {drawn.draw_options}", f"{drawn.ClassName()}::Draw")
+    if lacking := re.search(_LACKING, str(option).upper()):
+        raise UnsupportedError(f"hepinfer.root cannot draw with the option {lacking[0]}; plot values() with matplotlib")
     options = parse_options(option, _OPTIONS[kind], f"{drawn.ClassName()}::Draw")
     if kind in ("TH1", "TH2") and options <= {"SAME", "SAMES"}:
         options |= parse_options(drawn.GetOption(), _OPTIONS[kind], f"{drawn.ClassName()}::SetOption")

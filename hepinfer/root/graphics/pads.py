@@ -73,6 +73,7 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
     draw_options = ""
     fLeftMargin = fRightMargin = fTopMargin = fBottomMargin = 0.1
     fLogx = fLogy = fLogz = fGridx = fGridy = fTickx = fTicky = 0
+    hides_x_labels = False
     fTheta = fPhi = 30.0
     fBorderMode = fBorderSize = fFrameBorderMode = fFrameBorderSize = fHighLightColor = fNumber = 0
 
@@ -98,6 +99,7 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
         self.SetGrid(gStyle.fPadGridX, gStyle.fPadGridY)
         self.SetTicks(gStyle.fPadTickX, gStyle.fPadTickY)
         self.SetFrameFillColor(gStyle.fFrameFillColor)
+        self.SetFrameLineWidth(gStyle.fFrameLineWidth)
         self.fLogx, self.fLogy, self.fLogz = gStyle.fOptLogx, gStyle.fOptLogy, gStyle.fOptLogz
         self.fFillColor = gStyle.fPadColor if colour < 0 else colour
 
@@ -120,6 +122,9 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
 
     def SetFrameFillColor(self, colour: int) -> None:
         self._frame.fFillColor = colour
+
+    def SetFrameLineWidth(self, width: int) -> None:
+        self._frame.fLineWidth = width
 
     def SetFrameFillStyle(self, style: int) -> None:
         self._frame.fFillStyle = style
@@ -258,7 +263,7 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
         if mark in (")", "]") and path in screen.books:
             screen.close_book(path)
 
-    def Print(self, path: str = "", option: str = "") -> None:
+    def Print(self, path: str = "", option: str = "") -> None:  # type: ignore[override]
         self.SaveAs(path, option)
 
     def Show(self) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hepinfer.root.port import library
+from hepinfer.root.port import layer, library
 from hepinfer.root.port.construction import initial
 from hepinfer.root.port.expressions import owner_of
 from hepinfer.root.port.operators import LEVELS, binary
@@ -92,7 +92,12 @@ def _inside_expression(t: Translator, node: Node) -> Value:
 def _declares(t: Translator, node: Node) -> bool:
     """An unnamed macro may assign to a name that it has not declared."""
     left = child(node, "left")
-    if not t.declares_implicitly or left.type != "identifier" or text(left) in t.names or text(left) == "gRandom":
+    if (
+        not t.declares_implicitly
+        or left.type != "identifier"
+        or text(left) in t.names
+        or text(left) in layer.ASSIGNABLE
+    ):
         return False
     value = initial(t, AUTO, child(node, "right"))
     t.out.write(f"{t.declare(text(left), value.type, left).name} = {value.code}")

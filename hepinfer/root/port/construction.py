@@ -34,6 +34,8 @@ def initial(t: Translator, type: Type, node: Node) -> Value:
     items = parts(node)
     if any(each.type == "initializer_pair" for each in items):
         raise Untranslatable("designated initialisers are not supported; list the values in order")
+    if type == AUTO and len(items) > 1:  # std::array, whose elements give its type
+        type = Type("vector", items=(t.expression(items[0]).type,))
     if type.kind == "array":
         return _array(t, type, items)
     if type.kind in ("vector", "map") and items:

@@ -28,8 +28,13 @@ def _block(t: Translator, node: Node) -> None:
         t.out.comments_before(node.end_byte)
 
 
+def _ends_head(part: Node, body: Node) -> bool:
+    return part.type != "comment" and part.end_byte <= body.start_byte
+
+
 def body(t: Translator, node: Node, head: Line) -> None:
-    t.out.comment_after(node.children[0] if node.type == "compound_statement" else node.prev_sibling, head)
+    t.out.comment_after(next(each for each in reversed(node.parent.children) if _ends_head(each, node)), head)
+    t.out.comment_after(node.children[0], head)
     with t.scope():
         t.statement(node)
 

@@ -144,9 +144,7 @@ def address_of(t: Translator, target: Value) -> Value:
             t.facts.aliased.add(target.variable.key)
         return replace(target, type=type if target.type.is_class else target.type, stored=False)
     if target.type == UNKNOWN and not target.element:
-        raise Untranslatable(
-            f"the address of {target.code} is taken, but its type is not known; declare it without auto"
-        )
+        raise Untranslatable(f"the address of {target.code} is taken, so declare it with its type, not auto")
     if target.variable:
         t.facts.boxed.add(target.variable.key)
         t.facts.assigned.add(target.variable.key)
@@ -199,8 +197,8 @@ def _subscript(t: Translator, node: Node) -> Value:
         return Value(
             f'({container.atom} + "\\0")[{index.code}]' if type == C_STRING else f"{container.atom}[{index.code}]", CHAR
         )
-    if type.kind == "pointer" and type.item.kind == "vector" and not type.length:
-        raise Untranslatable("a pointer to a vector is indexed; write (*pointer)[i]")
+    if type.kind == "pointer" and (type.item.kind == "vector" or type.item.name.startswith(("TVector", "TMatrix"))):
+        raise Untranslatable("a pointer to a vector or matrix is indexed; write (*pointer)[i], or use a vector of them")
     return element(container, index.code, DOUBLE if type.name == "TVectorD" else type.item)
 
 

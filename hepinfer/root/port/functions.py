@@ -51,6 +51,7 @@ def _default(t: Translator, type: Type, const: bool, parameter: Node) -> str | N
 
 def signature(t: Translator, found: Declared, is_method: bool = False) -> Function:
     """Declare a function, or find its earlier declaration."""
+    assert found.name is not None
     name, parameters = text(found.name), [each for _, each in _parameters(t, found.parameters)]
     known = t.names.maps[0].get(name)
     overloads = known if isinstance(known, list) else []
@@ -186,7 +187,10 @@ def define_lambda(t: Translator, node: Node, spelling: str = "") -> Value:
     for variable in _copied_captures(t, node):
         t.facts.read_outside_loops.add(variable.key)
         is_shared = variable.boxed or variable.type.is_class or variable.type.kind == "array"
-        captures.append(f"{variable.name}={f'copy({variable.name})' if is_shared else variable.name}")
+        name_there = variable.name
+        holds_pointers = "pointer" in (variable.type.kind, variable.type.item.kind) and not variable.type.is_class
+        copied = f"{name_there}[:]" if holds_pointers else f"copy({name_there})"
+        captures.append(f"{name_there}={copied if is_shared else name_there}")
     with definition(t, function, parameters, captures=", ".join(captures)) as head:
         write_body(t, child(node, "body"), head)
     return Value(name, Type("function", definition=function))

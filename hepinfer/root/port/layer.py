@@ -15,6 +15,8 @@ from hepinfer.root.port.values import BOOL, DOUBLE, INT, STRING, UNKNOWN, VOID, 
 _PLAIN = {"int": INT, "float": DOUBLE, "bool": BOOL, "str": STRING, "None": VOID}
 _BASES = {"TVirtualPad": "TPad", "TVector": "TVectorD", "TCollection": "TList"}
 _POINTERS = {"gPad": "TPad", "gFile": "TFile", "gDirectory": "TDirectory", "gRandom": "TRandom"}
+_POINTERS |= {"gMinuit": "TMinuit"}
+ASSIGNABLE = ("gRandom", "gMinuit")
 
 # The arguments that these methods return through references, by the number of arguments.
 _OUTPUTS: dict[str, dict[int, range]] = {
@@ -63,7 +65,7 @@ def class_type(found: type) -> Type:
 def constant(path: list[str]) -> Value:
     code, found = find(path)
     if path[-1] in _POINTERS:
-        return Value(code, pointer_to(class_type(getattr(ROOT, _POINTERS[path[-1]]))), stored=path[-1] == "gRandom")
+        return Value(code, pointer_to(class_type(getattr(ROOT, _POINTERS[path[-1]]))), stored=path[-1] in ASSIGNABLE)
     if type(found).__name__ in _PLAIN:
         return Value(code, _PLAIN[type(found).__name__])
     return Value(code, Type("function") if inspect.isroutine(found) else pointer_to(class_type(type(found))))
@@ -75,7 +77,7 @@ def _import_all_classes() -> None:
         getattr(ROOT, name, None) if name.startswith("T") else None
 
 
-def _family(kind: type) -> Iterator[type]:
+def _family(kind: Any) -> Iterator[type]:
     yield kind
     _import_all_classes()
     for subclass in kind.__subclasses__():

@@ -36,7 +36,7 @@ _STREAM = Type("stream", "ostream")
 _FLAGS = "fixed scientific defaultfloat left right flush boolalpha noboolalpha showpos noshowpos showpoint dec hex oct"
 _PI = 3.141592653589793
 _REALS = {"M_PI": _PI, "M_PI_2": _PI / 2, "M_PI_4": _PI / 4, "M_E": 2.718281828459045, "M_SQRT2": 2**0.5}
-_LIMITS = {
+_LIMITS: dict[Type, dict[str, float]] = {
     DOUBLE: {"max": sys.float_info.max, "min": sys.float_info.min, "epsilon": sys.float_info.epsilon},
     FLOAT: {"max": (2 - 2**-23) * 2.0**127, "min": 2.0**-126, "epsilon": 2.0**-23},
     INT: {"max": 2**31 - 1, "min": -(2**31)},

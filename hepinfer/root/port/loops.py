@@ -78,8 +78,8 @@ def _range(t: Translator, count: Count, counter: Variable, start: Value, body: E
             return None
     if "=" in count.comparison:
         past = 1 if count.step > 0 else -1
-        is_literal = bound.literal is not None
-        bound = number(bound.literal + past, INT) if is_literal else infix(bound, "+-"[past < 0], number(1, INT), INT)
+        moved = infix(bound, "+" if past > 0 else "-", number(1, INT), INT)
+        bound = moved if bound.literal is None else number(bound.literal + past, INT)
     limits = [start.code, bound.code, str(count.step)]
     return f"range({', '.join(limits if count.step != 1 else limits[start.literal == 0 : 2])})"
 
@@ -144,7 +144,7 @@ def _for_each(t: Translator, node: Node) -> None:
     type = item.type if found.type == AUTO else found.type
     shares = found.reference or has(node, "const")
     with t.scope():
-        if found.name.type == "structured_binding_declarator":
+        if found.name and found.name.type == "structured_binding_declarator":
             names = unpack(t, found.name, type, found.reference and not has(node, "const"))
             with t.out.block(f"for {names} in {items.code}:") as head:
                 loop_body(t, child(node, "body"), head)

@@ -106,17 +106,11 @@ class Output:
         if self._comments and line.code and line.comment is None:
             comment = self._comments[0]
             words = _words_of(comment)
-            gap = comment.start_point[1] - node.end_point[1]
-            follows = comment.start_point[0] == node.end_point[0] and gap >= 0 and len(words) == 1
-            if follows and not self._between(node, comment):
+            before = comment.prev_sibling
+            is_next = before is not None and before.end_byte == node.end_byte
+            if is_next and comment.start_point[0] == node.end_point[0] and len(words) == 1:
                 line.comment = words[0]
                 self._comments.popleft()
-
-    @staticmethod
-    def _between(node: Node, comment: Node) -> bool:
-        """Whether another statement stands between the two."""
-        before = comment.prev_named_sibling
-        return before is not None and before.start_byte >= node.end_byte
 
     def skip_comments_in(self, node: Node) -> None:
         while self._comments and self._comments[0].start_byte < node.end_byte:

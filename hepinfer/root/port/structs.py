@@ -25,9 +25,7 @@ def _declare_fields(t: Translator, node: Node, fields: Fields) -> None:
             if found.parameters or found.reference:
                 raise Untranslatable("define methods inside their class, and hold pointers in place of references")
             name = text(found.name)
-            variable = t.declare(
-                name, found.type, found.name, name + "_" * (keyword.iskeyword(name) or name == "pointers")
-            )
+            variable = t.declare(name, found.type, found.name, name + "_" * (keyword.iskeyword(name)))
             variable.member = True
             fields[name] = (variable, None)
 
@@ -53,6 +51,16 @@ def _aggregate(t: Translator, fields: Fields) -> None:
                 variable,
                 Value(names[name] if value == "None" else f"{value} if {names[name]} is None else {names[name]}"),
             )
+
+
+def _list_pointers(t: Translator, fields: list[Variable]) -> None:
+    """Tell `copy` what it must not follow."""
+    pointers = [each for each in fields if each.type.kind == "pointer"]
+    arrays = [each for each in fields if each.type.kind == "array" and each.type.item.kind == "pointer"]
+    for name, members in (("_pointers", pointers), ("_arrays_of_pointers", arrays)):
+        if members:
+            t.out.write(f"{name} = ({', '.join(quoted(each.name) for each in members)},)")
+    t.out.blank()
 
 
 def _write_method(t: Translator, node: Node, found: Declared, function: Function, type: Type, fields: Fields) -> None:
@@ -105,12 +113,7 @@ def _struct(t: Translator, node: Node) -> None:
                 _declare_fields(t, each, fields)
         methods = [_declare_method(t, each, struct) for each in members if each.type == "function_definition"]
         t.out.comments_before(methods[0][0].start_byte if methods else node.end_byte)
-        shared = [
-            v.name for v, _ in fields.values() if "pointer" in (v.type.kind, v.type.item.kind) and not v.type.is_class
-        ]
-        if shared:
-            t.out.write(f"pointers = ({', '.join(map(quoted, shared))},)")
-            t.out.blank()
+        _list_pointers(t, [variable for variable, _ in fields.values()])
         if struct.constructor is None:
             _aggregate(t, fields)
         for method in methods:

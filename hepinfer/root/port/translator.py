@@ -2,7 +2,7 @@
 
 import keyword
 from collections import ChainMap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -89,7 +89,7 @@ class Function:
 
 @dataclass(eq=False)
 class Struct:
-    members: dict[str, Any] = field(default_factory=dict)
+    members: MutableMapping[str, Any] = field(default_factory=dict)
     constructor: Function | None = None
 
     @property

@@ -105,6 +105,8 @@ def named_type(t: Translator, node: Node) -> Type:
             return found
         if path[1] in ("iterator", "const_iterator"):
             return Type("iterator", items=(item_of(found),))
+    if path == ["array"] and not arguments:
+        return AUTO
     if path[-1] in _NAMED and (len(path) == 1 or path[-1] == "size_type"):
         return _NAMED[path[-1]]
     if text(node).startswith("std::") or (arguments and path[0].islower()):
@@ -112,7 +114,7 @@ def named_type(t: Translator, node: Node) -> Type:
     found_class = layer.find(in_layer(t, path))[1]
     if not isinstance(found_class, type):
         raise Untranslatable(f"{text(node)} is not a type")
-    return replace(layer.class_type(found_class), length=layer.find(in_layer(t, path))[0])
+    return replace(layer.class_type(found_class), spelling=layer.find(in_layer(t, path))[0])
 
 
 def item_of(container: Type) -> Type:
@@ -169,7 +171,7 @@ def constructor(type: Type) -> str:
     if type.kind == "vector":
         return f"std.vector[{quoted(_element_name(type.item))}]"
     if type.kind == "object":
-        return type.length or f"ROOT.{type.name}"
+        return type.spelling or f"ROOT.{type.name}"
     return {"struct": type.name, "map": "std.map", "pair": "std.pair"}.get(type.kind, f"std.{type.name}")
 
 

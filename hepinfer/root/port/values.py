@@ -18,6 +18,7 @@ class Type:
     name: str = ""  # the type code of a number, or the name of a class
     items: tuple["Type", ...] = ()  # what is pointed to, held or returned
     length: str = field(default="", compare=False)  # of an array, as Python
+    spelling: str = field(default="", compare=False)  # of a class of the layer, as Python
     definition: Any = field(default=None, compare=False)  # the layer's class, or the macro's Struct or Function
 
     @property

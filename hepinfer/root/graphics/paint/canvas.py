@@ -30,7 +30,8 @@ _FROM_PALETTE = {"PLC": "fLineColor", "PMC": "fMarkerColor", "PFC": "fFillColor"
 
 
 def paint(pad: TPad) -> Any:
-    figure = Canvas(figsize=[side / 100 for side in pad.pixels()])
+    width, height = pad.pixels()
+    figure = Canvas(figsize=(width / 100, height / 100))
     FigureCanvasAgg(figure)  # to measure text
     _paint_pad(figure, pad, (0.0, 0.0, 1.0, 1.0))
     return figure
@@ -73,8 +74,13 @@ def _paint_pad(figure: Any, pad: TPad, box: tuple[float, float, float, float]) -
             stats = vars(item).get("_statistics_box") or statistics.TPaveStats(item)
             if rows := stats.rows(item):
                 decorations.table(on, stats, rows)
-        for index, artist in enumerate(each for each in on.overlay.get_children() if each.zorder < 10):
-            artist.set_zorder(10 + len(on.overlay.get_children()) + index * 1e-4)  # later ones cover earlier ones
+    _stack_in_order(on.overlay)
+
+
+def _stack_in_order(axes: Any) -> None:
+    """What is drawn later covers what was drawn before, whatever its kind."""
+    for artist in (*axes.lines, *axes.patches, *axes.collections, *axes.texts):
+        artist.set_zorder(1)
 
 
 def _with_palette_colours(on: Surface, every: list[Series]) -> list[Series]:
@@ -100,16 +106,14 @@ def _paint_frame(figure: Any, on: Surface, frame: Frame) -> None:
     axes.set_facecolor(looks.fill(pad.GetFrame())["facecolor"])
     scale = (LogNorm if pad.fLogz else Normalize)(*frame.z or ())
     every = [each for item, options in pad.drawn for each in series_of(item, options, bool(pad.fLogx))]
-    for order, series in enumerate(_with_palette_colours(on, every)):
-        before = set(axes.get_children())
+    for series in _with_palette_colours(on, every):
         if series.kind != "plane":
             getattr(data, series.kind)(axes, series)
         elif (coloured := data.plane(axes, series, scale)) and series.options & {"COLZ", "Z"}:
             bar = figure.add_axes(on.place(right + 0.005, pad.fBottomMargin, right + 0.04, top))
             figure.colorbar(coloured, cax=bar)
             _style_axis(on, bar.yaxis, series.source.GetZaxis(), "Z")
-        for artist in set(axes.get_children()) - before:
-            artist.set_zorder(1 + order / len(every))
+    _stack_in_order(axes)
     if solid:
         axes.view_init(pad.fTheta, -90 - pad.fPhi)
         axes.tick_params(labelsize=on.points(0.028), pad=0)
@@ -120,6 +124,10 @@ def _paint_frame(figure: Any, on: Surface, frame: Frame) -> None:
         axes.tick_params(which="both", direction="in", **sides)
         _style_axis(on, axes.xaxis, frame.owner.GetXaxis(), "X", pad.fGridx, "top" * ("X+" in frame.options))
         _style_axis(on, axes.yaxis, frame.owner.GetYaxis(), "Y", pad.fGridy, "right" * ("Y+" in frame.options))
+        axes.spines[:].set_linewidth(0.8 * pad.GetFrame().fLineWidth)
+        if pad.hides_x_labels:
+            axes.tick_params(which="both", labelbottom=False)
+            axes.set_xlabel("")
         on.user = axes.transData
     on.overlay = _layer(figure, on.box)
     if gStyle.fOptTitle:
@@ -137,6 +145,7 @@ def _style_axis(on: Surface, painted: Any, axis: Any, letter: str, grid: int = 0
     if axis.labels:
         painted.set_ticks([axis.GetBinCenter(bin) for bin in axis.labels], list(map(label, axis.labels.values())))
         painted.set_minor_locator(NullLocator())
+        painted.set_tick_params(labelrotation=axis.label_angle)
     elif painted.get_scale() == "linear" and abs(divisions) % 100:
         count = abs(divisions) % 100
         painted.set_major_locator(

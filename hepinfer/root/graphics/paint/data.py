@@ -112,7 +112,9 @@ def plane(axes: Any, series: Series, scale: Normalize) -> Any:
     if options & {"CONT", "CONT0", "CONT4"} and np.ptp(z):
         coloured = axes.contourf(x, y, z, gStyle.fNumberContours, cmap=colours, norm=scale)
     if options & {"CONT1", "CONT2", "CONT3"} and np.ptp(z):
-        look = {"cmap": colours} if "CONT1" in options else {"colors": [looks.line(series.source)["color"]]}
+        look: dict[str, Any] = (
+            {"cmap": colours} if "CONT1" in options else {"colors": [looks.line(series.source)["color"]]}
+        )
         axes.contour(x, y, z, gStyle.fNumberContours, linewidths=0.8, **look)
     if options & {"BOX", "SCAT"} and filled.any():
         side = np.sqrt(np.abs(z) / np.abs(z).max())

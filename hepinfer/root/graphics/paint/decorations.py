@@ -35,7 +35,7 @@ def _polygon(on: Surface, shape: Any, corners: Any, filled: bool, outlined: bool
     if filled and places:
         on.overlay.add_patch(Polygon(places, **looks.fill(shape, white_is_empty=False)))
     if outlined and places:
-        on.overlay.plot(*zip(*places, strict=True), zorder=1, **looks.line(shape))
+        on.overlay.plot(*zip(*places, strict=True), **looks.line(shape))
 
 
 def _box(on: Surface, box: Any, options: set[str]) -> None:
@@ -67,7 +67,7 @@ def _pave(on: Surface, pave: Any, options: set[str]) -> tuple[float, float, floa
     """Paint the background. Returns its left, top, width and height."""
     (left, right), (bottom, top) = map(sorted, zip(*_ends(on, pave), strict=True))
     border = {"edgecolor": rgba(pave.fLineColor), "linewidth": 0.7} if pave.fBorderSize and pave.fLineWidth else {}
-    look = looks.fill(pave, white_is_empty=False) | border
+    look: dict[str, Any] = looks.fill(pave, white_is_empty=False) | border
     on.overlay.add_patch(Rectangle((left, bottom), right - left, top - bottom, **look))
     return left, top, right - left, top - bottom
 

@@ -18,7 +18,8 @@ def _group(tokens: Iterator[str]) -> list[str]:
     """The tokens between the next pair of braces."""
     if next(tokens, None) != "{":
         raise ValueError
-    inside, depth = [], 1
+    inside: list[str] = []
+    depth = 1
     for token in tokens:
         depth += (token == "{") - (token == "}")
         if depth == 0:
