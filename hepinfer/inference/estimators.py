@@ -139,7 +139,7 @@ def variance_bound(
     expected = _expected_likelihood(model, values, toys, seed)
     with np.errstate(all="ignore"):
         information = 0.5 * full_hessian(expected, values, free)
-        regular = np.isfinite(information).all() and (information.diagonal() > 0).all()
+        regular = bool(np.isfinite(information).all() and (information.diagonal() > 0).all())
         if regular:  # an edge that moves with the parameter shows as a likelihood that is no parabola even close by
             shift = np.where(np.arange(len(values)) == index, 0.03 / np.sqrt(information.diagonal()[free == index]), 0)
             near = [expected.twice_nll(values + sign * shift) for sign in (-1, 0, 1)]

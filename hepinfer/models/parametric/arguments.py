@@ -36,11 +36,11 @@ def as_node(argument: Argument) -> ex.Node:
 
 def compute(node: ex.Node, variables: Variables) -> jets.Number:
     """A formula's value with its derivatives: exact for arithmetic, and from differences for the rest."""
+    if isinstance(node, ex.Name) and node.name in variables:
+        return variables[node.name]
     match node:
         case ex.Number(value):
             return np.float64(value)
-        case ex.Name(name) if name in variables:
-            return variables[name]
         case ex.Unary("-", operand):
             return -compute(operand, variables)
         case ex.Binary(symbol, left, right) if symbol in _ARITHMETIC:

@@ -46,21 +46,32 @@ class CompiledSum:
         for leaf, first, stop in self.leaves:
             valid &= leaf.is_valid(*slots[first + 1 : stop])
             signed = signed or slots[first].min() < 0 or leaf.may_be_negative(*slots[first + 1 : stop])
-        if not valid.any():
+        points, invalid = slots.T.copy(), np.flatnonzero(~valid)
+        if len(invalid) == size:
             return None
-        points = slots.T.copy()
-        points[~valid] = points[valid.argmax()]
+        if len(invalid):
+            points[invalid] = points[valid.argmax()]
         arguments = ((leaf, list(points.T[first + 1 : stop])) for leaf, first, stop in self.leaves)
         layout = (*self.layout, _owned(self.mixture.watched(arguments, size)[0]) if signed else NOTHING)
-        results = tuple(np.zeros((size, 2, *[len(numbers)] * rank)) for rank in range(3))
+        results = (
+            np.zeros((size, 2)),
+            np.zeros((size, 2, len(numbers))),
+            np.zeros((size, 2, len(numbers), len(numbers))),
+        )
         weights = NOTHING if data.weights is None else _owned(data.weights)
         if not likelihood(layout, points, moving, _owned(data.x[0]), weights, results):  # type: ignore[arg-type]
             return None
-        results[0][~valid] = np.nan
-        logs, visible = (jets.Jet(*(part[:, k] for part in results)) for k in range(2))
-        total = (logs - (visible if extended else jets.log(visible) * data.totals)) * factor
+        results[0][invalid] = np.nan
+        if extended:
+            total = [(part[:, 0] - part[:, 1]) * factor for part in results]
+        else:
+            logs, visible = (jets.Jet(*(part[:, k] for part in results)) for k in range(2))
+            jet = (logs - jets.log(visible) * data.totals) * factor
+            total = [jet.value, jet.gradient, jet.hessian]
         inner = [number for number in numbers if isinstance(number, jets.Jet)]
-        return jets.compose(total.value, total.gradient[:, moving], total.hessian[:, moving][:, :, moving], inner)
+        if len(inner) < len(numbers):
+            total[1:] = total[1][:, moving], total[2][:, moving][:, :, moving]
+        return jets.compose(total[0], total[1], total[2], inner)
 
 
 def _owned(array: Array) -> Array:

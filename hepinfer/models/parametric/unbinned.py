@@ -45,13 +45,15 @@ class UnbinnedModel(SmoothModel):
         hints = np.sort(thinned, axis=1)[:, :: max(thinned.shape[1] // 24, 1)]
         self.mixture = Mixture(shape, region, self.variables(self.parameters.start[None]), list(hints))
         self._compiled = CompiledSum.of(self.mixture)
-        state = self.state(self.parameters.start)
-        if not self._compiled and not all(leaf.logarithmic for _, leaf in self.mixture.leaves):
-            self._check_events(state)
+        if not all(leaf.logarithmic for _, leaf in self.mixture.leaves) and not self._compiled:
+            self._check_start(len(self.data))
+        elif self.evaluate(self.parameters.start, Events(self.data.x[:, :0], None, auxiliary)) == np.inf:
+            self._check_start(0)  # a quick look without events found a fault; this names it
 
     @np.errstate(all="ignore")
-    def _check_events(self, state: State) -> None:
-        for first in range(0, len(self.data), CHUNK):
+    def _check_start(self, events: int) -> None:
+        state = self.state(self.parameters.start)
+        for first in range(0, events, CHUNK):
             x = self.data.x[:, first : first + CHUNK]
             if not (possible := state.lifted(x[:, None])[0].value[0] > 0).all():
                 raise ModelError(
