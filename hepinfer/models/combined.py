@@ -26,7 +26,8 @@ MOST_FOR_NEWTON = 400  # free parameters; its steps cost their cube
 def combine(*models: Model) -> Model:
     """The product of the models' likelihoods, with parameters shared by name.
 
-    Binned models merge into one, in which a shared parameter keeps one constraint. A repeated channel name gets a number.
+    Binned models merge into one, in which a shared parameter keeps one constraint. A repeated channel name gets a
+    number.
     """
     if not models or not all(isinstance(model, Model) for model in models):
         raise InputError("combine takes one or more models, as separate arguments")
