@@ -261,3 +261,17 @@ def test_plots():
     x, total = top.get_lines()[-3].get_data()
     assert np.trapezoid(total, x) / 0.5 == pytest.approx(sum(list(hi.fit(model).values.values())[:2]), rel=5e-3)
     assert np.std(bottom.containers[0][0].get_ydata().astype(float)) == pytest.approx(1, abs=0.4)
+
+
+def test_a_combination_draws_each_parts_priors():
+    def part(background):
+        shape = sh.Sum([sh.Uniform(), sh.Uniform()], ["s", background])
+        return hi.unbinned(shape, [0.5], (0, 1), constraints={background: (100, 10)})
+
+    joint = hi.combine(part("a"), part("b"))
+    toys = joint.generate_from_priors(joint.parameters.vector({"s": 0}), hi.stream(0), 150)
+    assert np.std([[len(events) for events in toy] for toy in toys]) == pytest.approx(200**0.5, rel=0.15)
+    assert all(events.auxiliary == [100] for toy in toys for events in toy)
+    shared = hi.combine(part("a"), hi.unbinned(sh.Extended(sh.Uniform(), "a"), [0.5], (0, 1))).configure(poi="s")
+    with pytest.raises(hi.UnsupportedError, match="cannot share the nuisance 'a'"):
+        shared.generate_from_priors(shared.parameters.start, hi.stream(0), 1)
