@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError, ModelError
+from hepinfer.errors import InputError, ModelError, UnsupportedError
 from hepinfer.models.binned.model import BinnedModel, binned
 from hepinfer.models.binned.modifiers import BinShifts, ShapeSys, StatError
 from hepinfer.models.binned.spec import Channel, Constraint
@@ -228,6 +228,20 @@ class CombinedModel(Model):
     def generate(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
         return self._join_batches([part.generate(own, rng, size) for part, own in self._at(values)])
 
+    def _configured(self, part: Model) -> Model:
+        """The part with the settings that its parameters have here."""
+        parameters = Parameters(self.parameters[name] for name in part.parameters)
+        return part.replace(parameters=parameters, pois=tuple(name for name in self.pois if name in parameters))
+
+    def generate_from_priors(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
+        for name in self.free_nuisances:
+            if sum(name in part.parameters for part in self.parts) > 1:
+                raise UnsupportedError(
+                    f"combined models draw their priors separately, so they cannot share the nuisance {name!r}"
+                )
+        pairs = self._at(values)
+        return self._join_batches([self._configured(part).generate_from_priors(own, rng, size) for part, own in pairs])
+
     def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
         if self._splits is None:
             return None
@@ -238,13 +252,8 @@ class CombinedModel(Model):
         return self._join_batches([outcomes[rows] for outcomes, rows in zip(lists, choices, strict=True)])
 
     def counts(self, values: Array, data: Data) -> tuple[Array, Array] | None:
-        parts = [  # an unbinned part chooses its cells at the starting values, which may have been set here
-            part.replace(parameters=Parameters(self.parameters[name] for name in part.parameters))
-            if hasattr(part, "uniforms")
-            else part
-            for part in self.parts
-        ]
-        pairs = self.replace(parts=parts)._each("counts", values, data)
+        parts = [self._configured(part) if hasattr(part, "uniforms") else part for part in self.parts]
+        pairs = self.replace(parts=parts)._each("counts", values, data)  # unbinned cells follow the starting values
         if any(pair is None for pair in pairs):
             return None
         return np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs])
