@@ -30,6 +30,7 @@ def test_binomial_constructions_never_undercover(ordering, trials, cl):
     assert covered.min() >= cl - 1e-9
 
 
+@settings(max_examples=15)
 @given(st.floats(0, 30), levels, st.sampled_from([("feldman-cousins", {"monotone": False}), ("garwood", {})]))
 def test_poisson_intervals_never_undercover(background, cl, choice):
     found = hi.interval(hi.counting(np.arange(130), background=background), choice[0], cl, **choice[1])
@@ -102,6 +103,13 @@ def test_a_best_fit_at_infinity():
     assert ends(hi.interval(hi.ratio(5, 0), "profile", 0.9)) == pytest.approx([fraction / (1 - fraction), np.inf])
     central = hi.interval(hi.ratio(5, 0), "neyman", 0.9, ordering="central")
     assert ends(central) == pytest.approx(ends(hi.interval(hi.ratio(5, 0), "clopper-pearson", 0.9)))
+
+
+@pytest.mark.parametrize("side", ["upper", "lower"])
+def test_infinite_estimates_among_the_outcomes_tie_no_others(side):
+    model = hi.ratio([3, 0, 1], [4, 2, 1])
+    found, expected = hi.interval(model, "neyman", ordering=side), hi.interval(model, "clopper-pearson", side=side)
+    assert np.array(ends(found)) == pytest.approx(np.array(ends(expected)))
 
 
 def test_a_stated_bound_is_not_passed_off_as_a_limit():

@@ -16,7 +16,7 @@ from hepinfer.toys.outcomes import Outcomes
 class Ordering:
     """A rule is `rule(outcomes) -> ranks`, higher ones admitted first, or `rule(outcomes, cl) -> accepted`.
 
-    Ranks that differ by less than `tolerance` times their spread are tied, and tied outcomes are admitted together.
+    Ranks that differ by less than `tolerance` times their size are tied, and tied outcomes are admitted together.
     """
 
     def __init__(self, rule: str | Callable[..., Array], tolerance: float = 1e-11) -> None:
@@ -35,9 +35,12 @@ class Ordering:
             raise PluginError(f"the ordering rule {self.name} returns an accepted set, so it must take an argument cl")
         return answer.astype(float if self.ranks else bool)
 
-    def _tie(self, ranks: Array, outcomes: Outcomes) -> float:
-        finite = np.isfinite(ranks)
-        return self.tolerance * float(np.abs(ranks[finite]) @ outcomes.probability[finite])
+    def _tied_up_to(self, ranks: Array) -> Array:
+        """For each rank, the highest that ties with it. A few enormous ranks must not set the scale for the rest."""
+        sizes = np.where(np.isfinite(ranks), np.abs(ranks), 0)
+        nonzero = sizes[sizes > 0]
+        typical = np.partition(nonzero, len(nonzero) // 4)[len(nonzero) // 4] if nonzero.size else 0
+        return ranks + self.tolerance * (sizes + min(typical, 1.0))
 
     def accepted(self, outcomes: Outcomes, cl: float) -> Array:
         """The accepted set: each outcome is in it if those of higher rank hold less than `cl`."""
@@ -46,7 +49,7 @@ class Ordering:
         ranks = self._call(outcomes)
         order = np.argsort(ranks)
         at_most = np.cumsum(outcomes.probability[order])
-        return at_most[np.searchsorted(ranks[order], ranks + self._tie(ranks, outcomes), side="right") - 1] > 1 - cl
+        return at_most[np.searchsorted(ranks[order], self._tied_up_to(ranks), side="right") - 1] > 1 - cl
 
     def test(self, outcomes: Outcomes, cl: float, steps: int = 8) -> tuple[float, Array]:
         """The p-value of the observed outcome, and which outcomes are admitted before it.
@@ -56,7 +59,7 @@ class Ordering:
         """
         if self.ranks:
             ranks = self._call(outcomes)
-            before = ranks > ranks[outcomes.observed] + self._tie(ranks, outcomes)
+            before = ranks > self._tied_up_to(ranks)[outcomes.observed]
             return min(1.0, float(outcomes.probability[~before].sum())), before
         admits, excludes, trial = math.log((1 - cl) * 1e-4), 0.0, math.log(1 - cl)
         before, ever_admitted, ever_excluded = np.zeros(len(outcomes), bool), False, False
