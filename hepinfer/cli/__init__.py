@@ -1,6 +1,7 @@
 """The `hepinfer` command. It is the only part of the package that prints."""
 
 import importlib
+import io
 import pkgutil
 import sys
 import warnings
@@ -24,6 +25,8 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may have no ± or σ
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
         try:

@@ -13,7 +13,8 @@ from hepinfer.jit import inline_kernel, section
 SIDE = 1e-30  # a parameter at its kink is this far to one side
 FIRST_BARRIER, BARRIER_STEP, LAST_BARRIER = 10 * WALL_COUNT, 0.02, 2e-9
 STRONGEST = 1e8  # the pull on a negative yield at which the likelihood is taken to be zero
-EDGE = 1e-5  # a yield below this, held up only by the barrier, is on the edge
+EDGE = 1e4  # a yield below this multiple of its barrier is held up only by that
+ROUGH = 2e-4  # the tolerance of a first look at a restart
 
 
 @inline_kernel
@@ -44,7 +45,7 @@ def _inside_walls(
     value, status = math.inf, FAILED
     for _ in range(100):
         state.rounding[0] = barrier
-        last = barrier <= max(tolerance, LAST_BARRIER)
+        last = barrier <= max(50 * tolerance, LAST_BARRIER)
         aim = tolerance if last else max(tolerance, 0.01 * barrier)
         value, status = descend(layout, state, curvature, search, aim, barrier, earlier)
         earlier = 0.0
@@ -107,14 +108,19 @@ def find_minimum(
 ) -> tuple[float, bool, bool]:
     """Leave the lowest minimum found in `search.best`. Returns -ln L, whether it converged, and if it is on an edge."""
     lowest, converged, on_edge = math.inf, False, False
-    candidate = -1
-    for attempt in range(2 + 4 * len(search.restarts)):
-        value, status = _across_kinks(layout, state, curvature, search, data, tolerance)
-        if attempt == 0 or value < lowest - (1e-6 if status == CONVERGED else 1e-3):
+    candidate, aim = -1, tolerance
+    for attempt in range(2 + 8 * len(search.restarts)):
+        value, status = _across_kinks(layout, state, curvature, search, data, aim)
+        if aim != tolerance:  # most restarts fall back to where they came from, and are not worth finishing
+            p = candidate // RESTARTS
+            if value < lowest or (value < lowest + 0.1 and abs(state.x[p] - search.best[p]) > 0.1):
+                aim = tolerance
+                continue
+        elif attempt == 0 or value < lowest - (1e-6 if status == CONVERGED else 1e-3):
             lowest, converged, on_edge = value, status == CONVERGED, False
             assign(search.best, state.x)
             for b in range(len(state.counts)):
-                on_edge |= state.counts[b] != data[b] and state.expected[b] < EDGE
+                on_edge |= state.counts[b] != data[b] and state.expected[b] < EDGE * state.counts[b]
             if value == math.inf:
                 break
             if len(layout.kinked):
@@ -129,5 +135,5 @@ def find_minimum(
             break
         search.tally[4] += 1
         assign(state.x, search.best)
-        state.x[candidate // RESTARTS] = search.restarts[candidate]
+        state.x[candidate // RESTARTS], aim = search.restarts[candidate], ROUGH
     return lowest, converged, on_edge

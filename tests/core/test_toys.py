@@ -266,3 +266,10 @@ def test_stored_checkpoint_opens_and_a_newer_one_is_refused(tmp_path):
     path.write_text("not a database, and not to be overwritten" * 9)
     with pytest.raises(hi.FileError, match="not a hepinfer checkpoint"):
         hi.hypotest(gaussian_constrained(), toys=20, checkpoint=path)
+
+
+@pytest.mark.parametrize("estimate", [8, 30, 1000])
+def test_toy_limit_after_a_large_excess(estimate):
+    limit = hi.limit(hi.gaussian(estimate, 1, lower=0), toys=4000, **TOYS)
+    assert limit.upper_error < 0.06
+    assert limit.upper == pytest.approx(estimate + stats.norm.isf(0.05), abs=4 * limit.upper_error)

@@ -17,6 +17,7 @@ from hepinfer.inference.searches.search import BANDS, Verdict
 
 CURVES = 1 + len(BANDS)  # the observed one first
 GRID = 2**0.25  # toys are thrown at its powers, so that separate jobs share their points
+STRAIGHT = 0.8  # standard deviations over which a curve is interpolated, at most
 MOST_TOYS = 1_000_000  # for each hypothesis at one point
 
 
@@ -79,45 +80,54 @@ def solve_limits(calculator: Asymptotic | Exact, cl: float, guess: float, best: 
 def sample_limits(calculator: Sampled, cl: float, guesses: list[float], precision: float | None) -> Limits:
     """Walk the grid to each curve's crossing, then add toys around the observed one until it has the precision."""
     level = _straightened(math.log1p(-cl))
-    verdicts: dict[int, Verdict] = {}
-    toys: dict[int, int] = {}
+    verdicts: dict[float, Verdict] = {}  # by the power of GRID
+    toys: dict[float, int] = {}
 
-    def excess(curve: int, step: int) -> float:
-        if step not in verdicts:
-            verdicts[step] = calculator.test(GRID**step, toys.get(step))
-        return _straightened(log_curves(verdicts[step])[curve]) - level
+    def excess(curve: int, power: float) -> float:
+        if power not in verdicts:
+            verdicts[power] = calculator.test(GRID**power, toys.get(power))
+        return _straightened(log_curves(verdicts[power])[curve]) - level
 
-    def crossing(curve: int, guess: float) -> tuple[float, float, int]:
-        step = math.floor(math.log(guess, GRID))
+    def bracket(curve: int, guess: float) -> tuple[float, float]:
+        left: float = math.floor(math.log(guess, GRID))
         for _ in range(60):
-            if excess(curve, step) >= 0:
-                step -= 1
-            elif excess(curve, step + 1) < 0:
-                step += 1
+            if excess(curve, left) >= 0:
+                left -= 1
+            elif excess(curve, left + 1) < 0:
+                left += 1
             else:
                 break
         else:
             raise FitError("CLs from toys does not cross the level; more toys may be needed, or there is no limit")
-        low, high = excess(curve, step), excess(curve, step + 1)
-        share, width = low / (low - high), GRID ** (step + 1) - GRID**step
-        noise = [_noise(verdicts[step + side], curve) for side in (0, 1)]
-        # Noise in the two points moves the crossing; the curve's overall slope is a steadier divisor than theirs.
-        slope = min((high - low) / width, 2 * level / GRID**step) if curve == 0 else level / GRID**step
-        error = math.hypot((1 - share) * noise[0], share * noise[1]) / max(slope, 0.5 * level / GRID**step)
-        return GRID**step + share * width, error, step
+        right = left + 1
+        # After a large excess one step spans many standard deviations, which no straight line describes.
+        while right - left > 1e-6 and excess(curve, right) - excess(curve, left) > STRAIGHT:
+            middle = 0.5 * (left + right)
+            left, right = (middle, right) if excess(curve, middle) < 0 else (left, middle)
+        return left, right
 
-    value, error, step = crossing(0, guesses[0])
+    def crossing(curve: int, guess: float) -> tuple[float, float, tuple[float, float]]:
+        left, right = bracket(curve, guess)
+        low, high = excess(curve, left), excess(curve, right)
+        share, width = low / (low - high), GRID**right - GRID**left
+        noise = math.hypot((1 - share) * _noise(verdicts[left], curve), share * _noise(verdicts[right], curve))
+        slope, overall = (high - low) / width, level / GRID**left
+        if right - left == 1:  # the slope between two noisy points is itself noisy
+            slope = min(max(slope, 0.5 * overall), 2 * overall) if curve == 0 else overall
+        return GRID**left + share * width, noise / slope, (left, right)
+
+    value, error, ends = crossing(0, guesses[0])
     while precision is not None and error > precision * value:
-        present = min(toys.get(step + side, calculator.toys) for side in (0, 1))
+        present = min(toys.get(end, calculator.toys) for end in ends)
         if present >= MOST_TOYS:
             break
         growth = 2 ** min(math.ceil(2 * math.log2(error / (precision * value))), 3)
-        for point in (step, step + 1):
-            toys[point] = max(toys.get(point, 0), min(present * growth, MOST_TOYS))
-            del verdicts[point]
-        value, error, step = crossing(0, value)
-    found = [(value, error, step), *(crossing(curve, guesses[curve]) for curve in range(1, CURVES))]
-    by_value = {GRID**step: verdict for step, verdict in verdicts.items()}
+        for end in ends:
+            toys[end] = max(toys.get(end, 0), min(present * growth, MOST_TOYS))
+            del verdicts[end]
+        value, error, ends = crossing(0, value)
+    found = [(value, error, ends), *(crossing(curve, guesses[curve]) for curve in range(1, CURVES))]
+    by_value = {GRID**power: verdict for power, verdict in verdicts.items()}
     return Limits([entry[0] for entry in found], [entry[1] for entry in found], by_value)
 
 
