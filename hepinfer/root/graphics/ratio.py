@@ -103,6 +103,8 @@ class TRatioPlot(TObject, Attributes, accessors=True):
         upper.Add(self._first, self.fH1DrawOpt)
         if self._second is not None:
             upper.Add(self._second, f"{self.fH2DrawOpt} same")
+        elif not (function := self._first.GetListOfFunctions().First()).drawn:
+            upper.Add(function, "same")
         lower.Add(self._graph, self.fGraphDrawOpt)
         self._match_axes()
         for height in self._lines if "NOGRID" not in options else ():

@@ -131,6 +131,7 @@ class Translator:
         self.counters: list[int] = []  # the variables that the enclosing for loops start
         self.declares_implicitly = False
         self._taken = {text(node) for node in walk(root) if node.type.endswith("identifier")}
+        self._numbers: dict[str, int] = {}
         self._lambdas: dict[int, str] = {}
         self._line = 1
 
@@ -139,11 +140,10 @@ class Translator:
         name = name.replace("$", "_").lstrip("_") + "_" if name.startswith("__") or "$" in name else name
         if not unique and name not in _RESERVED and name not in self.names:
             return name
-        first = f"{name}_" if name in _RESERVED else name
-        spelling, number = first, 1
+        spelling = f"{name}_" if name in _RESERVED else name
         while spelling in self._taken:
-            number += 1
-            spelling = f"{name}_{number}"
+            self._numbers[name] = self._numbers.get(name, 1) + 1
+            spelling = f"{name}_{self._numbers[name]}"
         self._taken.add(spelling)
         return spelling
 

@@ -30,10 +30,19 @@ _FROM_PALETTE = {"PLC": "fLineColor", "PMC": "fMarkerColor", "PFC": "fFillColor"
 
 
 def paint(pad: TPad) -> Any:
-    width, height = pad.pixels()
-    figure = Canvas(figsize=(width / 100, height / 100))
+    """Where labels would be cut off at the left or the bottom, the figure grows by a strip."""
+    figure = _painted(pad, 0, 0)
+    axes = [axis for each in figure.axes if each.axison and each.name != "3d" for axis in (each.xaxis, each.yaxis)]
+    boxes = [box for axis in axes if (box := axis.get_tightbbox())]
+    left, bottom = (max([0, *(2 - box.min[side] for box in boxes)]) for side in (0, 1))
+    return _painted(pad, min(left, 300), min(bottom, 300)) if left or bottom else figure
+
+
+def _painted(pad: TPad, left: float, bottom: float) -> Any:
+    width, height = pad.pixels()[0] + left, pad.pixels()[1] + bottom
+    figure = Canvas(figsize=(width / 100, height / 100), dpi=100)
     FigureCanvasAgg(figure)  # to measure text
-    _paint_pad(figure, pad, (0.0, 0.0, 1.0, 1.0))
+    _paint_pad(figure, pad, (left / width, bottom / height, 1 - left / width, 1 - bottom / height))
     return figure
 
 
@@ -145,7 +154,9 @@ def _style_axis(on: Surface, painted: Any, axis: Any, letter: str, grid: int = 0
     if axis.labels:
         painted.set_ticks([axis.GetBinCenter(bin) for bin in axis.labels], list(map(label, axis.labels.values())))
         painted.set_minor_locator(NullLocator())
-        painted.set_tick_params(labelrotation=axis.label_angle)
+        needed = max(map(len, axis.labels.values())) * 0.8 * on.points(setting("LabelSize"), setting("LabelFont"))
+        is_crowded = letter == "X" and needed > painted.axes.bbox.width / (axis.GetLast() - axis.GetFirst() + 1)
+        painted.set_tick_params(labelrotation=axis.label_angle or 90 * is_crowded)
     elif painted.get_scale() == "linear" and abs(divisions) % 100:
         count = abs(divisions) % 100
         painted.set_major_locator(
