@@ -46,6 +46,8 @@ def solve_one(kind: int, strength: float, observed: float, count: float, rest: f
         mean = half + root if half > 0.0 else spread * count / (root - half)
         return observed - (1.0 - count / mean) * lever / strength
     total = lever + strength
+    if count == 0.0:  # the other root is the edge of the domain, which the barrier deals with
+        return observed / total
     half = 0.5 * (total * rest - (count + observed) * lever)
     root = math.sqrt(max(half * half + total * lever * observed * rest, 0.0))
     return observed * rest / (half + root) if half > 0.0 else (root - half) / (total * lever)

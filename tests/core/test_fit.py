@@ -170,3 +170,14 @@ def test_results_print_plot_and_survive_a_file(verb, tmp_path):
     assert json.dumps(reread.to_dict(), allow_nan=False) == json.dumps(result.to_dict())
     assert str(reread) == str(result) and "<table>" in reread._repr_html_()
     assert not hasattr(reread, "plot") or reread.plot().axes
+
+
+def test_negative_signal_against_an_empty_bin_with_a_sideband():
+    model = sideband([0.5, 0.68], [12.6, 2.2], [2.3, 0.4], [5, 0])
+    best = hi.fit(model, bounds={"mu": (None, None)})
+    assert best.valid and best.on_edge
+
+    def along_the_edge(mu):
+        return hi.fit(model, bounds={"mu": (None, None)}, fix={"mu": mu, "side[1]": -mu * 0.68 / 2.2}).twice_nll
+
+    assert best.twice_nll == pytest.approx(min(map(along_the_edge, np.linspace(-4, -2.5, 151))), abs=1e-3)
