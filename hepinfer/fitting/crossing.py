@@ -40,7 +40,7 @@ def first_root(
         step = -value / slope if 0 < slope < math.inf else math.nan
         if abs(step) <= tolerance * x and abs(x - last[0]) < 0.1 * x:
             return min(max(x + step, low), high)
-        if high - low <= tolerance * x:
+        if high - low <= tolerance * x or high < guess / FARTHEST**2:
             return 0.5 * (low + high)
         last, trial = (x, value), x + step
         widths.append(high - low)

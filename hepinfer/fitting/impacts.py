@@ -97,10 +97,12 @@ def impacts(
     if model.parameters[model.poi].fixed:
         raise InputError(f"impacts need {model.poi!r} to be free")
     best, notes = fit(model), list(model.notes)
-    if model.poi in best.at_bound:
+    lifted = model.configure(bounds={model.poi: (None, None)}, start=best.values)
+    if model.poi not in best.at_bound:
+        model = lifted
+    elif _continues_past_bound(lifted, best):
+        model, best = lifted, fit(lifted)
         notes.append(f"{model.poi} was at a bound, which has been lifted so that it can move")
-    model = model.configure(bounds={model.poi: (None, None)}, start=best.values)
-    best = fit(model) if model.poi in best.at_bound else best
     if not best.valid:
         raise FitError(f"impacts need a valid fit, but {best.message}")
     priors = model.prior_widths()
@@ -126,6 +128,14 @@ def impacts(
         groups={label: added_by(_members(model, patterns)) for label, patterns in (groups or {}).items()},
         notes=tuple(notes),
     )
+
+
+def _continues_past_bound(lifted: Model, best: FitResult) -> bool:
+    """False if the model itself ends at the bound, as a probability does at 0."""
+    values = lifted.parameters.vector()
+    step = 1e-6 * sum(best.minos.get(lifted.poi, (1.0,)))
+    values[lifted.parameters.index(lifted.poi)] -= step if math.isfinite(step) else 1e-6
+    return lifted.twice_nll(values) < math.inf
 
 
 def _members(model: Model, patterns: Iterable[str]) -> list[str]:
