@@ -84,7 +84,11 @@ def _declaration(t: Translator, node: Node) -> None:
         found = declared(t, base, declarator)
         if child(node, "value"):  # in a condition
             found = found._replace(value=child(node, "value"))
-        if found.name is None or found.name.type == "qualified_identifier":
+        if (
+            found.name is None
+            or found.name.type == "qualified_identifier"
+            or (found.name.type == "structured_binding_declarator" and found.value is None)
+        ):
             raise Untranslatable("this declaration is not supported")
         if found.parameters and not _constructs(t, found.parameters):
             functions.signature(t, found)

@@ -49,7 +49,7 @@ def _mistaken_value(node: Node, types: set[bytes]) -> tuple[int, int] | None:
         is_operand = child(node, "value").text[:1] in b"+-*&" and re.fullmatch(rb"\w+(\[.*\])*", whole.text)
         is_value = name.type == "type_identifier" and name.text not in types and (is_operand or b"(" in whole.text)
         return (name.start_byte, name.end_byte) if is_value else None
-    if node.type in ("template_function", "template_type", "template_method"):
+    if node.type in ("template_function", "template_type", "template_method") and child(node, "arguments"):
         name, arguments = child(node, "name"), child(node, "arguments")
         whole = node.parent if node.parent.type in ("field_expression", "qualified_identifier") else node
         if re.search(rb"&&.|\|\||[?=!^]|\b(and|or)\b", arguments.text[:-1]) or (

@@ -236,10 +236,9 @@ class Translator:
         for line in self.source_lines[first : last + 1]:
             self.out.remark(f" C++: {line.rstrip()}")
         self.out.skip_comments_in(node)
-        self.out.write(self.refuse(reason).code)
-        for name in _declared_names(node):  # so that their uses are not reported as well
-            if name not in self.names.maps[0]:
-                self.declare(name, UNKNOWN, node)
+        new = [name for name in _declared_names(node) if name.isidentifier() and name not in self.names.maps[0]]
+        targets = [self.declare(name, UNKNOWN, node).name for name in new]  # so that their uses are not reported too
+        self.out.write(" = ".join([*targets, self.refuse(reason).code]))
 
 
 def _check_syntax(node: Node) -> None:
@@ -247,7 +246,7 @@ def _check_syntax(node: Node) -> None:
     if not node.has_error:
         return
     holds_statements = node.type in ("compound_statement", "case_statement", "declaration_list")
-    bodies = [node.child_by_field_name(name) for name in _BODIES]
+    bodies = [node.child_by_field_name(name) for name in _BODIES if node.type != "enum_specifier"]
     heads = [each for each in node.children if each not in bodies and not (holds_statements and each.is_named)]
     if node.is_error or any(each.has_error for each in heads):
         raise Untranslatable("this is not C++ that the parser understands")

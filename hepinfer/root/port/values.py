@@ -132,6 +132,8 @@ def common_type(a: Type, b: Type) -> Type:
 def truth(value: Value, negated: bool = False) -> Value:
     """As a condition. An empty string or vector that is pointed to is still there, so pointers compare with None."""
     value = settled(promoted(value) if value.type.kind == "char" else value)
+    if value.type == C_STRING and value.code[0] in "\"'":  # a literal, as in assert(ok && "why")
+        return Value(str(not negated), BOOL)
     if value.type.kind == "pointer" or value.type == C_STRING:
         return Value(f"{value.at(Level.BIT_OR)} is {'' if negated else 'not '}None", BOOL, Level.COMPARE)
     return Value(f"not {value.at(Level.NOT)}", BOOL, Level.NOT) if negated else value
