@@ -9,7 +9,7 @@ QUIET_SECONDS = 1.0
 
 
 @contextmanager
-def toy_progress() -> Iterator[Callable[[int, int], None]]:
+def toy_progress(label: str = "Toys") -> Iterator[Callable[[int, int], None]]:
     """A `progress=` callback that draws on the terminal once a run has lasted a while, and leaves nothing behind."""
     started = time.monotonic()
     bars: list[Any] = []
@@ -23,7 +23,7 @@ def toy_progress() -> Iterator[Callable[[int, int], None]]:
                 columns = (*Progress.get_default_columns(), MofNCompleteColumn())
                 console = Console(stderr=True)
                 bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-                bars.extend([stack.enter_context(bar), bar.add_task("Toys")])
+                bars.extend([stack.enter_context(bar), bar.add_task(label)])
             if bars:
                 bars[0].update(bars[1], completed=finished, total=planned)
 

@@ -96,7 +96,7 @@ def _runner(
     chosen = {"cl": cl, "calculator": calculator, "convention": convention, "toys": toys, "seed": seed}
 
     def run(verb: Callable[..., Any], family: Family, **more: Any) -> Any:
-        with toy_progress() as bar:
+        with toy_progress("Points") as bar:
             result = verb(
                 *family[:3],
                 where=family.where,
