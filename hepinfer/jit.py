@@ -9,12 +9,13 @@ import hashlib
 import inspect
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
+from numba.core import entrypoints, event
 
 from hepinfer.cache import cache_folder
 
@@ -58,6 +59,17 @@ def _compile(function: Function, **options: Any) -> Function:
         return numba.njit(cache=folder is not None, **_OPTIONS, **options)(function)  # type: ignore[call-overload]
     finally:
         config.CACHE_DIR = previous
+
+
+@contextmanager
+def without_extensions() -> Iterator[None]:
+    """Put off numba's loading of other packages' extensions, which imports awkward and vector and doubles start-up."""
+    loaded = getattr(entrypoints, "_already_initialized", True)
+    entrypoints._already_initialized = True
+    try:
+        yield
+    finally:
+        entrypoints._already_initialized = loaded
 
 
 def kernel(function: Function) -> Function:

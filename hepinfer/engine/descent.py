@@ -114,6 +114,7 @@ def descend(
                 linearized = True
             if fresh:
                 was_exact, exact = exact, factorize(layout, state, curvature, search, hard)
+                search.is_exact[0] = exact
                 if stale or changed or exact or was_exact or remembered == HISTORY:
                     remembered = 0
             fall = find_direction(state, search, exact, remembered)

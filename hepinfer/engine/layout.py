@@ -28,6 +28,7 @@ class Layout(NamedTuple):
     order: Array  # the model's index of each parameter
     fallback: Array  # values at which all yields are positive
     kinked: Array  # the parameters with a kink at zero
+    monotonic: Array  # by parameter: whether its up and down variations are nearly opposite
     # Constraints, by parameter
     constraint: Array
     strength: Array  # 1/σ² above and below the observed value, or twice the Poisson rate
@@ -112,6 +113,7 @@ class Search(NamedTuple):
     scale: Array
     scaled: Array  # the Jacobian, weighted and scaled, with the smaller dimension first
     factor: Array  # a Cholesky factor
+    is_exact: Array  # one flag: whether that is the factor of the exact Hessian
     small: Array
     held: Array
     direction: Array
@@ -153,6 +155,7 @@ def allocate(layout: Layout) -> tuple[State, Curvature, Search]:
         scale=np.zeros(n_global),
         scaled=np.zeros((smaller, larger)),
         factor=np.zeros((n_global, n_global)),
+        is_exact=np.zeros(1, bool),
         small=np.zeros(smaller),
         held=np.zeros(n_global, bool),
         direction=np.zeros(n_global),

@@ -6,7 +6,7 @@ they are fewer than the parameters. A parameter that is held has scale zero.
 
 import math
 
-from hepinfer.engine.algebra import add_scaled, assign, cholesky, cholesky_solve, dot, identity_plus_gram
+from hepinfer.engine.algebra import add_scaled, assign, cholesky, cholesky_solve, clear, dot, identity_plus_gram
 from hepinfer.engine.curvature import exact_hessian
 from hepinfer.engine.layout import HISTORY, Curvature, Layout, Search, State
 from hepinfer.jit import inline_kernel, inner_kernel, section
@@ -72,6 +72,15 @@ def _solve(search: Search, exact: bool) -> None:
             add_scaled(vector, -search.small[b], scaled[b])
     for p in range(len(vector)):
         vector[p] *= search.scale[p]
+
+
+@inner_kernel
+def variance(search: Search, p: int) -> float:
+    """A parameter's variance according to the last metric, or zero if it is held."""
+    clear(search.direction)
+    search.direction[p] = 1.0
+    _solve(search, search.is_exact[0])
+    return search.direction[p]
 
 
 @inner_kernel

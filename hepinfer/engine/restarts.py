@@ -12,6 +12,7 @@ from hepinfer.arrays import Array
 from hepinfer.engine.algebra import add_scaled, clear
 from hepinfer.engine.layout import LINEAR, RESTARTS, SMOOTH, Layout, Search, State
 from hepinfer.engine.likelihood import polynomial_factor, slot_function
+from hepinfer.engine.metric import variance
 from hepinfer.jit import inline_kernel, inner_kernel
 
 GRID = 20  # points on each side of zero
@@ -55,6 +56,10 @@ def suggest_restarts(layout: Layout, state: State, search: Search, share: float)
             bend += k * (k + 1) * abs(row[k])
         if bend <= (1 - share) * stiffness or search.box[0, p] == search.box[1, p]:
             continue
+        spread = variance(search, p) if layout.monotonic[p] else 0.0
+        if spread > 0.0:
+            # No other value gives similar yields, so the data's own hold on the parameter counts too, cautiously.
+            stiffness += 0.5 * max(1.0 / spread - stiffness, 0.0)
         value, slope = _interpolation(row, here)
         spacing, lowest = max(3.0, 1.3 * abs(here)) / GRID, 0.0
         likeliest = below = above = here

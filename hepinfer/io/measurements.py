@@ -81,15 +81,15 @@ def read_measurements(
     ]
     columns = [k for k in columns if k not in remarks]
     rhos = [_correlation(table, header[k], stated) for k in columns]
-    cells = [(line, row[k]) for k in (value, *columns) for line, row in measured]
+    entries = [(line, row[k]) for k in (value, *columns) for line, row in measured]
     optional = [k != value and not re.fullmatch(INDEPENDENT, keys[k]) for k in (value, *columns) for _ in measured]
-    blanks = [may and text in BLANK for may, (_, text) in zip(optional, cells, strict=True)]
-    bare = [(line, "0" if blank else _bare(text)) for blank, (line, text) in zip(blanks, cells, strict=True)]
+    blanks = [may and text in BLANK for may, (_, text) in zip(optional, entries, strict=True)]
+    bare = [(line, "0" if blank else _bare(text)) for blank, (line, text) in zip(blanks, entries, strict=True)]
     numbers, size, sources = table.numbers(bare), len(measured), {}
-    in_percent = _unit(header[value]) == "%" or any(text.endswith("%") for _, text in cells[:size])
+    in_percent = _unit(header[value]) == "%" or any(text.endswith("%") for _, text in entries[:size])
     for position, (k, rho) in enumerate(zip(columns, rhos, strict=True), 1):
         part = slice(position * size, (position + 1) * size)
-        percent = {text.endswith("%") or _unit(header[k]) == "%" for _, text in cells[part] if text not in BLANK}
+        percent = {text.endswith("%") or _unit(header[k]) == "%" for _, text in entries[part] if text not in BLANK}
         if len(percent) > 1:
             raise table.error(top, f"the column {header[k]!r} mixes percentages with plain numbers")
         is_scale = keys[k].endswith("scale") and bool(re.fullmatch(COMMON, keys[k]))

@@ -85,7 +85,9 @@ class Parameters(Mapping[str, Parameter]):
 
     def box(self) -> tuple[Array, Array]:
         """Fresh lower and upper bounds for a minimiser; they coincide for a fixed parameter."""
-        return np.where(self.fixed, self.start, self.lower), np.where(self.fixed, self.start, self.upper)
+        lower, upper = self.lower.copy(), self.upper.copy()
+        lower[self.fixed] = upper[self.fixed] = self.start[self.fixed]
+        return lower, upper
 
     def updated(
         self, fix: Fixed | None = None, bounds: Bounds | None = None, start: Mapping[str, Any] | None = None

@@ -15,7 +15,7 @@ class Q0Distribution(NamedTuple):
 
 
 def q0_distribution(q: Any, mu_over_sigma: float = 0.0) -> Q0Distribution:
-    """The asymptotic distribution of q0 at the values `q`, for a true strength of `mu_over_sigma` standard deviations."""
+    """The asymptotic distribution of q0 at `q`, for a true strength of `mu_over_sigma` standard deviations."""
     q = as_floats(q, "q")
     root = np.sqrt(np.maximum(q, 0.0))
     density = np.exp(-0.5 * (root - mu_over_sigma) ** 2) / np.sqrt(8 * np.pi)

@@ -5,6 +5,7 @@ hypothesis by its likelihood over the mixture that generated them. Background to
 Where neither hypothesis reaches the observed data, toys from points in between join the mixture: importance sampling.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -84,17 +85,19 @@ class Sampled:
 
 def _estimate(search: Search, observed: float, thrown: list[Thrown], weighted: bool) -> Verdict:
     sizes = np.array([len(part.failed) for part in thrown])
-    source = np.repeat(np.arange(len(thrown)), sizes)
+    source = np.repeat(np.arange(len(thrown), dtype=np.int8), sizes)
     measured = np.concatenate([part.measured for part in thrown]).reshape(len(source), -1)
     failed = np.concatenate([part.failed for part in thrown]) | np.isnan(measured[:, 0])
     if failed.mean() > MOST_FAILED:
         raise FitError(f"the fits to {failed.sum()} of {len(failed)} toys failed, also after retries")
     if weighted:
-        logs = measured[:, 1:3].T - logsumexp(measured[:, 1:] + np.log(sizes), axis=1)
+        logs = measured[:, 1:3].T - functools.reduce(np.logaddexp, (measured[:, 1:] + np.log(sizes)).T)
     else:
         logs = np.where(source == np.arange(2)[:, None], 0.0, -np.inf)
     lost = math.exp(logsumexp(logs[0][failed]) - logsumexp(logs[0])) if failed.any() else 0.0
     statistics, logs, source = measured[~failed, 0], logs[:, ~failed], source[~failed]
+    del measured
+    expected_errors = _expected_errors(statistics, logs, search.discovery)
 
     tails = Tails(statistics, *logs)
     log_tails = tails.log_tails(observed)
@@ -124,7 +127,7 @@ def _estimate(search: Search, observed: float, thrown: list[Thrown], weighted: b
         null_error=1.0 if is_bound else error(influences[0]),
         other_error=error(influences[1]),
         cls_error=1.0 if is_bound else error(influences[0] - influences[1]),
-        expected_errors=_expected_errors(statistics, logs, search.discovery),
+        expected_errors=expected_errors,
         is_bound=is_bound,
         toys=int(sizes.sum()),
         failed=int(failed.sum()),
@@ -137,7 +140,7 @@ def _expected_errors(statistics: Array, logs: Array, discovery: bool) -> tuple[f
     if len(statistics) < 4 * GROUPS:
         return (1.0,) * len(BANDS)
     order = np.argsort(-statistics, kind="stable")
-    kept = [order[order % GROUPS != group] for group in range(GROUPS)]
+    kept = (order[order % GROUPS != group] for group in range(GROUPS))
     replicas = np.array([Tails(statistics[rows], *logs[:, rows]).expected(discovery) for rows in kept])
     finite = np.isfinite(replicas).all(axis=0)
     return tuple(np.where(finite, np.where(finite, replicas, 0.0).std(axis=0) * math.sqrt(GROUPS - 1), 1.0).tolist())

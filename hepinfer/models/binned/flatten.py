@@ -17,6 +17,7 @@ from hepinfer.models.binned.prepared import Prepared, Slot
 from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, Sample
 from hepinfer.models.parameters import Parameters
 
+MONOTONIC = 0.2
 MOST_ENTRIES = 300_000_000  # (bins + parameters) × the parameters that are not per-bin: about 7 GB of scratch space
 
 
@@ -77,6 +78,7 @@ class _Terms:
         self.shape_weights: list[Array] = []
         self.cells: list[tuple[Array, list[int], list[int], Array]] = []  # nominal, factor, shift and its error
         self.n_cells = self.n_weights = 0
+        self.sizes: list[float] = []  # for each term, the sum of its sample's squared yields
 
     def slot(self, slot: Slot) -> int:
         return self.slots.setdefault(slot, len(self.slots))
@@ -102,6 +104,7 @@ class _Terms:
                     shared.setdefault(index, []).append((PARAMETER, name))
         self.cells.append((prepared.morphed, local, *self._shifts(channel, sample)))
 
+        size_squared = float(sample.nominal @ sample.nominal)
         renormalized = sample.renormalize and sample.nominal.sum() > 0
         flags = (
             engine.LOG_MORPH * sample.log_morph
@@ -117,6 +120,7 @@ class _Terms:
             self.floors.append(sample.floor or 0.0)
             self.totals.append(sample.nominal.sum() if renormalized else 0.0)
             self.logs.append(logs)
+            self.sizes.append(size_squared)
             self.polynomials.append(polynomials)
             self.shape_slots.append(slots)
             self.shape_weights.append(prepared.weights[start : start + size].ravel())
@@ -133,6 +137,20 @@ class _Terms:
                     shifts[index], errors[index] = self.index_of[name], modifier.errors[index]
         return shifts, errors
 
+    def _monotonic(self, logs: Array, polynomials: Array) -> Array:
+        """Whether the even part of each parameter's effect on the yields is small beside the odd part."""
+        place_of = np.array([2 * self.index_of[name] + (kind != engine.LINEAR) for name, kind, _ in self.slots], int)
+        squares = np.zeros(2 * len(self.index_of))  # odd and even, by parameter
+        for slots, weights in zip(self.shape_slots, self.shape_weights, strict=True):
+            if slots:
+                np.add.at(squares, place_of[slots], np.square(weights).reshape(-1, len(slots)).sum(axis=0))
+        sizes = np.repeat(self.sizes, list(map(len, self.logs)))
+        np.add.at(squares, place_of[logs[:, 0].astype(int)], sizes * logs[:, 1] ** 2)
+        sizes, (parameter, hi, lo) = np.repeat(self.sizes, list(map(len, self.polynomials))), polynomials.T
+        np.add.at(squares, 2 * parameter.astype(int), sizes * (hi - lo) ** 2 / 4)
+        np.add.at(squares, 2 * parameter.astype(int) + 1, sizes * (hi + lo - 2) ** 2 / 4)
+        return squares[1::2] < MONOTONIC**2 * squares[::2]
+
     def arrays(self) -> dict[str, Any]:
         def starts(rows: Sequence[Sequence[Any]]) -> Array:
             return np.cumsum([0, *map(len, rows)], dtype=np.int64)
@@ -145,6 +163,7 @@ class _Terms:
             "has_floors": any(
                 row[5] & engine.FLOORED and slots for row, slots in zip(self.rows, self.shape_slots, strict=True)
             ),
+            "monotonic": self._monotonic(logs, polynomials),
             "kinked": np.array(sorted(kinked), np.int64),
             "slot_parameter": np.array([self.index_of[name] for name, _, _ in self.slots], np.uint32),
             "slot_kind": np.array([kind for _, kind, _ in self.slots], np.int64),
