@@ -155,7 +155,8 @@ def describe(
             parts["response"], used_seed = propagation.response_covariance_from_toys(job, response, toys, seed), seed
         if (part := propagation.background_covariance(job, by_background)) is not None:
             parts["background"] = job.expand(part)
-    parts = {"data": job.expand((answer.noise or job.noise).propagate(total)), **parts}
+    noise = answer.noise or (job.noise.floored() if job.noise.poisson else job.noise)  # no count is 0 ± 0
+    parts = {"data": job.expand(noise.propagate(total)), **parts}
     if answer.shifts is None:
         shifts = propagation.systematic_shifts(job, values)
     else:
@@ -195,7 +196,7 @@ def _notes(job: Job, answer: Unfolded, missing: Any, response_errors: str) -> li
         and not job.noise.variances.all()
         and (job.noise.variances[response.measured > 0] == 0).any()
     ):
-        notes.append("empty bins of the data add no error, so errors near them are too small; merge them")
+        notes.append("the data have empty bins, so errors near them are only rough; merge them")
     if response.errors_unknown and response_errors != "none":
         notes.append("the response is taken as exact; for simulated counts, give it variances='poisson'")
     return notes

@@ -155,3 +155,9 @@ def test_refolded_p_values_are_flat(smeared, method, options):
     thrown = np.random.default_rng(5).poisson(case.response.fold(np.linspace(3000, 2000, 6)), (200, 14))
     p = [hi.unfold(data, case.response, method, **options).goodness.p for data in thrown]
     assert np.mean(p) == pytest.approx(0.5, abs=4 / np.sqrt(12 * 200))
+
+
+@pytest.mark.parametrize("method", ["inversion", "correction-factors"])
+def test_an_empty_bin_of_counts_has_an_error(method):
+    result = hi.unfold([9, 0], hi.Response([[5, 0], [0, 5]], truth=[10, 10]), method)
+    assert result.covariance.diagonal() == pytest.approx([36, 4])
