@@ -6,6 +6,7 @@ from hepinfer.arrays import Array
 from hepinfer.engine.layout import GAUSSIAN, POISSON, Layout, State
 from hepinfer.jit import inline_kernel, inner_kernel
 
+LEAST_COUNT = 1e-9  # stands in for an auxiliary count of zero where a bin has several local parameters
 ROUNDING = 1e-9  # how far below zero the yield of an empty bin may be rounded
 
 
@@ -69,7 +70,7 @@ def solve_many(layout: Layout, state: State, first: int, last: int, count: float
             elif strength == 0.0 and lever == 0.0:
                 x, change = state.x[p], 0.0
             elif strength + residual * lever > 0.0:
-                x = max(observed, 1e-9) / (strength + residual * lever)
+                x = max(observed, LEAST_COUNT) / (strength + residual * lever)
                 change = -x * lever / (strength + residual * lever)
             else:
                 x, change = 1e30, 0.0

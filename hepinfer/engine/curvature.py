@@ -8,9 +8,9 @@ import math
 
 from hepinfer.arrays import Array
 from hepinfer.engine.algebra import add_outer, add_scaled, assign, clear
-from hepinfer.engine.bins import penalty
+from hepinfer.engine.bins import LEAST_COUNT, penalty
 from hepinfer.engine.formulas import add_node_gradient, add_node_hessian
-from hepinfer.engine.layout import RENORMALIZED, Curvature, Layout, State
+from hepinfer.engine.layout import GAUSSIAN, RENORMALIZED, Curvature, Layout, State
 from hepinfer.engine.likelihood import (
     add_exponent_gradient,
     add_norm_gradient,
@@ -85,8 +85,11 @@ def gauss_newton(layout: Layout, state: State, curvature: Curvature, scoring: bo
         if scoring and mean > 0.0 and (count - mean) ** 2 > 9.0 * mean:
             weight = 1.0 / mean
         softness = 0.0
-        for p in range(layout.local_start[b], layout.local_start[b + 1]):
+        first, last = layout.local_start[b], layout.local_start[b + 1]
+        for p in range(first, last):
             if state.lower[p] < state.x[p] < state.upper[p]:
+                if layout.constraint[p] != GAUSSIAN and (last > first + 1 or state.lever[p] <= 0.0):
+                    stiffness[p] = max(stiffness[p], LEAST_COUNT / state.x[p] ** 2)
                 stiffness[p] = max(stiffness[p], 1e-14 * weight * state.lever[p] ** 2, 1e-100)
                 softness += state.lever[p] ** 2 / stiffness[p]
             else:
@@ -154,8 +157,8 @@ def _add_term(layout: Layout, state: State, curvature: Curvature, t: int) -> Non
 
 
 @inner_kernel
-def exact_hessian(layout: Layout, state: State, curvature: Curvature, share: float) -> None:
-    """Follows `gauss_newton`. A `share` below 1 damps the terms that can make the Hessian indefinite."""
+def exact_hessian(layout: Layout, state: State, curvature: Curvature) -> None:
+    """Follows `gauss_newton`."""
     half, n_global, row = curvature.hessian, layout.n_global, curvature.vectors[0]
     for p in range(n_global):
         clear(half[p])
@@ -164,13 +167,10 @@ def exact_hessian(layout: Layout, state: State, curvature: Curvature, share: flo
     for t in range(len(layout.term)):
         _add_term(layout, state, curvature, t)
     for p in range(n_global):
-        half[p, p] += 0.5 * curvature.diagonal[p]
-        for q in range(n_global):
-            half[p, q] *= share
-        half[p, p] += 0.5 * curvature.stiffness[p]
+        half[p, p] += 0.5 * (curvature.diagonal[p] + curvature.stiffness[p])
     for b in range(len(curvature.weight)):
         assign(row, curvature.jacobian[b])
-        residual = share * state.residual[b]
+        residual = state.residual[b]
         for p in range(layout.local_start[b], layout.local_start[b + 1]):
             coupling = curvature.coupling[p - n_global]  # so far the gradient of the lever
             curve = -residual * residual / curvature.stiffness[p]

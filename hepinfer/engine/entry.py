@@ -79,7 +79,7 @@ def run(
                 differentiate(layout, state)
             if task == HESSIAN:
                 gauss_newton(layout, state, curvature, task < 0, 0.0)
-                exact_hessian(layout, state, curvature, 1.0)
+                exact_hessian(layout, state, curvature)
         outcome[0, row] = value + constant
         for p in range(len(layout.order)):
             values[row, layout.order[p]] = state.x[p]

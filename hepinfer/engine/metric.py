@@ -11,6 +11,7 @@ from hepinfer.engine.curvature import exact_hessian
 from hepinfer.engine.layout import HISTORY, Curvature, Layout, Search, State
 from hepinfer.jit import inline_kernel, inner_kernel, section
 
+DAMPINGS = (0.0, 0.3, 2.0, 15.0, 200.0)  # in units of the constraints, tried until the Hessian is positive
 RIDGE = 1e-10  # stands in for the constraint of a free parameter, relative to what the data know about it
 
 
@@ -29,17 +30,17 @@ def factorize(layout: Layout, state: State, curvature: Curvature, search: Search
             stiffness = max(stiffness, curvature.diagonal[p])
         scale[p] = 0.0 if search.held[p] or stiffness == 0.0 else 1.0 / math.sqrt(stiffness)
 
-    share = 1.0
-    while exact and share > 0.0:
+    if exact:
         search.tally[2] += 1
-        exact_hessian(layout, state, curvature, share)
-        for p in range(n_global):
-            for q in range(p + 1):
-                search.factor[p, q] = scale[p] * curvature.hessian[p, q] * scale[q]
-            search.factor[p, p] += 1.0 if scale[p] == 0.0 or curvature.stiffness[p] == 0.0 else 0.0
-        if cholesky(search.factor, n_global):
-            return True
-        share -= 0.375
+        exact_hessian(layout, state, curvature)
+        for damping in DAMPINGS:
+            for p in range(n_global):
+                for q in range(p + 1):
+                    search.factor[p, q] = scale[p] * curvature.hessian[p, q] * scale[q]
+                is_free = scale[p] == 0.0 or curvature.stiffness[p] == 0.0
+                search.factor[p, p] += 1.0 + damping * abs(search.factor[p, p]) / 30 if is_free else damping
+            if cholesky(search.factor, n_global):
+                return True
 
     search.tally[1] += 1
     for b in range(bins):

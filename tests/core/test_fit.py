@@ -181,3 +181,13 @@ def test_negative_signal_against_an_empty_bin_with_a_sideband():
         return hi.fit(model, bounds={"mu": (None, None)}, fix={"mu": mu, "side[1]": -mu * 0.68 / 2.2}).twice_nll
 
     assert best.twice_nll == pytest.approx(min(map(along_the_edge, np.linspace(-4, -2.5, 151))), abs=1e-3)
+
+
+def test_empty_sideband_beside_another_per_bin_factor():
+    samples = [
+        hi.Sample("signal", [4.0], [hi.NormFactor("mu")]),
+        hi.Sample("fakes", [1.0], [hi.ShapeSys("fakes", [1.0])]),
+        hi.Sample("top", [9.0], [hi.StatError("top", [2.0])]),
+    ]
+    best = hi.fit(hi.binned([hi.Channel("sr", samples, [25])], auxiliary={"fakes[0]": 0}))
+    assert (best.values["mu"], best.errors["mu"]) == pytest.approx((4, math.sqrt(25 + 4) / 4), rel=1e-5)
