@@ -27,6 +27,8 @@ class Engine:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = Layout._make(np.array(part, order="C") if np.ndim(part) else part for part in layout)
+        per_bin = np.diff(layout.local_start)
+        self.local_bins = np.repeat(np.arange(len(per_bin)), per_bin)  # the bin of each local parameter
         self._threads = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:

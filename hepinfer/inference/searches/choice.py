@@ -24,10 +24,10 @@ def effective_events(search: Search, mu: float) -> float:
 
     It is taken under the background, and under the observed data if they are fewer.
     """
-    background, both = search.yields(0.0), search.yields(mu)
-    counts = search.model.counts(search.point(0.0), search.model.data)
-    if background is None or both is None or counts is None:
+    counts, both = search.model.counts(search.point(0.0), search.model.data), search.yields(mu)
+    if counts is None or both is None:
         return 0.0
+    observed, background = counts
     changed = both != background
     if (background[changed] <= 0).any() or (both[changed] <= 0).any() or not changed.any():
         return 0.0
@@ -35,7 +35,7 @@ def effective_events(search: Search, mu: float) -> float:
     weights /= weights.max()
     events = [
         np.sum(weights**2 * n) ** 3 / max(np.sum(weights**3 * n) ** 2, 1e-300)
-        for n in (background[changed], counts[0][changed])
+        for n in (background[changed], observed[changed])
     ]
     return float(min(events))
 
@@ -67,12 +67,11 @@ def nonlinearity(search: Search, mu: float) -> float:
 def choose(search: Search, reach: float, typical: float) -> tuple[str, str]:
     """The calculator and the reason. `reach` is the largest value to be tested, and `typical` the deciding one."""
     model = search.model
-    drawn = search.priors and model.free_nuisances
-    points = (search.point(mu) for mu in (0.0, reach))
-    if not drawn and all(model.enumerate(point, exact.TAIL, MOST_OUTCOMES) is not None for point in points):
-        return "exact", "the likely outcomes are few enough to sum"
-    if drawn:
+    if search.draws_nuisances:
         return "toys", f"the {search.convention} convention draws nuisance parameters from their priors"
+    points = (search.point(mu) for mu in (0.0, reach))
+    if all(model.enumerate(point, exact.TAIL, MOST_OUTCOMES) is not None for point in points):
+        return "exact", "the likely outcomes are few enough to sum"
     if search.statistic.deviate is None:
         return "toys", f"the statistic {search.name} has no asymptotic formula"
     try:

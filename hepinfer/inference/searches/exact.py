@@ -19,7 +19,7 @@ class Exact:
     name = "exact"
 
     def __init__(self, search: Search) -> None:
-        if search.priors and search.model.free_nuisances:
+        if search.draws_nuisances:
             raise UnsupportedError(f"the {search.convention} convention draws nuisance parameters, which takes toys")
         self._search = search
         self._verdicts: dict[float, Verdict] = {}

@@ -46,7 +46,7 @@ class Sampled:
     def __init__(self, search: Search, toys: int, importance: bool, checkpoint: Checkpoint, **options: Any) -> None:
         """`options` are those of a ToyRun."""
         self._search, self.toys = search, toys
-        self._weighted = importance and not (search.priors and search.model.free_nuisances)
+        self._weighted = importance and not search.draws_nuisances
         self._run = ToyRun(search.model, checkpoint=checkpoint, minimizer=search.minimizer, **options)
 
     def test(self, mu: float, toys: int | None = None) -> Verdict:
@@ -76,7 +76,7 @@ class Sampled:
     def _verdict(self, null: float, other: float, toys: int) -> Verdict:
         search = self._search
         points = [search.point(null), search.point(other), *(self._bridges(null, other) if self._weighted else ())]
-        priors = search.priors and bool(search.model.free_nuisances)
+        priors = search.draws_nuisances
         sizes = [toys, toys, *[max(toys // 2, 1)] * (len(points) - 2)]
         ensembles = [Ensemble(f"{null:.12g}/{k}", point, sizes[k], null, priors) for k, point in enumerate(points)]
         thrown = self._run.throw(_Measure(search.statistic, points if self._weighted else ()), *ensembles)

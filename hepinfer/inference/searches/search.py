@@ -63,11 +63,11 @@ class Search:
         self.convention = convention.lower()
         if self.convention not in CONVENTIONS:
             raise InputError(unknown("convention", convention, CONVENTIONS))
-        default, self.priors = CONVENTIONS[self.convention]
-        chosen = statistic or ("q0" if discovery and not self.priors else default)
+        default, priors = CONVENTIONS[self.convention]
+        chosen = statistic or ("q0" if discovery and not priors else default)
         self.name: str = chosen if isinstance(chosen, str) else getattr(chosen, "__name__", type(chosen).__name__)
         self.statistic = find_statistic(chosen)
-        if discovery and self.priors and statistic is None:
+        if discovery and priors and statistic is None:
             self.statistic = TestStatistic(_Reversed(self.statistic))
         if not discovery and self.name.lower() == "q0":
             raise InputError("q0 tests the background alone; use it through significance")
@@ -77,6 +77,7 @@ class Search:
         if (poi.lower, poi.upper, poi.fixed) != (0, math.inf, False):
             model = model.configure(fix={poi.name: None}, bounds={poi.name: (0, None)})
         self.model = model
+        self.draws_nuisances = priors and bool(model.free_nuisances)
         self.observed = Profile(model, minimizer=minimizer)
         self.observed.at(0.0)  # always needed, and the safest start whatever the signal's scale
 

@@ -147,14 +147,16 @@ class BinnedModel(Model):
         layout, state = self._engine.layout, self._engine.scratch[0]
         gradient = np.empty(len(values))
         gradient[layout.order] = 2 * state.gradient
-        gradient[layout.order[layout.n_global :]] += 2 * state.lever[layout.n_global :] * state.residual[self._bin_of()]
+        gradient[layout.order[layout.n_global :]] += (
+            2 * state.lever[layout.n_global :] * state.residual[self._engine.local_bins]
+        )
         return gradient
 
     def hessian(self, values: Array, data: Array) -> Array:
         self._twice_nll(HESSIAN, values, data[None])
         layout, (state, curvature, _) = self._engine.layout, self._engine.scratch
         outer, inner = np.split(layout.order, [layout.n_global])
-        bin_of, lever = self._bin_of(), state.lever[layout.n_global :]
+        bin_of, lever = self._engine.local_bins, state.lever[layout.n_global :]
         weighted = lever * poisson_weights(state.counts, state.expected)[bin_of]
         mixed = curvature.coupling + weighted[:, None] * curvature.jacobian[bin_of]
         hessian = np.empty((len(values), len(values)))
@@ -163,10 +165,6 @@ class BinnedModel(Model):
         hessian[np.ix_(inner, inner)] = np.outer(weighted, lever) * (bin_of[:, None] == bin_of)
         hessian[inner, inner] += self._auxiliary.curvatures(values, data[self.n_bins :])[inner]
         return 2 * hessian
-
-    def _bin_of(self) -> Array:
-        """The bin of each local parameter."""
-        return np.repeat(np.arange(self.n_bins), np.diff(self._engine.layout.local_start))
 
     def minimize(self, batch: Array, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
         values, outcome = self._engine.run(THOROUGH_MINIMUM if thorough else MINIMUM, batch, starts, lower, upper)
@@ -210,7 +208,7 @@ class BinnedModel(Model):
         layout, (state, curvature, _) = self._engine.layout, self._engine.scratch
         jacobian = np.zeros((self.n_bins, len(self.parameters)))
         jacobian[:, layout.order[: layout.n_global]] = curvature.jacobian
-        jacobian[self._bin_of(), layout.order[layout.n_global :]] = state.lever[layout.n_global :]
+        jacobian[self._engine.local_bins, layout.order[layout.n_global :]] = state.lever[layout.n_global :]
         return jacobian
 
     def yield_errors(self, point: Point = None, covariance: Array | None = None) -> dict[str, Array]:

@@ -25,7 +25,7 @@ class BinnedReduction(Reduction):
         self._run(HESSIAN, values)
         layout, (state, curvature, _) = self._engine.layout, self._engine.scratch
         local = slice(layout.n_global, None)
-        bin_of = np.repeat(np.arange(len(state.counts)), np.diff(layout.local_start))
+        bin_of = self._engine.local_bins
         lever, compliance = state.lever[local], 1 / curvature.stiffness[local]
         give = lever * compliance
         # The response of each bin's yield once its local parameters have followed the global ones
