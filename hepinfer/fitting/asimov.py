@@ -1,13 +1,11 @@
 """Asimov data."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from hepinfer.fitting.profile import Profile
-from hepinfer.models.model import Model
+from hepinfer.models.model import AnyModel, check_model
 from hepinfer.models.parameters import Bounds, Fixed
-
-AnyModel = TypeVar("AnyModel", bound=Model)
 
 
 def asimov(
@@ -25,7 +23,7 @@ def asimov(
     `mu` is the value of the parameter of interest, or maps names to values. The other parameters keep their starting
     values, so that nothing depends on the observed data; with `fitted` they come from the fit to those data at `mu`.
     """
-    model = model.configure(poi, fix, bounds, start)
+    model = check_model(model).configure(poi, fix, bounds, start)
     held = {} if mu is None else dict(mu) if isinstance(mu, Mapping) else {model.poi: mu}
     values = model.parameters.vector(held)
     if fitted:

@@ -13,7 +13,7 @@ from hepinfer.fitting.migrad import make_minuit
 from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.profile import Profile
 from hepinfer.fitting.result import Asymmetric, FitResult
-from hepinfer.models.model import Minima, Model
+from hepinfer.models.model import Minima, Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.reduction import Information, Reduction
 
@@ -32,7 +32,7 @@ def fit(
 
     A parameter of interest that ends at a bound always gets them, since a symmetric error would mislead there.
     """
-    model = model.configure(poi, fix, bounds, start)
+    model = check_model(model).configure(poi, fix, bounds, start)
     parameters = model.parameters
     asked = parameters.names if minos is True else [minos] if isinstance(minos, str) else minos or ()
     wanted = [index for name in asked for index in parameters.indices(name)]

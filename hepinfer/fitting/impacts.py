@@ -14,7 +14,7 @@ from hepinfer.fitting.fit import fit
 from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.profile import Profile
 from hepinfer.fitting.result import FitResult
-from hepinfer.models.model import Model
+from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.results.result import Result
 
@@ -93,7 +93,7 @@ def impacts(
     `groups` maps a label to parameter names or patterns ("JET_*"). The statistical error is the one left with all
     constrained parameters held. The bounds of the parameter of interest would clip the impacts, so they are lifted.
     """
-    model = model.configure(poi, fix, bounds, start)
+    model = check_model(model).configure(poi, fix, bounds, start)
     if model.parameters[model.poi].fixed:
         raise InputError(f"impacts need {model.poi!r} to be free")
     best, notes = fit(model), list(model.notes)

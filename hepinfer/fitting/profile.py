@@ -11,7 +11,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, UnsupportedError
 from hepinfer.fitting.minimize import minimize
-from hepinfer.models.model import Batch, Minima, Model
+from hepinfer.models.model import Batch, Minima, Model, check_model
 
 NEIGHBOURS = 200  # recent fits among which the nearest serves as a start
 Value = float | Sequence[float] | Array  # one number for each profiled parameter
@@ -39,7 +39,7 @@ class Profile:
         minimizer: str = "auto",
         best: Minima | None = None,
     ) -> None:
-        if model.profile_refusal:
+        if check_model(model).profile_refusal:
             raise UnsupportedError(model.profile_refusal)
         self.model = model
         self.batch = model.batch(model.data) if batch is None else batch

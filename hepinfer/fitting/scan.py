@@ -11,7 +11,7 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, check_level
 from hepinfer.fitting.crossing import profile_crossing, rise
 from hepinfer.fitting.profile import Profile
-from hepinfer.models.model import Model
+from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.results.result import Result
 
@@ -70,7 +70,7 @@ def scan(
     `values` maps parameters to the values to scan (for one parameter, the values will do). The others get `points`
     values that cover about three standard deviations.
     """
-    model = model.configure(poi, fix, bounds, start)
+    model = check_model(model).configure(poi, fix, bounds, start)
     names = parameters or model.pois[:2] or (model.poi,)
     if len(names) > 2 or len(set(names)) < len(names):
         raise InputError(f"a scan takes one parameter or two different ones, not {', '.join(names)}")

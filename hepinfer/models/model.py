@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -158,3 +158,13 @@ class Model(ABC):
         changed = copy.copy(self)
         changed.__dict__.update(attributes)
         return changed
+
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+
+def check_model(model: AnyModel) -> AnyModel:
+    """Refuse anything else that a user passes for a model, such as its file's name."""
+    if not isinstance(model, Model):
+        raise InputError(f"this needs a model, such as hepinfer.load returns, not {type(model).__name__}")
+    return model

@@ -14,7 +14,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, PluginError
 from hepinfer.fitting.profile import Profile, Value
-from hepinfer.models.model import Model
+from hepinfer.models.model import Model, check_model
 from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.toys.checkpoint import Checkpoint
 from hepinfer.toys.outcomes import Outcomes
@@ -145,4 +145,4 @@ def throw(
     progress: Progress | None = None,
 ) -> list[Thrown]:
     """Generate each ensemble's toys and apply `measure` to them, a block of `Outcomes` at a time."""
-    return ToyRun(model, seed=seed, workers=workers, progress=progress).throw(measure, *ensembles)
+    return ToyRun(check_model(model), seed=seed, workers=workers, progress=progress).throw(measure, *ensembles)

@@ -17,7 +17,7 @@ from hepinfer.inference.searches.inversion import CURVES, log_curves, sample_lim
 from hepinfer.inference.searches.results import HypotestResult, LimitResult, SignificanceResult
 from hepinfer.inference.searches.sampled import Sampled
 from hepinfer.inference.searches.search import Search, Verdict
-from hepinfer.models.model import Model
+from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.parallel.tasks import Workers
 from hepinfer.toys.checkpoint import checkpoint_for
@@ -54,9 +54,7 @@ class _Job:
     def __init__(self, verb: str, model: Model, calculator: str, options: Options) -> None:
         for name in options.keys() - Options.__annotations__.keys():
             raise InputError(unknown(f"option of {verb}", name, Options.__annotations__))
-        if not isinstance(model, Model):
-            raise InputError(f"{verb} needs a model, such as hepinfer.load returns, not {type(model).__name__}")
-        if model.likelihood_refusal:
+        if check_model(model).likelihood_refusal:
             raise UnsupportedError(model.likelihood_refusal)
         self.options = options
         self.calculator, self.reason = str(calculator).lower(), "as requested"
