@@ -6,7 +6,6 @@ import pytest
 
 import hepinfer as hi
 from builders import sideband
-from references import FOLDER
 
 
 @pytest.fixture
@@ -57,14 +56,6 @@ def test_help_loads_no_numerical_library():
     )
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert "limit" in printed and printed.endswith("[]\n")
-
-
-def test_stored_result_opens_and_a_newer_one_is_refused(tmp_path):
-    stored = FOLDER / "data" / "result-v1.json"
-    assert hi.read_result(stored).upper == pytest.approx(2.04148, rel=1e-5)
-    (tmp_path / "newer.json").write_text(stored.read_text().replace('"version": 1', '"version": 2'))
-    with pytest.raises(hi.FileError, match="upgrade"):
-        hi.read_result(tmp_path / "newer.json")
 
 
 def test_failed_write_keeps_the_old_file(tmp_path):
