@@ -5,18 +5,29 @@ import io
 import pkgutil
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
+from hepinfer import __version__
 from hepinfer.cli import commands
 from hepinfer.errors import HepinferError
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hepinfer {__version__}")
+        raise typer.Exit
+
+
+Version = Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")]
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
     @app.callback()
-    def hepinfer() -> None:
+    def hepinfer(version: Version = False) -> None:
         """Statistics for particle physics: fits, limits, intervals and unfolding."""
 
     for module in pkgutil.iter_modules(commands.__path__):

@@ -15,7 +15,9 @@ app = typer.Typer()
 @with_model
 def fit(
     model: Any,
-    minos: Annotated[list[str] | None, typer.Option(help="Find this parameter's asymmetric errors.")] = None,
+    minos: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Find this parameter's asymmetric errors.")
+    ] = None,
     as_json: options.Json = False,
     output: options.Output = None,
     plot: options.Plot = None,

@@ -1,12 +1,12 @@
 """hepinfer gof"""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import hepinfer as hi
 from hepinfer.cli import options
+from hepinfer.cli.model_command import Loader, Settings, given_options, with_model_options
 from hepinfer.cli.progress import toy_progress
 from hepinfer.errors import InputError
 
@@ -17,19 +17,14 @@ Prediction = Annotated[str | None, typer.Option(metavar="FILE.root:NAME", help="
 
 
 @app.command()
+@with_model_options
 def gof(
     path: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or FILE.root:NAME for a histogram.")],
+    load: Loader,
+    configure: Settings,
     test: Annotated[str, typer.Option(help="A goodness-of-fit test from `hepinfer plugins`.")] = "saturated",
     expected: Prediction = None,
     other: Histogram = None,
-    patch: options.Patch = None,
-    measurement: options.Measurement = None,
-    mass: options.Mass = None,
-    option: options.FormatOption = None,
-    poi: options.Poi = None,
-    fix: options.Fix = None,
-    bounds: options.Bounds = None,
-    start: options.Start = None,
     calculator: Annotated[str, typer.Option(help="auto, asymptotic or toys.")] = "auto",
     toys: options.Toys = None,
     seed: options.Seed = 0,
@@ -42,8 +37,8 @@ def gof(
     given = {"expected": expected, "other": other}
     references: dict[str, Any] = {name: hi.read_histogram(location) for name, location in given.items() if location}
     if not references:
-        data = options.configure(options.load(Path(path), patch, measurement, mass, option), poi, fix, bounds, start)
-    elif any([patch, measurement, mass, option, poi, fix, bounds, start]):
+        data = configure(load(path))
+    elif given_options(load) or given_options(configure):
         raise InputError("--expected and --other compare histograms, and go with none of a model's options")
     else:
         data = hi.read_histogram(path)

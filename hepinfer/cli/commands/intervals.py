@@ -8,7 +8,7 @@ import typer
 
 import hepinfer as hi
 from hepinfer.cli import options
-from hepinfer.cli.model_command import built_from
+from hepinfer.cli.model_command import Loader, Settings, built_from, given_options, with_model_options
 from hepinfer.errors import InputError
 
 app = typer.Typer()
@@ -17,7 +17,9 @@ Method = Annotated[str, typer.Option(help="An interval method; `hepinfer plugins
 Ordering = Annotated[str | None, typer.Option(help="The ordering rule of a Neyman construction.")]
 Side = Annotated[str | None, typer.Option(help="central, upper or lower; for bayesian also shortest.")]
 Prior = Annotated[str | None, typer.Option(help="flat, jeffreys or a power.")]
-Settings = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any option of the method.")]
+MethodOptions = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any option of the method.")
+]
 
 
 def _numbers(help: str) -> Any:
@@ -49,7 +51,9 @@ def _small_model(given: dict[str, Any]) -> Any:
     raise InputError("give a model file, --counts for a counting experiment, or --value for a Gaussian estimate")
 
 
+@with_model_options
 def _model(
+    *,
     path: Annotated[
         Path | None, typer.Argument(metavar="[MODEL]", help="A model file in any installed format.")
     ] = None,
@@ -64,28 +68,17 @@ def _model(
     trials: Annotated[str | None, _numbers("Makes --counts the successes in this many trials.")] = None,
     value: Annotated[str | None, _numbers("A Gaussian estimate; bound it with --bounds mu=0:")] = None,
     sigma: Annotated[str | None, _numbers("Its error.")] = None,
-    patch: options.Patch = None,
-    measurement: options.Measurement = None,
-    mass: options.Mass = None,
-    option: options.FormatOption = None,
-    poi: options.Poi = None,
-    fix: options.Fix = None,
-    bounds: options.Bounds = None,
-    start: options.Start = None,
+    load: Loader,
+    configure: Settings,
 ) -> Any:
     texts = {"counts": counts, "signal": signal, "background": background, "background_error": background_error}
     texts |= {"efficiency": efficiency, "efficiency_error": efficiency_error, "off": off, "tau": tau}
     texts |= {"trials": trials, "value": value, "sigma": sigma}
     given = {name: _parsed(text, _flag(name)) for name, text in texts.items() if text is not None}
-    if path is None:
-        model = _small_model(given)
-        for_files = {"patch": patch, "measurement": measurement, "mass": mass, "option": option}
-        given |= {name: text for name, text in for_files.items() if text}
-    else:
-        model = None if given else options.load(path, patch, measurement, mass, option)
-    if given:
-        raise InputError(f"{_flag(next(iter(given)))} does not go with {path or 'the other options of this model'}")
-    return options.configure(model, poi, fix, bounds, start)
+    model = _small_model(given) if path is None else None
+    if unused := [*given, *(given_options(load) if path is None else ())]:
+        raise InputError(f"{_flag(unused[0])} does not go with {path or 'the other options of this model'}")
+    return configure(model if path is None else load(path))
 
 
 def _flag(name: str) -> str:
@@ -101,7 +94,7 @@ def _literal(text: str) -> Any:
 
 
 def _method_options(
-    ordering: Ordering = None, side: Side = None, prior: Prior = None, settings: Settings = None
+    ordering: Ordering = None, side: Side = None, prior: Prior = None, settings: MethodOptions = None
 ) -> Any:
     texts = {"ordering": ordering, "side": side, "prior": prior} | options.assignments(settings)
     return {name.replace("-", "_"): _literal(text or "true") for name, text in texts.items() if text is not None}

@@ -8,7 +8,7 @@ import typer
 
 import hepinfer as hi
 from hepinfer.cli import options
-from hepinfer.cli.model_command import with_model
+from hepinfer.cli.model_command import Loader, Settings, with_model, with_model_options
 from hepinfer.errors import InputError, unknown
 
 app = typer.Typer()
@@ -28,11 +28,14 @@ def inspect(model: Any, as_json: options.Json = False) -> None:
 
 
 @app.command()
+@with_model_options
 def convert(
     files: Annotated[
         list[Path],
         typer.Argument(metavar="MODEL... OUTPUT", help="Models to combine, and the .json, .xml or .hs3.json to write."),
     ],
+    load: Loader,
+    configure: Settings,
     to: Annotated[
         str | None, typer.Option("--to", "--format", help="histfactory-json, histfactory-xml or hs3; else by suffix.")
     ] = None,
@@ -43,14 +46,6 @@ def convert(
     rename: Annotated[
         list[str] | None, typer.Option(metavar="KIND:OLD=NEW", help="Rename a channel, sample or parameter.")
     ] = None,
-    patch: options.Patch = None,
-    measurement: options.Measurement = None,
-    mass: options.Mass = None,
-    option: options.FormatOption = None,
-    poi: options.Poi = None,
-    fix: options.Fix = None,
-    bounds: options.Bounds = None,
-    start: options.Start = None,
     force: Annotated[bool, typer.Option("--force", help="Replace OUTPUT if it exists.")] = False,
 ) -> None:
     """Write a model in another format, after combining, pruning and renaming."""
@@ -59,13 +54,13 @@ def convert(
         raise InputError("give the model and then the file to write")
     if output is None and target.exists() and not force:  # it may be a model whose output was forgotten
         raise InputError(f"{target} exists; replace it with --force or -o, or name another output")
-    models = [options.load(path, patch, measurement, mass, option) for path in inputs]
+    models = [load(path) for path in inputs]
     model = hi.combine(*models) if len(models) > 1 else models[0]
     if prune:
         model = hi.prune(model, **_pruned(prune))
     if rename:
         model = hi.rename(model, **_renamed(rename))
-    hi.save_model(options.configure(model, poi, fix, bounds, start), target, to)
+    hi.save_model(configure(model), target, to)
     print(f"Wrote {target}")
 
 

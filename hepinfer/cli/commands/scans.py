@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -10,7 +11,7 @@ import typer
 
 import hepinfer as hi
 from hepinfer.cli import options
-from hepinfer.cli.model_command import built_from
+from hepinfer.cli.model_command import Loader, Settings, built_from, with_model_options
 from hepinfer.cli.progress import toy_progress
 from hepinfer.errors import InputError
 
@@ -18,7 +19,6 @@ app = typer.Typer()
 
 MOST_MASSES = 100_000
 Curve = Annotated[str | None, typer.Option(metavar="FORMULA|FILE.root:GRAPH", help="As a function of `mass`.")]
-Settings = tuple[list[str] | None, ...]
 
 
 class Family(NamedTuple):
@@ -40,54 +40,58 @@ def _values(text: str) -> list[float]:
     return [float(f"{first + k * step:.12g}") for k in range(int((last - first) / step + 1e-9) + 1)]
 
 
-def _load_at(path: str, measurement: str | None, option: list[str] | None, settings: Settings, mass: float) -> Any:
+def _load_at(path: str, load: Loader, configure: Settings, mass: float) -> Any:
     written = f"{mass:.12g}"
     named = Path(path.replace("{mass}", written))
-    is_option = "{mass}" not in path or (named.is_file() and b"$MASS" in hi.Source.read(named).content)
-    return options.configure(options.load(named, None, measurement, written if is_option else None, option), *settings)
+    patches = [patch.replace("{mass}", written) for patch in load.patch or ()]
+    in_names = named != Path(path) or patches != (load.patch or [])
+    is_option = not in_names or (named.is_file() and b"$MASS" in hi.Source.read(named).content)
+    return configure(replace(load, patch=patches, mass=written if is_option else None)(named))
 
 
 class _Configured:
     """A point of a patchset with --poi, --fix, --bounds and --start."""
 
-    def __init__(self, point: Any, settings: Settings) -> None:
-        self.name, self.values, self._point, self._settings = point.name, point.values, point, settings
+    def __init__(self, point: Any, configure: Settings) -> None:
+        self.name, self.values, self._point, self._configure = point.name, point.values, point, configure
 
     def model(self) -> Any:
-        return options.configure(self._point.model(), *self._settings)
+        return self._configure(self._point.model())
 
 
+@with_model_options
 def _family(
+    *,
     path: Annotated[
         str, typer.Argument(metavar="MODEL", help="A model file; {mass} in its name stands for the value.")
     ],
     patchset: Annotated[Path | None, typer.Argument(metavar="[PATCHSET]", help="The signal points.")] = None,
     values: Annotated[str | None, typer.Option(metavar="FIRST:LAST:STEP", help="The masses, also as a list.")] = None,
-    parameter: Annotated[list[str] | None, typer.Option(help="The scanned label of a patchset, or parameter.")] = None,
+    parameter: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="The scanned label of a patchset, or parameter.")
+    ] = None,
     where: Annotated[str | None, typer.Option(help="Keep the points for which this formula is true.")] = None,
-    measurement: options.Measurement = None,
-    option: options.FormatOption = None,
-    poi: options.Poi = None,
-    fix: options.Fix = None,
-    bounds: options.Bounds = None,
-    start: options.Start = None,
+    load: Loader,
+    configure: Settings,
 ) -> Family:
-    settings = (poi, fix, bounds, start)
     if values is None:
-        points = hi.load_patchset(path, patchset, measurement=measurement, **options.assignments(option))
-        return Family([_Configured(point, settings) for point in points], None, parameter, where)
+        if load.patch:
+            raise InputError("--patch goes with --values; give a patchset after the model, and choose with --where")
+        points = hi.load_patchset(path, patchset, **load.format_options())
+        return Family([_Configured(point, configure) for point in points], None, parameter, where)
     if patchset is not None:
         raise InputError("the points of a patchset bring their own values; choose among them with --where")
-    family: Any = partial(_load_at, path, measurement, option, settings)
-    if parameter and "{mass}" not in path:
-        family = options.configure(options.load(Path(path), None, measurement, None, option), *settings)
-    return Family(family, _values(values), parameter, where)
+    if parameter and not any("{mass}" in name for name in [path, *(load.patch or ())]):
+        return Family(configure(load(path)), _values(values), parameter, where)
+    if load.mass is not None:
+        raise InputError("--values sets the mass, so --mass does not go with it")
+    return Family(partial(_load_at, path, load, configure), _values(values), parameter, where)
 
 
 def _runner(
     cl: options.Level = 0.95,
     calculator: options.Calculator = "auto",
-    convention: Annotated[str, typer.Option(help="lhc, tevatron or lep.")] = "lhc",
+    convention: options.Convention = "lhc",
     toys: options.Toys = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
@@ -131,7 +135,9 @@ def _curve(text: str | None) -> Any:
 def mass_scan(
     family: Family,
     run: Any,
-    compute: Annotated[list[str] | None, typer.Option(help="fit, significance or limit; by default all.")] = None,
+    compute: Annotated[
+        list[str] | None, typer.Option(metavar="WHAT", help="fit, significance or limit; by default all.")
+    ] = None,
     cross_section: Curve = None,
     theory: Curve = None,
     as_json: options.Json = False,

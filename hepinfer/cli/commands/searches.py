@@ -16,7 +16,7 @@ app = typer.Typer()
 
 def _runner(
     calculator: options.Calculator = "auto",
-    convention: Annotated[str, typer.Option(help="lhc, tevatron or lep.")] = "lhc",
+    convention: options.Convention = "lhc",
     statistic: Annotated[str | None, typer.Option(help="A test statistic from `hepinfer plugins`.")] = None,
     toys: options.Toys = None,
     seed: options.Seed = 0,
