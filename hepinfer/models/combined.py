@@ -4,16 +4,14 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, ModelError, UnsupportedError
-from hepinfer.models.binned.model import BinnedModel, binned
-from hepinfer.models.binned.modifiers import BinShifts, ShapeSys, StatError
-from hepinfer.models.binned.spec import Channel, Constraint
+from hepinfer.models.binned.merging import merge, with_distinct_channels
+from hepinfer.models.binned.model import BinnedModel
 from hepinfer.models.model import Batch, Data, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.parametric.jets import Jet
@@ -27,16 +25,17 @@ def combine(*models: Model) -> Model:
     """The product of the models' likelihoods, with parameters shared by name.
 
     Binned models merge into one, in which a shared parameter keeps one constraint. A repeated channel name gets a
-    number.
+    number, as does its `staterror_<channel>`.
     """
     if not models or not all(isinstance(model, Model) for model in models):
         raise InputError("combine takes one or more models, as separate arguments")
+    models = with_distinct_channels(models)
     parameters = _shared_parameters(models)
     pois = tuple(dict.fromkeys(name for model in models for name in model.pois))
     parts = [model for model in models if not isinstance(model, BinnedModel)]
     if binned_parts := [model for model in models if isinstance(model, BinnedModel)]:
         position = next(index for index, model in enumerate(models) if model is binned_parts[0])
-        parts.insert(position, _merge(binned_parts, parameters))
+        parts.insert(position, merge(binned_parts, parameters))
     joint = parts[0] if len(parts) == 1 else CombinedModel(parts, Parameters(parameters.values()))
     return joint.configure(poi=pois)
 
@@ -53,35 +52,6 @@ def _shared_parameters(models: Sequence[Model]) -> dict[str, Parameter]:
         start = min(fixed_at, default=min(max(old.start, lower), upper))
         shared[new.name] = Parameter(new.name, start, lower, upper, bool(fixed_at))
     return shared
-
-
-def _merge(models: Sequence[BinnedModel], parameters: dict[str, Parameter]) -> BinnedModel:
-    channels: dict[str, Channel] = {}
-    constraints: dict[str, Constraint | None] = {}
-    statistical: set[str | None] = set()
-    for model in models:
-        own = {
-            name
-            for channel in model.channels
-            for sample in channel.samples
-            for modifier in sample.modifiers
-            if isinstance(modifier, StatError | ShapeSys | BinShifts)
-            for name in (modifier.names if isinstance(modifier, BinShifts) else [modifier.name])
-        } - {None}
-        if repeated := own & statistical:
-            raise ModelError(f"two models use {min(map(str, repeated))!r} for their own bins' errors; rename one")
-        statistical |= own
-        for channel in model.channels:
-            numbered = (f"{channel.name}_{count}" for count in itertools.count(2))
-            name = next(name for name in itertools.chain([channel.name], numbered) if name not in channels)
-            channels[name] = replace(channel, name=name)
-        measured = model.constraints
-        for name in model.parameters:
-            if constraints.get(name) is None:
-                constraints[name] = measured.get(name)
-            elif measured.get(name) not in (None, constraints[name]):
-                raise ModelError(f"the models constrain {name!r} differently: {constraints[name]} and {measured[name]}")
-    return binned(channels.values(), None, [parameters[name] for name in constraints], constraints)
 
 
 def _is_flat(part: Model) -> bool:

@@ -191,3 +191,15 @@ def test_empty_sideband_beside_another_per_bin_factor():
     ]
     best = hi.fit(hi.binned([hi.Channel("sr", samples, [25])], auxiliary={"fakes[0]": 0}))
     assert (best.values["mu"], best.errors["mu"]) == pytest.approx((4, math.sqrt(25 + 4) / 4), rel=1e-5)
+
+
+def test_combined_channels_of_one_name_keep_their_own_simulation_errors():
+    def search(observed):
+        background = hi.Sample("b", [50.0], [hi.StatError(errors=[5.0])])
+        return hi.binned([hi.Channel("sr", [hi.Sample("s", [10.0], [hi.NormFactor("mu")]), background], [observed])])
+
+    first, second = search(58), search(66)
+    joint = hi.combine(first, second)
+    point = {"mu": 1.2, "staterror_sr": 0.9, "staterror_sr_2": 1.1}
+    separate = first.twice_nll({"mu": 1.2, "staterror_sr": 0.9}) + second.twice_nll({"mu": 1.2, "staterror_sr": 1.1})
+    assert list(joint.bins) == ["sr", "sr_2"] and joint.twice_nll(point) == pytest.approx(separate)
