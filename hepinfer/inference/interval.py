@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -12,7 +13,8 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError, PluginError, check_level, unknown
 from hepinfer.fitting.profile import Profile
 from hepinfer.hooks.registry import lookup
-from hepinfer.models.model import Model
+from hepinfer.inference.likelihood import best_value, pieces_below
+from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.small.model import SmallModel
 from hepinfer.results.result import Result
@@ -46,11 +48,24 @@ class Interval(Result):
         allowed = model.parameters[model.poi]
         return cls(lower=np.maximum(lower, allowed.lower), upper=np.minimum(upper, allowed.upper), **fields)
 
+    @classmethod
+    def spanning(cls, pieces: Sequence[Sequence[float]], **fields: Any) -> Self:
+        """From the accepted stretches, in order."""
+        holes = tuple((float(before[1]), float(after[0])) for before, after in itertools.pairwise(pieces))
+        return cls(lower=float(pieces[0][0]), upper=float(pieces[-1][1]), holes=holes, **fields)
+
+    @classmethod
+    def from_profile(cls, profile: Profile, rise: float) -> Self:
+        """The values at which -2 ln λ is below `rise`, in each valley of the likelihood."""
+        pieces = pieces_below(profile, rise)
+        return cls.spanning(pieces, estimate=reported_estimate(profile), calculator="asymptotic")
+
     @property
     def errors(self) -> Array:
         """The distances from the estimate down and up, in the form that matplotlib's `errorbar` takes."""
         estimate: Any = self.estimate
-        return np.array([estimate - self.lower, self.upper - estimate])
+        with np.errstate(invalid="ignore"):
+            return np.array([estimate - self.lower, self.upper - estimate])
 
     def contains(self, value: Any) -> Any:
         """Whether `value` lies between the ends; holes count as inside."""
@@ -118,7 +133,7 @@ def apply_method(method: Method, model: Model, cl: float, options: Mapping[str, 
         if not isinstance(answer, Interval):
             lower, upper = answer
             answer = Interval(lower=lower, upper=upper)
-        lower, upper = (np.broadcast_to(end, shape).astype(float) for end in (answer.lower, answer.upper))
+        lower, upper = (np.full(shape, end, float) for end in (answer.lower, answer.upper))
     except (TypeError, ValueError):
         problem = f"must return an Interval or (lower, upper), not {answer!r}"
         raise PluginError(f"the interval method {method_name(method)} {problem}") from None
@@ -127,23 +142,24 @@ def apply_method(method: Method, model: Model, cl: float, options: Mapping[str, 
 
 def best_estimate(model: Model) -> Any:
     """The best allowed value of the parameter of interest, for each separate experiment."""
-    if isinstance(model, SmallModel) and (line := model.line()):
-        allowed, measurement = model.parameters[model.poi], model.measurement
-        best = np.clip((measurement.estimate(measurement.observed) - line[1]) / line[0], allowed.lower, allowed.upper)
-        return best if model.shape else float(best)
+    if isinstance(model, SmallModel) and model.is_about_mu:
+        return model.estimate() if model.shape else float(model.estimate())
     if isinstance(model, SmallModel) and model.shape:
         return np.reshape([best_estimate(one) for one in model.experiments()], model.shape)
-    return float(Profile(model).best.values[0, model.parameters.index(model.poi)])
+    return best_value(Profile(model))
+
+
+def reported_estimate(profile: Profile) -> float:
+    """The best fit of a profile; a small model knows when that is infinite."""
+    return best_estimate(profile.model) if isinstance(profile.model, SmallModel) else best_value(profile)
 
 
 def with_one_poi(model: Model, *settings: Any) -> Model:
     """The configured model with only its first parameter of interest, which must be free."""
-    if not isinstance(model, Model):
-        raise InputError(f"the first argument must be a model, such as hi.counting(5), not {type(model).__name__}")
-    model = model.configure(*settings)
+    model = check_model(model).configure(*settings)
     if model.parameters.fixed[model.parameters.index(model.poi)]:
         raise InputError(f"the parameter of interest {model.poi!r} is fixed; free it with fix={{{model.poi!r}: None}}")
-    return model.configure(poi=model.poi)
+    return model if len(model.pois) == 1 else model.configure(poi=model.poi)
 
 
 def _remarks(model: Model, found: Interval, empty: Any) -> list[str]:
@@ -165,12 +181,13 @@ def _remarks(model: Model, found: Interval, empty: Any) -> list[str]:
 def finished(found: Found, model: Model, name: str, cl: float) -> Found:
     """A method's answer with the fields and notes that are the same for all methods."""
     empty = ~np.less_equal(found.lower, found.upper)
+    estimate = best_estimate(model) if found.estimate is None else found.estimate
     return dataclasses.replace(
         found,
         method=found.method or name,
         cl=cl,
         parameter=model.poi,
-        estimate=best_estimate(model) if found.estimate is None else found.estimate,
+        estimate=estimate if np.ndim(estimate) else float(estimate),
         empty=empty if empty.ndim else bool(empty),
         notes=tuple(dict.fromkeys((*model.notes, *found.notes, *_remarks(model, found, empty)))),
     )

@@ -102,7 +102,7 @@ class _Judge:
         return found.lower, found.upper
 
     def _intervals(self, batch: Batch, value: float) -> Array:
-        if isinstance(self._model, SmallModel) and self._model.line() and getattr(self._method, "vectorized", False):
+        if isinstance(self._model, SmallModel) and getattr(self._method, "vectorized", False):
             found = self._method(self._model.with_experiments(batch), self._cl, **self._options)
             if found is not NotImplemented:
                 lower, upper = (found.lower, found.upper) if isinstance(found, Interval) else found

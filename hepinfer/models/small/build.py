@@ -58,10 +58,8 @@ def counting(
     if not isinstance(efficiency, Measurement):
         positive(efficiency, "the efficiency")
     nuisances = [*_nuisance(background, "background", name, 0.0), *_nuisance(efficiency, "efficiency", name, 0.0)]
-    count = measured.Poisson(n.values() if hasattr(n, "axes") and callable(n.values) else n)
-    return SmallModel(
-        count, positive(signal, "the signal"), background, efficiency, [Parameter("mu", 1, 0), *nuisances]
-    )
+    parameters = [Parameter("mu", 1, 0), *nuisances]
+    return SmallModel(measured.Poisson(n), positive(signal, "the signal"), background, efficiency, parameters)
 
 
 def on_off(n_on: Any, n_off: Any, tau: Any = 1, signal: Any = 1, *, name: str | None = None) -> SmallModel:

@@ -16,13 +16,14 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
 from hepinfer.models.small import penalty
 from hepinfer.stats import poisson
+from hepinfer.stats.sampling import histogram_arrays
 
 LOG_TWO_PI = math.log(2 * math.pi)
 
 
 def require(values: Array, good: Array, message: str) -> None:
     """Refuse the first value that is not `good`; `message` has a place for it."""
-    if not np.all(good):
+    if not np.asarray(good).all():
         first = int(np.argmin(good))
         place = f" at index {', '.join(map(str, np.unravel_index(first, good.shape)))}" if np.ndim(good) else ""
         raise InputError(message.format(f"{np.broadcast_to(values, np.shape(good)).flat[first]:.10g}{place}"))
@@ -35,6 +36,10 @@ def positive(values: Any, what: str) -> Array:
 
 
 def whole(values: Any, what: str) -> Array:
+    """Counts, which may be the bins of an unweighted histogram."""
+    if hasattr(values, "axes") and hasattr(values, "variances"):
+        values, variances, _ = histogram_arrays(values)
+        require(values, values == variances, what + " must be a raw count, but {} is a sum of weights")
     array = as_floats(values, what)
     require(array, array >= 0, what + " cannot be negative, but is {}; give the raw count, with nothing subtracted")
     require(
@@ -47,11 +52,10 @@ def whole(values: Any, what: str) -> Array:
 
 
 def common_shape(*arrays: Any) -> tuple[int, ...]:
-    shapes = [np.shape(array) for array in arrays]
     try:
-        return np.broadcast_shapes(*shapes)
+        return np.broadcast(*arrays).shape
     except ValueError:
-        listed = " and ".join(str(shape) for shape in dict.fromkeys(shapes) if shape)
+        listed = " and ".join(str(shape) for shape in dict.fromkeys(map(np.shape, arrays)) if shape)
         raise InputError(f"arrays of separate experiments must have matching shapes, not {listed}") from None
 
 
@@ -72,10 +76,9 @@ class Measurement(ABC):
         return [getattr(self, name) for name in ("observed", *self.settings)]
 
     @property
-    def law(self) -> tuple[float, float, float]:
+    def law(self) -> tuple[Any, ...]:
         """The form that `penalty` takes."""
-        first, second = (*map(float, self.arrays[1:]), 0.0)[:2]
-        return float(self.kind), first, second
+        return (float(self.kind), *(getattr(self, name)[()] for name in self.settings), 0.0)[:3]
 
     def with_observed(self, observed: Array) -> Self:
         changed = copy.copy(self)
@@ -306,7 +309,7 @@ class Ratio(Binomial):
             return np.divide(probability, 1 - probability)
 
     def estimate(self, y: Any) -> Any:
-        failed = np.maximum(self.trials - y, 1e-12)  # so that a large ratio stands in for infinity, to 1e-12 in ln L
+        failed = np.maximum(self.trials - y, penalty.NEARLY_ZERO)
         return y / np.where(self.trials > 0, failed, np.nan)
 
     def _means(self, theta: Any) -> tuple[Any, Any]:

@@ -12,13 +12,13 @@ from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.models.model import Batch, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.parametric.jets import Jet
-from hepinfer.models.small.measured import Gaussian, LogNormal, Measurement, Poisson, common_shape, require
-from hepinfer.models.small.penalty import KNOWN, penalty
+from hepinfer.models.small.measured import Gaussian, LogNormal, Measurement, Poisson, Ratio, common_shape, require
+from hepinfer.models.small.penalty import KNOWN, NEARLY_ZERO, penalty
 from hepinfer.stats.quadrature import tanh_sinh
 from hepinfer.stats.sides import ONE_SIGMA
 
 UNSET = math.ulp(0.0)  # the start of a nuisance parameter that each experiment takes from its own measurement
-LEAST_EFFICIENCY = 1e-13  # stands in for a best efficiency of zero, where the best mu is infinite
+MOST_EXPERIMENTS = 10_000_000
 
 
 class SmallModel(Model):
@@ -40,19 +40,22 @@ class SmallModel(Model):
         self.signal = signal
         known = [part for part in self._parts if not isinstance(part, Measurement)]
         self.shape = common_shape(signal, *known, *(array for law in self._laws for array in law.arrays))
-        self.data = np.stack([np.broadcast_to(law.observed, self.shape) for law in self._laws], axis=-1)
+        if (size := math.prod(self.shape)) > MOST_EXPERIMENTS:
+            raise InputError(f"{size:,} separate experiments are past the limit of {MOST_EXPERIMENTS:,}")
+        self.data = np.empty((*self.shape, len(self._laws)))
+        for column, law in enumerate(self._laws):
+            self.data[..., column] = law.observed
         self.pois = (parameters[0].name,)
         self.parameters = Parameters(parameters)
         if not self.shape:
-            self.parameters = self._started_at_estimates()
+            self.parameters = self._started().parameters
 
-    def _started_at_estimates(self, kept: Any = ()) -> Parameters:
-        items = list(self.parameters.values())
-        for index, item in list(enumerate(items))[1:]:
-            if item.name not in kept:
-                estimate = float(self._laws[index].estimate(self.data[index]))
-                items[index] = item._replace(start=min(max(estimate, item.lower), item.upper))
-        return Parameters(items)
+    def _started(self) -> Self:
+        """One experiment, with each nuisance parameter that has no starting value at its own estimate."""
+        if UNSET not in self.parameters.start:
+            return self
+        items = zip(self.parameters.values(), self._starts(), strict=True)
+        return self.replace(parameters=Parameters(item._replace(start=float(start)) for item, start in items))
 
     def __repr__(self) -> str:
         parts = f"signal={self.signal}, background={self.background}, efficiency={self.efficiency}"
@@ -81,28 +84,86 @@ class SmallModel(Model):
 
     def line(self) -> tuple[Array, Array] | None:
         """The slope and intercept of the measured quantity in mu; None if a nuisance parameter moves them."""
-        free = ~self.parameters.fixed
-        if self.pois != self.parameters.names[:1] or not free[0] or free[1:].any() or (self.shape and len(free) > 1):
+        if not self.is_about_mu or not self.parameters.fixed[1:].all():
             return None
-        _, background, efficiency = self._unpack(self.parameters.start)
+        _, background, efficiency = self._unpack(np.stack(np.broadcast_arrays(*self._starts()), axis=-1))
         return self.signal * efficiency, background
+
+    @property
+    def is_about_mu(self) -> bool:
+        """Whether mu is free and the parameter of interest, as `estimate` and `profile_interval` need."""
+        return self.pois == self.parameters.names[:1] and not self.parameters.fixed[0]
+
+    def _starts(self) -> list[Any]:
+        """Each parameter's starting value, which may differ between the experiments."""
+        items = zip(self.parameters.values(), self._laws, range(3), strict=False)
+        return [
+            np.clip(law.estimate(self.data[..., column]), item.lower, item.upper) if item.start == UNSET else item.start
+            for item, law, column in items
+        ]
+
+    def estimate(self) -> Array:
+        """The best allowed mu of each experiment, which may be infinite."""
+        if not (line := self.line()):
+            return self._without_stand_in(self._solve_own(0.0))
+        allowed, law = self.parameters[self.poi], self._laws[0]
+        best = np.clip((law.estimate(self.data[..., 0]) - line[1]) / line[0], allowed.lower, allowed.upper)
+        return self._without_stand_in(best[..., None])
+
+    def profile_interval(self, rise: float) -> tuple[Array, Array, Array]:
+        """For each experiment, the best mu and the values below and above it at which -2 ln λ reaches `rise`."""
+        found = self._solve_own(math.sqrt(rise), columns=5)
+        return self._without_stand_in(found), found[..., 3], found[..., 4]
+
+    def _without_stand_in(self, found: Array) -> Array:
+        """The first column, mu, with infinity for the large numbers that stand in for it during a fit."""
+        mu = found[..., 0]
+        if isinstance(self._laws[0], Ratio):
+            return np.where(mu >= 0.5 / NEARLY_ZERO, np.inf, mu)
+        if found.shape[-1] > 1:
+            return np.where((found[..., 2] == NEARLY_ZERO) & (mu != 0), np.copysign(np.inf, mu), mu)
+        return mu
+
+    def _solve_own(self, z: float, columns: int = 3) -> Array:
+        lower, upper = (list(bounds) for bounds in self.parameters.box())
+        for index in np.flatnonzero(self.parameters.fixed):
+            lower[index] = upper[index] = self._starts()[index]
+        found = self._solve(self.data.reshape(-1, len(self._laws)), lower, upper, z, columns)
+        return found.reshape(*self.shape, columns)
+
+    def _solve(self, batch: Batch, lower: Any, upper: Any, z: float = 0.0, columns: int = 3) -> Array:
+        from hepinfer.models.small.profiling import solve  # one experiment without nuisances never loads numba
+
+        settings, found = np.empty((*self.shape, 3, 6)), np.empty((len(batch), columns))
+        for slot, part in enumerate(self._parts):
+            row = (KNOWN, part, 0.0, part, part)
+            if slot in self._slots:
+                index = self._slots.index(slot)
+                low, high = part.domain if slot else (-math.inf, math.inf)
+                row = (*part.law, np.maximum(lower[index], low), np.minimum(upper[index], high))
+            for field, value in enumerate((*row, self.signal)):
+                settings[..., slot, field] = value
+        solve(settings.reshape(-1, 3, 6), np.require(batch, float, "CW"), z, found)
+        return found
+
+    def chosen(self, index: Any) -> Self:
+        """Some of the separate experiments, chosen as from an array."""
+
+        def pick(array: Any) -> Array:
+            return np.broadcast_to(array, self.shape)[index] if np.ndim(array) else array
+
+        parts = tuple(part.mapped(pick) if isinstance(part, Measurement) else pick(part) for part in self._parts)
+        laws, data = [parts[slot] for slot in self._slots], self.data[*np.index_exp[index], ...]
+        some = self.replace(_parts=parts, _laws=laws, signal=pick(self.signal), data=data, shape=data.shape[:-1])
+        return some if some.shape else some._started()
 
     def experiments(self) -> Iterator[Self]:
         """Each separate experiment as a model of its own, with the last index running fastest."""
-        started = [name for name, start in self.parameters.named(self.parameters.start).items() if start != UNSET]
-        for index in np.ndindex(self.shape):
-
-            def pick(array: Any, index: tuple[int, ...] = index) -> Array:
-                return np.broadcast_to(array, self.shape)[index] if np.ndim(array) else array
-
-            parts = tuple(part.mapped(pick) if isinstance(part, Measurement) else pick(part) for part in self._parts)
-            laws = [parts[slot] for slot in self._slots]
-            one = self.replace(_parts=parts, _laws=laws, signal=pick(self.signal), data=self.data[index], shape=())
-            yield one.replace(parameters=one._started_at_estimates(started)) if self.shape and len(laws) > 1 else one
+        return map(self.chosen, np.ndindex(self.shape))
 
     def with_experiments(self, batch: Batch) -> Self:
         """One separate experiment for each data set."""
-        return self.replace(data=batch, shape=(len(batch),))
+        return self.replace(data=np.asarray(batch, float), shape=(len(batch),))
 
     # The Model protocol.
 
@@ -162,43 +223,15 @@ class SmallModel(Model):
         return Jet(self.evaluate_batch(points, batch), gradient[:, free], hessian[:, free][:, :, free])
 
     def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
-        """Every term is at its own minimum unless mu is held or reaches a bound; then the kernel shares the strain."""
         self._refuse_arrays()
-        box = np.array([lower, upper])
-        preferred = np.empty_like(batch)
-        for index, law in enumerate(self._laws):
-            preferred[:, index] = law.estimate(batch[:, index])
-            if index:
-                box[:, index] = np.clip(box[:, index], *law.domain)
-        preferred = np.where(np.isnan(preferred), starts, preferred)
-        values = np.clip(preferred, *box)
-        if 2 in self._slots and lower[0] < upper[0] and box[1, -1] > 0:
-            values[values[:, -1] == 0, -1] = LEAST_EFFICIENCY
-        _, background, efficiency = self._unpack(values)
-        slope = self.signal * efficiency
-        wanted = np.divide(preferred[:, 0] - background, slope, out=starts[:, 0].copy(), where=slope != 0)
-        values[:, 0] = np.clip(wanted, lower[0], upper[0])
-        strained = (values[:, 0] != wanted) | (slope == 0)
-        if len(self._laws) > 1 and strained.any():
-            values[strained, 1:] = self._profile(values[strained], batch[strained], preferred[strained, 0], box)
+        if len(self._laws) > 1:
+            values = self._solve(batch, lower, upper)[:, self._slots]
+        else:
+            wanted = (self._laws[0].estimate(batch) - self._parts[1]) / (self.signal * self._parts[2])
+            values = np.minimum(np.maximum(np.where(np.isnan(wanted), starts, wanted), lower), upper)
         twice_nll = self.evaluate_batch(values, batch)
         on_edge = (self._thetas(values)[0] == 0) & isinstance(self._laws[0], Poisson)
         return Minima(values, twice_nll, ~np.isnan(twice_nll), on_edge)
-
-    def _profile(self, values: Array, batch: Array, preferred_mean: Array, box: Array) -> Array:
-        from hepinfer.models.small.profiling import profile  # a model without nuisance parameters never loads numba
-
-        laws, data, preferred, limits = np.zeros((3, 3)), *np.zeros((2, len(batch), 3)), np.zeros((2, 3))
-        for slot, part in enumerate(self._parts):
-            if slot in self._slots:
-                index = self._slots.index(slot)
-                laws[slot], data[:, slot], limits[:, slot] = part.law, batch[:, index], box[:, index]
-                preferred[:, slot] = values[:, index] if slot else preferred_mean
-            else:
-                laws[slot, 0], preferred[:, slot], limits[:, slot] = KNOWN, part, part
-        fitted = np.empty((len(batch), 2))
-        profile(values[:, 0] * self.signal, laws, data, preferred, limits, fitted)
-        return fitted[:, [slot - 1 for slot in self._slots[1:]]]
 
     def expected_data(self, values: Array) -> Array:
         return np.array([law.expectation(theta) for law, theta in zip(self._laws, self._thetas(values), strict=True)])

@@ -1,16 +1,20 @@
 """Methods built on the profile likelihood."""
 
 import dataclasses
-import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 import hepinfer as hi
+from hepinfer.arrays import Array
+from hepinfer.stats.roots import bisect
 from hepinfer.stats.sides import tails
 from hepinfer_plugins.intervals.bayesian import bayesian
 from hepinfer_plugins.intervals.simple import is_array, simple, vectorized
+
+MOST_NOTES = 3
 
 
 def _threshold(cl: float, side: str) -> float:
@@ -21,19 +25,22 @@ def _threshold(cl: float, side: str) -> float:
     return z**2
 
 
-def profile(model: hi.Model, cl: float, side: str = "central", minimizer: str = "auto") -> hi.Interval:
+@vectorized
+def profile(model: hi.Model, cl: float, side: str = "central", minimizer: str = "auto") -> Any:
     """The values at which -2 ln λ is within the χ² quantile, measured from the best allowed fit."""
-    if reason := getattr(model, "profile_refusal", ""):
-        raise hi.UnsupportedError(reason)
-    likelihood, rise, allowed = (
-        hi.Profile(model, minimizer=minimizer),
-        _threshold(cl, side),
-        model.parameters[model.poi],
-    )
-    lower = allowed.lower if side == "upper" else hi.profile_crossing(likelihood, rise, -1)
-    upper = allowed.upper if side == "lower" else hi.profile_crossing(likelihood, rise, +1)
-    estimate = float(likelihood.best.values[0, likelihood.indices[0]])
-    return hi.Interval(estimate=estimate, lower=lower, upper=upper, calculator="asymptotic")
+    rise, allowed = _threshold(cl, side), model.parameters[model.poi]
+    # One experiment without nuisance parameters takes less time than loading the compiled kernel.
+    if isinstance(model, hi.SmallModel) and model.is_about_mu and minimizer == "auto" and model.data.size > 1:
+        estimate, lower, upper = model.profile_interval(rise)
+        found = hi.Interval(estimate=estimate, lower=lower, upper=upper, calculator="asymptotic")
+    elif is_array(model):
+        return NotImplemented
+    else:
+        found = hi.Interval.from_profile(hi.Profile(model, minimizer=minimizer), rise)
+    if side == "central":
+        return found
+    open_end: dict[str, Any] = {"lower": allowed.lower} if side == "upper" else {"upper": allowed.upper}
+    return dataclasses.replace(found, holes=(), **open_end)
 
 
 def _profile_covers(
@@ -49,6 +56,7 @@ def _profile_covers(
 profile.covers = _profile_covers  # type: ignore[attr-defined]
 
 
+@vectorized
 def rolke(model: hi.Model, cl: float, bounded: bool = False) -> hi.Interval:
     """The profile likelihood with the rules of Rolke, López & Conrad (2005) and of ROOT's TRolke.
 
@@ -57,42 +65,44 @@ def rolke(model: hi.Model, cl: float, bounded: bool = False) -> hi.Interval:
     """
     if not (isinstance(model, hi.SmallModel) and isinstance(model.measurement, hi.measured.Poisson)):
         raise hi.UnsupportedError("rolke needs a hi.counting or hi.on_off model; try 'profile'")
-    if model.poi != "mu":
+    if not model.is_about_mu:
         raise hi.UnsupportedError("rolke gives an interval for mu only; try 'profile'")
     lifted: dict[str, Any] = {} if bounded else {"mu": (None, None)}
     if isinstance(model.background, hi.measured.Gaussian) and model.parameters.lower[1] == 0:
         lifted[model.parameters.names[1]] = (None, model.parameters.upper[1])  # as in TRolke
-    free, rise = model.configure(bounds=lifted), _threshold(cl, "central")
-
-    def ends(n: float) -> tuple[float, float]:
-        if n == 0:
-            lower, upper = (
-                max(2 * one - two, 0.0) if one < math.inf else one for one, two in zip(ends(1), ends(2), strict=True)
-            )
-            return lower, upper
-        likelihood = hi.Profile(free.with_data(n))
-        excluded, excess = likelihood.delta(0.0)[0] > rise, likelihood.best.values[0, 0] > 0
-        if excluded and not excess:
-            return 0.0, 0.0
-        return hi.profile_crossing(likelihood, rise, -1) if excluded else 0.0, hi.profile_crossing(likelihood, rise, +1)
-
-    count = observed = float(model.data[0])
-    if (found := ends(count))[1] <= 0:
-        count = _first(lambda n: ends(n)[1] > 0, count)
-        found = ends(count)
-    raised = f"There is no positive upper limit for {observed:g} events, so this is the interval for {count:g}."
-    return hi.Interval.within(model, *found, calculator="asymptotic", notes=(raised,) if count > observed else ())
+    free, rise, observed = model.configure(bounds=lifted), _threshold(cl, "central"), model.data[..., 0]
+    ends, notes = _rolke_ends(free, observed, rise), []
+    if (excluded := ends[1] <= 0).any():
+        rest = free.chosen(excluded)
+        counts = _first_count(lambda counts: _rolke_ends(rest, counts, rise)[1] > 0, observed[excluded])
+        ends[:, excluded] = _rolke_ends(rest, counts, rise)
+        raised = zip(observed[excluded][:MOST_NOTES], counts, strict=False)
+        notes = [
+            f"There is no positive upper limit for {n:g} events, so this is the interval for {k:g}." for n, k in raised
+        ]
+        notes += [f"The count was raised in {len(counts)} experiments in all."] * (len(counts) > MOST_NOTES)
+    return hi.Interval.within(model, *ends, calculator="asymptotic", notes=tuple(notes))
 
 
-def _first(holds: Any, fails: float) -> float:
-    """The first count above `fails` for which a condition holds that then stays true."""
-    step = 1
-    while not holds(fails + step):
-        fails, step = fails + step, 2 * step
-    while step > 1:
-        step //= 2
-        fails += 0 if holds(fails + step) else step
-    return fails + 1
+def _rolke_ends(model: hi.SmallModel, counts: Any, rise: float) -> Array:
+    """The lower and upper ends if the experiments had these counts; neither is negative."""
+    data = model.data.copy()
+    data[..., 0] = np.where(counts == 0, 1, counts)
+    ends = np.maximum(model.replace(data=data).profile_interval(rise)[1:], 0)
+    if (none := counts == 0).any():
+        one, two = ends[:, none], _rolke_ends(model.chosen(none), counts[none] + 2, rise)
+        ends[:, none] = np.maximum(2 * one - np.where(one < np.inf, two, 0), 0)
+    return ends
+
+
+def _first_count(holds: Callable[[Array], Array], fails: Array) -> Array:
+    """The first counts above `fails` at which a condition holds that then stays true."""
+    steps = 0
+    while not holds(fails + 2.0**steps).all():
+        steps += 1
+        if steps > 53:
+            raise hi.UnsupportedError("no count gives a positive upper limit within these bounds; try 'profile'")
+    return bisect(holds, fails + 2.0**steps, fails, steps)
 
 
 @vectorized
