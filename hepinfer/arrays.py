@@ -12,6 +12,9 @@ Array = NDArray[Any]
 
 def as_floats(values: Any, what: str) -> Array:
     """A fresh float array of finite numbers; `what` names the input in the error."""
+    if isinstance(values, np.ndarray) and (values.dtype.kind == "c" or np.any(getattr(values, "mask", False))):
+        fault = "complex" if values.dtype.kind == "c" else "partly masked; fill or drop those entries"
+        raise InputError(f"{what} must be plain real numbers, but the array is {fault}")
     try:
         array = np.array(values, dtype=float, order="C")
     except (TypeError, ValueError, OverflowError) as error:

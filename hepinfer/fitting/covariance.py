@@ -1,12 +1,11 @@
 """The covariance at a minimum, and whether the minimum defines one."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.fitting.migrad import make_minuit
+from hepinfer.fitting.curvature import full_hessian as full_hessian
 from hepinfer.fitting.minimize import minimize
 from hepinfer.models.model import Model
 from hepinfer.models.reduction import Information
@@ -41,57 +40,6 @@ class Covariance:
             np.fill_diagonal(own, eliminated.variance)
             dense[np.ix_(inner, inner)] = own + mixed @ eliminated.response.T
         return dense
-
-
-def full_hessian(model: Model, values: Array, free: Array) -> Array:
-    """The Hessian of -2 ln L over the indices `free`: exact, from differences of the gradient, or from HESSE."""
-    exact = model.hessian(values, model.data)
-    if exact is not None or not len(free):
-        return np.zeros((0, 0)) if exact is None else np.asarray(exact)[np.ix_(free, free)]
-
-    def moved(x: Array) -> Array:
-        point = values.copy()
-        point[free] = x
-        return point
-
-    steps = _steps(model, values, free)
-    if model.gradient(values, model.data) is not None:
-        sides: Any = [
-            [model.gradient(moved(values[free] + sign * shift), model.data) for shift in np.diag(0.01 * steps)]
-            for sign in (1, -1)
-        ]
-        differences = np.subtract(*sides)[:, free] / (0.02 * steps[:, None])
-        return 0.5 * (differences + differences.T)
-    endless = np.full(len(free), np.inf)  # with limits, HESSE would differentiate through its sine transformation
-    minuit = make_minuit(lambda x: model.evaluate(moved(x), model.data), values[free], -endless, endless, steps)
-    minuit.strategy = 2
-    if minuit.hesse().covariance is None:
-        return np.diag(
-            [_rise(model, values, index, step) * 2 / step**2 for index, step in zip(free, steps, strict=True)]
-        )
-    return 2 * np.linalg.inv(np.array(minuit.covariance))
-
-
-def _rise(model: Model, values: Array, index: int, step: float) -> float:
-    shift = np.zeros(len(values))
-    shift[index] = step
-    sides = model.evaluate(values + shift, model.data) + model.evaluate(values - shift, model.data)
-    return 0.5 * sides - model.evaluate(values, model.data)
-
-
-def _steps(model: Model, values: Array, free: Array) -> Array:
-    """For each parameter, a step within its bounds that raises -2 ln L by about 0.1."""
-    rooms = np.minimum(values - model.parameters.lower, model.parameters.upper - values)
-    steps = []
-    for index in free:
-        step = min(1e-3 * (abs(values[index]) or 1.0), 0.5 * rooms[index])
-        for _ in range(6):
-            rise = _rise(model, values, index, step)
-            if 0.01 < rise < 1:
-                break
-            step = min(step * (np.sqrt(0.1 / max(rise, 1e-7)) if rise < np.inf else 0.1), 0.5 * rooms[index])
-        steps.append(step)
-    return np.array(steps)
 
 
 def invert(model: Model, values: Array, lowest: float, free: Array, hessian: Array) -> tuple[Array, list[int]]:

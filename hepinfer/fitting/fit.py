@@ -7,8 +7,9 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError
-from hepinfer.fitting.covariance import Covariance, full_hessian, invert
+from hepinfer.fitting.covariance import Covariance, invert
 from hepinfer.fitting.crossing import profile_crossing, rise
+from hepinfer.fitting.curvature import full_hessian
 from hepinfer.fitting.migrad import make_minuit
 from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.profile import Profile
@@ -67,6 +68,9 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
             if value < lowest - 1e-6:
                 return None, finished
         inverse, undetermined = invert(model, values, lowest, outer[moving], hessian)
+        better = None if reduction or undetermined else _newton_step(model, values, lowest, outer[moving], inverse)
+        if better is not None:
+            return None, better
         matrix[:] = 0.0
         matrix[np.ix_(moving, moving)] = model.corrected_covariance(values, outer[moving], inverse)
         if undetermined:
@@ -133,6 +137,20 @@ def _finish(
     minuit = make_minuit(lambda x: both(x)[0], values[free], -endless, endless, np.sqrt(2 / curvatures), **derivatives)
     minuit.migrad(iterate=1)
     return point, both(np.array(minuit.values))[0]
+
+
+def _newton_step(model: Model, values: Array, lowest: float, free: Array, covariance: Array) -> Array | None:
+    """A lower point, if the gradient shows that the minimiser stopped short."""
+    gradient = model.gradient(values, model.data)
+    if gradient is None:
+        return None
+    step = np.zeros(len(values))
+    step[free] = -0.5 * covariance @ gradient[free]
+    for share in 0.25 ** np.arange(6) if -step[free] @ gradient[free] > 1e-3 else ():
+        trial = np.clip(values + share * step, *model.parameters.box())
+        if model.evaluate(trial, model.data) < lowest - 1e-4:
+            return trial
+    return None
 
 
 def _minos(profile: Profile, error: float) -> Asymmetric:

@@ -9,6 +9,7 @@ from hepinfer.arrays import Array
 from hepinfer.models.model import Data, Model
 
 OUTSIDE = 1e30  # what MIGRAD sees where the model is not defined; infinity would poison its derivatives
+REMOTE = 1e5  # errors from the origin, beyond which Minuit's smallest step, relative to the value, is too coarse
 TOLERANCE = 1e-4  # MIGRAD stops at an estimated distance to the minimum of 0.002 times this
 
 
@@ -46,41 +47,57 @@ def make_minuit(
     return minuit
 
 
-def migrad(model: Model, data: Data, start: Array, lower: Array, upper: Array) -> tuple[Array, float, bool]:
+def migrad(
+    model: Model, data: Data, start: Array, lower: Array, upper: Array, thorough: bool
+) -> tuple[Array, float, bool]:
     """Minimise over the parameters with `lower < upper`. Returns the values, -2 ln L and whether it converged."""
     free = np.flatnonzero(lower < upper)
-    values = start.copy()
+    if not free.size:
+        value = model.evaluate(start, data)
+        return start.copy(), value, not np.isnan(value)
+    low, high, origin = lower[free], upper[free], np.zeros(len(free))
 
     def expand(x: Array) -> Array:
-        values[free] = x
+        values = start.copy()
+        values[free] = origin + x
         return values
 
     def gradient(x: Array) -> Array:
         return np.nan_to_num(np.asarray(model.gradient(expand(x), data))[free])
 
-    if not free.size:
-        value = model.evaluate(values, data)
-        return values, value, not np.isnan(value)
-    low, high = lower[free], upper[free]
+    derivatives = {} if model.gradient(start, data) is None else {"grad": gradient}
+
+    def minuit_from(x: Array, steps: Array) -> Minuit:
+        # MIGRAD's transformation has no slope at a bound, so a start exactly there could never leave it.
+        inside = np.clip(x, low + 0.01 * steps, high - 0.01 * steps) - origin
+        return make_minuit(
+            lambda x: model.evaluate(expand(x), data), inside, low - origin, high - origin, steps, **derivatives
+        )
+
     steps = np.minimum(np.where(start[free] == 0, 0.1, 0.1 * np.abs(start[free])), 0.1 * (high - low))
-    derivatives = {} if model.gradient(values, data) is None else {"grad": gradient}
-    # MIGRAD's transformation has no slope at a bound, so a start exactly there could never leave it.
-    inside = np.clip(start[free], low + 0.01 * steps, high - 0.01 * steps)
-    minuit = make_minuit(lambda x: model.evaluate(expand(x), data), inside, low, high, steps, **derivatives)
-    previous = np.inf
-    for _ in range(5):  # with a poor metric MIGRAD can stop early: go on until a pass gains nothing
-        value = float(minuit.migrad(ncall=2000 + 400 * free.size).fval)  # type: ignore[arg-type]
-        if previous - value < 1e-6:
+    minuit, value = minuit_from(start[free], steps), np.inf
+    for attempt in range(5):  # with a poor metric MIGRAD can stop early: go on until a pass gains nothing
+        x, errors = np.array(minuit.values), np.array(minuit.errors)
+        if attempt and (errors > 0).all() and (np.abs(x) > REMOTE * errors).any():
+            origin += x
+            minuit, value = minuit_from(origin, np.minimum(errors, 0.1 * (high - low))), np.inf
+        previous, value = value, float(minuit.migrad(2000 + 400 * free.size).fval)  # type: ignore[arg-type]
+        if previous - value < (1e-6 if thorough else 1e-3):
             break
-        previous = value
-    converged = minuit.valid and value < OUTSIDE
-    values = expand(np.array(minuit.values)).copy()
-    # For the same reason it only approaches a bound: try each near one exactly.
+    values, value = _onto_bounds(model, data, expand(np.array(minuit.values)), value, free, minuit, (lower, upper))
+    return values, value if value < OUTSIDE else np.inf, minuit.valid and value < OUTSIDE
+
+
+def _onto_bounds(
+    model: Model, data: Data, values: Array, value: float, free: Array, minuit: Minuit, box: tuple[Array, Array]
+) -> tuple[Array, float]:
+    """MIGRAD only approaches a bound: try each near one exactly."""
+    values = np.clip(values, *box)
     for index, error in zip(free, minuit.errors, strict=True):
-        for bound in (lower[index], upper[index]):
+        for bound in (box[0][index], box[1][index]):
             if abs(values[index] - bound) < 0.01 * error:
                 trial = values.copy()
                 trial[index] = bound
                 if (at_bound := model.evaluate(trial, data)) <= value + 1e-9:
                     values, value = trial, at_bound
-    return values, value if value < OUTSIDE else np.inf, converged
+    return values, value

@@ -26,24 +26,37 @@ def minimize(
     inside = np.empty((size, len(lower)))
     np.minimum(np.maximum(starts, lower), upper, out=inside)
     minima = model.minimize(batch, inside, lower, upper, thorough) if minimizer == "auto" else None
-    if minima is None and (lower == upper).all():
+    if minima is not None and not minima.converged.all():
+        _resume(model, batch, minima, lower, upper, thorough)
+    elif minima is None and (lower == upper).all():
         twice_nll = model.evaluate_batch(lower, batch)
         minima = Minima(inside, twice_nll, ~np.isnan(twice_nll), np.zeros(size, bool))
     elif minima is None:
         minima = Minima(inside.copy(), np.full(size, np.inf), np.zeros(size, bool), np.zeros(size, bool))
     if not minima.converged.all():
-        _retry(model, batch, minima, lower, upper)
+        _retry(model, batch, minima, lower, upper, thorough)
     return minima
 
 
-def _retry(model: Model, batch: Batch, minima: Minima, lower: Array, upper: Array) -> None:
+def _resume(model: Model, batch: Batch, minima: Minima, lower: Array, upper: Array, thorough: bool) -> None:
+    """Let the model's own minimiser go on from where it gave up, which costs a thousandth of a retry with MIGRAD."""
+    rows = np.flatnonzero(~minima.converged & np.isfinite(minima.twice_nll) & np.isfinite(minima.values).all(axis=1))
+    if len(rows):
+        again = model.minimize(model.batch(*(batch[row] for row in rows)), minima.values[rows], lower, upper, thorough)
+        if again is not None:
+            better = again.twice_nll <= minima.twice_nll[rows] + 1e-4
+            for kept, resumed in zip(minima, again, strict=True):
+                kept[rows[better]] = resumed[better]
+
+
+def _retry(model: Model, batch: Batch, minima: Minima, lower: Array, upper: Array, thorough: bool) -> None:
     """Run MIGRAD on each failure, from where it ended and then from the model's starting values."""
     from hepinfer.fitting.migrad import migrad  # a limit that needs no retry never pays for importing iminuit
 
     cold = model.parameters.start
     for row in np.flatnonzero(~minima.converged):
         for start in (np.where(np.isfinite(minima.values[row]), minima.values[row], cold), cold):
-            values, value, converged = migrad(model, batch[row], np.clip(start, lower, upper), lower, upper)
+            values, value, converged = migrad(model, batch[row], np.clip(start, lower, upper), lower, upper, thorough)
             if not value > minima.twice_nll[row] + 1e-4:
                 minima.values[row], minima.twice_nll[row], minima.converged[row] = values, value, converged
             if minima.converged[row]:

@@ -203,3 +203,50 @@ def test_combined_channels_of_one_name_keep_their_own_simulation_errors():
     point = {"mu": 1.2, "staterror_sr": 0.9, "staterror_sr_2": 1.1}
     separate = first.twice_nll({"mu": 1.2, "staterror_sr": 0.9}) + second.twice_nll({"mu": 1.2, "staterror_sr": 1.1})
     assert list(joint.bins) == ["sr", "sr_2"] and joint.twice_nll(point) == pytest.approx(separate)
+
+
+class Normal(hi.Model):
+    """A model that knows only its value."""
+
+    def __init__(self, data, start):
+        self.data, self.pois = data, ("mean",)
+        self.parameters = hi.Parameters([hi.Parameter("mean", start), hi.Parameter("width", 1.0, 0.0)])
+
+    def evaluate(self, values, data):
+        mean, width = values
+        return float(np.sum(((data - mean) / width) ** 2) + 2 * len(data) * np.log(width)) if width > 0 else np.inf
+
+
+@pytest.mark.parametrize("offset", [0, 1e5, 1e9])
+def test_errors_without_derivatives_do_not_depend_on_the_origin(offset):
+    x = np.random.default_rng(3).normal(size=200)
+    best = hi.fit(Normal(x + offset, offset))
+    assert best.valid and best.values["mean"] - offset == pytest.approx(x.mean(), abs=1e-4)
+    assert list(best.errors.values()) == pytest.approx(x.std() / np.sqrt([200, 400]), rel=1e-3)
+
+
+def test_plateau_is_not_a_minimum():
+    class Flat(Normal):
+        def evaluate(self, values, data):
+            return 1.0
+
+    assert not hi.fit(Flat(np.zeros(1), 5.0)).valid
+
+
+def test_minimiser_that_stops_short_is_sent_on():
+    class Hasty(Normal):
+        def gradient(self, values, data):
+            pulls = (data - values[0]) / values[1]
+            return 2 * np.array([-pulls.sum(), len(data) - pulls @ pulls]) / values[1]
+
+        def minimize(self, batch, starts, lower, upper, thorough):
+            return hi.Minima(starts, self.evaluate_batch(starts[0], batch), np.ones(1, bool), np.zeros(1, bool))
+
+    x = np.random.default_rng(3).normal(size=200)
+    assert hi.fit(Hasty(x, 0.3)).values["mean"] == pytest.approx(x.mean(), abs=2e-3)
+
+
+@pytest.mark.parametrize("counts", [np.ma.masked_greater([3.0, 9.0], 5), np.array([3 + 1j, 9])])
+def test_masked_and_complex_arrays_are_refused(counts):
+    with pytest.raises(hi.InputError, match="plain real numbers"):
+        hi.binned([hi.Channel("sr", [hi.Sample("b", [4.0, 8.0])], counts)])
