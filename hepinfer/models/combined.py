@@ -37,7 +37,8 @@ def combine(*models: Model) -> Model:
         position = next(index for index, model in enumerate(models) if model is binned_parts[0])
         parts.insert(position, merge(binned_parts, parameters))
     joint = parts[0] if len(parts) == 1 else CombinedModel(parts, Parameters(parameters.values()))
-    return joint.configure(poi=pois)
+    chosen = {name: parameters[name][2:4] for model in models for name in model.parameters.chosen_bounds}
+    return joint.configure(poi=pois, bounds=chosen)
 
 
 def _shared_parameters(models: Sequence[Model]) -> dict[str, Parameter]:

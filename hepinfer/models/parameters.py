@@ -27,7 +27,8 @@ class Parameter(NamedTuple):
 class Parameters(Mapping[str, Parameter]):
     """Parameters in the order of every array of values. `name` also stands for all of `name[0]`, `name[1]`, ..."""
 
-    def __init__(self, parameters: Iterable[Parameter]) -> None:
+    def __init__(self, parameters: Iterable[Parameter], chosen_bounds: Iterable[str] = ()) -> None:
+        self.chosen_bounds = frozenset(chosen_bounds)  # set by `bounds=`, unlike a file's technical ranges
         self._items = tuple(parameters)
         self.names = tuple(item.name for item in self._items)
         self._index = {name: index for index, name in enumerate(self.names)}
@@ -109,7 +110,8 @@ class Parameters(Mapping[str, Parameter]):
         if isinstance(fix, Mapping):
             for index, value in self._assignments({name: at for name, at in fix.items() if at is not None}):
                 items[index] = items[index]._replace(start=value)
-        return Parameters(items)
+        chosen = (self.names[index] for name in bounds or () for index in self.indices(name))
+        return Parameters(items, self.chosen_bounds.union(chosen))
 
     def _assignments(self, given: Mapping[str, Any]) -> Iterator[tuple[int, float]]:
         for name, value in given.items():

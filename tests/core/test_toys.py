@@ -273,3 +273,9 @@ def test_toy_limit_after_a_large_excess(estimate):
     limit = hi.limit(hi.gaussian(estimate, 1, lower=0), toys=4000, **TOYS)
     assert limit.upper_error < 0.06
     assert limit.upper == pytest.approx(estimate + stats.norm.isf(0.05), abs=4 * limit.upper_error)
+
+
+@pytest.mark.parametrize("calculator", ["exact", "toys"])
+def test_limit_stops_where_the_model_ends(calculator):
+    found = hi.limit(hi.binomial(5, 5), calculator=calculator)
+    assert found.upper == pytest.approx(1, 1e-5) and not found.notes

@@ -5,7 +5,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, UnsupportedError
 from hepinfer.fitting.profile import Profile
-from hepinfer.inference.searches.search import BANDS, Search, Verdict
+from hepinfer.inference.searches.search import Search, Verdict
 from hepinfer.inference.searches.tails import Tails
 from hepinfer.toys.engine import measure_outcomes
 from hepinfer.toys.outcomes import Outcomes
@@ -55,8 +55,8 @@ class Exact:
             )
         batch = _distinct(np.concatenate(lists))  # type: ignore[arg-type]
         log_null, log_other = (-0.5 * model.evaluate_batch(point, batch) for point in points[:2])
-        if log_null.max() == -np.inf:  # the tested value is outside the model, as a probability above 1 is
-            return Verdict(np.inf, -np.inf, 0.0, (-np.inf,) * len(BANDS))
+        if log_null.max() == -np.inf:
+            return Verdict.impossible()
         possible = np.maximum(log_null, log_other) > -np.inf
         batch, log_null, log_other = batch[possible], log_null[possible], log_other[possible]
         probability = np.exp(log_null - log_null.max())

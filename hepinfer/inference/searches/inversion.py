@@ -109,6 +109,8 @@ def sample_limits(calculator: Sampled, cl: float, guesses: list[float], precisio
     def crossing(curve: int, guess: float) -> tuple[float, float, tuple[float, float]]:
         left, right = bracket(curve, guess)
         low, high = excess(curve, left), excess(curve, right)
+        if high == math.inf:  # the model ends here
+            return GRID**right, 0.0, (left, right)
         share, width = low / (low - high), GRID**right - GRID**left
         noise = math.hypot((1 - share) * _noise(verdicts[left], curve), share * _noise(verdicts[right], curve))
         slope, overall = (high - low) / width, level / GRID**left

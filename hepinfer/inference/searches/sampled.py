@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import log_ndtr, logsumexp
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError, HepinferError
+from hepinfer.errors import FitError, InputError
 from hepinfer.inference.searches.search import BANDS, Search, Verdict
 from hepinfer.inference.searches.statistic import TestStatistic
 from hepinfer.inference.searches.tails import Tails
@@ -50,6 +50,8 @@ class Sampled:
         self._run = ToyRun(search.model, checkpoint=checkpoint, minimizer=search.minimizer, **options)
 
     def test(self, mu: float, toys: int | None = None) -> Verdict:
+        if mu > self._search.stated_upper and not self._can_generate(self._search.point(mu)):
+            return Verdict.impossible()
         return self._verdict(mu, 0.0, toys or self.toys)
 
     def discover(self) -> Verdict:
@@ -64,14 +66,18 @@ class Sampled:
             return [search.point(share * best) for share in (0.8, 1.0)] if observed.delta(null)[0] > UNREACHED else []
         if search.unbounded_best is None or search.unbounded_best[observed.indices[0]] > null:
             return []
-        floor = observed.unbounded.best.twice_nll[0]
+        floor = search.model.twice_nll(search.unbounded_best)
         if min(observed.at(mu).twice_nll[0] for mu in (null, other)) - floor < UNREACHED:
             return []
+        return [search.unbounded_best] if self._can_generate(search.unbounded_best) else []
+
+    def _can_generate(self, point: Array) -> bool:
+        """Not where a negative signal, or a probability above 1, leaves the model without a density."""
         try:
-            search.model.generate(search.unbounded_best, np.random.default_rng(0), 1)
-        except HepinferError:  # a negative signal leaves this model without a density
-            return []
-        return [search.unbounded_best]
+            self._search.model.generate(point, np.random.default_rng(0), 1)
+        except InputError:
+            return False
+        return True
 
     def _verdict(self, null: float, other: float, toys: int) -> Verdict:
         search = self._search

@@ -41,6 +41,11 @@ class Verdict(NamedTuple):
     failed: int = 0
     failure_shift: float = 0.0
 
+    @classmethod
+    def impossible(cls) -> "Verdict":
+        """For a tested value outside the model, as a probability above 1 is."""
+        return cls(math.inf, -math.inf, 0.0, (-math.inf,) * len(BANDS))
+
     @property
     def log_cls(self) -> float:
         return min(self.log_null - self.log_other, 0.0) if self.log_other > -math.inf else 0.0
@@ -111,6 +116,8 @@ class Search:
     @cached_property
     def unbounded_best(self) -> Array | None:
         """The fit that may follow a deficit below zero, if the model allows one."""
+        if self.estimate > 0:
+            return self.observed.best.values[0]
         try:
             return self.observed.unbounded.best.values[0]
         except HepinferError:

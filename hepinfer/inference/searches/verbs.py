@@ -206,7 +206,7 @@ def limit(
     notes = []
     if limits.values[0] == math.inf:
         notes.append("CLs never falls to the level, so there is no upper limit")
-    elif limits.values[0] > search.stated_upper:
+    elif limits.values[0] > search.stated_upper * (1 + 1e-6):
         notes.append(f"the limit lies above the model's upper bound of {search.stated_upper:g}, which was lifted")
     tested = sorted(limits.verdicts)
     return LimitResult(
