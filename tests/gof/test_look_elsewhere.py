@@ -71,5 +71,8 @@ def test_models_with_their_own_constraints_share_toys(constraint):
 def test_models_with_different_data_cannot_share_toys():
     family = {k: hi.counting(n, 10, 100) for k, n in enumerate([100, 135, 95])}
     assert "counted in the data" in hi.global_significance(family).notes[0]
+    at_edge = hi.global_significance({k: hi.counting(n, 10, 100) for k, n in enumerate([135, 100, 95])})
+    assert at_edge.calculator == "bonferroni"
+    assert at_edge.p == pytest.approx(1 - stats.poisson.cdf(134, 100) ** 3, rel=1e-3)
     with pytest.raises(hi.UnsupportedError, match="different data"):
         hi.global_significance(family, calculator="toys")

@@ -124,6 +124,13 @@ def test_a_line_of_a_patchset_on_two_processes(cli, patchset):
     assert "have the same a; choose one of them" in cli("mass-scan", *patchset).err
 
 
+def test_a_patch_for_each_mass(cli, patchset, tmp_path):
+    for patch in json.loads(patchset[1].read_text())["patches"]:
+        (tmp_path / "{}_{}.json".format(*patch["metadata"]["values"])).write_text(json.dumps(patch["patch"]))
+    chosen = ("--patch", tmp_path / "{mass}_150.json", "--values", "300:600:100", "--compute", "limit", "--json")
+    assert json.loads(cli("mass-scan", patchset[0], *chosen).out)["excluded"] == [[300, pytest.approx(430, 1e-6)]]
+
+
 def test_datacards_by_mass(cli, tmp_path):
     for mass in (400, 450):
         lines = ["imax 1", "jmax 1", "kmax 0", "bin a", "observation 0", "bin a a", "process s b", "process 0 1"]

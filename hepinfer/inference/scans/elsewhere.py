@@ -155,6 +155,7 @@ def global_significance(
 
     The calculator "upcrossings" counts those of `level` in 100 background toys, or with `toys=0` in the data.
     "toys" repeats the scan on every toy, and is the default where the bound from upcrossings is loose or invalid.
+    Where it may be invalid and no toys can be thrown, the default is Bonferroni's bound, which always holds.
     """
     calculator, reason = check_calculator(calculator, ("auto", "upcrossings", "toys")), "as requested"
     if not 0 < level < math.inf:
@@ -183,11 +184,18 @@ def global_significance(
     if shared is not None and calculator != "toys":
         found = _from_crossings(q0, level, thrown := run(DEFAULT_TOYS["upcrossings"]))
     local = None if calculator == "upcrossings" else significance(searches[peak].model, seed=seed, workers=workers)
-    doubt = _doubt(found, len(points), None if local is None else local.z)
+    danger = _danger(found, len(points), None if local is None else local.z)
+    is_loose = found.p > LOOSE or q0 < level + TIE
+    doubt = "the bound from upcrossings is loose for so small an excess" if is_loose else danger
     if calculator == "auto":
-        calculator = "toys" if doubt and shared is not None else "upcrossings"
-        reason = doubt if calculator == "toys" else "no toys of the scan were thrown" if doubt else "the bound is tight"
-    if calculator == "toys" and local is not None:
+        calculator = "toys" if doubt and shared is not None else "bonferroni" if danger else "upcrossings"
+        reason = danger if calculator == "bonferroni" else doubt or "the bound is tight"
+    if calculator == "bonferroni" and local is not None:
+        fields = p_fields(local.log_p + math.log(len(points))) | {"p_error": min(len(points) * local.p_error, 1.0)}
+        trials = _trials(fields["log_p"], local.log_p)
+        found = dataclasses.replace(found, p_local=local.p, z_local=local.z, trials_factor=trials, **fields)
+        notes.append(f"without toys of the scan, the global p-value is a bound: {len(points)} times the local one")
+    elif calculator == "toys" and local is not None:
         thrown = thrown if thrown is not None and toys is not None else run(DEFAULT_TOYS["toys"])
         fields = from_toys(q0, Thrown(thrown.measured[:, 0], thrown.failed), seed, notes)
         kept = {name: fields[name] for name in ("p", "z", "log_p", "p_error", "is_bound")}
@@ -209,12 +217,12 @@ def global_significance(
     )
 
 
-def _doubt(bound: GlobalSignificance, points: int, z_local: float | None) -> str:
-    """Why the bound from upcrossings may be far from the global p-value."""
-    if bound.p > LOOSE or bound.q0 < bound.level + TIE:
-        return "the bound from upcrossings is loose for so small an excess"
+def _danger(bound: GlobalSignificance, points: int, z_local: float | None) -> str:
+    """Why the bound from upcrossings may lie below the global p-value."""
     if z_local is not None and abs(z_local - bound.z_local) > Z_TOLERANCE:
         return f"upcrossings rest on asymptotic formulae, which give a local Z of {bound.z_local:.2f} for {z_local:.2f}"
+    if not bound.upcrossings and points > 1:
+        return "no upcrossing was seen, so their number is unknown"
     if points < POINTS_PER_CROSSING * bound.upcrossings:
         return "the steps of the scan are too coarse for upcrossings: make them finer than the resolution"
     return ""
