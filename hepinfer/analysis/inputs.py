@@ -19,12 +19,13 @@ from hepinfer.io.rootfile import find_object, is_remote, open_root, reading, spl
 from hepinfer.io.rootobjects import as_histogram, read_histogram
 from hepinfer.ntuple.binning import Edges
 from hepinfer.ntuple.cache import Cache, stamp
-from hepinfer.ntuple.drawing import factors_of, numbers_entries, placed
+from hepinfer.ntuple.drawing import factors_of
 from hepinfer.ntuple.duplicates import without_duplicates
 from hepinfer.ntuple.filling import Request, Tally
 from hepinfer.ntuple.passes import Passes, fill_parts
 from hepinfer.ntuple.sources import Part, find_parts
 from hepinfer.ntuple.terms import Expression, ExpressionError
+from hepinfer.ntuple.trees import number_entries
 from hepinfer.parallel.tasks import Workers, map_tasks
 
 NOMINAL = Variation()
@@ -73,7 +74,11 @@ class Inputs(ExitStack):
         self._parts: dict[Any, tuple[Part, ...]] = {}
         self._open: dict[str, Any] = {}
         self._stored_sums: dict[Any, float] = {}
-        self._numbered = numbers_entries([setup.document.text, *functions.values()])
+        self._numbered = "Entry$" in setup.document.text
+
+    def number_entries(self) -> None:
+        """From now on, parts know their place in their sample."""
+        self._numbered, self._parts = True, {}
 
     def parts(self, name: str, variation: Variation = NOMINAL) -> tuple[Part, ...]:
         setup, sample = self.setup, self.setup.samples[name]
@@ -89,7 +94,7 @@ class Inputs(ExitStack):
                 raise FileError(f"{setup.document.where_is(files[0])}: {error}") from None
             if variation.tree:
                 parts = [dataclasses.replace(part, tree=variation.tree) for part in parts]
-            parts = placed(parts, self._numbered)
+            parts = number_entries(parts) if self._numbered else parts
             if sample.unique:
                 with self.located():
                     parts = without_duplicates(parts, self._request(name, sample.unique, (), ()), self.workers)

@@ -23,6 +23,7 @@ from hepinfer.analysis.section import Findings
 from hepinfer.analysis.templates import Template, Templates, make_templates
 from hepinfer.errors import FitError, HepinferError, InputError, UnsupportedError
 from hepinfer.io.rootwrite import make_histogram
+from hepinfer.ntuple.sources import NotNumberedError
 from hepinfer.ntuple.terms import Expression
 from hepinfer.parallel.tasks import Workers
 
@@ -67,9 +68,10 @@ def _run_section(setup: Setup, key: str, context: RunContext) -> Findings:
         raise type(error)(f"{setup.document.where([key])}: {error}") from None
 
 
-def _run_steps(builder: Builder, context: RunContext) -> tuple[dict[str, Findings], dict[str, HepinferError]]:
-    """The findings of the steps that succeeded, and the errors of those whose fits or methods failed."""
-    setup, findings = builder.setup, {}
+def _analyse(inputs: Inputs) -> tuple[Builder, RunContext, dict[str, Findings], dict[str, HepinferError]]:
+    """Ends with the findings of the steps that succeeded, and the errors of those whose fits or methods failed."""
+    builder = Builder(setup := inputs.setup, make_templates(inputs))
+    context, findings = RunContext(inputs, builder), {}
     failures: dict[str, HepinferError] = {}
 
     def attempt(key: str, step: Callable[..., Findings], *arguments: Any) -> bool:
@@ -89,7 +91,7 @@ def _run_steps(builder: Builder, context: RunContext) -> tuple[dict[str, Finding
                 attempt(key, steps.OPTIONAL[key], setup, model, context.workers)
     for key in setup.sections:
         attempt(key, _run_section, setup, key, context)
-    return findings, failures
+    return builder, context, findings, failures
 
 
 def _notes(setup: Setup) -> Iterator[str]:
@@ -126,9 +128,11 @@ def run(
     setup = Setup(path)
     folder = Path(setup.resolve(setup.config.output) if output is None else output)
     with Inputs(setup, definitions or {}, folder / "cache", cache, workers) as inputs:
-        builder = Builder(setup, make_templates(inputs))
-        context = RunContext(inputs, builder)
-        findings, failures = _run_steps(builder, context)
+        try:
+            builder, context, findings, failures = _analyse(inputs)
+        except NotNumberedError:
+            inputs.number_entries()
+            builder, context, findings, failures = _analyse(inputs)
     report: Any = setup.config.report
     result = AnalysisResult(
         method="analysis",

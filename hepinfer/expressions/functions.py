@@ -29,14 +29,15 @@ def as_double(values: Any) -> Any:
     return np.asarray(values, dtype=float)
 
 
-def _as_bits(values: Any) -> Any:
-    """Truncate to 64 bits, with negative numbers in two's complement."""
+def as_bits(values: Any) -> Any:
+    """Truncate to 64 bits, with negative numbers in two's complement. What does not fit, or is NaN, gives 0."""
     values = as_double(values)
-    return np.where(values < 0, values.astype(np.int64).astype(np.uint64), values.astype(np.uint64))
+    size = np.where((values >= -(2.0**63)) & (values < 2.0**64), np.abs(values), 0).astype(np.uint64)
+    return np.where(values < 0, np.negative(size), size)
 
 
 def _bitwise(function: Function) -> Function:
-    return lambda *operands: as_double(function(*map(_as_bits, operands)))
+    return lambda *operands: as_double(function(*map(as_bits, operands)))
 
 
 UNARY: dict[str, Function] = {"-": np.negative, "!": np.logical_not, "~": lambda x: -np.trunc(x) - 1}

@@ -1,5 +1,6 @@
 """Writing histograms, graphs, matrices and text to a ROOT file."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,8 @@ def writable_axis(axis: Any, letter: str) -> Any:
 
     continuous = hasattr(axis, "edges") and not isinstance(axis, bh.axis.IntCategory | bh.axis.StrCategory)
     edges = np.asarray(axis.edges if continuous else np.arange(len(axis) + 1), dtype=float)
+    if edges[0] > edges[-1]:
+        raise InputError("the edges of a ROOT axis must increase")
     texts = getattr(axis, "bin_labels", ()) if continuous else [str(category) for category in axis]
     labels = []
     for number, text in enumerate(texts, start=1):
@@ -44,10 +47,11 @@ def _histogram(histogram: Any) -> Any:
     from uproot.writing import identify
 
     missing_flow = [(int(not axis.traits.underflow), int(not axis.traits.overflow)) for axis in histogram.axes]
-    values, variances = histogram.values(flow=True), histogram.variances(flow=True)
+    if histogram.variances() is None:
+        raise InputError("it was weighted or scaled without storage=Weight(), so its errors are unknown")
     values, variances = (
         np.pad(np.asarray(array, dtype=float), missing_flow).ravel(order="F")
-        for array in (values, np.abs(values) if variances is None else variances)
+        for array in (histogram.values(flow=True), histogram.variances(flow=True))
     )
     entries = values.sum() ** 2 / variances.sum() if variances.sum() > 0 else abs(values.sum())
     to_root, moments = ((identify.to_TH1x, 4), (identify.to_TH2x, 7), (identify.to_TH3x, 11))[histogram.ndim - 1]
@@ -63,7 +67,10 @@ def writable_graph(graph: Graph) -> Any:
     if not len(columns["x"]):
         raise InputError("a graph needs at least one point")
     none = (np.zeros_like(columns["x"]),) * 2
-    errors = [np.asarray(side, dtype=">f8") for pair in (graph.x_errors, graph.y_errors) for side in pair or none]
+    pairs = (none if pair is None else pair for pair in (graph.x_errors, graph.y_errors))
+    errors = [np.asarray(side, dtype=">f8") for pair in pairs for side in pair]
+    if len(errors) != 4 or any(array.shape != (len(columns["x"]),) for array in (*columns.values(), *errors)):
+        raise InputError("a graph needs x and y of one length, and errors as a pair (below, above) of such arrays")
     has_errors = graph.x_errors is not None or graph.y_errors is not None
     if has_errors:
         columns.update(zip(("x_errors_low", "x_errors_high", "y_errors_low", "y_errors_high"), errors, strict=True))
@@ -83,8 +90,8 @@ def writable_graph(graph: Graph) -> Any:
     return stored
 
 
-def _writable(name: str, value: Any) -> Any:
-    if isinstance(value, np.ndarray) and 1 <= value.ndim <= 3:
+def _writable(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and 1 <= value.ndim <= 3 and value.size and value.dtype.kind in "biuf":
         edges = [np.arange(size + 1.0) for size in value.shape]
         return _histogram(make_histogram(edges, value, np.zeros(value.shape)))
     if isinstance(value, bh.Histogram) and 1 <= value.ndim <= 3:
@@ -93,7 +100,14 @@ def _writable(name: str, value: Any) -> Any:
         return writable_graph(value)
     if isinstance(value, str):
         return value
-    raise InputError(f"cannot write {name!r}: ROOT files take histograms and arrays of up to 3 axes, graphs and text")
+    raise InputError("ROOT files take boost histograms and numeric numpy arrays of up to 3 axes, graphs and text")
+
+
+def _check_name(name: Any, objects: Mapping[str, Any]) -> None:
+    if not isinstance(name, str) or ";" in name or not all(parts := name.removeprefix("/").split("/")):
+        raise InputError('a name must be text such as "SR/data", without a semicolon or an empty part')
+    if any("/".join(parts[:depth]) in objects for depth in range(1, len(parts))):
+        raise InputError("another object has the name of its directory")
 
 
 def write_root(path: Location, objects: Mapping[str, Any]) -> None:
@@ -104,6 +118,18 @@ def write_root(path: Location, objects: Mapping[str, Any]) -> None:
     """
     import uproot
 
-    writable = {name: _writable(name, value) for name, value in objects.items()}
-    with atomic_path(path) as temporary, temporary.open("w+b") as stream, uproot.recreate(stream) as file:
+    if not (isinstance(path, str | os.PathLike) and isinstance(objects, Mapping)):
+        raise InputError('write_root takes a path and then the objects by name, as in {"h": histogram}')
+    writable = {}
+    for name, value in objects.items():
+        try:
+            _check_name(name, objects)
+            writable[name] = _writable(value)
+        except InputError as error:
+            raise InputError(f"cannot write {name!r}: {error}") from None
+    with (
+        atomic_path(os.path.expanduser(path)) as temporary,
+        temporary.open("w+b") as stream,
+        uproot.recreate(stream) as file,
+    ):
         file.update(writable)

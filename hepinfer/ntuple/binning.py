@@ -1,5 +1,6 @@
 """The `bins` argument, and boost histograms from filled sums."""
 
+import math
 from numbers import Real
 from typing import Any
 
@@ -16,11 +17,15 @@ _FORMS = "(number, low, high), a list of increasing edges or a boost-histogram a
 
 
 def _axis(bins: Any) -> Any:
+    if isinstance(bins, bh.axis.Axis) and (not bins.traits.ordered or bins.traits.circular):
+        raise InputError("bins cannot be an axis of categories or a circular one")
     if isinstance(bins, bh.axis.Regular) and bins.transform is None:
         bins = (bins.size, bins.edges[0], bins.edges[-1])
     numbers = as_floats(getattr(bins, "edges", bins), "bins")
     if numbers.ndim != 1 or len(numbers) < 2:
         raise InputError(f"bins must be {_FORMS}, not {bins!r}")
+    if np.abs(numbers).max() > 1e300:
+        raise InputError("the limits of bins must lie within ±1e300")
     increasing = (np.diff(numbers) > 0).all()
     counted = len(numbers) == 3 and numbers[0] >= 1 and numbers[0].is_integer() and numbers[1] < numbers[2]
     if counted and (isinstance(bins, tuple) or not increasing):
@@ -45,8 +50,8 @@ def make_axes(bins: Any, count: int) -> tuple[Any, ...]:
     if len(each) != count:
         raise InputError(f"the expression has {count} axes, so bins must hold {count} binnings, x first, each {_FORMS}")
     axes = tuple(map(_axis, each))
-    if np.prod([float(axis.size) for axis in axes]) > MAX_CELLS:
-        raise InputError(f"a histogram may have at most {MAX_CELLS} bins")
+    if math.prod(axis.size for axis in axes) > MAX_CELLS or math.prod(axis.extent for axis in axes) > 3 * MAX_CELLS:
+        raise InputError(f"a histogram may have at most {MAX_CELLS} bins, and three times that with its flow bins")
     return axes
 
 
@@ -56,7 +61,7 @@ def automatic_binning(values: Array, count: int) -> tuple[int, float, float]:
 
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
-    if high - low < count and (finite == np.rint(finite)).all():
+    if high - low < count and abs(low) < 1e15 and (finite == np.rint(finite)).all():
         return int(high - low) + 1, low - 0.5, high + 0.5
     ticks = np.asarray(MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high))
     return len(ticks), ticks[0], 2 * ticks[-1] - ticks[-2]

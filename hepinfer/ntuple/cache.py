@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hepinfer.errors import FileError
+from hepinfer.errors import FileError, InputError
 from hepinfer.io.atomic import atomic_path
 from hepinfer.io.rootfile import is_remote, open_root, reading
 from hepinfer.ntuple.filling import Request, Tally, digest
@@ -31,7 +31,9 @@ def stamp(file: str) -> str:
 
 class Cache:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder)
+        if not isinstance(folder, str | os.PathLike):
+            raise InputError(f"cache must name a folder, not {folder!r}")
+        self.folder = Path(os.path.expanduser(folder))
 
     def _path(self, part: Part) -> Path:
         return self.folder / f"{digest(part, os.path.realpath(part.file))}.npz"

@@ -1,14 +1,21 @@
 """Python functions of the arrays, which serve wherever an expression does."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hepinfer.errors import InputError, unknown
 from hepinfer.ntuple.columns import Column, as_column
-from hepinfer.ntuple.terms import ExpressionError
+from hepinfer.ntuple.terms import ExpressionError, Term
 from hepinfer.ntuple.trees import Branch, Tree
+
+
+class Varied(NamedTuple):
+    """A function that gets some branches replaced, as in a systematic."""
+
+    function: Callable[[Any], Any]
+    replaced: tuple[tuple[Branch, Term], ...]
 
 
 class Arrays(Mapping[str, Any]):
@@ -43,7 +50,10 @@ def call_function(function: Callable[[Any], Any], arrays: Arrays, entries: int) 
         result = np.full(entries, result)
     if not hasattr(result, "__len__") or len(result) != entries:
         raise InputError(f"the function {name_of(function)} must return an array with one item for each entry")
-    return as_column(result)
+    try:
+        return as_column(result)
+    except (TypeError, ValueError):
+        raise InputError(f"the function {name_of(function)} must return numbers, or lists of numbers") from None
 
 
 def name_of(function: Any) -> str:

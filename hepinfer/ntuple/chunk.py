@@ -9,14 +9,16 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
+import awkward as ak
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.expressions.functions import as_double
 from hepinfer.ntuple import kernels
-from hepinfer.ntuple.callables import Arrays, call_function
-from hepinfer.ntuple.columns import MAX_EXACT_INTEGER, Column, as_column
+from hepinfer.ntuple.callables import Arrays, Varied, call_function
+from hepinfer.ntuple.columns import Column, as_column
 from hepinfer.ntuple.compiler import Compiler
+from hepinfer.ntuple.integers import BITWISE, EXACT, ROUNDED, exactly, from_bits
 from hepinfer.ntuple.rows import Note, Rows, Value, either, merged, offsets_of, take
 from hepinfer.ntuple.rules import RULES
 from hepinfer.ntuple.terms import LOOPS, TRUTHS, Term, loops_over
@@ -95,7 +97,20 @@ class Chunk:
     def _column(self, source: Any) -> Column:
         if isinstance(source, Branch):
             return as_column(self._array(source))
-        return call_function(source, Arrays(self.tree, self._array), self.entries.size)
+        function, replaced = source if isinstance(source, Varied) else (source, ())
+        arrays = {branch: self._as_array(term) for branch, term in replaced}
+        given = Arrays(self.tree, lambda branch: arrays[branch] if branch in arrays else self._array(branch))
+        return call_function(function, given, self.entries.size)
+
+    def _as_array(self, term: Term) -> Any:
+        """The term as a function would get it from a branch, with None where it has no value."""
+        rows = self.loop([term]).rows
+        value = self.value(term, rows)
+        array = ak.Array(rows.full(value.data, np.asarray(value.data).dtype))
+        array = array if value.absent is None else array.mask[~rows.full(value.absent, bool)]
+        while rows.parent is not None:
+            array, rows = ak.unflatten(array, np.diff(rows.offsets)), rows.parent
+        return array
 
     def loop(self, terms: Iterable[Term]) -> Loop:
         return self._loop(tuple(dict.fromkeys(array for term in terms for array in term.arrays)))
@@ -130,9 +145,7 @@ class Chunk:
         counts = take(np.diff(offsets), places)
         for mask in lists.marks.values():
             counts[mask] = 0
-        return Value(
-            offsets_of(counts), marks={note._replace(effect="shortened"): m for note, m in lists.marks.items()}
-        )
+        return Value(offsets_of(counts), marks={note.becoming("shortened"): m for note, m in lists.marks.items()})
 
     @_once
     def _elements(self, array: Term, levels: int, rows: Rows) -> Value:
@@ -184,7 +197,8 @@ class Chunk:
 
     def _compute(self, term: Term, rows: Rows) -> Value:
         if term.kind == "constant":
-            return Value(np.asarray(term.detail))
+            is_long = isinstance(term.detail, int)
+            return from_bits(np.asarray(term.detail, np.uint64), False) if is_long else Value(np.asarray(term.detail))
         if rows.parent is not None and term.depth < rows.depth:
             return self.value(term, rows.parent).mapped(lambda each: each[rows.owner])
         if term.kind == "column":
@@ -214,26 +228,29 @@ class Chunk:
                 return np.diff(rows.entry_offsets)[rows.entry]
             case "Entry$" | "LocalEntry$":
                 return np.arange(self.start, self.stop) + (part.first if term.kind == "Entry$" else 0)
-        return part.total if term.kind == "Entries$" and part.total is not None else self.tree.entries
+        return part.total if term.kind == "Entries$" else self.tree.entries
 
     def _read(self, term: Term, rows: Rows) -> Value:
         column: Any = self._column(term.detail)
-        places, absent, marks = self._elements(term, len(term.operands), rows)
+        places, absent, marks, _ = self._elements(term, len(term.operands), rows)
         data = take(column.content, places)
         if column.absent is not None:
             none = take(column.absent, places)
             absent, marks = either(absent, none), {**marks, Note("dropped", f"{term} gives None"): none}
-        if data.dtype.kind in "iu" and data.itemsize == 8 and data.max(initial=0) > MAX_EXACT_INTEGER:
-            rounded = as_double(data).astype(data.dtype) != data
-            marks = {**marks, Note("altered", f"{term} has more digits than a double and is rounded"): rounded}
         if term.is_text:
             return Value(data, absent, marks)
+        bits = None
+        if data.dtype.kind in "iu" and data.itemsize == 8:
+            data, _, rounded, bits = from_bits(data.astype(np.uint64), data < 0)
+            marks = {**marks, **rounded}
         if (outside := marks.get(_out_of_range(term))) is not None:
-            data = np.where(outside, np.nan, data)
-        return Value(as_double(data), absent, marks)
+            data, bits = np.where(outside, np.nan, data), None if bits is None else bits * ~outside
+        return Value(as_double(data), absent, marks, bits)
 
     def _apply(self, term: Term, operands: list[Value]) -> Value:
         name, function = term.detail
+        if name in BITWISE or (name in EXACT and any(ROUNDED in operand.marks for operand in operands)):
+            return _on_integers(term, *operands)
         arguments = [operand.data if name in TRUTHS else as_double(operand.data) for operand in operands]
         marks = _settled(name, operands) if any(operand.marks for operand in operands) else {}
         if name in RULES:
@@ -242,6 +259,9 @@ class Chunk:
                 marks = merged(marks, {Note("altered", f"{term} {RULES[name][1]}"): changed})
         else:
             data = function(*arguments)
+        for note in [note for note in marks if note.effect == "unknown" and name in ("!", "!=", "&&", "||")]:
+            reason = f"{term} is true only because {note.reason}; test the index first, as in i>=0 && x[i]!=0"
+            marks = merged(marks, {Note("refused", reason): marks[note] & data})
         return Value(np.asarray(data), either(*(operand.absent for operand in operands)), marks)
 
     def _alternative(self, term: Term, rows: Rows) -> Value:
@@ -251,8 +271,8 @@ class Chunk:
         later = missing if primary.arrays or rows.depth == 0 else missing | (rows.iteration > 0)
         marks = _settled("?:", [Value(later), second, first])
         if (replaced := later & ~missing).any():
-            reason = f"inside a loop, {term} takes its second value in all but an entry's first row"
-            missing, marks = later, merged(marks, {Note("altered", reason): replaced})
+            reason = f"beside an array, ROOT gives {term} its second value in all but an entry's first row"
+            marks = merged(marks, {Note("refused", f"{reason}; write Sum$({term}) for its value in each"): replaced})
         absent = None if second.absent is None else second.absent & missing
         return Value(np.where(missing, as_double(second.data), first.data), absent, marks)
 
@@ -277,8 +297,20 @@ class Chunk:
             result = 0.0 - result
         # Whatever is dropped inside the loop leaves the entry with another value.
         changed = merged({note: _in_entries(mask, rows) for note, mask in marks.items()}, cut_short)
-        return Value(result, None, merged(*({note._replace(effect="altered"): mask} for note, mask in changed.items())))
+        return Value(result, None, merged(*({note.becoming("altered"): mask} for note, mask in changed.items())))
+
+
+def _on_integers(term: Term, left: Value, right: Value) -> Value:
+    name, inherited = term.detail[0], []
+    for operand in (left, right):
+        marks = dict(operand.marks)
+        if (rounded := marks.pop(ROUNDED, None)) is not None and operand.bits is None:
+            reason = f"{term} needs digits that a double has lost; apply {name} to the branch itself, or use a function"
+            marks[ROUNDED if name in TRUTHS else Note("refused", reason)] = rounded
+        inherited.append(marks)
+    value = exactly(name, left, right)
+    return value._replace(absent=either(left.absent, right.absent), marks=merged(*inherited, value.marks))
 
 
 def _out_of_range(array: Term) -> Note:
-    return Note("altered", f"the index of {array} is out of range, which gives NaN")
+    return Note("unknown", f"the index of {array} is out of range, which gives NaN")

@@ -7,8 +7,6 @@ import numpy as np
 
 from hepinfer.arrays import Array
 
-MAX_EXACT_INTEGER = 2**53
-
 
 class Column(NamedTuple):
     offsets: tuple[Array, ...]  # where each list starts, for each level of nesting

@@ -1,7 +1,7 @@
 """From expressions to terms: names resolved against one tree, and equal subexpressions made one object."""
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,9 +11,10 @@ import numpy as np
 from hepinfer import expressions as syntax
 from hepinfer.errors import InputError, unknown
 from hepinfer.expressions.functions import BINARY, UNARY, find_function
-from hepinfer.expressions.grammar import MAX_DEPTH, quoted
-from hepinfer.ntuple.callables import Arrays, call_function, name_of
+from hepinfer.expressions.grammar import MAX_DEPTH, MAX_LENGTH, quoted
+from hepinfer.ntuple.callables import Arrays, Varied, call_function, name_of
 from hepinfer.ntuple.columns import Column, as_column
+from hepinfer.ntuple.sources import NotNumberedError
 from hepinfer.ntuple.terms import COUNTERS, LOOPS, ROW_COUNTERS, Aliases, Expression, ExpressionError, Term, loops_over
 from hepinfer.ntuple.trees import Branch, Tree
 
@@ -27,6 +28,7 @@ class Compiler:
         self.tree = tree
         self.branches: set[Branch] = set()
         self.uses: Counter[Term] = Counter()  # in other terms and in histograms
+        self.read_by: dict[Any, set[Branch]] = defaultdict(set)  # by each Python function
         self._terms: dict[Any, Term] = {}
         self._samples: dict[Any, Column] = {}
         self._scopes: dict[tuple[Aliases, Aliases], Scope] = {}
@@ -36,6 +38,8 @@ class Compiler:
         if key not in self._terms:
             self._terms[key] = Term(kind, detail, operands, node, text)
             self.uses.update(operands)
+        if self._terms[key].size > MAX_LENGTH:
+            raise InputError(f"with its aliases written out, an expression may have at most {MAX_LENGTH} terms")
         return self._terms[key]
 
     def product(self, factors: list[Term], operator: str = "*") -> Term:
@@ -57,17 +61,18 @@ class Compiler:
         return self._scopes[aliases, replacements]
 
     def factors(self, whole: Term) -> list[Term]:
-        """The factors of a product. As in ROOT, an expression without arrays has one value for each entry."""
-        found, pending = [], [whole]
+        """The factors of a product, each computed once for an entry if the whole is."""
+        found, pending, single = [], [whole], self.once(whole) is not whole
         while pending:
             if (term := pending.pop()).kind == "apply" and term.detail[0] == "*":
                 pending.extend(reversed(term.operands))
             else:
-                found.append(self.once(term) if not (whole.arrays or whole.counts_rows) else term)
+                found.append(self.once(term) if single else term)
         return found
 
     def once(self, term: Term) -> Term:
-        plain = term.depth == 0 or term.arrays or term.counts_rows
+        """ROOT computes a term once for each entry if all its arrays lie inside Alt$, Sum$ and their kin."""
+        plain = term.depth == 0 or term.counts_rows or any(column.operands for column in term.columns)
         return term if plain else self.term("once", None, (term,), term.node)
 
     def sample(self, source: Any) -> Column:
@@ -75,7 +80,8 @@ class Compiler:
 
         def read(branch: Branch, entries: int) -> Any:
             self.branches.add(branch)
-            return branch.read(0, entries)
+            self.read_by[source].add(branch)
+            return branch.read(0, entries) if entries else branch.empty()
 
         if source not in self._samples and isinstance(source, Branch):
             self._samples[source] = as_column(read(source, 0))
@@ -104,9 +110,18 @@ class Scope:
     def expression(self, expression: Expression) -> Term:
         key = (expression, self.expanding)
         if key not in self.known:
-            function = callable(expression) and syntax.Name(name_of(expression))
-            self.known[key] = self._column(expression, function, ()) if function else self._text(str(expression))
+            self.known[key] = self._function(expression) if callable(expression) else self._text(expression)
         return self.known[key]
+
+    def _function(self, function: Callable[[Any], Any]) -> Term:
+        """A function sees the replacements of the branches that it reads."""
+        term, replaced = self._column(function, syntax.Name(name_of(function)), ()), []
+        for name in (self.aliases[place][0] for place in sorted(self.replacing - self.expanding)):
+            if (branch := self.compiler.tree.find(name)) in self.compiler.read_by[function]:
+                replaced.append((branch, self.expression(name)))
+        if not replaced:
+            return term
+        return self.compiler.term("column", Varied(function, tuple(replaced)), term.operands, term.node, term.is_text)
 
     def _text(self, text: str) -> Term:
         try:
@@ -125,6 +140,8 @@ class Scope:
             raise InputError(f"with its aliases it nests deeper than {MAX_DEPTH} levels")
         make = self.compiler.term
         match node:
+            case syntax.Number(int(value)) if value < 2**64 and value != float(value):
+                return make("constant", value, (), node)
             case syntax.Number(value):
                 return make("constant", float(value), (), node)
             case syntax.Text(text):
@@ -132,10 +149,10 @@ class Scope:
             case syntax.Name(name):
                 return self._named(name, node, (), level)
             case syntax.Index(name, indices):
-                resolved = tuple(None if index is None else self._term(index, level + 1) for index in indices)
+                resolved = tuple(None if index is None else self._term(_index(index), level + 1) for index in indices)
                 return self._named(name, node, resolved, level)
             case syntax.Call("@size", (syntax.Name(name),)):
-                return self._size(name, node)
+                return self._size(name, node, level)
             case syntax.Slot():
                 raise InputError(f"{syntax.unparse(node)} follows no array")
         operands = tuple(self._term(child, level + 1) for child in syntax.children(node))
@@ -161,6 +178,8 @@ class Scope:
             term = inner.expression(self.aliases[places[-1]][1])
             return self._indexed(term, node, indices) if indices else term
         if name in COUNTERS + ROW_COUNTERS and not indices:
+            if name in ("Entry$", "Entries$") and tree.part.total is None:
+                raise NotNumberedError(f"{name} cannot be used here")
             return self.compiler.term(name, None, (), node)
         if (branch := tree.find(name)) is not None:
             return self._column(branch, node, indices)
@@ -201,12 +220,22 @@ class Scope:
             raise InputError(f"{syntax.unparse(node)} cannot both loop and be indexed by Iteration$ or Length$")
         return indexed
 
-    def _size(self, name: str, node: syntax.Node) -> Term:
-        if (branch := self.compiler.tree.find(name)) is None:
-            raise InputError(unknown("branch", name, self.compiler.tree.names()))
-        if not self.compiler.sample(branch).offsets:
+    def _size(self, name: str, node: syntax.Node, level: int) -> Term:
+        """That of an alias is that of the first array in it."""
+        branch = self.compiler.tree.find(name)
+        if branch is None or any(alias == name for alias, _ in self.aliases):
+            branch = next((array.detail for array in self._named(name, node, (), level).arrays), None)
+        elif not self.compiler.sample(branch).offsets:
+            branch = None
+        if branch is None:
             raise InputError(f"{name} is not a collection, so it has no size")
         return self.compiler.term("size", branch, (), node)
+
+
+def _index(node: syntax.Node) -> syntax.Node:
+    """To ROOT, `pt[1.0]` has a computed index."""
+    is_decimal = isinstance(node, syntax.Number) and isinstance(node.value, float)
+    return syntax.Call("double", (node,)) if is_decimal else node
 
 
 def _is_text(column: Column) -> bool:

@@ -1,10 +1,16 @@
 """`draw`, `fill` and `columns`: TTree::Draw for lists of files."""
 
+import dataclasses
 import functools
+import math
 import os
+import re
+import reprlib
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from numbers import Real
+from typing import Any, TypeVar
 
 import boost_histogram as bh
 import numpy as np
@@ -16,18 +22,22 @@ from hepinfer.ntuple.binning import automatic_binning, edges_of, make_axes, to_h
 from hepinfer.ntuple.cache import Cache
 from hepinfer.ntuple.filling import Request, Tally, read_part
 from hepinfer.ntuple.passes import fill_parts
-from hepinfer.ntuple.sources import Files, Friends, Part, find_parts
+from hepinfer.ntuple.sources import Files, Friends, NotNumberedError, Part, find_parts
 from hepinfer.ntuple.terms import Aliases, Expression
 from hepinfer.ntuple.trees import number_entries
 from hepinfer.parallel.tasks import Workers, map_tasks
 
+Answer = TypeVar("Answer")
 Entries = tuple[int, int | None]
+MAX_CELLS_IN_ALL = 50_000_000
 AUTOMATIC_BINS = (100, 40, 20)  # for one, two and three axes, as in ROOT
 
 
 def split_axes(expression: Expression | Sequence[Expression]) -> tuple[Expression, ...]:
     """The variables of "y:x" or of (x, y), x first."""
     if isinstance(expression, str):
+        if re.search(r">>\s*\+?\s*\w+\s*\(\s*\d+\s*,[^,()]+,", expression):
+            raise InputError(f"leave >>name(...) out of {expression!r}; give bins, and the histogram is returned")
         parts = parse_axes(expression)
         return (expression,) if len(parts) == 1 else tuple(map(unparse, reversed(parts)))
     return _checked(expression if isinstance(expression, tuple | list) and expression else [expression])
@@ -36,7 +46,7 @@ def split_axes(expression: Expression | Sequence[Expression]) -> tuple[Expressio
 def _checked(expressions: Iterable[Any]) -> tuple[Expression, ...]:
     for expression in (listed := tuple(expressions)):
         if not (isinstance(expression, str) or callable(expression)):
-            raise InputError(f"an expression must be text or a function of the arrays, not {expression!r}")
+            raise InputError(f"an expression must be text or a function of the arrays, not {reprlib.repr(expression)}")
     return listed
 
 
@@ -46,17 +56,20 @@ def factors_of(*selections: Any) -> tuple[Expression, ...]:
     return _checked(each for each in listed if each is not None and (not isinstance(each, str) or each.strip()))
 
 
-def placed(parts: list[Part], numbered: bool, entries: Entries | None = None) -> list[Part]:
-    """The parts, with their place in the list of files if entries are `numbered` or chosen by number."""
+def _checked_entries(entries: Any) -> Entries:
+    if isinstance(entries, tuple | list) and len(entries) == 2:
+        ends = [end for end in entries if end is not None]
+        if all(isinstance(end, Real) and float(end).is_integer() and end >= 0 for end in ends) and ends == sorted(ends):
+            return int(entries[0] or 0), None if entries[1] is None else int(entries[1])
+    raise InputError(f"entries must be (first, stop), where stop may be None, not {entries!r}")
+
+
+def _over(parts: list[Part], entries: Entries | None, work: Callable[[list[Part]], Answer]) -> Answer:
+    """Numbering the entries opens every file, and so is done only if a range or an expression needs it."""
     if entries is None:
-        return number_entries(parts) if numbered and len(parts) > 1 else parts
-    if len(entries) != 2 or entries[0] < 0 or (entries[1] is not None and entries[1] < entries[0]):
-        raise InputError(f"entries must be (first, stop), where stop may be None, not {entries!r}")
-    return number_entries(parts, (int(entries[0]), entries[1]))
-
-
-def numbers_entries(texts: Iterable[Expression]) -> bool:
-    return any(isinstance(text, str) and ("Entry$" in text or "Entries$" in text) for text in texts)
+        with suppress(NotNumberedError):
+            return work(parts)
+    return work(number_entries(parts, _checked_entries((0, None) if entries is None else entries)))
 
 
 def _warn(tallies: Mapping[str, Tally]) -> None:
@@ -70,6 +83,8 @@ def _warn(tallies: Mapping[str, Tally]) -> None:
 
 
 def _aliases(aliases: Mapping[str, Expression] | None) -> Aliases:
+    if not isinstance(aliases or {}, Mapping):
+        raise InputError(f"aliases must be given as {{name: expression}}, not {aliases!r}")
     return tuple(zip(aliases or {}, _checked((aliases or {}).values()), strict=True))
 
 
@@ -104,20 +119,25 @@ def _fill(
     workers: Workers,
     cache: str | os.PathLike[str] | None,
 ) -> dict[str, bh.Histogram]:
-    unbinned, requests, axes = {}, {}, {}
+    if not isinstance(histograms, Mapping):
+        raise InputError("the histograms must be given as {name: (expression, selection, bins)}")
+    requests, axes, cells = {}, {}, 0
     for name, given in histograms.items():
         if not isinstance(given, tuple | list) or len(given) != 3:
             raise InputError(f"the histogram {name!r} must be given as (expression, selection, bins)")
-        unbinned[name] = Request(split_axes(given[0]), (), factors_of(given[1]), _aliases(aliases))
-    parts = placed(parts, any(numbers_entries(request.expressions) for request in unbinned.values()), entries)
-    for name, request in unbinned.items():
-        bins = histograms[name][2]
-        axes[name] = make_axes(
-            _automatic_bins(parts, request, workers) if bins is None else bins, len(request.variables)
-        )
-        requests[name] = Request(request.variables, tuple(map(edges_of, axes[name])), request.factors, request.aliases)
-    passes = fill_parts(dict.fromkeys(parts, requests.values()), workers, None if cache is None else Cache(cache))
-    tallies = {name: passes.total(parts, request) for name, request in requests.items()}
+        request, bins = Request(split_axes(given[0]), (), factors_of(given[1]), _aliases(aliases)), given[2]
+        if bins is None:
+            bins = _over(parts, entries, functools.partial(_automatic_bins, request=request, workers=workers))
+        axes[name] = make_axes(bins, len(request.variables))
+        if (cells := cells + math.prod(axis.size for axis in axes[name])) > MAX_CELLS_IN_ALL:
+            raise InputError(f"the histograms of one call may have at most {MAX_CELLS_IN_ALL} bins in all")
+        requests[name] = dataclasses.replace(request, edges=tuple(map(edges_of, axes[name])))
+
+    def tallied(placed: list[Part]) -> dict[str, Tally]:
+        passes = fill_parts(dict.fromkeys(placed, requests.values()), workers, None if cache is None else Cache(cache))
+        return {name: passes.total(placed, request) for name, request in requests.items()}
+
+    tallies = _over(parts, entries, tallied)
     _warn(tallies)
     return {name: labelled(axes[name], requests[name].variables, tally) for name, tally in tallies.items()}
 
@@ -160,6 +180,8 @@ def draw(
     The histogram's `.rows` counts the rows filled. `.dropped` and `.altered` count those that ROOT's rules removed
     or changed, and `.notes` says why; each note is also a warning.
     """
+    if isinstance(selection, tuple | list) and selection and all(isinstance(each, Real) for each in selection):
+        raise InputError("the third argument is the selection; write bins= before the binning")
     parts = find_parts(source, friends=friends)
     return _fill(parts, {"": (expression, selection, bins)}, aliases, entries, workers, None)[""]
 
@@ -176,9 +198,12 @@ def columns(
 ) -> tuple[dict[str, Array], Array]:
     """The values of {name: expression} in each row that `draw` would fill, and the rows' weights."""
     if not isinstance(expressions, Mapping):
-        expressions = {text: text for text in ([expressions] if isinstance(expressions, str) else expressions)}
+        listed = (
+            expressions if isinstance(expressions, Iterable) and not isinstance(expressions, str) else [expressions]
+        )
+        expressions = {each: each for each in _checked(listed)}
     request = Request(_checked(expressions.values()), (), factors_of(selection), _aliases(aliases))
-    parts = placed(find_parts(source, friends=friends), numbers_entries(request.expressions), entries)
-    table, tally = read_rows(parts, request, workers)
+    parts = find_parts(source, friends=friends)
+    table, tally = _over(parts, entries, functools.partial(read_rows, request=request, workers=workers))
     _warn({"": tally})
     return dict(zip(expressions, table.T[:-1], strict=True)), table[:, -1]

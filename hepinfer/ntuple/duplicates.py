@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepinfer.errors import InputError
-from hepinfer.ntuple.columns import MAX_EXACT_INTEGER
 from hepinfer.ntuple.filling import Request, read_part
+from hepinfer.ntuple.integers import MAX_EXACT_INTEGER
 from hepinfer.ntuple.sources import Part
 from hepinfer.parallel.tasks import Workers, map_tasks
 

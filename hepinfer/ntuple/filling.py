@@ -11,6 +11,7 @@ import numpy as np
 
 import hepinfer
 from hepinfer.arrays import Array
+from hepinfer.errors import InputError
 from hepinfer.expressions import Name
 from hepinfer.ntuple import kernels
 from hepinfer.ntuple.binning import Edges
@@ -65,7 +66,8 @@ class Tally:
         return sum(count for note, count in self.notes.items() if note.effect == effect)
 
     def describe(self) -> tuple[str, ...]:
-        return tuple(note.describe(count) for note, count in self.notes.items() if count)
+        notes = tuple(note.describe(count) for note, count in self.notes.items() if count)
+        return notes if np.isfinite(self.sums).all() else (*notes, "a weight is NaN or infinite, and so is its bin")
 
 
 class Filled(NamedTuple):
@@ -113,14 +115,16 @@ def _select(chunk: Chunk, rows: Rows, variables: tuple[Term, ...], cut: Term, *w
     kept = passed if absent is None else passed & ~absent
     undefined = kept & either(False, *(np.isnan(chunk.value(term, rows).data) for term in variables))
     marks = {
-        note: mask for note, mask in merged(*(value.marks for value in values)).items() if note.effect != "dropped"
+        note.becoming("altered"): mask
+        for note, mask in merged(*(value.marks for value in values)).items()
+        if note.effect != "dropped"
     }
     if absent is not None:
         sources = merged(*(chunk.value(column, rows).marks for term in terms for column in term.columns))
         marks = {note: mask & absent for note, mask in sources.items() if note.effect == "dropped"} | marks
     # Each row is reported once, and not at all if the cut rejects it whatever the rules do.
     touched, unreported = {}, either(passed, *values[0].marks.values())
-    for note, mask in (marks | {NAN_VALUE: undefined}).items():
+    for note, mask in sorted((marks | {NAN_VALUE: undefined}).items(), key=lambda item: item[0].effect != "refused"):
         if np.any(mask):
             touched[note], unreported = np.flatnonzero(mask & unreported), unreported & ~mask
     return _Selected(np.flatnonzero(kept), touched, np.flatnonzero(undefined))
@@ -144,6 +148,9 @@ def _weighted_rows(chunk: Chunk, plan: _Plan, tally: Tally, weight_in: dict[Rows
         tally.notes[note] += int(np.count_nonzero(matters))
     for note, entries in cut_short.items():
         tally.notes[note] += int(np.count_nonzero(entries))
+    for note in (*selected.touched, *cut_short):
+        if note.effect == "refused" and tally.notes[note]:
+            raise InputError(note.reason)
     if len(selected.undefined):
         tally.undefined += int(np.count_nonzero(weights[selected.undefined]))
     return rows, selected.places, weights

@@ -10,10 +10,17 @@ from hepinfer.arrays import Array
 
 
 class Note(NamedTuple):
-    """One way in which ROOT's rules dropped or altered rows."""
+    """One way in which ROOT's rules dropped or altered rows.
 
-    effect: str  # "dropped" or "altered" for rows, or "shortened" for entries
+    Rows are "dropped" or "altered", and entries "shortened". "unknown" is the kind of "altered" that no condition may
+    turn into a truth, and a selected row that is "refused" ends the pass.
+    """
+
+    effect: str
     reason: str
+
+    def becoming(self, effect: str) -> "Note":
+        return self if self.effect == "refused" else self._replace(effect=effect)
 
     def describe(self, count: int) -> str:
         things = ("entry", "entries") if self.effect == "shortened" else ("row", "rows")
@@ -26,12 +33,14 @@ class Value(NamedTuple):
     data: Any
     absent: Array | None = None  # the rows that a missing element removes
     marks: Mapping[Note, Array] = {}  # the rows whose value one of ROOT's rules decided
+    bits: Array | None = None  # the exact value of integers, if `data` rounds any
 
     def mapped(self, function: Callable[[Array], Array]) -> "Value":
         def apply(array: Any) -> Any:
             return function(array) if np.ndim(array) else array
 
-        return Value(apply(self.data), apply(self.absent), {note: apply(mask) for note, mask in self.marks.items()})
+        marks = {note: apply(mask) for note, mask in self.marks.items()}
+        return Value(apply(self.data), apply(self.absent), marks, apply(self.bits))
 
 
 def either(*masks: Any) -> Any:

@@ -3,14 +3,19 @@
 import dataclasses
 import glob
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from hepinfer.errors import FileError, InputError
+from hepinfer.errors import FileError, HepinferError, InputError
 from hepinfer.io.rootfile import Location, is_remote, split_location
 
 Files = Location | Sequence[Location]
 Friends = Files | Mapping[str, Files]
+
+
+class NotNumberedError(HepinferError):
+    """An expression, perhaps a stored alias, counts entries through a list of files. Number the parts and try again."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,12 @@ class Part:
         return f"{self.file}:{self.tree}" if self.tree else self.file
 
 
+def _listed(files: Any) -> Iterable[Location]:
+    if isinstance(files, Iterable) and not isinstance(files, str | bytes | Mapping):
+        return files
+    return [] if files is None else [files]
+
+
 def _matches(pattern: str) -> list[str]:
     path = os.path.expanduser(pattern)
     if is_remote(path) or os.path.exists(path) or not glob.has_magic(path):
@@ -41,9 +52,7 @@ def _matches(pattern: str) -> list[str]:
 def find_parts(files: Files, tree: str = "", friends: Friends = ()) -> list[Part]:
     """Expand globs and lists. `tree` serves the files that name none. Friends pair up with the files in order."""
     parts: dict[tuple[str, str], Part] = {}
-    for location in [files] if isinstance(files, str | os.PathLike) else files:
-        if not isinstance(location, str | os.PathLike):
-            raise InputError(f'an ntuple is given as "file.root:tree" or a list of such, not {location!r}')
+    for location in _listed(files):
         pattern, inner = split_location(location)
         for file in _matches(pattern):
             part = Part(file, inner or tree)
@@ -52,8 +61,7 @@ def find_parts(files: Files, tree: str = "", friends: Friends = ()) -> list[Part
     if not parts:
         raise InputError("the list of files is empty")
     listed = list(parts.values())
-    friends = [friends] if isinstance(friends, str | os.PathLike) else friends
-    for alias, friend in friends.items() if isinstance(friends, Mapping) else (("", each) for each in friends):
+    for alias, friend in friends.items() if isinstance(friends, Mapping) else (("", each) for each in _listed(friends)):
         if len(paired := find_parts(friend, tree)) != len(listed):
             raise InputError(f"the friend {friend} has {len(paired)} files, but needs one for each of {len(listed)}")
         listed = [

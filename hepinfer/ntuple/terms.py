@@ -74,6 +74,11 @@ class Term:
             return any(operand.counts_rows for operand in self.operands)
         return self.kind in ROW_COUNTERS and not self.operands
 
+    @functools.cached_property
+    def size(self) -> int:
+        """The number of terms in it, with every alias written out."""
+        return 1 + sum(operand.size for operand in self.operands if operand is not None)
+
     @property
     def is_truth(self) -> bool:
         if self.kind == "once":

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from hepinfer.errors import FileError, UnsupportedError
-from hepinfer.io.rootfile import find_object, is_remote, open_root, reading
+from hepinfer.io.rootfile import find_object, is_remote, open_root, open_root_again, reading
 from hepinfer.ntuple.sources import Part
 
 CHUNK_ENTRIES = 50_000  # small enough for a chunk's intermediate arrays to stay in the processor's cache
@@ -33,6 +33,11 @@ class Branch(NamedTuple):
             array = array[member]
         return array
 
+    def empty(self) -> Any:
+        """An array of its type. Past a TTree's last entry there is no basket to decompress."""
+        end = 0 if self.tree.is_rntuple else self.tree.entries
+        return self.read(end, end)
+
 
 def _only_tree(directory: Any, file: str) -> str:
     names = list(dict.fromkeys(name for name, kind in directory.classnames(cycle=False).items() if kind in _TREES))
@@ -45,7 +50,7 @@ def _only_tree(directory: Any, file: str) -> str:
 class Tree:
     def __init__(self, part: Part, files: ExitStack, opened: list[str]) -> None:
         """`files` closes the files afterwards, and `opened` collects their paths."""
-        directory = files.enter_context(open_root(part.file))
+        directory = files.enter_context(open_root_again(part.file))
         with reading(part):
             self.part = dataclasses.replace(part, tree=part.tree or _only_tree(directory, part.file))
             self._stored = stored = find_object(directory, self.part.tree)
@@ -120,7 +125,7 @@ class Tree:
         if name in self._short_names:
             return self._short_names[name]
         owner, _, member = name.rpartition(".")
-        if owner and (found := self._find_own(owner)) and member in found.read(0, 0).fields:
+        if owner and (found := self._find_own(owner)) and member in found.empty().fields:
             return found._replace(members=(*found.members, member))
         return None
 

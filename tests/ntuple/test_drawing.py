@@ -299,3 +299,68 @@ def test_the_command(cli, tmp_path):
     assert "would be lost" in cli("draw", f"{copy}:events", "x", "-o", copy).err
     failed = cli("draw", EVENTS, "x", "-1<x<1")
     assert (failed.code, failed.err.count("\n")) == (1, 1)
+
+
+WORDS = [2**63 + 5, 2**60 + 1, 6, 2**64 - 1]
+
+
+@pytest.mark.filterwarnings("error::hepinfer.HepinferWarning")
+@pytest.mark.parametrize(
+    ("expression", "python"),
+    [
+        ("word&1", lambda word, _: word & 1),
+        ("(word>>2)&3", lambda word, _: (word >> 2) & 3),
+        ("word%10", lambda word, _: word % 10),
+        ("(word&0x8000000000000001)==0x8000000000000001", lambda word, _: word & (2**63 + 1) == 2**63 + 1),
+        ("(word&((1<<60)|1))!=(1<<60)", lambda word, _: word & (2**60 + 1) != 2**60),
+        ("word==1152921504606846976", lambda word, _: False),
+        ("(mask>>3)&1", lambda _, mask: (mask >> 3) & 1),
+        ("(mask|1)>>1", lambda _, mask: (mask | 1) >> 1),
+    ],
+)
+def test_long_and_negative_integers_stay_exact(tmp_path, expression, python):
+    masks = [-8, -9, 8, -(2**31)]
+    source = write(tmp_path / "bits.root", {"word": np.array(WORDS, np.uint64), "mask": np.array(masks, np.int32)})
+    assert values(expression, source=source).tolist() == list(map(python, WORDS, masks))
+
+
+@pytest.mark.parametrize(
+    ("expression", "selection", "message"),
+    [
+        ("(i64+1)%2", "", "digits that a double has lost"),
+        ("jet_pt", "Alt$(mu_pt[0],0)>20 && jet_eta>0", r"write Sum\$\(Alt\$"),
+        ("Alt$(pt[1],1)+pt[0]", "jet_btag", r"write Sum\$\(Alt\$"),
+        ("met", "pt[nmu]!=0", "test the index first"),
+        ("met", "!(pt[nmu]>20)", "test the index first"),
+    ],
+)
+def test_rows_without_a_right_value_are_refused(expression, selection, message):
+    with pytest.raises(hi.InputError, match=message):
+        values(expression, selection)
+
+
+def test_the_fixes_for_refused_rows_work(stored):
+    chosen = [event for event in stored if len(event["jet_pt"]) > event["nmu"]]
+    assert values("met", "nmu<njet && jet_pt[nmu]!=0").tolist() == [event["met"] for event in chosen]
+    assert len(values("met", "Sum$(jet_pt[nmu]>0)>0 && met>0")) == len(chosen)
+    expected = [pt + event["jet_eta"][0] for event in stored for pt in event["jet_pt"]]
+    assert values("jet_pt+Sum$(Alt$(jet_eta[0],0))") == pytest.approx(expected)
+
+
+def test_a_nan_weight_is_reported():
+    assert hi.draw(EVENTS, "-1", "iso", BINS).notes == ("a weight is NaN or infinite, and so is its bin",)
+
+
+def test_a_stored_alias_counts_entries_through_all_files(three, monkeypatch):
+    monkeypatch.setattr(uproot.behaviors.TTree.TTree, "aliases", {"number": "Entry$"})
+    assert values("x-number", source=three).tolist() == [0] * 30
+
+
+def test_aliases_that_explode_are_refused():
+    with pytest.raises(hi.InputError, match="aliases written out"):
+        values("a40", aliases={"a0": "x"} | {f"a{k + 1}": f"a{k}*a{k}" for k in range(40)})
+
+
+def test_a_rewritten_file_is_read_afresh(tmp_path):
+    for number in range(3):
+        assert values("x", source=write(tmp_path / "a.root", {"x": np.full(2, number)})).tolist() == [number] * 2

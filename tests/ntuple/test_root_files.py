@@ -108,10 +108,21 @@ answer += [[grid.GetNbinsX(), grid.GetYaxis().GetBinUpEdge(3)], [graph.GetErrorY
     assert real_root(script, str(written[0].rename(written[0].with_name("out.root")))) == expected
 
 
-def test_a_failed_write_leaves_the_old_file(written):
+@pytest.mark.parametrize(
+    ("objects", "message"),
+    [
+        ({"bad": object()}, "cannot write 'bad'"),
+        ({"bad": bh.Histogram(bh.axis.Regular(2, 0, 2)).fill([0.5], weight=10)}, "its errors are unknown"),
+        ({"bad": Graph(np.ones(2), np.ones(2), y_errors=np.ones(2))}, "errors as a pair"),
+        ({"a": "text", "a/b": "text"}, "the name of its directory"),
+        ({1: "text"}, "a name must be text"),
+        (np.ones(2), "objects by name"),
+    ],
+)
+def test_a_failed_write_leaves_the_old_file(written, objects, message):
     path, before = written[0], written[0].read_bytes()
-    with pytest.raises(hi.InputError, match="cannot write 'bad'"):
-        hi.write_root(path, {"bad": object()})
+    with pytest.raises(hi.InputError, match=message):
+        hi.write_root(path, objects)
     assert [each.read_bytes() for each in path.parent.iterdir()] == [before]
 
 
