@@ -3,7 +3,7 @@
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError, UnsupportedError
+from hepinfer.errors import FitError, InputError, UnsupportedError
 from hepinfer.fitting.fit import fit
 from hepinfer.fitting.result import FitResult
 from hepinfer.models.parametric.unbinned import UnbinnedModel
@@ -20,7 +20,9 @@ def sweights(model: UnbinnedModel, result: FitResult | None = None) -> dict[str,
     """
     if not isinstance(model, UnbinnedModel) or not model.shape.extended or len(model.shape.parts) < 2:
         raise UnsupportedError("sWeights need an unbinned model of a Sum of two or more shapes with yields")
-    if not (result := result or fit(model)).valid:
+    if not isinstance(result := result or fit(model), FitResult) or not model.parameters.keys() <= result.values.keys():
+        raise InputError("sWeights need the result of fitting this model, or a combination that holds it")
+    if not result.valid:
         raise FitError(f"sWeights need a valid fit, but {result.message}")
     values = model.parameters.vector({name: result.values[name] for name in model.parameters})
     densities = model.component_densities(values)

@@ -2,6 +2,7 @@
 
 import math
 
+import boost_histogram as bh
 import numpy as np
 import pytest
 from iminuit import Minuit, cost
@@ -252,3 +253,53 @@ def test_an_iminuit_cost():
     fit, peer = hi.fit(hi.custom(function)), Minuit(function, a=0, b=1).migrad().hesse()
     assert fit.values == pytest.approx(peer.values.to_dict(), abs=1e-3)
     assert fit.errors == pytest.approx(peer.errors.to_dict(), rel=1e-3)
+
+
+def chi2(a=1.0):
+    return (a - 2) ** 2
+
+
+def normalised(x, n=10.0, tau=1.0):
+    return n * np.exp(-x / tau) / np.exp(-x / tau).sum()
+
+
+PROFILE = bh.Histogram(bh.axis.Regular(2, 0, 2), storage=bh.storage.Mean()).fill([0, 0, 1, 1], sample=[1, 2, 3, 5])
+SQUARES = cost.LeastSquares([1, 2, 3], [2.1, 3.9, 6.2], 0.2, line)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: hi.histogram(constant, [10.3, 14.9, 8.2]), "holds 10.3, which is no count"),
+        (lambda: hi.histogram(constant, np.array([1003, 998, 1011]) / 3012), "no count"),
+        (lambda: hi.histogram(constant, PROFILE), "hold means"),
+        (lambda: hi.histogram(constant, [1, 2, 3], 3), "contents and edges"),
+        (lambda: hi.histogram(constant, [1, 2, 3], mask=[0, 1, 2]), "True or False"),
+        (lambda: hi.histogram(normalised, [9, 4, 1]), "integrate=False"),
+        (lambda: hi.histogram(lambda x, p: p[0], [1, 2]), "an argument of its own"),
+        (lambda: hi.xy("a*x^4 + b*x^3 + c*x^2 + d*x + e", range(9), range(9), 1), "if e is a parameter"),
+        (lambda: hi.xy(lambda x, a: None, [1, 2], [1, 2]), "returns nothing"),
+        (lambda: hi.xy(lambda x, a: np.ones(5), [1, 2], [1, 2]), "for 2 places"),
+        (lambda: hi.xy(line, [1, 2], [1, 2], [[1, 2], [3]]), "must be numbers"),
+        (lambda: hi.xy(line, [1, 2], [1, 2], 1, constraints=[("a", 1, 1)]), "must map"),
+        (lambda: hi.multinomial(lambda p=0.5: [p, 1 - p], [0.3, 0.7]), "not shares"),
+        (lambda: hi.custom(chi2), "say what chi2 returns"),
+        (lambda: hi.custom(chi2, errordef="chi2"), "errordef is 0.5"),
+        (lambda: hi.custom(SQUARES, errordef=0.5), "states errordef=1"),
+        (lambda: hi.custom(SQUARES, [1, 2]), "its own data"),
+    ],
+)
+def test_input_that_would_give_wrong_numbers(build, message):
+    with pytest.raises(hi.InputError, match=message):
+        build()
+
+
+def test_the_remedies_of_those_refusals():
+    assert hi.fit(hi.histogram(constant, [10.5, 13.5], variances=[10.5, 13.5])).errors["c"] == pytest.approx(6**0.5)
+    assert hi.fit(hi.histogram(constant, PROFILE, cost="neyman")).values["c"] == pytest.approx(2)
+    assert hi.fit(hi.histogram(normalised, [9, 4, 1], integrate=False)).values["n"] == pytest.approx(14)
+    assert hi.fit(hi.xy("a*x + e", [0, 1], [5, 7], 1, parameters={"e": 0})).values == pytest.approx({"a": 2, "e": 5})
+    assert hi.fit(hi.xy("a * e^x", [0, 1], [2, 2 * math.e], 1)).values == pytest.approx({"a": 2})
+    assert hi.fit(hi.custom(chi2, errordef=1)).errors["a"] == pytest.approx(1, rel=1e-3)
+    offsets = np.arange(200.0)
+    assert hi.fit(hi.xy(lambda x, a: a * x + offsets, offsets, 3 * offsets, 1)).values["a"] == pytest.approx(2)

@@ -275,3 +275,33 @@ def test_a_combination_draws_each_parts_priors():
     shared = hi.combine(part("a"), hi.unbinned(sh.Extended(sh.Uniform(), "a"), [0.5], (0, 1))).configure(poi="s")
     with pytest.raises(hi.UnsupportedError, match="cannot share the nuisance 'a'"):
         shared.generate_from_priors(shared.parameters.start, hi.stream(0), 1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: hi.unbinned(sh.Argus("e", "c"), [1.0], (0, 2), parameters={"c": -1}), "'e' needs a starting value"),
+        (lambda: hi.unbinned(PEAK, [1.0], (0, 2), parameters=5), "must map names"),
+        (lambda: sh.Sum(5, ["n"]), "one or more shapes"),
+        (lambda: PEAK.sample(-1, (0, 10), TRUTH), "whole number"),
+        (lambda: PEAK.sample(10**12, (0, 10), TRUTH), "past the limit"),
+        (lambda: PEAK.sample(5, (0, 10), TRUTH, seed=-1), "seed"),
+        (lambda: PEAK.sample(5, (0, 10), [1, 2]), "map the names"),
+        (lambda: PEAK.pdf([1, np.nan], (0, 10), TRUTH), "finite"),
+        (lambda: PEAK.pdf({"m": 1}, (0, 10), TRUTH), "values for x"),
+        (lambda: peak_model().plot(bins=10**9), "100,000 bins"),
+        (lambda: peak_model().plot(bins=[20, 30]), "no bin"),
+        (lambda: hi.sweights(peak_model(), TRUTH), "result of fitting"),
+    ],
+)
+def test_bad_calls(call, message):
+    with pytest.raises(hi.HepinferError, match=message):
+        call()
+
+
+def test_inputs_as_people_hold_them():
+    fit = hi.fit(model := peak_model())
+    records = np.rec.fromarrays(model.data.x, names="mass")
+    assert hi.fit(hi.unbinned(PEAK, records, (0, 10), parameters=BOUNDED)).values == fit.values
+    assert (PEAK.sample(1e2, (0, 10), fit) == PEAK.sample(100, (0, 10), fit.values)).all()
+    assert model.plot(fit, bins=(8, 2, 6)).axes[1].get_xlim() == pytest.approx((2, 6), abs=0.01)

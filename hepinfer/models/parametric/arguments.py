@@ -34,6 +34,23 @@ def as_node(argument: Argument) -> ex.Node:
     raise InputError(f"a shape's argument is a finite number, a name, a formula or a Parameter, not {argument!r}")
 
 
+def names_in(node: ex.Node) -> list[str]:
+    """The names that may be parameters. An `e` that is only ever raised to a power is Euler's number."""
+    if isinstance(node, ex.Name):
+        return [node.name]
+    names, euler = list(ex.names(node)), ex.Name("e")
+    if "e" in names:
+        parts = list(ex.walk(node))
+        raised = sum(isinstance(part, ex.Binary) and part.operator == "^" and part.left == euler for part in parts)
+        return [name for name in names if name != "e" or parts.count(euler) > raised]
+    return names
+
+
+def is_constant(name: str) -> bool:
+    """Unless it is declared. `e` is as likely to be a parameter, after a, b, c and d."""
+    return name in ex.CONSTANTS and name != "e"
+
+
 def compute(node: ex.Node, variables: Variables) -> jets.Number:
     """A formula's value with its derivatives: exact for arithmetic, and from differences for the rest."""
     if isinstance(node, ex.Name) and node.name in variables:
@@ -67,7 +84,9 @@ def unpack(numbers: Sequence[jets.Number], size: int = 1) -> tuple[list[Array], 
 def declared(given: Declared) -> dict[str, Parameter]:
     if isinstance(given, Mapping):
         return {name: _parameter(name, setting) for name, setting in given.items()}
-    items = [given] if isinstance(given, Parameter) else list(given or ())
+    if given is None:
+        return {}
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, Parameter) else [given]
     found: dict[str, Parameter] = {}
     for item in items:
         if not isinstance(item, Parameter):
@@ -91,13 +110,14 @@ def _parameter(name: str, setting: Any) -> Parameter:
 def gather(names: Iterable[str], defaults: Mapping[str, Parameter], given: Mapping[str, Parameter]) -> Parameters:
     """The parameters `names`, each as the user gave it or else by its default."""
     known = {**defaults, **given}
-    used = [name for name in dict.fromkeys(names) if name in known or name not in ex.CONSTANTS]
+    used = [name for name in dict.fromkeys(names) if name in known or not is_constant(name)]
     for name in given:
         if name not in used:
             raise ModelError(unknown("parameter", name, used))
     for name in used:
         if name not in known:
-            raise ModelError(f"{name!r} needs a starting value: parameters={{{name!r}: (start, lower, upper)}}")
+            euler = ", or write exp(1) for Euler's number" * (name == "e")
+            raise ModelError(f"{name!r} needs a starting value: parameters={{{name!r}: (start, lower, upper)}}{euler}")
     if not used:
-        raise ModelError("the model has no parameters")
+        raise ModelError("the model has no parameters; a function takes each as an argument of its own")
     return Parameters(known[name] for name in used)

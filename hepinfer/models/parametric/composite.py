@@ -2,8 +2,10 @@
 
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from hepinfer import expressions as ex
 from hepinfer.errors import ModelError
@@ -20,7 +22,7 @@ def _times(left: ex.Node, right: ex.Node) -> ex.Node:
 
 def densities(parts: Any, whole: str) -> tuple[Shape, ...]:
     """The parts of a composite shape, checked."""
-    found = tuple(parts) if not isinstance(parts, Shape) else ()
+    found = tuple(parts) if isinstance(parts, Iterable) else ()
     if not found or not all(isinstance(part, Shape) for part in found):
         raise ModelError(f"{whole} takes one or more shapes")
     if any(part.extended for part in found):
@@ -47,6 +49,7 @@ class Sum(Shape):
         self.parts = densities(parts.values() if isinstance(parts, Mapping) else parts, "a Sum")
         self.extended = yields is not None
         given = yields if yields is not None else fractions
+        given = given.tolist() if isinstance(given, np.ndarray) else given
         wanted = len(self.parts) - (not self.extended)
         if (yields is None) == (fractions is None) or not isinstance(given, list | tuple) or len(given) != wanted:
             count = len(self.parts)

@@ -11,6 +11,7 @@ from hepinfer import expressions as ex
 from hepinfer.arrays import Array
 from hepinfer.errors import ModelError
 from hepinfer.models.parameters import Parameter
+from hepinfer.models.parametric.arguments import is_constant
 from hepinfer.models.parametric.composite import Product, densities
 from hepinfer.models.parametric.peaks import Gaussian, Peak
 from hepinfer.models.parametric.shape import Leaf, Range, Shape
@@ -42,7 +43,7 @@ class Convolution(Leaf):
             raise ModelError("the resolution must be a shape with a location and a width, or a Sum of them")
         self.support = check_range(support or (None, None), "the support")
         self.arguments = {}
-        self._names = [name for name in self.names() if name not in ex.CONSTANTS]
+        self._names = [name for name in self.names() if not is_constant(name)]
         self.nodes = tuple(map(ex.Name, self._names))
 
     def defaults(self, events: float) -> dict[str, Parameter]:

@@ -9,16 +9,23 @@ import numpy as np
 
 from hepinfer import expressions as ex
 from hepinfer.arrays import Array
-from hepinfer.errors import HepinferError, InputError
+from hepinfer.errors import HepinferError, InputError, ModelError
 from hepinfer.models.parameters import Parameter
+from hepinfer.models.parametric.arguments import names_in
 
 
 class TextFunction:
-    """A formula such as "a*x + b", or one in the notation of TF1 such as "gaus(0) + pol1(3)"."""
+    """A formula such as "a*x + b", or one in the notation of TF1 such as "gaus(0) + pol1(3)".
 
-    def __init__(self, text: str | ex.Node, variables: Sequence[str]) -> None:
+    The name of a constant is a parameter if it is `listed`.
+    """
+
+    def __init__(self, text: str | ex.Node, variables: Sequence[str], listed: Sequence[str]) -> None:
         self.tree, numbered = ex.parse_tf1(text) if isinstance(text, str) else (text, ())
-        named = [name for name in ex.names(self.tree) if name not in (*variables, *ex.CONSTANTS)]
+        used = [name for name in names_in(self.tree) if name not in variables]
+        named = [name for name in used if name in listed or name not in ex.CONSTANTS]
+        if "e" in used and "e" not in listed and not numbered:
+            raise ModelError("if e is a parameter, give it a starting value; for Euler's number write exp(1)")
         self.names = (*numbered, *named)
         self._keys = (*variables, *range(len(numbered)), *named)
 
@@ -26,8 +33,8 @@ class TextFunction:
         return ex.evaluate(self.tree, dict(zip(self._keys, values, strict=True)))
 
 
-def as_function(given: Any, variables: Sequence[str]) -> Callable[..., Any]:
-    return TextFunction(given, variables) if isinstance(given, str | ex.Node) else given
+def as_function(given: Any, variables: Sequence[str], listed: Sequence[str]) -> Callable[..., Any]:
+    return TextFunction(given, variables, listed) if isinstance(given, str | ex.Node) else given
 
 
 def signature(function: Callable[..., Any], variables: int, listed: Sequence[str]) -> dict[str, Parameter]:
@@ -35,7 +42,7 @@ def signature(function: Callable[..., Any], variables: int, listed: Sequence[str
     if isinstance(function, TextFunction):
         return {name: Parameter(name, 1.0) for name in function.names}
     if not callable(function):
-        raise InputError(f"expected a function or a formula, not {function!r}")
+        raise InputError(f"expected a function or a formula, not {type(function).__name__}")
     try:
         items = list(inspect.signature(function).parameters.values())
     except ValueError:
@@ -47,33 +54,57 @@ def signature(function: Callable[..., Any], variables: int, listed: Sequence[str
     return {name: Parameter(name, float(start)) for name, start in starts.items()}
 
 
+def first_call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """An exception here is the caller's to see, but the commonest one gets an explanation."""
+    try:
+        found = function(*arguments)
+    except TypeError as error:
+        if "'float' object is not" not in str(error):
+            raise
+        raise ModelError(f"the function must take each parameter as an argument of its own ({error})") from error
+    if found is None:
+        raise ModelError("the function returns nothing")
+    return found
+
+
 class Curve:
     """Calls `function(*variables, *parameters)` in the fastest of three ways that gives the same numbers.
 
-    It may take arrays for everything, arrays for the variables alone, or single numbers. An exception at the starting
-    values is the caller's to see; later, an arithmetic one means that the function is not defined there.
+    It may take arrays for everything, arrays for the variables alone, or single numbers. After the first call, an
+    arithmetic exception means that the function is not defined there.
     """
 
+    @np.errstate(all="ignore")
     def __init__(self, function: Callable[..., Any], variables: Sequence[Array], starts: Sequence[float]) -> None:
-        self.function, self._count, self._call = function, len(variables), "_by_point"
-        variables = [np.ravel(x)[:: max(np.size(x) // 64, 1)] for x in variables]
-        with np.errstate(all="ignore"):
-            try:
-                np.broadcast_to(function(*variables, *starts), variables[0].shape)
-            except HepinferError:
-                raise
-            except (TypeError, ValueError):
-                float(function(*(x[len(x) // 2] for x in variables), *starts))
-                self._call = "_by_number"
-                return
-            shifts = 1e-3 * np.arange(6.0).reshape(3, 2, 1)
-            trial = [*(np.array([x, x[::-1]]) for x in variables), *(start * (1 + shifts) + shifts for start in starts)]
-            wanted = self._by_point(*trial)
-            try:
-                if np.allclose(self._at_once(*trial), wanted, rtol=1e-12, atol=0, equal_nan=True):
-                    self._call = "_at_once"
-            except Exception:  # whatever the reason, it takes one parameter point at a time
-                return
+        self.function, self._count, self._call = function, len(variables), "_at_once"
+        self._pointwise = True
+        if isinstance(function, TextFunction):
+            function(*variables, *starts)
+            return
+        try:
+            shape = np.shape(first_call(function, *(x.copy() for x in variables), *starts))
+        except HepinferError:
+            raise
+        except (TypeError, ValueError):
+            first_call(function, *(x[len(x) // 2] for x in variables), *starts)
+            self._call = "_by_number"
+            return
+        if shape not in ((), (1,), variables[0].shape):
+            raise ModelError(f"the function returns an array of shape {shape} for {len(variables[0])} places")
+        few = [x[:: max(len(x) // 64, 1)] for x in variables]
+        shifts = 1e-3 * np.arange(6.0).reshape(3, 2, 1)
+        trial = [*(np.array([x, x[::-1]]) for x in few), *(start * (1 + shifts) + shifts for start in starts)]
+        some = slice(1, None, max(len(variables[0]) // 8, 2))
+        alone = _attempt(self._by_point, *(x[some] for x in variables), *starts)
+        self._pointwise = _same(alone, self._by_point(*variables, *starts)[some])
+        if not (self._pointwise and _same(_attempt(self._at_once, *trial), _attempt(self._by_point, *trial))):
+            self._call = "_by_point"
+
+    def check_pointwise(self, need: str) -> None:
+        if not self._pointwise:
+            raise ModelError(
+                f"the function's value at one x depends on the other x that it is given, as in a sum over them; {need}"
+            )
 
     def __call__(self, *values: Array) -> Array:
         return getattr(self, self._call)(*values)
@@ -92,6 +123,8 @@ class Curve:
     def _by_point(self, *values: Array) -> Array:
         arrays = np.broadcast_arrays(*values)
         result = np.empty(arrays[0].shape)
+        if not result.size:
+            return result
         for row in np.ndindex(result.shape[:-1]):
             variables = (array[row].copy() for array in arrays[: self._count])
             result[row] = self._guarded(*variables, *(array[row][0] for array in arrays[self._count :]))
@@ -99,3 +132,16 @@ class Curve:
 
     def _by_number(self, *values: Array) -> Array:
         return np.vectorize(self._guarded, otypes=[float])(*values)
+
+
+def _attempt(call: Callable[..., Array], *values: Any) -> Array | None:
+    try:
+        return call(*values)
+    except Exception:  # whatever the reason, the function cannot be called in this way
+        return None
+
+
+def _same(left: Array | None, right: Array | None) -> bool:
+    if left is None or right is None:
+        return False
+    return np.array_equal(left, right) or np.allclose(left, right, rtol=1e-10, atol=0, equal_nan=True)

@@ -1,7 +1,9 @@
 """A model from any Python negative log-likelihood or iminuit cost function."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +13,10 @@ from hepinfer.errors import InputError, ModelError, UnsupportedError
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Parameter
 from hepinfer.models.parametric.arguments import Declared, declared, gather
-from hepinfer.models.parametric.curves import signature
+from hepinfer.models.parametric.curves import first_call, signature
+
+# Names that announce a chi-square or -2 ln L, for which the default errordef would make each error √2 too large.
+DOUBLED = re.compile(r"chi_?(2|sq)|least_?sq|(^|_)(lsq|deviance)|(twice|two|2)_?(nll|l(og|n)_?l|ll)", re.IGNORECASE)
 
 
 class CustomModel(Model):
@@ -29,18 +34,17 @@ class CustomModel(Model):
         self.nll, self._generate, self._expected, self._takes_data = nll, generate, expected, data is not None
         if not self._takes_data and (generate or expected):
             raise InputError("toys and expected data need a likelihood of the form nll(data, a, b, ...), and data=")
-        errordef = getattr(nll, "errordef", 0.5) if errordef is None else errordef
-        if not 0 < errordef < math.inf:
-            raise InputError(f"errordef is 0.5 for -ln L and 1 for -2 ln L or a chi-square, not {errordef}")
-        self._factor, self.data = 1 / errordef, _checked(data)
-        if hasattr(nll, "_parameters") and not self._takes_data:
+        self._factor, self.data = 1 / _errordef(nll, errordef), _checked(data)
+        if hasattr(nll, "_parameters") and self._takes_data:
+            raise InputError("an iminuit cost function holds its own data, so leave data= out")
+        if hasattr(nll, "_parameters"):
             own = _minuit_parameters(nll)
         else:
             own = signature(nll, int(self._takes_data), list(declared(given)))
         self.parameters = gather(own, own, declared(given))
         self.pois = self.parameters.names[:1]
-        with np.errstate(all="ignore"):  # an exception at the start is the caller's to see
-            value = self._call(self.parameters.start, self.data)
+        with np.errstate(all="ignore"):
+            value = first_call(self._call, self.parameters.start, self.data)
         if np.ndim(value) or not math.isfinite(value):
             found = "an array; sum it" if np.ndim(value) else f"{value}; give other starting values"
             raise ModelError(f"at {self.parameters.named(self.parameters.start)} the likelihood returns {found}")
@@ -75,6 +79,21 @@ class CustomModel(Model):
         if self._generate is None:
             raise UnsupportedError("toys need a generator: give the model generate=lambda rng, a, b, ...: data")
         return self.batch(*(_checked(self._generate(rng, *values.tolist())) for _ in range(size)))
+
+
+def _errordef(nll: Any, given: Any) -> float:
+    own = getattr(nll, "errordef", None)
+    if given is None and own is None:
+        named = getattr(nll, "func", nll)  # of a functools.partial
+        if DOUBLED.search(name := getattr(named, "__name__", type(named).__name__)):
+            raise InputError(f"say what {name} returns: errordef=1 for a chi-square or -2 ln L, and 0.5 for -ln L")
+        return 0.5
+    errordef = own if given is None else given
+    if not (isinstance(errordef, Real) and 0 < float(errordef) < math.inf):
+        raise InputError(f"errordef is 0.5 for -ln L and 1 for -2 ln L or a chi-square, not {errordef!r}")
+    if own is not None and errordef != own:
+        raise InputError(f"the function states errordef={own:g} itself, so errordef={errordef:g} gives wrong errors")
+    return float(errordef)
 
 
 def _checked(data: Any) -> Data:

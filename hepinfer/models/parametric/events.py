@@ -94,12 +94,19 @@ def read_events(events: Any, region: Region, weights: Any, counts: Any) -> tuple
     return Events(x[:, used], None if unit == 1 and not unequal else kept), used, unit, unequal, outside
 
 
+def column_names(events: Any) -> tuple[str, ...]:
+    """Of a mapping, a data frame, an awkward array or a record array; none for plain numbers."""
+    if isinstance(events, Mapping):
+        return tuple(events)
+    records = getattr(getattr(events, "dtype", None), "names", None)
+    return tuple(records or getattr(events, "columns", getattr(events, "fields", ())))
+
+
 def _columns(events: Any, names: Sequence[str]) -> Array:
-    if isinstance(events, Mapping) or hasattr(events, "columns") or getattr(events, "fields", None):
-        try:
-            columns = [as_floats(events[name], f"the values of {name}") for name in names]
-        except (KeyError, IndexError):
-            raise InputError(f"the events need a column for each of {', '.join(names)}") from None
+    if column_names(events):
+        if not set(names) <= set(column_names(events)):
+            raise InputError(f"the events need a column for each of {', '.join(names)}")
+        columns = [as_floats(events[name], f"the values of {name}") for name in names]
     elif len(names) > 1:
         raise InputError(f"give the events as a mapping with an array for each of {', '.join(names)}")
     else:

@@ -81,8 +81,9 @@ class FunctionHistogram(HistogramModel):
         self, function: Any, bins: Any, averaged: bool, density: bool | None, given: Declared, constraints: Constraints
     ) -> None:
         counts = self._read(*bins)
-        self.function = as_function(function, AXES[: len(self.edges)])
-        own = signature(self.function, len(self.edges), list(declared(given)))
+        listed = list(declared(given))
+        self.function = as_function(function, AXES[: len(self.edges)], listed)
+        own = signature(self.function, len(self.edges), listed)
         self.data = np.append(counts, self._declare(own, own, given, constraints))
         self._lows, self._highs = (np.array([ends[k][ends[2]] for ends in self._intervals]) for k in (0, 1))
         volumes = np.prod(self._highs - self._lows, axis=0)
@@ -93,6 +94,8 @@ class FunctionHistogram(HistogramModel):
             )
         self.averaged, self.density, self._factors = averaged, bool(density), volumes if density else 1.0
         self.curve = Curve(self.function, list((self._lows + self._highs) / 2), self.parameters.start.tolist())
+        if averaged:
+            self.curve.check_pointwise("pass integrate=False to call it with the bin centres")
 
     def _size(self, data: Array) -> int:
         return len(data) * len(self.parameters) * (8 ** len(self.edges) if self.averaged else 1)
@@ -140,6 +143,10 @@ def histogram(
     each bin. A function gives the content of a bin, or with `density` the events per unit of x; it is averaged over the
     bin, or taken at its centre if `integrate` is false.
     """
+    if edges is not None and not hasattr(edges, "__len__"):
+        raise InputError("a histogram fit takes the contents and edges of the bins; for events, use unbinned")
+    if getattr(histogram, "kind", None) == "MEAN" and str(cost).lower() != "neyman":
+        raise InputError("the bins of a profile hold means, which no count describes; fit them with cost='neyman'")
     contents, own, axes = histogram_arrays(histogram, edges)
     if variances is not None and (own := as_floats(variances, "the variances")).shape != contents.shape:
         raise InputError(f"there are {contents.size} bins but {np.size(variances)} variances")
@@ -158,6 +165,8 @@ def histogram(
     if mask is not None:
         if np.shape(mask) != contents.shape:
             raise InputError(f"the mask must have the histogram's shape {contents.shape}, not {np.shape(mask)}")
+        if not np.isin(mask, (0, 1)).all():
+            raise InputError("the mask must hold True or False for each bin")
         kept = kept & np.asarray(mask, dtype=bool)
     if not kept.any():
         raise InputError("no whole bin lies in the fitted range")
@@ -165,11 +174,29 @@ def histogram(
     if not isinstance(model, Shape):
         if yield_range is not None:
             raise InputError("yield_range applies to shapes; a plain function has no yield")
-        return FunctionHistogram(model, bins, integrate, density, parameters, constraints).configure(poi)
-    if not integrate or density is False:
+        built: HistogramModel = FunctionHistogram(model, bins, integrate, density, parameters, constraints)
+    elif not integrate or density is False:
         raise InputError("a shape is always a density that is integrated over each bin")
-    snapped = {name: (axis[:-1][on][0], axis[1:][on][-1]) for name, axis, on in zip(names, axes, inside, strict=True)}
-    return ShapeHistogram(model, Region.of(snapped, exclude, yield_range), bins, parameters, constraints).configure(poi)
+    else:
+        ends = [(axis[:-1][on][0], axis[1:][on][-1]) for axis, on in zip(axes, inside, strict=True)]
+        region = Region.of(dict(zip(names, ends, strict=True)), exclude, yield_range)
+        built = ShapeHistogram(model, region, bins, parameters, constraints)
+    if variances is None and (own is None or np.array_equal(own, contents)):
+        _check_counts(built)
+    return built.configure(poi)
+
+
+def _check_counts(model: HistogramModel) -> None:
+    """Bins that are not whole numbers are of unknown precision, unless they are what the model itself expects."""
+    counts = model.observed
+    if (whole := np.abs(counts - counts.round()) <= 1e-6 * counts).all():
+        return
+    best = model.minimize(model.batch(model.data), model.parameters.start[None], *model.parameters.box(), True)
+    if not model.chi2(best.values[0]) < 1e-6 * counts.sum():
+        raise InputError(
+            f"a bin holds {counts[whole.argmin()]:g}, which is no count, so its error is unknown; for weighted or "
+            "scaled bins give variances=, and for expected counts variances equal to the contents"
+        )
 
 
 def _axis_names(model: Any, histogram: Any, count: int) -> tuple[str, ...]:

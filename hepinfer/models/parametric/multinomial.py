@@ -11,7 +11,7 @@ from hepinfer.errors import InputError, ModelError
 from hepinfer.models.model import Batch
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
 from hepinfer.models.parametric.counted import CountedModel
-from hepinfer.models.parametric.curves import Curve, signature
+from hepinfer.models.parametric.curves import Curve, first_call, signature
 from hepinfer.models.parametric.differences import expand, find_steps
 from hepinfer.models.parametric.jets import Expansion, Jet
 from hepinfer.models.parametric.smooth import Constraints
@@ -41,7 +41,7 @@ class MultinomialModel(CountedModel):
         own = signature(probabilities, 0, list(declared(given)))
         self.data = np.append(counts, self._declare(own, own, given, constraints))
         starts = self.parameters.start.tolist()
-        if np.shape(listed := probabilities(*starts)) != counts.shape:
+        if np.shape(listed := first_call(probabilities, *starts)) != counts.shape:
             raise ModelError(f"the function gives {np.size(listed)} probabilities for {len(counts)} counts")
         self.curve = Curve(_ByClass(probabilities), [self._bins], starts)
         self.means(self.parameters.start)
@@ -112,4 +112,6 @@ def multinomial(
     observed = as_floats(counts, "the counts")
     if observed.ndim != 1 or len(observed) < 2 or not observed.sum() > 0:
         raise InputError("a multinomial model needs a list of two or more counts, not all zero")
+    if (observed % 1).any() and not (observed.sum() > 1.5 and np.isclose(observed.sum(), observed.sum().round())):
+        raise InputError(f"the counts sum to {observed.sum():g}; give numbers of events, not shares or weights")
     return MultinomialModel(probabilities, observed, cost, parameters, constraints).configure(poi)

@@ -14,6 +14,7 @@ from hepinfer.stats.costs import deviance
 from hepinfer.stats.poisson import garwood
 
 CURVE_POINTS = 600
+MOST_BINS = 100_000
 
 
 class Projection(NamedTuple):
@@ -78,6 +79,19 @@ def _axis(model: Any, observable: str | None) -> int:
     return 0 if observable is None else model.region.names.index(observable)
 
 
+def _edges(bins: Any, ends: Array) -> Array:
+    given = as_floats(bins, "the bins")
+    if given.shape == (3,) and (np.diff(given) <= 0).any():  # (bins, low, high), as elsewhere
+        given, ends = given[0], given[1:]
+    if given.ndim and not (np.diff(given) > 0).all():
+        raise InputError("the bin edges must increase")
+    if not 1 <= (given.size - 1 if given.ndim else given) <= MOST_BINS:
+        raise InputError(f"a plot takes from 1 to {MOST_BINS:,} bins")
+    if not given.ndim and not ends[0] < ends[1]:
+        raise InputError("a plot needs the edges of its bins if the range is endless and has no events")
+    return given if given.ndim else np.linspace(ends[0], ends[1], int(given) + 1)
+
+
 @np.errstate(all="ignore")
 def project(model: Any, fit: Any, bins: Any, observable: str | None) -> Projection:
     """An unbinned model's events and expectation in `bins`, a number or edges, cut at the excluded windows."""
@@ -86,15 +100,13 @@ def project(model: Any, fit: Any, bins: Any, observable: str | None) -> Projecti
     ends = np.where(
         np.isfinite(span := np.array(model.region.ranges[axis])), span, [x.min(initial=np.inf), x.max(initial=-np.inf)]
     )
-    if not np.ndim(bins) and not (bins >= 1 and ends[0] < ends[1]):
-        raise InputError("a plot needs at least one bin, and its edges if the range is endless and has no events")
-    edges = (
-        np.unique(as_floats(bins, "the bin edges")) if np.ndim(bins) else np.linspace(ends[0], ends[1], int(bins) + 1)
-    )
+    edges = _edges(bins, ends)
     cuts = pieces[(pieces >= edges[0]) & (pieces <= edges[-1])]
     apart = np.abs(edges[:, None] - cuts).min(axis=1, initial=np.inf) > 1e-6 * np.diff(edges).min()
     edges = np.union1d(edges[apart], cuts)
     kept = model.region.covers(axis, edges)
+    if not kept.any():
+        raise InputError("no bin of the plot lies in the fitted range")
     low, high = edges[:-1][kept], edges[1:][kept]
     variances = (
         None

@@ -3,15 +3,16 @@
 import copy
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from hepinfer import expressions as ex
-from hepinfer.arrays import Array
+from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError
 from hepinfer.models.parameters import Parameter
-from hepinfer.models.parametric.arguments import Argument, as_node, declared
+from hepinfer.models.parametric.arguments import Argument, as_node, declared, is_constant, names_in
 from hepinfer.models.parametric.differences import STEP, expand, find_steps
 from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.kernels import kinds
@@ -41,7 +42,7 @@ class Shape:
     def names(self) -> list[str]:
         """The names that its arguments use."""
         nodes = (as_node(argument) for shape in self.walk() for argument in shape.arguments.values())
-        return list(dict.fromkeys(name for node in nodes for name in ex.names(node)))
+        return list(dict.fromkeys(name for node in nodes for name in names_in(node)))
 
     def declared(self) -> dict[str, Parameter]:
         """The Parameter objects among its arguments."""
@@ -57,18 +58,26 @@ class Shape:
         from hepinfer.models.parametric.mixture import Mixture
         from hepinfer.models.parametric.region import Region
 
+        point = point.values if isinstance(getattr(point, "values", None), Mapping) else point  # type: ignore[union-attr, assignment]
+        if not isinstance(point, Mapping | None):
+            raise InputError("the point must be a fit, or map the names of the shape's parameters to values")
         starts = {name: item.start for name, item in self.declared().items()} | dict(point or {})
-        if missing := [name for name in self.names() if name not in starts and name not in ex.CONSTANTS]:
+        if missing := [name for name in self.names() if name not in starts and not is_constant(name)]:
             raise ModelError(f"give a value for {missing[0]!r}")
-        variables = {name: np.array([value], dtype=float) for name, value in starts.items()}
+        variables = {name: as_floats(value, f"the value of {name!r}").reshape(-1) for name, value in starts.items()}
+        if several := [name for name, value in variables.items() if len(value) != 1]:
+            raise InputError(f"{several[0]!r} takes one value")
         return Mixture(self, Region.of(range), variables), variables
 
     @np.errstate(all="ignore")
     def pdf(self, x: Any, range: Any, point: Mapping[str, float] | None = None) -> Array:
         """The density at `x`, normalised over `range`. Several observables take mappings for both."""
         mixture, variables = self._mixture(range, point)
-        given = [x[name] for name in mixture.region.names] if isinstance(x, Mapping) else [x]
-        columns = np.array(np.broadcast_arrays(*given), dtype=float)
+        names = mixture.region.names
+        if not (x.keys() >= set(names) if isinstance(x, Mapping) else len(names) == 1):
+            raise InputError(f"give the places as a mapping with values for {', '.join(names)}")
+        given = [as_floats(x[name] if isinstance(x, Mapping) else x, name) for name in names]
+        columns = np.array(np.broadcast_arrays(*given))
         flat, state = columns.reshape(len(given), -1), mixture.checked(variables)
         density = state.intensity(flat[:, None]).value[0] / state.visible
         return np.where(mixture.region.within(flat), density, 0.0).reshape(columns.shape[1:])
@@ -80,8 +89,14 @@ class Shape:
         """`size` events: an array, or a mapping of arrays if `range` maps observables to their ranges."""
         from hepinfer.models.parametric.drawing import draw_events
 
+        if not isinstance(size, Real) or not 0 <= size < np.inf or size % 1:
+            raise InputError(f"the number of events must be a whole number that is not negative, not {size!r}")
+        try:
+            rng = np.random.default_rng(seed)
+        except (TypeError, ValueError):
+            raise InputError(f"the seed must be a generator or a whole number from 0 up, not {seed!r}") from None
         mixture, variables = self._mixture(range, point)
-        events = draw_events(mixture.checked(variables), size, np.random.default_rng(seed))
+        events = draw_events(mixture.checked(variables), int(size), rng)
         return dict(zip(mixture.region.names, events, strict=True)) if isinstance(range, Mapping) else events[0]
 
     def __repr__(self) -> str:

@@ -47,6 +47,8 @@ class SmoothModel(Model):
         self, names: Iterable[str], defaults: Mapping[str, Parameter], given: Declared, constraints: Constraints
     ) -> Array:
         """Set the parameters and constraints, and return the constraints' observed values."""
+        if not isinstance(constraints, Mapping | None):
+            raise InputError("constraints must map the names of parameters to (value, sigma)")
         self.constraints = {name: _constraint(name, item) for name, item in (constraints or {}).items()}
         measured = {
             name: Parameter(name, item.observed / item.rate, 0.0)

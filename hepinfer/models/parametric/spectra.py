@@ -272,7 +272,7 @@ class Function(Leaf):
     signed = True
 
     def __init__(self, function: Callable[..., Any] | str | ex.Node, /, **arguments: Argument) -> None:
-        self.function = as_function(function, ["x"])
+        self.function = as_function(function, ["x"], list(arguments))
         own = signature(self.function, 1, list(arguments))
         for name in arguments.keys() - own.keys():
             raise ModelError(unknown("argument", name, own))
@@ -286,6 +286,7 @@ class Function(Leaf):
         even = np.linspace(*domain, 33) if math.isfinite(domain[1] - domain[0]) else hints
         bound = super().bind(domain, starts, np.union1d(hints, even))
         bound._curve = Curve(self.function, [bound._hints if len(bound._hints) else np.clip([0.5, 1], *domain)], starts)
+        bound._curve.check_pointwise("leave the normalisation to the shape")
         return bound
 
     _curve: Curve

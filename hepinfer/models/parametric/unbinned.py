@@ -15,7 +15,7 @@ from hepinfer.models.parametric.arguments import Declared, Variables, declared
 from hepinfer.models.parametric.compiled import CompiledSum
 from hepinfer.models.parametric.composite import Sum
 from hepinfer.models.parametric.drawing import draw_events, expected_events
-from hepinfer.models.parametric.events import Events, Stack, coarsened, read_events
+from hepinfer.models.parametric.events import Events, Stack, coarsened, column_names, read_events
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins, is_allowed
 from hepinfer.models.parametric.region import Region
 from hepinfer.models.parametric.shape import Shape
@@ -35,7 +35,10 @@ class UnbinnedModel(SmoothModel):
         self, shape: Shape, events: Any, region: Region, weights: Any, counts: Any, given: Declared, constraints: Any
     ) -> None:
         if not isinstance(shape, Shape):
-            raise ModelError(f"an unbinned model needs a shape, not {shape!r}; for a function, use shapes.Function")
+            raise ModelError(
+                f"an unbinned model needs a shape, such as shapes.Gaussian('mean', 'sigma') or shapes.Function(f), "
+                f"not {type(shape).__name__}"
+            )
         self.shape, self.region = shape, region
         self._take(events, weights, counts)
         settings = shape.declared() | declared(given)
@@ -273,6 +276,6 @@ def unbinned(
     is the whole range by default. `weights` are event weights, for which the errors are corrected; `counts` instead say
     how many events each entry stands for. With several observables, `events` and the ranges are mappings by name.
     """
-    names = () if isinstance(range, Mapping) or not isinstance(events, Mapping) else tuple(events)
+    names = () if isinstance(range, Mapping) else column_names(events)
     region = Region.of(range, exclude, yield_range, names)
     return UnbinnedModel(shape, events, region, weights, counts, parameters, constraints).configure(poi)

@@ -27,8 +27,9 @@ class XyModel(SmoothModel):
     def __init__(
         self, function: Any, x: Array, y: Array, errors: Any, given: Declared, constraints: Constraints
     ) -> None:
-        self.x, self.function = x, as_function(function, ("x", "y", "z")[: len(x)])
-        own = signature(self.function, len(x), list(declared(given)))
+        listed = list(declared(given))
+        self.x, self.function = x, as_function(function, ("x", "y", "z")[: len(x)], listed)
+        own = signature(self.function, len(x), listed)
         self.data = np.append(y, self._declare(own, own, given, constraints))
         self.curve = Curve(self.function, list(x), self.parameters.start.tolist())
         self._take_errors(*errors)
@@ -42,6 +43,7 @@ class XyModel(SmoothModel):
             sigma = 0.01 * (y.std() or np.abs(y).max() or 1.0)
             self.notes = ("no errors were given, so those of the parameters come from the scatter of the points",)
             self.profile_refusal = "this method needs the points' errors; without them only symmetric errors are known"
+        sigma = None if sigma is None else as_floats(sigma, "the errors of y")
         pair = np.ndim(sigma) == 2 and len(sigma) == 2
         sides = sigma if pair else [0.0 if sigma is None else sigma] * 2
         self.below, self.above = (errors_for(side, size, "the errors of y") for side in sides)
@@ -49,6 +51,8 @@ class XyModel(SmoothModel):
         self.x_sigma = np.zeros(size) if x_sigma is None else errors_for(x_sigma, size, "the errors of x")
         if self.x_sigma.any() and len(self.x) > 1:
             raise InputError("errors on x need a function of one variable")
+        if self.x_sigma.any():
+            self.curve.check_pointwise("errors on x need one that does not")
         self.covariance: Any = None
         self._factor: Any = None
         if covariance is not None:
