@@ -3,16 +3,18 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError, check_level
-from hepinfer.fitting.covariance import full_hessian
+from hepinfer.fitting.curvature import full_hessian
+from hepinfer.inference.likelihood import require_likelihood
 from hepinfer.inference.studies.bias import bias
 from hepinfer.models.binned.model import BinnedModel
-from hepinfer.models.model import Model
+from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.parametric.custom import custom
 from hepinfer.models.parametric.smooth import SmoothModel
@@ -21,8 +23,10 @@ from hepinfer.parallel.tasks import Workers
 from hepinfer.results.result import Result
 from hepinfer.stats.quadrature import tanh_sinh
 from hepinfer.stats.sides import ONE_SIGMA
+from hepinfer.toys.engine import check_count
 from hepinfer.toys.streams import DEFAULT_SEED, stream
 
+MOST_REPLICAS = 10_000_000
 MOST_FOR_BCA = 3000  # its jackknife grows with the square of the sample, and by then it changes little
 
 
@@ -64,8 +68,13 @@ def bootstrap(
     columns = tuple(as_floats(column, "the data") for column in (data if paired else [data]))
     if any(column.ndim != 1 or len(column) != len(columns[0]) or len(column) < 2 for column in columns):
         raise InputError("the bootstrap needs a flat array of two or more values, or a tuple of such of one length")
-    if replicas < 2 or (fraction is not None and not fraction > 0):
-        raise InputError("the bootstrap needs at least two replicas, and a positive fraction")
+    if not (isinstance(replicas, Real) and 2 <= replicas <= MOST_REPLICAS and replicas == int(replicas)):
+        raise InputError(f"the number of replicas must be a whole number from 2 to {MOST_REPLICAS:,}, not {replicas!r}")
+    if fraction is not None and not (isinstance(fraction, Real) and 0 < fraction <= 100):
+        raise InputError(f"the fraction must be above 0 and at most 100, not {fraction!r}")
+    if not callable(statistic):
+        raise InputError(f"the statistic must be a function, such as np.median, not {statistic!r}")
+    replicas = int(replicas)
     rng, size, cl = stream(seed, "bootstrap"), len(columns[0]), check_level(cl)
     estimate, method, ends = np.asarray(statistic(*columns), dtype=float), "percentile", None
     if fraction is None and not estimate.ndim:
@@ -128,9 +137,9 @@ def variance_bound(
     `bias_slope` is the derivative of the estimator's bias. Free nuisance parameters, at their starting values, raise
     the bound. Toys are thrown only for a model that a user wrote.
     """
-    model = model.configure(poi, fix, bounds, start)
-    if refusal := model.profile_refusal or model.likelihood_refusal:
-        raise UnsupportedError(refusal)
+    model = check_model(model).configure(poi, fix, bounds, start)
+    require_likelihood(model)
+    check_count(toys)
     index, values = (
         model.parameters.index(model.poi),
         model.parameters.vector({} if value is None else {model.poi: value}),
@@ -182,7 +191,7 @@ def estimator_efficiency(
     start: Mapping[str, Any] | None = None,
 ) -> EstimatorEfficiency:
     """How near `estimator(data)`, by default the maximum-likelihood fit, comes to the bound at the true `value`."""
-    model = model.configure(poi, fix, bounds, start)
+    model = check_model(model).configure(poi, fix, bounds, start)
     unbiased, item = variance_bound(model, value, seed=seed), model.parameters[model.poi]
     around = np.clip(value + np.array([-0.25, 0, 0.25]) * unbiased**0.5, item.lower, item.upper)
     study = bias(model, around, estimator, toys=toys, seed=seed, workers=workers)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from hepinfer.arrays import Array
+from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, PluginError, check_level, unknown
 from hepinfer.fitting.profile import Profile
 from hepinfer.hooks.registry import lookup
@@ -22,6 +22,7 @@ from hepinfer.results.result import Result
 Method = Callable[..., Any]
 TOY_OPTIONS = ("toys", "seed", "workers")  # accepted by every method, and passed to those that name them
 PRINTED_ROWS = 30
+MOST_VALUES = 1_000_000  # in a belt or a study
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -160,6 +161,16 @@ def with_one_poi(model: Model, *settings: Any) -> Model:
     if model.parameters.fixed[model.parameters.index(model.poi)]:
         raise InputError(f"the parameter of interest {model.poi!r} is fixed; free it with fix={{{model.poi!r}: None}}")
     return model if len(model.pois) == 1 else model.configure(poi=model.poi)
+
+
+def values_within(model: Model, given: Any, what: str) -> Array:
+    """Values of the parameter of interest as a flat array; one outside its bounds is refused."""
+    values = as_floats(given, what).ravel()
+    if not 0 < values.size <= MOST_VALUES:
+        raise InputError(f"{what} must be at least one and at most {MOST_VALUES:,}, not {values.size:,}")
+    for extreme in (values.min(), values.max()):
+        model.parameters.updated(start={model.poi: extreme})
+    return values
 
 
 def _remarks(model: Model, found: Interval, empty: Any) -> list[str]:

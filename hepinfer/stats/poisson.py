@@ -11,9 +11,11 @@ from hepinfer.stats.sides import ONE_SIGMA, tails
 
 def log_peak(n: Any) -> Array:
     """ln P(n | mean = n), by Stirling's series where the direct form would lose digits."""
+    direct = special.xlogy(n, n) - n - special.gammaln(n + 1)
+    if not (is_large := np.greater_equal(n, 1e3)).any():
+        return direct
     large = np.maximum(n, 1e3)
-    stirling = -0.5 * np.log(2 * np.pi * large) - (1 - 1 / (30 * large**2)) / (12 * large)
-    return np.where(n < 1e3, special.xlogy(n, n) - n - special.gammaln(n + 1), stirling)
+    return np.where(is_large, -0.5 * np.log(2 * np.pi * large) - (1 - 1 / (30 * large**2)) / (12 * large), direct)
 
 
 def log_pmf(n: Any, mean: Any) -> Array:

@@ -13,7 +13,6 @@ from hepinfer.errors import InputError
 from hepinfer.stats.roots import bisect, false_position
 
 ORDER = 16  # of the polynomial on each panel of a density
-FAINT = 3e-5  # the share of a density, in each doubling of the distance, below which an endless tail is cut
 
 gauss_legendre = functools.cache(legendre.leggauss)
 
@@ -33,11 +32,19 @@ def tanh_sinh(steps: Iterable[float]) -> tuple[Array, Array]:
     return product_rule([1 / (1 + np.exp(-np.pi * np.sinh(t))) for t in axes], [w / w.sum() for w in weights])
 
 
+def _graded(points: Array) -> Array:
+    """With points added in far wider gaps than the others, such as between two peaks, whose flanks would be missed."""
+    gaps = np.diff(points)
+    steps = np.quantile(gaps, 0.5, method="lower") * 4.0 ** np.arange(2, 30)
+    wide = [(low, high, steps[steps < (high - low) / 2]) for low, high in itertools.pairwise(points)]
+    return np.unique(np.concatenate([points, *(np.append(low + near, high - near) for low, high, near in wide)]))
+
+
 class Density:
     """A density known by its logarithm up to a constant, held as polynomials on adaptive panels.
 
     `anchors` are points inside its bulk. From them it is followed outwards until it vanishes or reaches `bounds`.
-    `cut` tells whether an endless tail, too faint to matter, was left out.
+    `cut` tells whether an endless tail was left out, as is one with less than the share `faint` in each doubling.
     """
 
     def __init__(
@@ -46,11 +53,12 @@ class Density:
         anchors: Sequence[float],
         bounds: tuple[float, float],
         tolerance: float = 1e-11,
+        faint: float = 3e-5,
     ) -> None:
-        self._log_density, self._tolerance = log_density, tolerance
+        self._log_density, self._tolerance, self._faint = log_density, tolerance, faint
         self._panels: list[tuple[float, float, Array]] = []
         self._total, self.cut = 0.0, False
-        points = np.unique(anchors)
+        points = _graded(np.unique(anchors))
         heights = log_density((points[1:] + points[:-1]) / 2)
         self._peak = float(heights.max())
         if not math.isfinite(self._peak):
@@ -58,8 +66,8 @@ class Density:
         self._rough_total = float(np.exp(heights - self._peak) @ np.diff(points))
         for low, high in itertools.pairwise(points):
             self._cover(low, high)
-        self._follow(points[0], -np.diff(points).max(), bounds[0])
-        self._follow(points[-1], np.diff(points).max(), bounds[1])
+        self._follow(points[0], -np.diff(points[:5]).max(), bounds[0])
+        self._follow(points[-1], np.diff(points[-5:]).max(), bounds[1])
         lows, highs, series = zip(*sorted(self._panels, key=lambda panel: panel[0]), strict=True)
         self._lows, self._widths = np.array(lows), np.subtract(highs, lows)
         self._series = np.array(series).T / self._total
@@ -94,7 +102,7 @@ class Density:
             previous, mass = mass, self._cover(min(point, following), max(point, following))
             if math.isinf(bound) and mass > 0.8 * previous:
                 undiminished += 1
-                if mass < min(FAINT * self._total, 1.2 * previous):
+                if mass < min(self._faint * self._total, 1.2 * previous):
                     self.cut = True
                     return
             point, step = following, 2 * step

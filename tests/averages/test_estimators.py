@@ -60,7 +60,7 @@ def test_variance_bounds():
     normal = hi.unbinned(sh.Gaussian("m", "sqrt(v)"), twenty, (None, None), parameters={"m": 0, "v": 2.25})
     found = {
         "exponential": hi.variance_bound(decay, 2),
-        "poisson": hi.variance_bound(hi.histogram("pol0", twenty), 3),
+        "poisson": hi.variance_bound(hi.histogram("pol0", np.ones(20)), 3),
         "gaussian_mean": hi.variance_bound(normal),
         "ml_variance_bound": hi.variance_bound(normal, poi="v", bias_slope=-1 / 20),
     }

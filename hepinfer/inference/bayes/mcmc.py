@@ -1,21 +1,26 @@
 """Sampling a posterior with mici's no-U-turn sampler, and judging the chains with ArviZ."""
 
 import logging
+import math
 from functools import partial
+from numbers import Real
 
 import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError, InputError
+from hepinfer.errors import FitError, InputError, UnsupportedError
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.bayes.priors import Priors
+from hepinfer.inference.likelihood import pieces_below
 from hepinfer.models.model import Model
 from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.toys.streams import stream
 
 CHAINS = 4
 WARM_UP = 300
+MOST_NUMBERS = 50_000_000  # draws times parameters
+DEEP = 16.0  # a rise of -2 ln λ that chains do not climb
 WORST_RHAT, WORST_NUISANCE_RHAT, LEAST_ESS = 1.01, 1.05, 400  # as Vehtari et al. (2021) advise
 
 
@@ -137,13 +142,31 @@ def _chain(target: Target, draws: int, seed: int, number: int) -> Array:
     return np.array(traces["values"][0])
 
 
+def _refuse_what_chains_hide(profile: Profile, priors: Priors) -> None:
+    """Chains can agree with each other and yet miss an endless tail or a second peak."""
+    name, pieces = profile.names[0], pieces_below(profile, DEEP)
+    if profile.indices[0] not in priors.terms and math.isinf(pieces[-1][1] - pieces[0][0]):
+        raise InputError(
+            f"the posterior cannot be normalised: the likelihood levels off in {name}; "
+            "bound the parameter, or use a prior that falls"
+        )
+    if len(pieces) > 1:
+        ranges = " and ".join(f"{low:.3g} to {high:.3g}" for low, high in pieces)
+        raise UnsupportedError(
+            f"the likelihood has separate peaks in {name}, at {ranges}, between which chains do not pass; "
+            "bound it to one of them, or use the method 'profile'"
+        )
+
+
 def sample(profile: Profile, priors: Priors, draws: int, seed: int, workers: Workers) -> tuple[Array, float, float]:
     """Draws of the parameter of interest (chains × draws), with their R-hat and effective sample size."""
     from arviz_stats.base import array_stats
 
-    if draws != int(draws) or draws < 10 * CHAINS:
-        raise InputError(f"draws must be a whole number of at least {10 * CHAINS}, not {draws}")
     model = profile.model
+    most = MOST_NUMBERS // len(model.parameters)
+    if not (isinstance(draws, Real) and 10 * CHAINS <= draws <= most and draws == int(draws)):
+        raise InputError(f"draws must be a whole number from {10 * CHAINS} to {most:,} for this model, not {draws!r}")
+    _refuse_what_chains_hide(profile, priors)
     target = Target(model, priors, profile.best.values[0])
     chains = np.array(map_tasks(partial(_chain, target, int(draws) // CHAINS, seed), range(CHAINS), workers))
     own, free = chains[..., profile.indices[0]], np.flatnonzero(~model.parameters.fixed)

@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError, UnsupportedError, check_level, unknown
+from hepinfer.errors import FitError, InputError, UnsupportedError, check_level, unknown
+from hepinfer.fitting.crossing import rise
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.bayes import mcmc
 from hepinfer.inference.bayes.marginal import Marginal
@@ -18,6 +19,8 @@ from hepinfer.inference.interval import Interval, finished, with_one_poi
 from hepinfer.inference.likelihood import landmarks, require_likelihood
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.models.parametric.custom import CustomModel
+from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
 from hepinfer.stats.quadrature import Density
 from hepinfer.stats.sides import credible_side, tails
@@ -25,6 +28,9 @@ from hepinfer.toys.streams import DEFAULT_SEED
 
 CALCULATORS = ("auto", "quadrature", "mcmc")
 SHOWN = np.array([1e-4, 1 - 1e-4])  # the quantiles between which the density is kept
+FAINT = 6e-4  # of 1 - cl: an endless tail with less than this in each doubling of the distance is left out
+CUTS = 16.0  # a bound at a lower -2 ln λ can move a limit
+FEWEST_BEYOND = 10  # effective draws outside an interval
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -48,48 +54,75 @@ class Posterior(Interval):
         return plot_posterior(self.values, self.density, np.reshape(edges, (-1, 2)), self.parameter, self.cl)
 
 
-def _by_quadrature(density: Density, cl: float, side: str) -> dict[str, Any]:
+def _by_quadrature(profile: Profile, priors: Priors, cl: float, side: str, thrifty: bool) -> Posterior | None:
+    """None if the integral over the nuisance parameters does not converge."""
+    model, marginal, anchors = profile.model, Marginal(profile, priors), landmarks(profile)
+    if not marginal.calibrate([(a + b) / 2 for a, b in itertools.pairwise(anchors)], thrifty):
+        return None
+    limits, nuisances = model.parameters[model.poi][2:4], len(model.free_nuisances)
+    anchors += np.clip(priors.landmarks(model.poi), *limits).tolist()
+    density = Density(marginal, anchors, limits, 10.0 ** (nuisances - 8) if nuisances else 1e-11, FAINT * (1 - cl))
     if side == "shortest":
-        edges = density.highest(cl).ravel()
+        pieces = density.highest(cl)
     else:
         below, above = tails(cl, side)
-        edges = density.quantile(np.array([below, 1 - above]))
-    first, last = density.quantile(SHOWN)
-    grid = np.linspace(first, last, 200)
-    faint = "The posterior has an endless tail too faint to matter, which was left out."
-    return {
-        "calculator": "quadrature",
-        "lower": edges[0],
-        "upper": edges[-1],
-        "holes": tuple(map(tuple, edges[1:-1].reshape(-1, 2).tolist())),
-        "median": float(density.quantile(np.array([0.5]))[0]),
-        "values": grid,
-        "density": density.pdf(grid),
-        "notes": (faint,) if density.cut else (),
-    }
+        pieces = np.where((below, above), density.quantile(np.array([below, 1 - above])), limits)[None]
+    grid = np.linspace(*density.quantile(SHOWN), 200)
+    return Posterior.spanning(
+        pieces.tolist(),
+        calculator="quadrature",
+        median=float(density.quantile(np.array([0.5]))[0]),
+        values=grid,
+        density=density.pdf(grid),
+        notes=("The posterior has an endless tail too faint to matter, which was left out.",) * density.cut,
+    )
 
 
-def _from_chains(chains: Array, cl: float, side: str, bounds: tuple[float, float]) -> dict[str, Any]:
+def _by_mcmc(
+    profile: Profile, priors: Priors, cl: float, side: str, draws: int, seed: int, workers: Workers
+) -> Posterior:
+    chains, rhat, ess = mcmc.sample(profile, priors, draws, seed, workers)
+    limits = profile.model.parameters[profile.model.poi][2:4]
     if side == "shortest":
         starts = np.linspace(0, 1 - cl, 101)
         low, high = np.quantile(chains, [starts, np.minimum(starts + cl, 1)])
-        low[0], high[-1] = bounds
+        low[0], high[-1] = limits
         below = starts[np.argmin(np.nan_to_num(high - low))]
         levels = (below, 1.0 if below == starts[-1] else below + cl)
     else:
         below, above = tails(cl, side)
         levels = (below, 1 - above)
-    lower, upper = np.where(np.equal(levels, (0, 1)), bounds, np.quantile(chains, levels))
+    if (beyond := ess * (1 - cl)) < FEWEST_BEYOND:
+        needed = math.ceil(1.2 * draws * FEWEST_BEYOND / beyond)
+        raise FitError(f"too few draws lie outside an interval at the level {cl:g}; raise draws= to {needed}")
     density, edges = np.histogram(chains, bins=40, density=True)
-    return {
-        "calculator": "mcmc",
-        "lower": lower,
-        "upper": upper,
-        "mc_error": tuple(mcmc.quantile_error(chains, level) for level in levels),
-        "median": float(np.median(chains)),
-        "values": (edges[1:] + edges[:-1]) / 2,
-        "density": density,
-    }
+    return Posterior.spanning(
+        [np.where(np.equal(levels, (0, 1)), limits, np.quantile(chains, levels)).tolist()],
+        calculator="mcmc",
+        seed=seed,
+        mc_error=tuple(mcmc.quantile_error(chains, level) for level in levels),
+        median=float(np.median(chains)),
+        values=(edges[1:] + edges[:-1]) / 2,
+        density=density,
+        rhat=rhat,
+        ess=ess,
+    )
+
+
+def _past_technical_bound(profile: Profile, may_lift: bool) -> tuple[Profile, tuple[str, ...]]:
+    """The profile to use and a note, if the upper bound cuts the posterior.
+
+    The range of a signal strength in a file is meant for a minimiser and not as a prior, so a limit passes it.
+    """
+    model = profile.model
+    _, _, lower, upper, _ = model.parameters[model.poi]
+    if math.isinf(upper) or rise(profile, upper) > CUTS:
+        return profile, ()
+    chosen = model.poi in model.parameters.chosen_bounds or isinstance(model, SmallModel | CustomModel) or upper == 1
+    if may_lift and not chosen:
+        note = f"The model's bound {model.poi} ≤ {upper:g} would cut the posterior and was lifted; bounds= keeps it."
+        return Profile(model.configure(bounds={model.poi: (lower, None)})), (note,)
+    return profile, (f"The bound {model.poi} ≤ {upper:g} is part of the prior, and cuts the likelihood.",)
 
 
 def posterior(
@@ -116,30 +149,13 @@ def posterior(
     if calculator not in CALCULATORS:
         raise InputError(unknown("calculator", calculator, CALCULATORS))
     require_likelihood(model)
-    limits = model.parameters[model.poi][2:4]
-    side = credible_side(side, *limits)
-    profile, priors = Profile(model), Priors(model, prior)
-    fields = None
+    side, priors = credible_side(side, *model.parameters[model.poi][2:4]), Priors(model, prior)
+    profile = Profile(model)
+    profile, notes = _past_technical_bound(profile, side == "upper" and profile.indices[0] not in priors.terms)
+    found = None
     if calculator == "quadrature" or (calculator == "auto" and len(model.free_nuisances) <= 2):
-        marginal, anchors = Marginal(profile, priors), landmarks(profile)
-        if marginal.calibrate([(a + b) / 2 for a, b in itertools.pairwise(anchors)], thrifty=calculator == "auto"):
-            tolerance = 10.0 ** (len(model.free_nuisances) - 8) if model.free_nuisances else 1e-11
-            fields = _by_quadrature(Density(marginal, anchors, limits, tolerance), cl, side)
-            fields |= {"upper": {"lower": limits[0]}, "lower": {"upper": limits[1]}}.get(side, {})
-        elif calculator == "quadrature":
-            raise UnsupportedError(
-                "the quadrature over the nuisance parameters did not converge; use calculator='mcmc'"
-            )
-    if fields is None:
-        chains, rhat, ess = mcmc.sample(profile, priors, draws, seed, workers)
-        fields = _from_chains(chains, cl, side, limits) | {"rhat": rhat, "ess": ess, "seed": seed}
-    fields |= {"lower": float(fields["lower"]), "upper": float(fields["upper"])}
-    if math.isfinite(limits[1]) and fields["upper"] < limits[1] and _cut_by_bound(profile, limits[1], fields):
-        note = f"The bound {model.poi} ≤ {limits[1]:g} cuts the posterior; without it the upper end lies higher."
-        fields["notes"] = (*fields.get("notes", ()), note)
-    return finished(Posterior(**fields), model, f"bayesian, {side}", cl)
-
-
-def _cut_by_bound(profile: Profile, bound: float, fields: Mapping[str, Any]) -> bool:
-    near = bound - fields["values"][-1] < 0.1 * np.ptp(fields["values"])
-    return bool(near and profile.delta(bound)[0] < 12)
+        found = _by_quadrature(profile, priors, cl, side, thrifty=calculator == "auto")
+    if found is None and calculator == "quadrature":
+        raise UnsupportedError("the quadrature over the nuisance parameters did not converge; use calculator='mcmc'")
+    found = found or _by_mcmc(profile, priors, cl, side, draws, seed, workers)
+    return finished(replace(found, notes=(*found.notes, *notes)), profile.model, f"bayesian, {side}", cl)

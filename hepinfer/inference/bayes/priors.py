@@ -1,5 +1,6 @@
 """Turning what a user gives as a prior into logarithms of densities."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
@@ -14,6 +15,7 @@ from hepinfer.models.model import Model
 from hepinfer.models.small.model import SmallModel
 
 LogDensity = Callable[[Array], Array]
+LANDMARKS = (0, 0.02, 0.16, 0.5, 0.84, 0.98, 1)
 
 
 def _from_density(density: Callable[[float], float], x: Array) -> Array:
@@ -50,6 +52,8 @@ def _log_density(model: Model, index: int, prior: Any) -> LogDensity | None:
             raise InputError(unknown("prior", prior, ("flat", "jeffreys")) + " (or give a power or a function)")
         return partial(_jeffreys, model, index) if prior.lower() == "jeffreys" else None
     if isinstance(prior, Real):
+        if not math.isfinite(prior):
+            raise InputError(f"a power as the prior of {name} must be finite, not {prior}")
         if model.parameters[name].lower < 0:
             raise InputError(f"a power as the prior of {name} needs a lower bound of at least 0")
         return partial(special.xlogy, float(prior))
@@ -67,8 +71,14 @@ class Priors:
         small = [part for part in getattr(model, "parts", [model]) if isinstance(part, SmallModel)]
         given: dict[str, Any] = {name: -1 for part in small for name in part.flat_in_logarithm}
         given |= prior if isinstance(prior, Mapping) else {model.poi: prior}
+        self._given = given
         terms = {i: _log_density(model, i, one) for name, one in given.items() for i in model.parameters.indices(name)}
         self.terms = {index: term for index, term in terms.items() if term and not model.parameters.fixed[index]}
+
+    def landmarks(self, name: str) -> list[float]:
+        """Where a scipy distribution has its bulk and its edges, which may be narrow or far from the likelihood."""
+        quantile = getattr(self._given.get(name), "ppf", None)
+        return [] if quantile is None else [x for x in quantile(LANDMARKS).tolist() if math.isfinite(x)]
 
     def log_density(self, rows: Array) -> Array:
         total = np.zeros(len(rows))

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hepinfer.arrays import Array, as_floats
-from hepinfer.inference.interval import with_one_poi
+from hepinfer.arrays import Array
+from hepinfer.inference.interval import checked_options, values_within, with_one_poi
 from hepinfer.inference.likelihood import landmarks
 from hepinfer.inference.neyman.construction import Construction
 from hepinfer.inference.neyman.exact import is_one_number
@@ -66,12 +66,11 @@ def belt(
 ) -> Belt:
     """The confidence belt at `values`, by default around the observed data. `options` are those of `Construction`."""
     model = with_one_poi(model, poi, fix, bounds, start)
-    construction = Construction(model, cl, ordering, **options)
-    values = _default_values(construction) if values is None else np.sort(as_floats(values, "the values").ravel())
+    construction = Construction(model, cl, ordering, **checked_options(Construction, "belt", options))
+    values = _default_values(construction) if values is None else np.sort(values_within(model, values, "the values"))
     single = is_one_number(model)
     rows, discrete = [], single
     for value in values.tolist():
-        model.configure(start={model.poi: value})  # refuses a value outside the bounds
         outcomes, accepted = construction.acceptance(value)
         quantity = outcomes.data[:, 0] if single else outcomes.estimate
         discrete = discrete and not np.any(quantity % 1)

@@ -1,8 +1,6 @@
 """One Neyman construction for every model."""
 
 import copy
-import dataclasses
-import itertools
 import math
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -14,13 +12,13 @@ from scipy import special
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, check_level, unknown
 from hepinfer.fitting.profile import Profile, UndefinedError, Value
-from hepinfer.inference.interval import Interval
+from hepinfer.inference.interval import Interval, reported_estimate
 from hepinfer.inference.likelihood import landmarks, require_likelihood
 from hepinfer.inference.neyman import exact, projection
-from hepinfer.inference.neyman.inversion import Inversion, Listing, Verdict
+from hepinfer.inference.neyman.inversion import Inversion, Listing, ToyInversion, Verdict
 from hepinfer.inference.neyman.ordering import Ordering
 from hepinfer.inference.neyman.thrown import ThrownOutcomes
-from hepinfer.models.model import Batch, Model
+from hepinfer.models.model import Batch, Model, check_model
 from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
 from hepinfer.stats.roots import bisect
@@ -32,6 +30,7 @@ CALCULATORS = ("auto", "exact", "toys")
 NUISANCES = ("profile", "average", "project")
 AFFORDABLE = 20_000  # outcomes of several counts that "auto" sums
 AFFORDABLE_WITH_MIGRAD = 300
+FEWEST_IN_TAIL = 5  # toys, on average, where the p-value is 1 - cl
 MOST = 3_000_000  # outcomes, or terms of an average, that are ever summed
 
 
@@ -70,7 +69,7 @@ class Construction:
             raise InputError(unknown("calculator", calculator, CALCULATORS))
         if ranges and nuisances != "project":
             raise InputError("ranges= applies only to nuisances='project'")
-        require_likelihood(model)
+        require_likelihood(check_model(model))
         self.model, self.cl, self.ranges, self.cls = model, check_level(cl), ranges or {}, cls
         self.nuisances = nuisances if model.free_nuisances else "profile"
         self.seed, self._run = seed, ToyRun(model, seed=seed, workers=workers)
@@ -196,8 +195,9 @@ class Construction:
     @cached_property
     def _p_at_zero(self) -> float:
         p = self._verdict(0.0, 40).p
-        if p < (20 / self.toys if self.toys else 1e5 * self._tail):
-            raise UnsupportedError("the data lie too far below the background for this CLs; use the method 'bayesian'")
+        if p < (FEWEST_IN_TAIL / (1 - self.cl) / self.toys if self.toys else 1e5 * self._tail):
+            advice = "raise toys= or " * bool(self.toys) + "use the method 'bayesian'"
+            raise UnsupportedError(f"the data lie too far below the background for this CLs; {advice}")
         return p
 
     def _final_verdict(self, value: Value, steps: int) -> Verdict:
@@ -227,15 +227,11 @@ class Construction:
         return marks
 
     def _inverted(self, bounds: tuple[float, float]) -> Inversion:
-        steps = 16 if self.toys else 8
-        settings: dict[str, Any] = {"finest": 1e-8 if self.ordering.ranks else 0.02}
-        if self.toys:
-            settings = {"resolution": 2 / math.sqrt(self.toys), "noisy": True}
-        elif self.nuisances == "project":
-            settings = {"resolution": 1e-6}
-        return Inversion(
-            lambda value: self._final_verdict(value, steps), 1 - self.cl, self._anchors(), bounds, **settings
-        )
+        test = partial(self._final_verdict, steps=16 if self.toys else 8)
+        search = (test, 1 - self.cl, self._anchors(), bounds)
+        if self.toys:  # in CLs, only the toys in the tail of the background count
+            return ToyInversion(*search, self.toys * (self._p_at_zero if self.cls else 1))
+        return Inversion(*search, 1e-6 if self.nuisances == "project" else 1e-11, 1e-8 if self.ordering.ranks else 0.02)
 
     def interval(self) -> Interval:
         """All accepted values of the one parameter of interest."""
@@ -248,25 +244,18 @@ class Construction:
             if self._with_toys is None:
                 raise
             return self._with_toys().interval()
-        pieces = inversion.pieces
-        lower, upper = (pieces[0][0], pieces[-1][1]) if pieces else self._excluded_ends()
-        found = Interval(
+        pieces = inversion.pieces()
+        note = f"Fits failed for up to {self.failed:.2g} of the outcomes, which is the most that a p-value could move."
+        return Interval.spanning(
+            pieces or [self._excluded_ends()],
             method=f"neyman, {self.ordering.name}",
             calculator=self.calculator,
-            estimate=float(self.profile.best.values[0, self.profile.indices[0]]),
-            lower=lower,
-            upper=upper,
-            holes=tuple((before[1], after[0]) for before, after in itertools.pairwise(pieces)),
+            estimate=reported_estimate(self.profile),
+            notes=(note,) if self.failed else (),
+            toys=self.toys,
+            seed=self.seed if self.toys else None,
+            mc_error=inversion.mc_error() if pieces and isinstance(inversion, ToyInversion) else None,
         )
-        if self.failed:
-            note = (
-                f"Fits failed for up to {self.failed:.2g} of the outcomes, which is the most that a p-value could move."
-            )
-            found = dataclasses.replace(found, notes=(note,))
-        if not self.toys:
-            return found
-        errors = (inversion.mc_error(lower, 1, self.toys), inversion.mc_error(upper, -1, self.toys)) if pieces else None
-        return dataclasses.replace(found, toys=self.toys, seed=self.seed, mc_error=errors)
 
     def _excluded_ends(self) -> tuple[float, float]:
         """The ends of an empty interval. Without nuisance parameters, the one past a bound shows by how much."""
@@ -275,7 +264,7 @@ class Construction:
             low, high = (float((end - line[1]) / line[0]) for end in self.model.measurement.domain)
             domain = (low, high)
             free = Construction(self.model.configure(bounds={self.model.poi: domain}), self.cl, self.ordering.rule)
-            if pieces := free._inverted(domain).pieces:
+            if pieces := free._inverted(domain).pieces():
                 lower, upper = max(pieces[0][0], allowed.lower), min(pieces[-1][1], allowed.upper)
                 if lower > upper:
                     return lower, upper
@@ -291,7 +280,7 @@ def _affordable(model: Model, best: Array) -> int:
 
 
 def _number_of_toys(toys: int | None, cl: float, model: Model) -> int:
-    least = math.ceil(5 / (1 - cl) - 1e-9)
+    least = math.ceil(FEWEST_IN_TAIL / (1 - cl) - 1e-9)
     if toys is not None and check_count(toys) < least:
         raise InputError(f"the level {cl:g} needs at least {least} toys, not {toys}")
     usual = 20_000 if isinstance(model, SmallModel) else 2000  # a small model's toys take microseconds

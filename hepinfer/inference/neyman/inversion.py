@@ -9,9 +9,10 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
+from hepinfer.inference.likelihood import Piece
 
-FAR = 20  # no accepted piece is sought beyond a value whose p-value is this many times too small
 ENDLESS = 1e12  # steps, past which an accepted stretch is taken to have no end
+MOST_PROBES = 24  # values that toys test in search of islands
 
 
 class Listing(NamedTuple):
@@ -51,8 +52,10 @@ class Inversion:
     """Walks outwards from `anchors`, then narrows down every change between acceptance and rejection.
 
     `resolution` is how closely a change is located, in units of the anchors' spacing. Holes and islands are sought down
-    to the width `finest`, in the same units. A `noisy` test, made with toys, is taken to change once on each side.
+    to the width `finest`, in the same units.
     """
+
+    far = 20  # no accepted piece is sought beyond a value whose p-value is this many times too small
 
     def __init__(
         self,
@@ -60,32 +63,29 @@ class Inversion:
         alpha: float,
         anchors: Sequence[float],
         bounds: tuple[float, float],
-        *,
-        resolution: float = 1e-11,
-        finest: float = 1e-8,
-        noisy: bool = False,
+        resolution: float,
+        finest: float,
     ) -> None:
-        self._test, self._alpha, self._noisy = test, alpha, noisy
-        self.p: dict[float, float] = {}
+        self._test, self._alpha = test, alpha
+        self._p: dict[float, float] = {}
         self._verdicts: dict[float, Verdict] = {}
-        points = sorted(set(anchors))
-        self.unit = sorted(b - a for a, b in pairwise(points))[-2:][0]  # the widest gap may be endless in all but name
-        self._resolution, self._finest = resolution * self.unit, finest * self.unit
+        points = self._anchors = sorted(set(anchors))
+        gaps = sorted(b - a for a, b in pairwise(points))
+        self._unit = gaps[min(len(gaps) // 2, len(gaps) - 2)]  # the widest gap may be endless in all but name
+        self._resolution, self._finest = resolution * self._unit, finest * self._unit
         for point in points:
             self._try(point)
-        ends = (
-            self._walk(points[0], -max(points[1] - points[0], self.unit), bounds[0]),
-            self._walk(points[-1], max(points[-1] - points[-2], self.unit), bounds[1]),
+        self._ends = (
+            self._walk(points[0], -max(points[1] - points[0], self._unit), bounds[0]),
+            self._walk(points[-1], max(points[-1] - points[-2], self._unit), bounds[1]),
         )
-        for low, high in list(pairwise(sorted(self.p))):
-            self._examine(low, high)
-        self.pieces = self._pieces(ends)
+        self._refine()
 
     def _try(self, value: float) -> float:
-        if value not in self.p:
+        if value not in self._p:
             self._verdicts[value] = self._test(value)
-            self.p[value] = self._verdicts[value].p
-        return self.p[value]
+            self._p[value] = self._verdicts[value].p
+        return self._p[value]
 
     def _accepts(self, value: float) -> bool:
         return self._try(value) > self._alpha
@@ -93,8 +93,8 @@ class Inversion:
     def _walk(self, point: float, step: float, bound: float) -> float:
         """Go on until the values are clearly rejected. Returns the end of the last piece, should it be accepted."""
         reach, strides, certain = abs(step) * ENDLESS, 0, 0
-        while point != bound and self._try(point) > self._alpha / (1 if self._noisy else FAR):
-            certain = certain + 1 if self.p[point] > 1 - 1e-9 else 0
+        while point != bound and self._try(point) > self._alpha / self.far:
+            certain = certain + 1 if self._p[point] > 1 - 1e-9 else 0
             if abs(step) > reach or (certain >= 3 and strides >= 2):
                 return bound
             point = bound if abs(bound - point) <= abs(step) else point + step
@@ -103,19 +103,21 @@ class Inversion:
         self._try(point)
         return point
 
+    def _refine(self) -> None:
+        for low, high in list(pairwise(sorted(self._p))):
+            self._examine(low, high)
+
     def _examine(self, low: float, high: float) -> None:
         a, b, middle = self._verdicts[low], self._verdicts[high], (low + high) / 2
-        same = self._accepts(low) == self._accepts(high)
+        same, changed = self._accepts(low) == self._accepts(high), False
         if high - low <= max(self._finest if same else self._resolution, 1e-14 * abs(middle)):
             return
-        if a.listing is None or b.listing is None:
-            if same:
-                return
-            changed = self._noisy
-        else:
+        if a.listing is not None and b.listing is not None:
             least, most, changed = _swing((a.p, b.p), (a.listing, b.listing))
             if same and (least > self._alpha or most <= self._alpha):
                 return
+        elif same:
+            return
         if not same and not changed:
             from scipy.optimize import brentq
 
@@ -126,33 +128,86 @@ class Inversion:
         self._examine(middle, high)
         del self._verdicts[middle]
 
-    def _crossing(self, inside: float, outside: float) -> float:
-        if not self._noisy:
-            return outside  # rounding outwards keeps the coverage
-        share = (self.p[inside] - self._alpha) / (self.p[inside] - self.p[outside])
-        return inside + share * (outside - inside)
+    def _crossing(self, inside: float, outside: float, level: float) -> float:
+        return outside  # rounding outwards keeps the coverage
 
-    def _pieces(self, ends: tuple[float, float]) -> list[tuple[float, float]]:
-        points = sorted(self.p)
-        edges = [ends[0]] if self._accepts(points[0]) else []
+    def _is_hole(self, low: float, high: float) -> bool:
+        return high - low > self._finest
+
+    def _edges(self, level: float) -> list[float]:
+        """The ends of the stretches on which the p-value is above `level`."""
+        points = sorted(self._p)
+        edges = [self._ends[0]] if self._p[points[0]] > level else []
         for low, high in pairwise(points):
-            if self._accepts(low) != self._accepts(high):
-                edges.append(self._crossing(low, high) if self._accepts(low) else self._crossing(high, low))
-        edges += [ends[1]] if len(edges) % 2 else []
-        pieces: list[tuple[float, float]] = []
+            if (inside := self._p[low] > level) != (self._p[high] > level):
+                edges.append(self._crossing(low, high, level) if inside else self._crossing(high, low, level))
+        return edges + [self._ends[1]] * (len(edges) % 2)
+
+    def pieces(self) -> list[Piece]:
+        edges = self._edges(self._alpha)
+        pieces: list[Piece] = []
         for low, high in zip(edges[::2], edges[1::2], strict=True):
-            if pieces and (self._noisy or low - pieces[-1][1] <= self._finest):
+            if pieces and not self._is_hole(pieces[-1][1], low):
                 low = pieces.pop()[0]
             pieces.append((float(low), float(high)))
         return pieces
 
-    def mc_error(self, end: float, inwards: int, toys: int) -> float:
-        """The binomial error of the p-value at an end, divided by its slope there."""
-        if end in self.p and self.p[end] != self._alpha or math.isinf(end):  # noqa: RUF021
-            return 0.0
-        z = {x: special.ndtri(np.clip(p, 0.5 / toys, 1 - 0.5 / toys)) for x, p in self.p.items()}
-        level = special.ndtri(self._alpha)
-        inside = sorted((abs(x - end), x) for x in z if (x - end) * inwards > 0)
-        _, near = next((pair for pair in inside if z[pair[1]] > level + 0.3), inside[-1])
-        z_error = math.sqrt(self._alpha * (1 - self._alpha) / toys * 2 * math.pi) * math.exp(level**2 / 2)
-        return float(z_error * abs(near - end) / max(z[near] - level, z_error))
+
+class ToyInversion(Inversion):
+    """For p-values from toys. Small counts make them saw-toothed, so islands are sought where they nearly pass."""
+
+    far = 3
+
+    def __init__(
+        self,
+        test: Callable[[float], Verdict],
+        alpha: float,
+        anchors: Sequence[float],
+        bounds: tuple[float, float],
+        toys: float,
+    ) -> None:
+        self._least_p, self._noise = 0.5 / toys, math.sqrt(alpha * (1 - alpha) / toys)
+        resolution = 2 / math.sqrt(toys)
+        super().__init__(test, alpha, anchors, bounds, resolution, 4 * resolution)
+
+    def _width(self, gap: Piece) -> float:
+        """Scaled down far from the anchors, where the p-value changes slowly."""
+        distance = min(abs(end - anchor) for end in gap for anchor in self._anchors)
+        return (gap[1] - gap[0]) / max(1, distance / self._unit)
+
+    def _refine(self) -> None:
+        for _ in range(MOST_PROBES):
+            self._bisect_changes()
+            near = [
+                gap
+                for gap in pairwise(sorted(self._p))
+                if self._alpha / 2 < max(map(self._try, gap)) <= self._alpha and self._width(gap) > self._finest
+            ]
+            if not near:
+                break
+            self._try(sum(max(near, key=self._width)) / 2)
+        self._bisect_changes()
+
+    def _bisect_changes(self) -> None:
+        for low, high in list(pairwise(sorted(self._p))):
+            while self._accepts(low) != self._accepts(high) and self._width((low, high)) > self._resolution:
+                middle = (low + high) / 2
+                low, high = (middle, high) if self._accepts(middle) == self._accepts(low) else (low, middle)
+
+    def _crossing(self, inside: float, outside: float, level: float) -> float:
+        p = np.clip([self._p[inside], level, self._p[outside]], self._least_p, 1 - self._least_p)
+        z = special.ndtri(p)  # nearly straight in the value
+        return inside + (outside - inside) * float((z[0] - z[1]) / ((z[0] - z[2]) or 1))
+
+    def _is_hole(self, low: float, high: float) -> bool:
+        return any(low <= value <= high and p < self._alpha - 2 * self._noise for value, p in self._p.items())
+
+    def mc_error(self) -> tuple[float, float]:
+        """Half the farthest that each end moves if all p-values are off by two of their binomial errors."""
+        own, *others = (self._edges(self._alpha + shift * self._noise) for shift in (0, -2, 2))
+
+        def error(end: int) -> float:
+            moves = [abs(edges[end] - own[end]) / 2 for edges in others if edges and edges[end] != own[end]]
+            return math.hypot(max(moves), self._resolution / 4) if moves else 0.0
+
+        return error(0), error(-1)

@@ -4,19 +4,24 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
-from hepinfer.fitting.crossing import profile_crossing
 from hepinfer.fitting.profile import Profile
+from hepinfer.inference.interval import checked_options
+from hepinfer.inference.likelihood import pieces_below
 from hepinfer.inference.neyman.construction import Construction
-from hepinfer.models.model import Model
+from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.results.result import Result
+
+MOST_POINTS = 1000
+PAST_THE_EDGE = "The region goes on past the edge of the grid."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -38,8 +43,11 @@ class Region(Result):
         """Whether a point lies in the region, with the p-value interpolated between the grid points."""
         from scipy.interpolate import interpn
 
-        p = interpn((self.x, self.y), np.log(self.p + 1e-12), (x, y), bounds_error=False, fill_value=-np.inf)
-        return bool(p[0] > math.log1p(-(self.cl or 0)))
+        nearest = (np.clip(x, self.x[0], self.x[-1]), np.clip(y, self.y[0], self.y[-1]))
+        inside = bool(interpn((self.x, self.y), np.log(self.p + 1e-12), nearest)[0] > math.log1p(-(self.cl or 0)))
+        if inside and nearest != (x, y) and PAST_THE_EDGE in self.notes:
+            raise InputError(f"the region goes on past the grid towards ({x:g}, {y:g}); widen the grid")
+        return inside and nearest == (x, y)
 
     def rows(self) -> list[tuple[Any, ...]]:
         inside = self.x[self.accepted.any(axis=1)], self.y[self.accepted.any(axis=0)]
@@ -53,12 +61,21 @@ class Region(Result):
         return plot_region(self.x, self.y, self.p, self.cl or 0, self.estimate, self.parameters)
 
 
-def _axis(model: Model, name: str, level: float, points: int) -> Array:
-    profile = Profile(model, names=[name])
-    low, high = (profile_crossing(profile, level, side) for side in (-1, 1))
+def _axis(model: Model, name: str, level: float, points: Any) -> Array:
+    pieces = pieces_below(Profile(model, names=[name]), level)
+    low, high = pieces[0][0], pieces[-1][1]
     if not math.isfinite(high - low):
         raise UnsupportedError(f"the data do not bound {name!r}; give the values to test in grid=")
     return np.linspace(low, high, points)
+
+
+def _given_axes(grid: Any) -> list[Array] | None:
+    """The two axes, or None for a number of points."""
+    axes = [np.unique(as_floats(axis, "the grid")) for axis in grid] if np.iterable(grid) else None
+    sizes = [grid, grid] if axes is None else [len(axis) for axis in axes]
+    if len(sizes) != 2 or not all(isinstance(size, Integral) and 2 <= size <= MOST_POINTS for size in sizes):
+        raise InputError(f"the grid must be a number of points or two arrays, with 2 to {MOST_POINTS} on each axis")
+    return axes
 
 
 def _reaches_edge(model: Model, axes: list[Array], accepted: Array) -> bool:
@@ -87,29 +104,25 @@ def region(
 
     `grid` is the number of points on each axis, or the two arrays of values. `options` are those of `Construction`.
     """
-    model = model.configure(poi, fix, bounds, start)
+    model = check_model(model).configure(poi, fix, bounds, start)
     if len(model.pois) != 2:
         raise InputError(f"a region needs two parameters of interest, not {len(model.pois)}; name them with poi=")
-    construction = Construction(model, cl, ordering, **options)
+    construction = Construction(model, cl, ordering, **checked_options(Construction, "region", options))
     level = (math.sqrt(-2 * math.log1p(-cl)) + 0.5) ** 2
+    given = _given_axes(grid)
     for widening in (1, 2, 4):
-        if isinstance(grid, int):
-            axes = [_axis(model, name, widening * level, grid) for name in model.pois]
-        else:
-            axes = [np.unique(as_floats(axis, "the grid")) for axis in grid]
-        if len(axes) != 2 or min(map(len, axes)) < 2:
-            raise InputError("the grid needs at least two values of each of the two parameters")
+        axes = given or [_axis(model, name, widening * level, grid) for name in model.pois]
         # Each point starts from the same fits, so that the result does not depend on how the work is shared.
         found = map_tasks(lambda point: construction.fresh().p_value(point), itertools.product(*axes), workers)
         p = np.reshape(found, [len(axis) for axis in axes])
-        if not (cut := _reaches_edge(model, axes, p > 1 - cl)) or not isinstance(grid, int):
+        if not (cut := _reaches_edge(model, axes, p > 1 - cl)) or given:
             break
     return Region(
         method=f"region, {construction.ordering.name}",
         calculator=construction.calculator,
         cl=cl,
         seed=construction.seed if construction.toys else None,
-        notes=(*model.notes, *(["The region goes on past the edge of the grid."] if cut else [])),
+        notes=(*model.notes, *([PAST_THE_EDGE] if cut else [])),
         parameters=model.pois,
         estimate=tuple(construction.profile.best.values[0, construction.profile.indices].tolist()),
         x=axes[0],

@@ -9,13 +9,14 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError
-from hepinfer.fitting.covariance import full_hessian
+from hepinfer.fitting.curvature import full_hessian
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.interval import with_one_poi
 from hepinfer.inference.studies.coverage import DEFAULT_TOYS
 from hepinfer.inference.studies.repetition import Repetition, true_points
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
 from hepinfer.results.result import Result
 from hepinfer.toys.streams import DEFAULT_SEED
@@ -66,22 +67,29 @@ def _fitted(model: Model, point: Array, batch: Batch) -> Array:
     """The best fit to each data set and its error from the curvature, which it lacks at a bound."""
     profile = Profile(model, batch, start=point)
     index, (lower, upper), best = profile.indices[0], model.parameters.box(), profile.best
-    rows = np.column_stack([np.where(profile.failed, np.nan, best.values[:, index]), np.full(len(batch), np.nan)])
-    every = np.flatnonzero(lower < upper)
-    hessians = model.derivatives(best.values, batch, every).hessian if hasattr(model, "derivatives") else None
-    for row, values in enumerate(best.values):
-        free = np.flatnonzero((lower < values) & (values < upper))
-        if index in free and not best.on_edge[row] and not profile.failed[row]:
-            if hessians is None:
-                hessian = full_hessian(model.replace(data=batch[row]), values, free)
-            else:
-                hessian = hessians[row][np.ix_(*[np.searchsorted(every, free)] * 2)]
-            try:
-                variance = 2 * np.linalg.solve(hessian, 1.0 * (free == index)) @ (free == index)
-            except np.linalg.LinAlgError:
-                continue
-            rows[row, 1] = np.sqrt(variance) if variance > 0 else np.nan
-    return rows
+    estimates = np.where(profile.failed, np.nan, best.values[:, index])
+    if isinstance(model, SmallModel) and model.is_about_mu:  # it knows which fits lie at infinity
+        estimates = model.with_experiments(batch).estimate()
+    inside = (lower < best.values) & (best.values < upper)
+    usable, errors = inside[:, index] & ~best.on_edge & np.isfinite(estimates), np.full(len(batch), np.nan)
+    for pattern in np.unique(inside[usable], axis=0):
+        rows, free = np.flatnonzero(usable & (inside == pattern).all(axis=1)), np.flatnonzero(pattern)
+        hessians = _hessians(model, best.values[rows], model.batch(*(batch[row] for row in rows)), free)
+        errors[rows] = _errors(hessians, free == index)
+    return np.column_stack([estimates, errors])
+
+
+def _hessians(model: Model, points: Array, batch: Batch, free: Array) -> Array:
+    if hasattr(model, "derivatives"):  # it takes many data sets at once
+        return model.derivatives(points, batch, free).hessian
+    return np.array([full_hessian(model.replace(data=data), at, free) for at, data in zip(points, batch, strict=True)])
+
+
+@np.errstate(all="ignore")
+def _errors(hessians: Array, own: Array) -> Array:
+    """The error of the parameter that `own` marks; NaN where the matrix gives none."""
+    (sign, whole), (rest_sign, rest) = np.linalg.slogdet(hessians), np.linalg.slogdet(hessians[:, ~own][:, :, ~own])
+    return np.where(sign * rest_sign > 0, np.sqrt(2 * np.exp(rest - whole)), np.nan)
 
 
 def _estimated(estimator: Callable[[Data], Any], batch: Batch) -> Array:
@@ -142,6 +150,8 @@ def bias(
     The nuisance parameters are truly at their starting values.
     """
     model = with_one_poi(model, poi, fix, bounds, start)
+    if estimator is not None and not callable(estimator):
+        raise InputError(f"the estimator must be a function of the data, not {estimator!r}")
     points, repetition = true_points(model, true_values), Repetition(calculator, toys, seed, workers)
     calculator, truths = repetition.choose(model, points, steps=False), points[:, model.parameters.index(model.poi)]
     summaries = []

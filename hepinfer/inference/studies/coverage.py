@@ -1,5 +1,6 @@
 """`hi.coverage` and `hi.power`: how often an interval holds the true value, and how often it excludes another."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import FitError, InputError, check_level
 from hepinfer.hooks.registry import lookup
-from hepinfer.inference.interval import Interval, Method, apply_method, checked_options, method_name, with_one_poi
+from hepinfer.inference.interval import Method, apply_method, checked_options, method_name, with_one_poi
 from hepinfer.inference.studies.repetition import Repetition, true_points
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Bounds, Fixed
@@ -22,6 +23,8 @@ from hepinfer.toys.streams import DEFAULT_SEED
 
 DEFAULT_TOYS = 2000
 OUTSIDE, INSIDE, FAILED, LEFT_OUT = range(4)  # what an outcome says about a value
+MOST_KEPT = 200_000  # intervals of outcomes that may come again
+Ends = Sequence[float]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -89,32 +92,34 @@ class _Judge:
         self, model: Model, method: str | Method, cl: float, options: Mapping[str, Any], given: Any = None
     ) -> None:
         self._model, self._method, self._cl, self._given = model, lookup("interval method", method), cl, given
+        if given is not None and not callable(given):
+            raise InputError(f"given= must be a function of the data, not {given!r}")
         self._options = checked_options(self._method, method_name(method), options)
         if "ordering" in options:  # workers do not know the names that a script has registered
             self._options["ordering"] = lookup("ordering rule", options["ordering"])
-        self._known: dict[bytes, tuple[float, float]] = {}
+        self._known: dict[bytes, Ends | None] = {}
 
-    def _one(self, data: Data) -> tuple[float, float] | None:
+    def _one(self, data: Data) -> Ends | None:
         try:
             found: Any = apply_method(self._method, self._model.replace(data=data), self._cl, self._options)
         except FitError:
             return None
         return found.lower, found.upper
 
-    def _intervals(self, batch: Batch, value: float) -> Array:
-        if isinstance(self._model, SmallModel) and getattr(self._method, "vectorized", False):
-            found = self._method(self._model.with_experiments(batch), self._cl, **self._options)
-            if found is not NotImplemented:
-                lower, upper = (found.lower, found.upper) if isinstance(found, Interval) else found
-                return np.broadcast_to((lower <= value) & (value <= upper), len(batch)).astype(int)
-        verdicts = []
-        for data in batch:
-            key = data.tobytes() if isinstance(batch, np.ndarray) else None
-            ends = self._known.get(key) or self._one(data)  # type: ignore[arg-type]
-            if key and ends and len(self._known) < 10**5:
-                self._known[key] = ends
-            verdicts.append(FAILED if ends is None else int(ends[0] <= value <= ends[1]))
-        return np.array(verdicts)
+    def _many(self, batch: Batch) -> list[Ends | None]:
+        if isinstance(self._model, SmallModel):
+            with contextlib.suppress(FitError):  # each in turn then shows which one failed
+                found = apply_method(self._method, self._model.with_experiments(batch), self._cl, self._options)
+                return np.column_stack([found.lower, found.upper]).tolist()
+        return [self._one(data) for data in batch]
+
+    def _intervals(self, batch: Batch) -> list[Ends | None]:
+        if not isinstance(batch, np.ndarray) or len(self._known) > MOST_KEPT:
+            return self._many(batch)
+        keys = [data.tobytes() for data in batch]
+        if new := {key: row for row, key in enumerate(keys) if key not in self._known}:
+            self._known.update(zip(new, self._many(batch[list(new.values())]), strict=True))
+        return [self._known[key] for key in keys]
 
     def __call__(self, value: float, batch: Batch) -> Array:
         verdicts = np.full(len(batch), LEFT_OUT)
@@ -125,9 +130,9 @@ class _Judge:
         if len(kept):
             shortcut = getattr(self._method, "covers", None)
             found = shortcut and shortcut(self._model, batch, value, self._cl, **self._options)
-            verdicts[kept] = (
-                self._intervals(batch, value) if found is None else np.nan_to_num(np.float64(found), nan=FAILED)
-            )
+            if found is None:
+                found = [ends[0] <= value <= ends[1] if ends else np.nan for ends in self._intervals(batch)]
+            verdicts[kept] = np.nan_to_num(np.array(found, float), nan=FAILED)
         return verdicts[:, None]
 
 
@@ -139,10 +144,10 @@ class _Tally:
     calculator: str
     failed: float
 
-    def fields(self, repetition: Repetition) -> dict[str, Any]:
+    def fields(self, model: Model, repetition: Repetition) -> dict[str, Any]:
         thrown = {"seed": repetition.seed, "toys": repetition.toys} if self.calculator == "toys" else {}
         note = f"Fits failed for up to {self.failed:.2%} of the outcomes; they are left out and add to the error."
-        return {"calculator": self.calculator, "notes": (note,) if self.failed else (), **thrown}
+        return {"calculator": self.calculator, "notes": (*model.notes, *[note] * bool(self.failed)), **thrown}
 
 
 def _tally(model: Model, judge: _Judge, points: Array, tested: Array, repetition: Repetition) -> _Tally:
@@ -196,7 +201,7 @@ def coverage(
         coverage=tally.inside,
         error=tally.error,
         subset=None if given is None else tally.subset,
-        **tally.fields(repetition),
+        **tally.fields(model, repetition),
     )
 
 
@@ -223,7 +228,7 @@ def power(
 
     With `sizes`, `model` is a function that builds the model for a sample size. The rest is as in `coverage`.
     """
-    if callable(model) != (sizes is not None) or (sizes is not None and not len(sizes)):
+    if callable(model) != (sizes is not None) or (sizes is not None and not (np.ndim(sizes) and len(sizes))):
         raise InputError("to study sample sizes, give sizes= and a function that builds the model for a size")
     repetition, tallies = Repetition(calculator, toys, seed, workers), []
     for built in [model] if sizes is None else map(model, sizes):  # type: ignore[arg-type]
@@ -241,5 +246,5 @@ def power(
         sizes=None if sizes is None else as_floats(sizes, "the sizes"),
         power=1 - np.array([tally.inside for tally in tallies])[rows],
         error=np.array([tally.error for tally in tallies])[rows],
-        **max(tallies, key=lambda tally: (tally.calculator == "toys", tally.failed)).fields(repetition),
+        **max(tallies, key=lambda tally: (tally.calculator == "toys", tally.failed)).fields(one, repetition),
     )

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from hepinfer.arrays import Array, as_floats
+from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError, unknown
+from hepinfer.inference.interval import values_within
 from hepinfer.inference.neyman.exact import is_one_number, probabilities
 from hepinfer.models.model import Batch, Model
 from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.stats.roots import bisect
-from hepinfer.toys.engine import Ensemble, throw
+from hepinfer.toys.engine import Ensemble, check_count, throw
 from hepinfer.toys.outcomes import Outcomes
 
 Measure = Callable[[Batch], Array]  # a row of numbers for each data set
@@ -28,11 +29,11 @@ QUANTILES = special.ndtr(np.linspace(-6.5, 6.5, 261))
 
 def true_points(model: Model, true_values: Any) -> Array:
     """A row of all parameters for each true value of the parameter of interest; the others are at their start."""
-    values = as_floats(true_values, "the true values").ravel()
-    if not values.size:
-        raise InputError("give at least one true value")
+    values = values_within(model, true_values, "the true values")
     model.batch(model.data)  # refuses an array of separate experiments
-    return np.array([model.configure(start={model.poi: value}).parameters.start for value in values.tolist()])
+    points = np.tile(model.parameters.start, (len(values), 1))
+    points[:, model.parameters.index(model.poi)] = values
+    return points
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Repetition:
     def __post_init__(self) -> None:
         if self.calculator not in CALCULATORS:
             raise InputError(unknown("calculator of a study", self.calculator, CALCULATORS))
+        check_count(self.toys)
 
     def choose(self, model: Model, points: Array, steps: bool) -> str:
         """The calculator. A continuous estimator is exact only for a measure that changes in `steps`."""

@@ -55,7 +55,8 @@ class SmallModel(Model):
         if UNSET not in self.parameters.start:
             return self
         items = zip(self.parameters.values(), self._starts(), strict=True)
-        return self.replace(parameters=Parameters(item._replace(start=float(start)) for item, start in items))
+        started = (item._replace(start=float(start)) for item, start in items)
+        return self.replace(parameters=Parameters(started, self.parameters.chosen_bounds))
 
     def __repr__(self) -> str:
         parts = f"signal={self.signal}, background={self.background}, efficiency={self.efficiency}"
