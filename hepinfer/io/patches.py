@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import warnings
 from typing import Any, NamedTuple
 
 import jsonpatch
 
-from hepinfer.errors import FileError, HepinferWarning, unknown
+from hepinfer.errors import FileError, unknown
 from hepinfer.io.source import Source
 
 MAX_COPIED_BYTES = 2**26
@@ -24,7 +23,7 @@ class Patch(NamedTuple):
 
 def read_patch(source: Source, name: str | None, base: Source) -> Patch:
     """A bare patch, or the one called `name` in a patchset for `base`."""
-    if not source.has_keys("patches"):
+    if not isinstance(source.json, dict) or "patches" not in source.json:
         if name is not None:
             raise FileError(f"{source.name}: this is not a patchset, so it has no patch {name!r}")
         return Patch(source.name, source.name, {}, source.json)
@@ -41,13 +40,13 @@ def read_patch(source: Source, name: str | None, base: Source) -> Patch:
 
 def read_patchset(source: Source, base: Source) -> dict[str, Patch]:
     """All patches of a patchset by name, once its digests show that it was made for `base`."""
-    if not source.has_keys("patches") or not isinstance(source.json["patches"], list):
+    if not isinstance(source.json, dict) or not isinstance(source.json.get("patches"), list):
         raise FileError(f"{source.name}: this is not a patchset, which has a list 'patches'")
     if not str(version := source.json.get("version", "1.0.0")).startswith("1."):
         raise FileError(f"{source.name}: patchset version {version} is not supported, only version 1")
     if not digests(source):
-        warnings.warn(f"{source.name} has no digest to show that it fits {base.name}", HepinferWarning, stacklevel=2)
-    elif not is_made_for(source, base):
+        raise FileError(f"{source.name}: a patchset needs 'digests' (sha256 or md5) to show that it fits {base.name}")
+    if not is_made_for(source, base):
         raise FileError(f"{source.name}: its digest shows that it was made for another workspace than {base.name}")
     patches: dict[str, Patch] = {}
     for index, entry in enumerate(source.json["patches"]):

@@ -15,10 +15,11 @@ from typing import Any
 
 import orjson
 
-from hepinfer.errors import FileError, unknown
+from hepinfer.errors import FileError, InputError, unknown
 
 MAX_BYTES = 2**30  # of a file, or of all that an archive holds, once decompressed
 MAX_MEMBERS = 100_000
+MAX_VALUES = 30_000_000  # in a JSON file; each takes 30 to 70 bytes once parsed
 
 
 class Source:
@@ -35,11 +36,12 @@ class Source:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Source":
+        path = file_name(path)
         try:
             with open(path, "rb") as file:
                 if os.fstat(file.fileno()).st_size > MAX_BYTES:
                     raise _too_large(path)
-                return cls(str(path), _bounded(file, path), Path(path).parent)
+                return cls(path, _bounded(file, path), Path(path).parent)
         except (OSError, ValueError) as error:
             raise FileError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
@@ -59,9 +61,13 @@ class Source:
     @cached_property
     def json(self) -> Any:
         """The parsed document, which nobody may change."""
+        if len(self.content) > MAX_VALUES and sum(map(self.content.count, (b",", b"[", b"{"))) > MAX_VALUES:
+            raise FileError(f"{self.name}: more than the limit of {MAX_VALUES:,} values in a JSON file")
         try:
             return orjson.loads(self.content)
         except orjson.JSONDecodeError as error:
+            if "memory" in error.msg:
+                raise FileError(f"{self.name}: there is not enough memory to parse this file") from None
             raise FileError(
                 f"{self.name}: line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})"
             ) from None
@@ -101,9 +107,15 @@ class Source:
         return {**self.__dict__, **parsed, "memo": {}}
 
 
+def file_name(path: object) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"this needs the name of a file, not {type(path).__name__}")
+    return os.fsdecode(path)
+
+
 def split_path(path: str | os.PathLike[str], members: Mapping[str, Source] | None = None) -> tuple[Source, str | None]:
     """The file of "file" or "file:part", and the part. Files among `members` come before those on disk."""
-    text = os.fspath(path)
+    text = file_name(path)
     splits = [(text, None), *((text[: colon.start()], text[colon.end() :]) for colon in re.finditer(":", text))]
     for file, part in splits:
         if members and file in members:
@@ -120,13 +132,12 @@ def _too_large(name: object) -> FileError:
 
 
 def _bounded(file: Any, name: object) -> bytes:
-    chunks, size = [], 0
-    while chunk := file.read(2**24):
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > MAX_BYTES:
+    content = io.BytesIO()
+    while chunk := file.read(2**20):
+        content.write(chunk)
+        if content.tell() > MAX_BYTES:
             raise _too_large(name)
-    return b"".join(chunks)
+    return content.getvalue()
 
 
 def _decompressed(name: str, content: bytes) -> bytes:

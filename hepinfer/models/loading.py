@@ -5,7 +5,7 @@ import inspect
 import os
 import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ import numpy as np
 from hepinfer.errors import FileError, HepinferError, InputError, UnsupportedError, unknown
 from hepinfer.hooks.registry import available, lookup
 from hepinfer.io.patches import Patch, apply_patch, is_made_for, read_patch, read_patchset
-from hepinfer.io.source import Source, split_path
-from hepinfer.models.model import Model
+from hepinfer.io.source import Source, file_name, split_path
+from hepinfer.models.model import Model, check_model
 
 PathLike = str | os.PathLike[str]
 
@@ -75,10 +75,10 @@ def load(
         return _read(_labelled(path), **options)
     base, members = _open(path)
     source = base
-    for given in [patch] if isinstance(patch, str | os.PathLike) else patch or ():
+    for given in patch if isinstance(patch, list | tuple) else [patch] if patch else ():
         if not base.is_json:
             raise InputError(f"{base.name} is not a JSON file, so it takes no patch")
-        source = apply_patch(source, _find_patch(os.fspath(given), base, members))
+        source = apply_patch(source, _find_patch(file_name(given), base, members))
     return _read(source, **options)
 
 
@@ -93,9 +93,10 @@ def load_patchset(path: PathLike, patchset: PathLike | None = None, **options: A
 
 def save_model(model: Model, path: PathLike, format: str | None = None) -> None:
     """Write a model in the named format, or in the one whose suffix matches most of the path's end."""
+    model, path = check_model(model), file_name(path)
     writers = {name: found for name, found in available("model format").items() if found.write}
     if format is None:
-        name = os.fspath(path).lower()
+        name = path.lower()
         matches = [(len(end), key) for key, found in writers.items() for end in found.suffixes if name.endswith(end)]
         if not matches:
             raise InputError(f"the name {path} does not tell the format; choose from {', '.join(writers)}")
@@ -126,6 +127,10 @@ def _read(given: Source | dict[str, Source], format: str | None = None, **option
     try:
         with np.errstate(all="ignore"):  # absurd numbers end in the model's own checks
             return found.read(given, **options)
+    except MemoryError:
+        raise FileError(f"{', '.join(names)}: there is not enough memory for this model") from None
+    except RecursionError:
+        raise FileError(f"{', '.join(names)}: nested too deeply") from None
     except HepinferError as error:
         if not str(error).startswith(names):
             error.args = (f"{', '.join(names)}: {error}",)
@@ -142,6 +147,8 @@ def _format_of(source: Source) -> str:
             f"{source.name} is a binary ROOT file, from which no model can be read; "
             "export its RooWorkspace as HS3 with RooJSONFactoryWSTool(workspace).exportJSON"
         )
+    if source.content.startswith((b"PK\3\4", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")):
+        raise FileError(f"{source.name} is compressed, but not with gzip; unpack it first")
     if source.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise FileError(f"{source.name} is saved as UTF-16; save it as UTF-8")
     if not source.content.strip():
@@ -157,7 +164,7 @@ def _labelled(paths: Sequence[PathLike] | Mapping[str, PathLike]) -> dict[str, S
         pairs = list(paths.items())
     else:
         pairs = []
-        for number, path in enumerate([os.fspath(path) for path in paths], start=1):
+        for number, path in enumerate(map(file_name, paths if isinstance(paths, Iterable) else [paths]), start=1):
             label, _, file = ("", "", path) if os.path.exists(path) else path.partition("=")
             pairs.append((label, file) if label and file else (f"ch{number}", path))
     if not pairs or len(dict(pairs)) < len(pairs):

@@ -11,7 +11,7 @@ from hepinfer.models.model import Model
 
 def summary(model: Model) -> dict[str, Any]:
     """Yields are those at the starting values, and a missing bound is None."""
-    constraints = model.constraints if isinstance(model, BinnedModel) else {}
+    constraints = getattr(model, "constraints", {})
     parameters = [
         {
             "name": name,

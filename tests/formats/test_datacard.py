@@ -96,10 +96,10 @@ TYPED = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "old mac": lambda text: text.replace("\n", "\r"),
     "stars": lambda text: text.replace("imax 2", "imax *").replace("jmax 2", "jmax *"),
-    "ragged dashes": lambda text: text.replace(" - ", " --- ").replace("-" * 64, "-\n\n - - -\n====="),
+    "ragged dashes": lambda text: text.replace(" - ", " --- ").replace("-" * 64, "-\n\n - - -\n=====\n~~~"),
     "typeset dashes": lambda text: text.replace(" - ", " – "),
     "comments": lambda text: text.replace("\n", " # note 1.5\n").replace("1.02 #", "1.02 from 2 scans #"),
-    "title": lambda text: "Rate of new physics\nShapes are not used\nProcess list\n" + text,
+    "title": lambda text: "Rate of new physics\nShapes are not used\nProcess list\nA shape - or not\n" + text,
     "letter case": lambda text: text.replace("\nobs", "\nObs").replace("\nrate", "\nRate").replace("lnN", "LNN"),
     "indices first": lambda text: "\n".join(text.split("\n")[i] for i in (*range(9), 10, 9, *range(11, 19))),
     "spaced range": lambda text: text.replace("[0,3]", "[ 0, 3 ]"),
@@ -120,6 +120,7 @@ def test_cards_as_people_type_them(card, typed):
         ("x lnN 1.1 - - -\nnuisance edit add s a x lnN 1.1 addq", f"x lnN {1.1**2**0.5} - - -"),
         ("x1 lnN 1.1 1.2 1.3 1.4\nnuisance edit drop s|t b x.*", "x1 lnN 1.1 1.2 - -"),
         ("x lnN 1.1 1.2 1.3 1.4\nnuisance edit rename t b x y", "x lnN 1.1 1.2 1.3 -\ny lnN - - - 1.4"),
+        ("x lnN 1.1 - - -\ny lnN 1.2 - - -\nnuisance edit rename s a x y overwrite", "y lnN 1.1 - - -"),
         ("x lnN 1.1 - - -\ny lnN - 1.2 - -\nnuisance edit rename x y", "y lnN 1.1 1.2 - -"),
         ("x lnN 1.1 - - -\ny lnN - 1.2 - -\nnuisance edit merge * * x y", "x lnN 1.1 1.2 - -"),
         ("x lnN 1.1 - - -\nnuisance edit split s a x y z 1.2 1.3", "y lnN 1.2 - - -\nz lnN 1.3 - - -"),
@@ -189,6 +190,12 @@ def test_cards_combine_by_parameter_name(tmp_path):
     ("lines", "message"),
     [
         ("x lnN 1.1 - -", "line 7: 'x' has 3 entries for 4 columns"),
+        ("x lnN - 1.1 - - -", "line 7: 'x' has 5 entries for 4 columns"),
+        ("k rateParam a t 1 0,5", "line 7: the function 'k' uses '0', which is not defined"),
+        ("f rateParam a t (1/2*@0) r", "line 7: the function 'f' divides integers in 1/2"),
+        ("f rateParam a t (@0>1)/2 r", "line 7: the function 'f' divides integers"),
+        ("x param 1 0.1 0.2", "line 7: a range is written"),
+        ("x lnN 1.1 - - -\ny lnN 1.2 - - -\nnuisance edit rename s a x y", "line 9: .* add `addq` or `overwrite`"),
         ("x lnN 1,1 - - -", "line 7: the entry of 'x' for 's' must be a number"),
         ("x lnM 1.1 - - -", "line 7: unknown nuisance type 'lnM'"),
         ("x discrete", "line 7: the nuisance type discrete is not supported; fit each"),
@@ -214,6 +221,7 @@ def test_refusal_names_the_line(card, lines, message):
 def test_counts_and_histograms_must_match_the_card(card, shapes):
     for text, options, message in (
         ("kmax 2\n" + HEAD, {}, "line 1: kmax is 2, but the number of nuisances is 0"),
+        ("x lnN 1.1 - - -\n" + HEAD, {}, "line 1: Combine passes over a nuisance above"),
         (SHAPES, {}, r"line 3: this line uses \$MASS"),
         (
             SHAPES.replace("150", "155"),
@@ -225,6 +233,11 @@ def test_counts_and_histograms_must_match_the_card(card, shapes):
     ):
         with pytest.raises(hi.HepinferError, match=message):
             card(text, **options)
+
+
+def test_length_is_limited(card):
+    with pytest.raises(hi.FileError, match="line 7: past the limit"):
+        card(HEAD + "x lnN" + " -" * 10**7)
 
 
 def test_formulas_cannot_grow_without_limit(card):

@@ -67,6 +67,35 @@ def test_unknown_names_are_refused():
         hi.rename(random_model(0), parameters={"nothing": "x"})
 
 
+def test_pruning_never_takes_part_of_the_yield_away():
+    with pytest.raises(hi.ModelError, match="'sideband' cannot be pruned, since it scales yields by 21"):
+        hi.prune(hi.load(SAMPLES / "counting.txt"), modifiers="side*")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: hi.prune("model.json", samples="small"),
+        lambda model: hi.prune(model, channels=0),
+        lambda model: hi.prune(model, types=[hi.HistoSys]),
+        lambda model: hi.rename(model, parameters=["mu", "r"]),
+        lambda model: hi.rename(model, parameters={"mu": None}),
+        lambda model: hi.save_model("model.json", model),
+        lambda model: hi.save_model(model, None),
+        lambda model: hi.load(model),
+        lambda model: hi.load({"channels": [], "version": 1}),
+        lambda model: hi.load(PATCHED[0], patch=[{"op": "remove", "path": "/version"}]),
+        lambda model: hi.load(PATCHED[0], measurement=["first"]),
+        lambda model: hi.load(SAMPLES / "counting.txt", mask=1),
+        lambda model: hi.load(SAMPLES / "counting.txt", strengths=["signal"]),
+        lambda model: hi.load_patchset(None),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_refused(call):
+    with pytest.raises(hi.InputError):
+        call(random_model(0))
+
+
 def test_inspect(cli):
     table = cli("inspect", SAMPLES / "counting.txt", "--option", "mask=mumu", "--fix", "lumi").out
     assert "Channel ee (1 bin)" in table and "mumu" not in table

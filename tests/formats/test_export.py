@@ -13,6 +13,11 @@ from formats.support import SAMPLES, displaced, random_model, same_likelihood, w
 SUFFIXES = ["json", "xml", "hs3.json"]
 # -2 ln L of random_model(0) at its displaced points, which pyhf 0.7.6 and ROOT 6.38 reproduce from the exports
 PINNED = [49.229114476, 52.114229591, 74.581384166, 46.146747754]
+MORE_LINES = """
+f rateParam ee signal 1+@0^2+@1 dy_norm,shift
+shift param 0.2 0.1
+nuisance edit add top ee flat lnU 1.5
+"""
 
 
 def written(model, folder, suffix):
@@ -61,25 +66,44 @@ def test_staterror_across_channels_and_shifted_auxiliary_data(tmp_path):
 
 
 def test_counting_card_and_formulas_as_hs3(tmp_path):
-    text = (SAMPLES / "counting.txt").read_text().replace("0.95/1.04", "1.04") + "f rateParam ee signal 1+@0^2 dy_norm"
+    text = (SAMPLES / "counting.txt").read_text() + MORE_LINES
     model = hi.load(write(tmp_path / "card.txt", text))
-    same_likelihood(model, hi.load(written(model, tmp_path, "hs3.json")))
+    same_likelihood(model, back := hi.load(written(model, tmp_path, "hs3.json")))
+    assert back.parameters["flat"] == model.parameters["flat"]
+
+
+@pytest.mark.parametrize("suffix", ["xml", "hs3.json"])
+def test_formulas_are_written_without_integers(tmp_path, suffix):
+    model = hi.binned(one_bin(hi.Formula("1 + 1/2*mu")))
+    same_likelihood(model, hi.load(path := written(model, tmp_path, suffix)))
+    assert "1.0/2.0" in path.read_text()
+
+
+@pytest.mark.parametrize("suffix", ["json", "xml"])
+def test_stand_in_for_a_missing_bound_does_not_bind(tmp_path, suffix):
+    samples = [hi.Sample("s", [6e-4], [hi.NormFactor("mu")]), hi.Sample("b", [20.0], [hi.ShapeSys("g", [3.0])])]
+    back = hi.load(written(hi.binned([hi.Channel("c", samples, [21])]), tmp_path, suffix))
+    assert back.parameters["mu"].upper == 1e6  # pyhf would stop at 10
+    assert hi.limit(back, calculator="asymptotic").upper == pytest.approx(20414.8, rel=1e-5)
 
 
 def test_names_that_root_refuses_are_replaced(tmp_path):
-    model = hi.binned(one_bin(hi.NormSys("W+jets norm", 1.1, 0.9)))
+    model = hi.binned(one_bin(hi.NormSys("W+jets norm", 1.1, 0.9), hi.NormSys("y", 1.1, 0.9), hi.Formula("alpha_y")))
     with pytest.warns(hi.HepinferWarning, match="W_jets_norm"):
         back = hi.load(written(model, tmp_path, "xml"))
+    assert set(back.parameters) == {"mu", "W_jets_norm", "y", "alpha_y_"}
     assert back.twice_nll({"W_jets_norm": 0.5}) == pytest.approx(model.twice_nll({"W+jets norm": 0.5}))
 
 
 @pytest.mark.parametrize(
     ("channels", "settings", "suffixes", "reason"),
     [
-        (one_bin(hi.NormSys("x", 1.2, 0.9, "combine")), {}, SUFFIXES, "asymmetric lnN 'x'"),
+        (one_bin(hi.NormSys("y", 1.2, 0.9, "combine")), {}, ["json", "xml"], "y.*write HS3"),
         (one_bin(hi.NormSys("x", 1.2, 0.9, "code1")), {}, ["json", "xml"], "interpolation of 'x'"),
         (one_bin(hi.HistoSys("x", [10], [8], "code0")), {}, SUFFIXES, "interpolation of 'x'"),
         (one_bin(hi.HistoSys("x", [10], [8]), log_morph=True), {}, SUFFIXES, "Combine's morphing"),
+        (one_bin(*[hi.HistoSys("x", [10], [8])] * 2), {}, SUFFIXES, "twice"),
+        (one_bin(*[hi.NormSys("x", 1.2, 0.9)] * 2), {}, ["json", "xml"], "twice"),
         (one_bin(hi.BinShifts(("z",), [1.0])), {}, SUFFIXES, "autoMCStats"),
         (one_bin(hi.Formula("1 + mu")), {}, ["json"], "formula"),
         (one_bin(hi.NormSys("x", 1.2, 0.9)), {"constraints": {"x": None}}, SUFFIXES, "constraint"),
@@ -94,7 +118,13 @@ def test_target_that_cannot_express_the_model_is_refused(tmp_path, channels, set
     assert not list(tmp_path.iterdir())
 
 
-def test_floor_that_json_lacks_is_reported(tmp_path):
+def test_floor_that_json_lacks_goes_only_if_the_results_stay(tmp_path):
+    varied = hi.Sample("v", [0.5, 50], [hi.HistoSys("x", [2, 60], [0, 40])], floor=0.0)
+    samples = [hi.Sample("s", [3, 0], [hi.NormFactor("mu")]), hi.Sample("b", [5, 1]), varied]
+    on_the_floor = hi.binned([hi.Channel("c", samples, [4, 25])])
+    with pytest.raises(hi.UnsupportedError, match="the fit or the limit changes"):
+        written(on_the_floor, tmp_path, "json")
+    assert hi.load(written(hi.prune(on_the_floor, types="floor"), tmp_path, "json")).expected({"x": -2})[0] == 7.5
     channels = one_bin(hi.HistoSys("x", [12], [5]), floor=0.0)
     with pytest.warns(hi.HepinferWarning, match="no floor at zero"):
         written(hi.binned(channels), tmp_path, "json")

@@ -75,7 +75,9 @@ def test_bad_patches_are_named(tmp_path):
     other["observations"][0]["data"][0] += 1
     astray = write(tmp_path / "astray.json", [{"op": "remove", "path": "/channels/3"}])
     doubling = write(tmp_path / "big.json", [{"op": "copy", "from": "/channels", "path": "/channels/-"}] * 60)
+    unsigned = write(tmp_path / "unsigned.json", sample_json("patchset.json") | {"metadata": {}})
     for path, patch, message in (
+        (WORKSPACE, f"{unsigned}:mass_300", "needs 'digests'"),
         (write(tmp_path / "other.json", other), f"{PATCHSET}:mass_300", "made for another workspace"),
         (WORKSPACE, f"{PATCHSET}:mass_30", "did you mean 'mass_300'"),
         (WORKSPACE, PATCHSET, "holds 2 patches; name one"),
@@ -111,6 +113,10 @@ def test_archive_opens_without_being_unpacked(tmp_path):
 def test_size_and_nesting_are_limited(tmp_path, monkeypatch):
     with pytest.raises(hi.FileError, match=r"deep.json: line 1"):
         hi.load(write(tmp_path / "deep.json", "[" * 10**5 + "]" * 10**5))
+    with pytest.raises(hi.FileError, match=r"deep.json: (nested too deeply|.* must be text)"):
+        hi.load(write(tmp_path / "deep.json", '{"channels": [], "version": ' + "[" * 1020 + "]" * 1020 + "}"))
+    with pytest.raises(hi.FileError, match="limit of 30,000,000 values"):
+        hi.load(write(tmp_path / "long.json", b"[" + b"[]," * 16_000_000))
     monkeypatch.setattr(source, "MAX_BYTES", 2**20)
     with pytest.raises(hi.FileError, match="larger than the limit of 1 MiB"):
         hi.load(write(tmp_path / "bomb.json.gz", gzip.compress(b" " * 2**22)))

@@ -5,6 +5,7 @@ import uproot
 import hepinfer as hi
 from formats.support import SAMPLES, agrees_with_root, same_likelihood, write, write_histograms
 from hepinfer_plugins.formats.templates import Templates
+from hepinfer_plugins.formats.th1 import write_th1s
 from references import MODELS, ROOT_WRITTEN
 
 CASES = MODELS["histfactory_xml"]
@@ -13,6 +14,7 @@ TOP = """<!DOCTYPE Combination SYSTEM 'HistFactorySchema.dtd'>
   <Input>./config/channel.xml</Input>
   <Measurement Name="m" Lumi="{lumi}" LumiRelErr="{error}"><POI>mu</POI>{settings}</Measurement>
 </Combination>"""
+OTHER = '<Measurement Name="n" Lumi="1" LumiRelErr="0">'
 CHANNEL = """<Channel Name="c" InputFile="{file}" HistoPath="h">
   <Data HistoName="data"/>{config}
   <Sample Name="s" HistoName="s"><NormFactor Name="mu" Val="1" Low="0" High="10"/></Sample>
@@ -78,15 +80,41 @@ def test_functions(analysis):
 
 @pytest.mark.parametrize("alpha", [-2.5, -0.6, 0, 0.4, 1.7])
 def test_constraint_terms_change_the_variable(analysis, alpha):
-    def with_term(kind):
-        term = f'<ConstraintTerm Type="{kind}" RelativeUncertainty="0.3">x</ConstraintTerm>'
+    def with_term(kind, width='RelativeUncertainty="0.3"'):
+        term = f'<ConstraintTerm Type="{kind}" {width}>x</ConstraintTerm>'
         return analysis('<OverallSys Name="x" High="1.2" Low="0.9"/>', settings=term)
 
     expected = with_term("Gaussian").expected({"x": alpha})
     assert with_term("Gamma").expected({"beta_x": 1 + 0.3 * alpha}) == pytest.approx(expected)
     assert with_term("LogNormal").expected({"x": np.log(1 + 0.3 * alpha) / np.log(1.3)}) == pytest.approx(expected)
     assert with_term("Uniform").constraints["x"].sigma == 100
-    assert "x" not in with_term("NoConstraint").parameters
+    assert "x" not in with_term("NoConstraint", "").parameters
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ('<ParamSetting Const="True">pileup</ParamSetting>', "no parameter 'pileup'; write 'alpha_pileup'"),
+        ('<ParamSetting Const="True">alpha_pilup</ParamSetting>', "write 'alpha_pileup'"),
+        ('<ParamSetting Const="True">lumi</ParamSetting>', "write 'Lumi'"),
+        ('<ConstraintTerm Type="NoConstraint">alpha_pileup</ConstraintTerm>', "write 'pileup'"),
+        ('<ConstraintTerm Type="NoConstraint" RelativeUncertainty="1">pileup</ConstraintTerm>', "ROOT ignores"),
+        ('</Measurement><Function Name="k" Expression="1/2*mu" Dependents="mu[1,0,9]"/>' + OTHER, "divides integers"),
+    ],
+)
+def test_setting_that_root_would_not_obey_is_refused(analysis, settings, message):
+    modifiers = '<OverallSys Name="pileup" High="1.2" Low="0.9"/><NormFactor Name="k" Val="1" Low="0" High="2"/>'
+    with pytest.raises(hi.FileError, match=f"top.xml: line 4: .*{message}"):
+        analysis(modifiers, settings=settings, error=0.1)
+
+
+def test_constant_parameters(analysis):
+    with pytest.warns(hi.HepinferWarning, match="no parameter 'mu_top'"):
+        analysis(settings='<ParamSetting Const="True">mu_top</ParamSetting>')
+    factor = '<NormFactor Name="k" Val="1" Low="0" High="2" Const="True"/>'
+    assert analysis(factor, settings='<ParamSetting Const="True">k</ParamSetting>').free_nuisances == []
+    with pytest.raises(hi.FileError, match="fix k in a ParamSetting"):
+        analysis(factor)
 
 
 def test_paths_resolve_from_anywhere(analysis, tmp_path, monkeypatch):
@@ -102,6 +130,12 @@ def test_paths_resolve_from_anywhere(analysis, tmp_path, monkeypatch):
         same_likelihood(model, hi.load(path))
 
 
+def test_one_file_cannot_stand_in_for_two(analysis):
+    other = '</Sample><Sample Name="o" HistoName="b" InputFile="/gone/2018/data/h.root">'
+    with pytest.raises(hi.FileError, match="cannot be both"):
+        analysis(other, file="/gone/2017/data/h.root")
+
+
 def test_sample_passes_its_file_to_its_modifiers(analysis, tmp_path):
     write_histograms(tmp_path / "other.root", {"b": [1, 1], "up": [2, 3], "down": [1, 1]})
     other = '</Sample><Sample Name="o" HistoName="b" HistoPath="" InputFile="other.root">'
@@ -112,6 +146,15 @@ def test_sample_passes_its_file_to_its_modifiers(analysis, tmp_path):
 def test_additional_data_sets_are_chosen_by_name(analysis):
     assert list(analysis(config='<Data Name="toy" HistoName="up"/>').data) == [104, 5]
     assert list(analysis(config='<Data Name="toy" HistoName="up"/>', data="toy").data) == [110, 5]
+
+
+def test_missing_data_are_replaced_only_on_request(analysis, tmp_path):
+    analysis()
+    channel = tmp_path / "config/channel.xml"
+    write(channel, channel.read_text().replace('<Data HistoName="data"/>', ""))
+    with pytest.raises(hi.FileError, match="no observed <Data>; give data=expected"):
+        hi.load(tmp_path / "config/top.xml")
+    assert list(hi.load(tmp_path / "config/top.xml", data="expected").data) == [103, 4]
 
 
 @pytest.mark.parametrize(
@@ -145,6 +188,19 @@ def test_committed_example():
     same_likelihood(
         hi.load(SAMPLES / "model.xml"), hi.load(SAMPLES / "workspace.json", f"{SAMPLES}/patchset.json:mass_300")
     )
+
+
+def test_written_templates_equal_what_uproot_reads(tmp_path):
+    given = {
+        "a/b": ([1, -2], [0.5, 0], [0, 1, 5]),
+        "a/" + "é" * 200: ([3, 4], [1, 2], [0, 1, 5]),
+        "c": ([7], [9], [2, 3]),
+    }
+    write_th1s(tmp_path / "h.root", {name: [np.array(part, float) for part in bins] for name, bins in given.items()})
+    with uproot.open(tmp_path / "h.root") as file:
+        for name, bins in given.items():
+            read = file[name].values(), file[name].variances(), file[name].axis().edges()
+            assert (file[name].name, *map(list, read)) == (name.removeprefix("a/"), *bins)
 
 
 def test_templates_equal_what_uproot_reads():

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import hepinfer as hi
 from formats.support import SAMPLES, agrees_with_root, same_likelihood, sample_json, write
@@ -41,8 +42,44 @@ def test_spelling_of_the_standard(tmp_path):
     same_likelihood(hi.load(EXAMPLE), hi.load(write(tmp_path / "m.json", document)))
     for side in scale["data"].values():
         side["contents"] = (np.array(side["contents"]) - [50, 22, 6.5]).tolist()
-    with pytest.warns(hi.HepinferWarning, match="read as shifts"):
-        same_likelihood(hi.load(EXAMPLE), hi.load(write(tmp_path / "m.json", document)))
+    same_likelihood(hi.load(EXAMPLE), hi.load(write(tmp_path / "m.json", document)))
+    scale["data"] = {"hi": {"contents": [50, 22, 6.5]}, "lo": {"contents": [0, 0, 0]}}
+    with pytest.raises(hi.FileError, match="could be yields or shifts"):
+        hi.load(path := write(tmp_path / "m.json", document))
+    for meaning, expected in (("yields", 50), ("shifts", 100)):
+        assert hi.load(path, histosys=meaning).expected({"scale": 1, "mu": 0})[0] == pytest.approx(expected)
+
+
+def test_formula_that_root_cut_into_factors(tmp_path):
+    document = sample_json(EXAMPLE.name)
+    document["distributions"][0]["samples"][0]["modifiers"].append({"name": "f_part0", "type": "custom"})
+    document["functions"] = [{"name": "f_part0", "type": "generic_function", "expression": "sqrt(1+mu)/2"}]
+    assert hi.load(write(tmp_path / "m.json", document)).expected({"mu": 3})[0] == pytest.approx(62)
+    document["functions"][0]["expression"] = "1+0.1"  # from 1+0.1*mu
+    with pytest.raises(hi.FileError, match="put the whole formula in parentheses"):
+        hi.load(write(tmp_path / "m.json", document))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_convolution_of_two_gaussians(tmp_path, order):
+    document = json.loads(UNBINNED.read_text())
+    document["distributions"] += [
+        {"name": "true", "type": "gaussian_dist", "x": "x", "mean": "m", "sigma": 1.2},
+        {"name": "blur", "type": "gaussian_dist", "x": "x", "mean": 0.25, "sigma": 0.5},
+        {"name": "seen", "type": "fft_conv_pdf", "conv_var": "x", "ipOrder": 2},
+    ]
+    document["distributions"][-1] |= zip(("pdf1", "pdf2"), ["true", "blur"][::order], strict=True)
+    document["likelihoods"] = [{"name": "l", "distributions": ["seen"], "data": ["events"]}]
+    model = hi.load(write(tmp_path / "m.json", document))
+    expected = stats.truncnorm.logpdf(model.data.x[0], (1 - 4.25) / 1.3, (10 - 4.25) / 1.3, 4.25, 1.3)
+    assert model.twice_nll({"m": 4}) == pytest.approx(-2 * expected.sum(), rel=1e-7)
+
+
+@pytest.mark.parametrize("weighting", [{"weights": [2, 3, 2, 1]}, {"counts": [2.5, 3.5, 2, 1]}])
+def test_weights_keep_their_meaning(tmp_path, weighting):
+    model = hi.unbinned(shapes.Gaussian("m", 2), [2, 4.5, 5, 8], (1, 10), parameters={"m": (5, 1, 9)}, **weighting)
+    hi.save_model(model, tmp_path / "m.hs3.json")
+    assert hi.fit(hi.load(tmp_path / "m.hs3.json")).errors["m"] == pytest.approx(hi.fit(model).errors["m"])
 
 
 def test_two_axes_with_weighted_entries_as_root_writes_them(tmp_path):

@@ -1,22 +1,20 @@
 """A binned model without some of its parts, or with other names for them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 from hepinfer import expressions
 from hepinfer.errors import InputError, ModelError, UnsupportedError, unknown
+from hepinfer.io.patterns import Patterns, listed, matching
 from hepinfer.models.binned.declare import declare
 from hepinfer.models.binned.formula import formula_parameters
 from hepinfer.models.binned.inputs import plain_channels
 from hepinfer.models.binned.model import BinnedModel, binned
-from hepinfer.models.binned.modifiers import BinFactors, BinShifts, Formula, Modifier, StatError
+from hepinfer.models.binned.modifiers import BinFactors, BinShifts, Formula, Lumi, Modifier, NormFactor, StatError
 from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, PoissonConstraint
-from hepinfer.models.model import Model
+from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Parameter
-
-Patterns = str | Iterable[str]
 
 
 def prune(
@@ -24,25 +22,36 @@ def prune(
 ) -> BinnedModel:
     """The model without these channels, samples, modifiers and types of modifier ("histosys"). Wildcards are allowed.
 
-    Parameters that nothing uses any more are dropped, and a StatError is that of the samples that remain.
+    Parameters that nothing uses any more are dropped, and a StatError is that of the samples that remain. The type
+    "floor" stands for the floors under templates.
     """
     model = _binned(model, "pruned")
     old = model.channels
     every_sample = [sample for channel in old for sample in channel.samples]
     every_type = {type(modifier).__name__.lower() for sample in every_sample for modifier in sample.modifiers}
-    gone_channels = _matching("channel", channels, [channel.name for channel in old])
-    gone_samples = _matching("sample", samples, {sample.name for sample in every_sample})
-    gone_names = _matching("modifier", modifiers, set(map(_base, model.parameters)))
-    gone_types = _matching("type of modifier", [name.lower() for name in _listed(types)], every_type)
+    every_type |= {"floor" for sample in every_sample if sample.floor is not None}
+    gone_channels = matching("channel", channels, [channel.name for channel in old])
+    gone_samples = matching("sample", samples, {sample.name for sample in every_sample})
+    gone_names = matching("modifier", modifiers, set(map(_base, model.parameters)))
+    gone_types = matching("type of modifier", map(str.lower, listed("type of modifier", types)), every_type)
+    constrained = model.constraints
+
+    def removed(modifier: Modifier) -> list[Modifier]:
+        """A measured factor, such as the sideband count of a gmN, carries part of the yield."""
+        if not isinstance(modifier, NormFactor | Lumi) or modifier.name not in constrained:
+            return []
+        if (value := model.parameters[modifier.name].start) != 1:
+            raise ModelError(f"{modifier.name!r} cannot be pruned, since it scales yields by {value:g}; fix it instead")
+        return []
 
     def kept(modifier: Modifier) -> list[Modifier]:
         if type(modifier).__name__.lower() in gone_types:
-            return []
+            return removed(modifier)
         if isinstance(modifier, BinFactors | BinShifts):
             names = tuple(None if name is None or _base(name) in gone_names else name for name in modifier.names)
             return [replace(modifier, names=names)] if any(names) else []
         if not isinstance(modifier, Formula):
-            return [] if modifier.name in gone_names else [modifier]
+            return removed(modifier) if modifier.name in gone_names else [modifier]
         if needed := gone_names.intersection(map(_base, formula_parameters(modifier))):
             raise ModelError(f"{min(needed)!r} cannot be pruned, since a formula uses it; fix it instead")
         return [modifier]
@@ -51,7 +60,11 @@ def prune(
     for channel in old:
         if channel.name not in gone_channels:
             remaining = [
-                replace(sample, modifiers=[part for modifier in sample.modifiers for part in kept(modifier)])
+                replace(
+                    sample,
+                    modifiers=[part for modifier in sample.modifiers for part in kept(modifier)],
+                    floor=None if "floor" in gone_types else sample.floor,
+                )
                 for sample in channel.samples
                 if sample.name not in gone_samples
             ]
@@ -77,6 +90,8 @@ def rename(
         ("sample", samples, {sample.name for channel in old for sample in channel.samples}),
         ("parameter", parameters, set(map(_base, model.parameters))),
     ):
+        if not isinstance(given, Mapping) or not all(isinstance(new, str) and new for new in given.values()):
+            raise InputError(f"{kind}s must map old names to new ones, as in {{'old': 'new'}}, not {given!r:.60}")
         for name in given:
             if name not in known:
                 raise InputError(unknown(kind, name, sorted(known)))
@@ -102,26 +117,13 @@ def rename(
 
 
 def _binned(model: Model, done: str) -> BinnedModel:
-    if not isinstance(model, BinnedModel):
+    if not isinstance(model := check_model(model), BinnedModel):
         raise UnsupportedError(f"only a model of binned templates can be {done}, not a {type(model).__name__}")
     return model
 
 
 def _base(name: str) -> str:
     return name.rpartition("[")[0] if name.endswith("]") and "[" in name else name
-
-
-def _listed(patterns: Patterns) -> list[str]:
-    return [patterns] if isinstance(patterns, str) else list(patterns)
-
-
-def _matching(kind: str, patterns: Patterns, names: Iterable[str]) -> set[str]:
-    names, found = sorted(names), set()
-    for pattern in _listed(patterns):
-        if not (matches := {name for name in names if name == pattern or fnmatchcase(name, pattern)}):
-            raise InputError(unknown(kind, pattern, names))
-        found |= matches
-    return found
 
 
 def _with_arguments(formula: Formula, named: Callable[[str], str]) -> Formula:

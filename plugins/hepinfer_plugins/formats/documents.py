@@ -56,7 +56,7 @@ def choose(kind: str, name: str | None, offered: dict[str, Any]) -> Any:
     """The named one of a file's measurements or analyses, or else the first."""
     if not offered:
         raise FileError(f"there is no {kind}")
-    if name is not None and name not in offered:
+    if name is not None and not (isinstance(name, str) and name in offered):
         raise InputError(unknown(kind, name, offered))
     return offered[next(iter(offered)) if name is None else name]
 

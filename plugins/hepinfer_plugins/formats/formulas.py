@@ -1,4 +1,4 @@
-"""Named functions of parameters and of each other, written out as one formula."""
+"""The formulas of RooFit: named functions of parameters and of each other, with the arithmetic of C++."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -27,6 +27,9 @@ def expand(name: str, functions: Mapping[str, Function], is_parameter: Callable[
         if used in callers:
             raise FileError(f"the function {used!r} depends on itself")
         if used in functions:
+            for argument in functions[used].arguments:
+                if argument not in functions and not is_parameter(argument):
+                    raise FileError(f"the function {used!r} uses {argument!r}, which is not defined")
             return expanded(expressions.parse(functions[used].expression), (*callers, used), depth + 1)
         if is_parameter(used):
             return expressions.Index("x", (expressions.Number(parameters.setdefault(used, len(parameters))),))
@@ -47,6 +50,36 @@ def expand(name: str, functions: Mapping[str, Function], is_parameter: Callable[
                 if position >= len(arguments):
                     raise FileError(f"the function {callers[-1]!r} uses @{position} but has {len(arguments)} arguments")
                 return named(arguments[position], callers, depth)
+            case expressions.Binary("/", left, right) if _is_integer(left) and _is_integer(right):
+                if expressions.names(node) or float(expressions.evaluate(node, {})) % 1:
+                    raise FileError(
+                        f"the function {callers[-1]!r} divides integers in {expressions.unparse(node)[:40]}, "
+                        "which ROOT rounds towards zero; write one of them with a decimal point"
+                    )
         return expressions.map_children(lambda child: expanded(child, callers, depth + 1), node)
 
     return hi.Formula(expressions.unparse(named(name, (), 0)), tuple(parameters))
+
+
+def _is_integer(node: expressions.Node) -> bool:
+    match node:
+        case expressions.Number(value):
+            return isinstance(value, int)
+        case expressions.Unary("-" | "~") | expressions.Binary("+" | "-" | "*" | "/"):
+            return all(map(_is_integer, expressions.children(node)))
+        case expressions.Conditional(_, then, otherwise):
+            return _is_integer(then) and _is_integer(otherwise)
+        case expressions.Unary(operator) | expressions.Binary(operator):
+            return operator != "^"
+    return False
+
+
+def with_decimals(tree: expressions.Node) -> str:
+    """The text in which ROOT, too, takes 1/2 to be 0.5."""
+
+    def converted(node: expressions.Node) -> expressions.Node:
+        if isinstance(node, expressions.Number):
+            return expressions.Number(float(node.value))
+        return node if isinstance(node, expressions.Index) else expressions.map_children(converted, node)
+
+    return expressions.unparse(converted(tree))

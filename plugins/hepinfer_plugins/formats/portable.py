@@ -4,7 +4,7 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,11 +14,11 @@ import hepinfer as hi
 from hepinfer import expressions
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, UnsupportedError
-from hepinfer_plugins.formats.formulas import Function, expand
+from hepinfer_plugins.formats.formulas import Function, expand, with_decimals
 from hepinfer_plugins.formats.root_models import OFFSET, base_name, components
 
 REACH = 5.0  # standard deviations within which an export must give the same likelihood
-WIDE = 1000.0  # stands for a missing bound in a format that needs one; far larger ones ruin MINUIT's precision
+WIDE = 1000.0  # the least stand-in for a missing bound; needlessly large ones ruin MINUIT's precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,24 @@ def is_fixed(parameter: "hi.Parameter") -> bool:
     return bool(parameter.fixed or parameter.lower == parameter.upper)
 
 
-def finite_bounds(parameter: "hi.Parameter") -> list[float]:
-    wide = WIDE * max(1.0, abs(parameter.start))
+def reaches(model: "hi.BinnedModel", channels: list["hi.Channel"]) -> dict[str, float]:
+    """For each free factor, the value at which one of its samples alone would far exceed the data in some bin."""
+    yields, constrained = model.yields(), model.constraints
+    found: dict[str, float] = {}
+    for channel, sample, modifier in modifiers_of(channels):
+        for index, name in enumerate(parameters_of(modifier)):
+            if name not in constrained and sample.name in yields[channel.name]:  # an offset is no yield
+                now, start = yields[channel.name][sample.name], model.parameters[name].start
+                room = channel.data + REACH * np.sqrt(channel.data) + 10
+                shares = abs(now / start if start else sample.nominal) / room
+                if share := float(shares[index] if isinstance(modifier, Gammas) else shares.max()):
+                    found[name] = min(found.get(name, 1e20), 1 / share)
+    return found
+
+
+def finite_bounds(parameter: "hi.Parameter", reach: float = 1.0) -> list[float]:
+    """Its bounds, with a stand-in for a missing one that no fit or limit comes near."""
+    wide = max(WIDE * max(1.0, abs(parameter.start)), 10.0 ** math.ceil(math.log10(10 * reach)))
     return [math.copysign(wide, end) if math.isinf(end) else end for end in (parameter.lower, parameter.upper)]
 
 
@@ -110,8 +126,8 @@ class _Converter:
             case hi.Lumi():
                 return hi.NormFactor(modifier.name)
             case hi.NormSys(interpolation="combine"):
-                if abs(modifier.hi * modifier.lo - 1) > 1e-14:
-                    raise UnsupportedError(f"Combine's interpolation of the asymmetric lnN {modifier.name!r}")
+                if abs(modifier.hi * modifier.lo - 1) > 1e-14 or modifier.name not in self.constraints:
+                    return _log_normal(modifier)
                 return replace(modifier, interpolation="code1")
             case hi.HistoSys():
                 if modifier.interpolation != "code4p" or modifier.width != 1:
@@ -131,7 +147,7 @@ class _Converter:
             case hi.BinFactors() | hi.BinShifts():
                 raise UnsupportedError("the per-bin terms of Combine's autoMCStats")
             case hi.Formula():
-                function = Function(modifier.expression, modifier.arguments)
+                function = Function(with_decimals(expressions.parse(modifier.expression)), modifier.arguments)
                 formula = expand("", {"": function}, self.parameters.__contains__)
                 tree = expressions.parse(formula.expression)
                 if set(expressions.names(tree)) - {"x"} or any("[" in name for name in formula.arguments):
@@ -158,6 +174,14 @@ class _Converter:
         return Gammas(name, names, kind, np.array(relative))
 
 
+def _log_normal(modifier: "hi.NormSys") -> "hi.Formula":
+    """Combine's factor, whose two sides join smoothly within ±0.5."""
+    up, down = math.log(modifier.hi) / 2, math.log(modifier.lo) / 2
+    u = "max(-1.0,min(1.0,2.0*x[0]))"
+    step = f"{u}*(15.0+{u}^2*(3.0*{u}^2-10.0))/8.0"
+    return hi.Formula(f"exp(x[0]*(({up - down!r})+({up + down!r})*{step}))", (modifier.name,))
+
+
 def depths(sample: "hi.Sample") -> Array:
     """How far one standard deviation of each HistoSys can lower each bin; the smooth join undershoots a little."""
     shifts = [np.array([m.hi, m.lo]) - sample.nominal for m in sample.modifiers if isinstance(m, hi.HistoSys)]
@@ -172,7 +196,7 @@ def can_turn_negative(sample: "hi.Sample") -> Array:
 def for_root(model: Any) -> tuple["hi.BinnedModel", list["hi.Channel"]]:
     """The model with names that ROOT accepts, and its portable channels, on which ROOT's floor has no effect."""
     channels = portable_channels(model)
-    parameters = _valid_names({name.partition("[")[0] for name in model.parameters})
+    parameters = _valid_names({name.partition("[")[0] for name in model.parameters}, _reserved_names(model, channels))
     samples = _valid_names({sample.name for channel in channels for sample in channel.samples})
     regions = _valid_names({channel.name for channel in channels})
     if parameters:
@@ -182,6 +206,10 @@ def for_root(model: Any) -> tuple["hi.BinnedModel", list["hi.Channel"]]:
     if parameters or samples or regions:
         channels = portable_channels(model := hi.rename(model, regions, samples, parameters))
     constraints = model.constraints
+    for channel in channels:
+        for sample in channel.samples:
+            if name := repeated(sample, hi.HistoSys):
+                raise refusal(channel, sample, f"{name!r} acting twice")
     for channel, sample, modifier in modifiers_of(channels):
         for name in modifier.names if isinstance(modifier, Gammas) and modifier.kind else ():
             if not math.isclose(constraints[name].observed, getattr(constraints[name], "rate", 1.0), rel_tol=1e-13):
@@ -192,10 +220,25 @@ def for_root(model: Any) -> tuple["hi.BinnedModel", list["hi.Channel"]]:
     ]
 
 
-def _valid_names(names: set[str]) -> dict[str, str]:
-    changed, taken = {}, set(names)
+def repeated(sample: "hi.Sample", kind: type[Any]) -> str | None:
+    """A name that two of the sample's modifiers of this kind have."""
+    counts = Counter(modifier.name for modifier in sample.modifiers if isinstance(modifier, kind))
+    return next((name for name, count in counts.items() if count > 1), None)
+
+
+def _reserved_names(model: "hi.BinnedModel", channels: list["hi.Channel"]) -> set[str]:
+    """Those that ROOT gives to systematics, to auxiliary data and to the arguments of a formula."""
+    modifiers = [modifier for *_, modifier in modifiers_of(channels)]
+    systematics = {m.name for m in modifiers if isinstance(m, hi.NormSys | hi.HistoSys)}
+    in_formulas = {name for m in modifiers if isinstance(m, hi.Formula) for name in m.arguments}
+    alphas = {f"alpha_{name}" for name in systematics} - systematics
+    return alphas | {f"nom_{name}" for name in model.constraints} | ({"x"} & in_formulas)
+
+
+def _valid_names(names: set[str], reserved: Collection[str] = ()) -> dict[str, str]:
+    changed, taken = {}, {*names, *reserved}
     for name in sorted(names):
-        if (valid := re.sub(r"^(?=[0-9])|\W", "_", name, flags=re.ASCII)) != name:
+        if (valid := re.sub(r"^(?=[0-9])|\W", "_", name, flags=re.ASCII)) != name or name in reserved:
             while valid in taken:
                 valid += "_"
             taken.add(valid)

@@ -47,6 +47,18 @@ class Templates(ExitStack):
         super().__init__()
         self._files: dict[Path, Any] = {}
         self._keys: dict[tuple[Path, str], tuple[Any, set[str]]] = {}
+        self._located: dict[tuple[str, tuple[Path, ...]], Path] = {}
+        self._moved: dict[Path, PureWindowsPath] = {}  # the stale path that each file stands in for
+
+    def locate(self, name: str, folders: tuple[Path, ...]) -> Path:
+        """As `locate`, but one file cannot stand in for two."""
+        if (name, folders) not in self._located:
+            file, written = locate(name, folders), PureWindowsPath(name)
+            if written.anchor and file != Path(name) and self._moved.setdefault(file, written) != written:
+                other = self._moved[file].as_posix()
+                raise FileError(f"neither {name} nor {other} exists, and {file} cannot be both; correct the paths")
+            self._located[name, folders] = file
+        return self._located[name, folders]
 
     def _directory(self, file: Path) -> Any:
         if file not in self._files:

@@ -1,19 +1,25 @@
-"""The bins of a TH1F or TH1D, straight from its bytes.
+"""The bins of a TH1F or TH1D, straight from and to its bytes.
 
-A model has thousands of templates, and a general reader spends nearly all its time on their styles and axes.
+A model has thousands of templates, and general code spends nearly all its time on their styles and axes.
 """
 
 import struct
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
+from hepinfer.io.atomic import atomic_path
 
+Bins = tuple[Array, Array, Array]  # the contents, variances and edges of the bins in range
 CONTENT_TYPES = {"TH1F": ">f4", "TH1D": ">f8"}
 _VERSIONS = range(5, 9)  # of the class TH1; its members up to fSumw2 are the same in all of these
 _HEADER = struct.Struct(">IH")  # each object starts with its length and its class version
 _HAS_LENGTH = 0x40000000
 _AXIS = struct.Struct(">idd")
+_NAME = 3 * _HEADER.size + 10  # past the headers of TH1D, TH1 and TNamed, and the TObject
 _BARS_AND_STATISTICS = 2 * 2 + 8 * 8
 
 
@@ -31,20 +37,70 @@ def _array(data: bytes, start: int, dtype: str = ">f8") -> tuple[Array, int]:
     return array, start + 4 + array.nbytes
 
 
-def read_th1(data: bytes, classname: str) -> tuple[Array, Array, Array] | None:
-    """The contents, variances and edges of the bins in range; None for a version that is not known."""
-    base = _HEADER.size
-    if _HEADER.unpack_from(data, base)[1] not in _VERSIONS:
-        return None
-    x_axis = _end(data, base + _HEADER.size, 4) + 4  # past the name, three styles and fNcells
+def _places(data: bytes) -> tuple[int, int, int]:
+    """Where the binning, the squared weights and the contents start."""
+    x_axis = _end(data, 2 * _HEADER.size, 4) + 4  # past the name, three styles and fNcells
     binning = _end(data, x_axis + _HEADER.size, 2)  # past the axis's name and style
+    _, after_contours = _array(data, _end(data, x_axis, 3) + _BARS_AND_STATISTICS)
+    return binning, after_contours, _end(data, _HEADER.size)
+
+
+def read_th1(data: bytes, classname: str) -> Bins | None:
+    """None for a version that is not known."""
+    if _HEADER.unpack_from(data, _HEADER.size)[1] not in _VERSIONS:
+        return None
+    binning, at_squares, at_contents = _places(data)
     bins, low, high = _AXIS.unpack_from(data, binning)
     edges, _ = _array(data, binning + _AXIS.size)
-    _, after_contours = _array(data, _end(data, x_axis, 3) + _BARS_AND_STATISTICS)
-    squares, _ = _array(data, after_contours)
-    contents, _ = _array(data, _end(data, base), CONTENT_TYPES[classname])
+    squares, _ = _array(data, at_squares)
+    contents, _ = _array(data, at_contents, CONTENT_TYPES[classname])
     if len(contents) != bins + 2 or len(squares) not in (0, bins + 2) or len(edges) not in (0, bins + 1):
         raise ValueError("its arrays differ in length")
     values = contents[1:-1].astype(float)
     variances = squares[1:-1].astype(float) if len(squares) else abs(values)
     return values, variances, edges.astype(float) if len(edges) else low + (high - low) / bins * np.arange(bins + 1)
+
+
+def _filled(blank: bytes, name: str, values: Array, variances: Array) -> bytes:
+    """An empty TH1D without a name, given a name and bins."""
+    data, (_, at_squares, at_contents) = bytearray(blank), _places(blank)
+    for start, array in ((at_squares, variances), (at_contents, values)):
+        np.frombuffer(data, ">f8", len(array), start + 4 + 8)[:] = array  # past the size and the underflow
+    text = name.encode()
+    text = (bytes([len(text)]) if len(text) < 255 else b"\xff" + len(text).to_bytes(4)) + text
+    for start in range(0, 3 * _HEADER.size, _HEADER.size):  # the TH1D, its TH1 and its TNamed grow
+        length, version = _HEADER.unpack_from(data, start)
+        _HEADER.pack_into(data, start, length + len(text) - 1, version)
+    data[_NAME : _NAME + 1] = text
+    return bytes(data)
+
+
+def write_th1s(path: Path, histograms: Mapping[str, Bins]) -> None:
+    """A ROOT file of TH1Ds. uproot lays out one for each binning, and the others are copies with their own bins."""
+    import uproot
+    from uproot.writing import identify
+
+    class Stored(uproot.Model):  # type: ignore[misc]
+        classname, fTitle = "TH1D", ""
+
+        def __init__(self, blank: bytes, streamers: Any, bins: Bins) -> None:
+            self.blank, self.class_rawstreamers, self.bins = blank, streamers, bins
+
+        def to_writable(self) -> "Stored":
+            return self
+
+        def serialize(self, name: str) -> bytes:
+            return _filled(self.blank, name, *self.bins[:2])
+
+    blanks: dict[bytes, bytes] = {}
+    stored = {}
+    for name, bins in histograms.items():
+        edges, streamers = bins[2], ()
+        if edges.tobytes() not in blanks:
+            axis = identify.to_TAxis("xaxis", "", len(edges) - 1, edges[0], edges[-1], edges.astype(">f8"))
+            zeros = np.zeros(len(edges) + 1)
+            empty = identify.to_TH1x(None, "", zeros, 1.0, 0.0, 0.0, 0.0, 0.0, zeros, axis)
+            blanks[edges.tobytes()], streamers = empty.serialize(name=""), empty.class_rawstreamers
+        stored[name] = Stored(blanks[edges.tobytes()], streamers, bins)
+    with atomic_path(path) as temporary, temporary.open("w+b") as stream, uproot.recreate(stream) as file:
+        file.update(stored)

@@ -1,14 +1,14 @@
 """From a Card to a model."""
 
 import math
-from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import hepinfer as hi
 from hepinfer import expressions
 from hepinfer.arrays import Array
 from hepinfer.errors import FileError, InputError, unknown
+from hepinfer.io.patterns import Patterns, matching
 from hepinfer_plugins.formats.datacard.card import Bin, Card, Effect, Param
 from hepinfer_plugins.formats.datacard.edits import down_up
 from hepinfer_plugins.formats.datacard.mc_stats import add_mc_stats
@@ -17,12 +17,11 @@ from hepinfer_plugins.formats.formulas import Function, expand
 from hepinfer_plugins.formats.places import at
 from hepinfer_plugins.formats.templates import Templates
 
-Names = str | Iterable[str]
 Strengths = str | Mapping[str, str] | None
 _UNIT = hi.GaussianConstraint()
 
 
-def build(card: Card, mass: str | None, strengths: Strengths, mask: Names, freeze: Names) -> "hi.Model":
+def build(card: Card, mass: str | None, strengths: Strengths, mask: Patterns, freeze: Patterns) -> "hi.Model":
     masked = _selected("channel", mask, card.bins)
     signals = _signal_strengths(card, strengths)
     parameters = _Parameters(card, mass, signals.values())
@@ -68,23 +67,18 @@ def _read(name: str, channel: Bin, templates: Templates, mass: str | None) -> tu
     return drafts, data, edges
 
 
-def _selected(kind: str, patterns: Names, names: Iterable[str]) -> set[str]:
-    """The names that match any of the wildcards, which may be given as one text with commas."""
-    names, found = list(names), set()
-    for pattern in map(str.strip, patterns.split(",") if isinstance(patterns, str) else patterns):
-        if not (matches := {name for name in names if name == pattern or fnmatchcase(name, pattern)}):
-            raise InputError(unknown(kind, pattern, names))
-        found |= matches
-    return found
+def _selected(kind: str, patterns: Patterns, names: Collection[str]) -> set[str]:
+    """The patterns may be given as one text with commas."""
+    return matching(kind, map(str.strip, patterns.split(",")) if isinstance(patterns, str) else patterns, names)
 
 
-def _frozen(card: Card, freeze: Names, parameters: Iterable[str]) -> set[str]:
+def _frozen(card: Card, freeze: Patterns, parameters: Iterable[str]) -> set[str]:
     known = card.names()
     for group, members in card.groups.items():
         if missing := sorted(members - known - card.functions.keys()):
             raise FileError(f"{card.places[group]}: in the group {group!r}, {unknown('nuisance', missing[0], known)}")
     groups = {"autoMCStats": {name for name in parameters if name.startswith("prop_bin")}, **card.groups}
-    chosen = _selected("group or parameter", freeze, [*groups, *known, *parameters])
+    chosen = _selected("group or parameter", freeze, {*groups, *known, *parameters})
     return chosen.union(*(groups[name] for name in chosen & groups.keys()))
 
 
@@ -98,12 +92,13 @@ def _signal_strengths(card: Card, strengths: Strengths) -> dict[str, str]:
     if strengths == "per-process":
         return {name: f"r_{name}" for name in signals}
     if isinstance(strengths, str):
-        pairs = [part.partition(":") for part in strengths.split(",")]
-        if not all(name for _, _, name in pairs):
+        pairs = [tuple(map(str.strip, part.partition(":")[::2])) for part in strengths.split(",")]
+    else:
+        pairs = list(strengths.items()) if isinstance(strengths, Mapping) else [("", "")] if strengths else []
+    for pattern, name in pairs:
+        if not name or not isinstance(name, str):
             raise InputError(f"strengths must be 'per-process' or pairs such as 'ggH*:r_ggH', not {strengths!r}")
-        strengths = {pattern: name.strip() for pattern, _, name in pairs}
-    for pattern, name in (strengths or {}).items():
-        signals |= dict.fromkeys(_selected("signal process", [pattern], signals), name)
+        signals |= dict.fromkeys(matching("signal process", [pattern], signals), name)
     return signals
 
 

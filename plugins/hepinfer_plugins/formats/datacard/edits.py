@@ -124,11 +124,7 @@ def _drop(card: Card, place: str, options: set[str], *words: str) -> bool:
 def _rename(card: Card, place: str, options: set[str], processes: str, channels: str, old: str, new: str) -> bool:
     taken = _remove(card, processes, channels, old)
     for process, effect in taken or ():
-        card.nuisances.add(new)
-        if effect.kind in ("lnN", "lnU"):
-            _put(card, process, effect._replace(name=new), {"addq"})
-        else:
-            _put(card, process, effect._replace(name=new), set())
+        _put(card, process, effect._replace(name=new), options)
     return taken is not None
 
 
@@ -198,7 +194,7 @@ def _flip(card: Card, place: str, options: set[str], *words: str) -> bool:
 _EDITS: dict[str, tuple[Callable[..., bool], str, tuple[str, ...]]] = {
     "add": (_add, "PROCESS CHANNEL NAME TYPE VALUE", ("addq", "overwrite")),
     "drop": (_drop, "PROCESS CHANNEL NAME", ()),
-    "rename": (_rename, "PROCESS CHANNEL OLD NEW", ()),
+    "rename": (_rename, "PROCESS CHANNEL OLD NEW", ("addq", "overwrite")),
     "merge": (_merge, "PROCESS CHANNEL KEPT MERGED", ()),
     "split": (_split, "PROCESS CHANNEL OLD FIRST SECOND VALUE VALUE", ()),
     "changepdf": (_change_pdf, "NAME TYPE", ()),

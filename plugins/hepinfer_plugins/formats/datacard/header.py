@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hepinfer.errors import FileError, unknown
-from hepinfer_plugins.formats.datacard.card import Bin, Card, Process, Shapes
-from hepinfer_plugins.formats.datacard.words import Line, expect, is_number, number
+from hepinfer_plugins.formats.datacard.card import SHAPE_KINDS, Bin, Card, Process, Shapes
+from hepinfer_plugins.formats.datacard.words import Line, expect, is_entry, is_number, number
 from hepinfer_plugins.formats.places import at
 
 _KEYS = ("imax", "jmax", "kmax", "shapes", "bin", "observation", "process", "rate")
@@ -22,6 +22,8 @@ def take_header(lines: Iterator[Line]) -> Header:
             exact[key].append(Line(place, words))
         elif key in exact and words and _could_be(key, words):
             capitalised[key].append(Line(place, words))
+        elif _is_nuisance(first, words):
+            raise FileError(f"{place}: Combine passes over a nuisance above the `rate` line; move or remove it")
         if exact["rate"] or capitalised["rate"]:
             break
     header = {key: exact[key] or capitalised[key] for key in _KEYS}
@@ -35,6 +37,17 @@ def _could_be(key: str, words: list[str]) -> bool:
     if key == "shapes":
         return len(words) > 2 and (words[2] == "FAKE" or ".root" in words[2])
     return key in ("bin", "process") or words[0] == "*" or is_number(words[0])
+
+
+def _is_nuisance(first: str, words: list[str]) -> bool:
+    match words:
+        case ["rateParam" | "extArg", _, *_]:
+            return True
+        case ["edit", _, *_]:
+            return first == "nuisance"
+        case [kind, _, *_] if kind in ("lnN", "lnU", "gmN", "gmM", "param", "autoMCStats", *SHAPE_KINDS):
+            return all(map(is_entry, words[1:3]))
+    return False
 
 
 def check_count(header: Header, key: str, found: int, what: str) -> None:

@@ -1,12 +1,12 @@
 """From a datacard's text to a Card, and from several cards to one."""
 
-import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
 import hepinfer as hi
-from hepinfer.errors import FileError, HepinferWarning, UnsupportedError, unknown
+from hepinfer.errors import FileError, UnsupportedError
+from hepinfer.io.patterns import matching
 from hepinfer_plugins.formats.datacard import words as text
 from hepinfer_plugins.formats.datacard.card import Card, Effect, McStats, Param, Process, Variable
 from hepinfer_plugins.formats.datacard.edits import apply_edit, has_effect, nuisance_kind
@@ -18,7 +18,7 @@ EXPORT_AS_HS3 = "build the workspace with text2workspace.py and export it as HS3
 
 
 def parse(source: "hi.Source") -> Card:
-    lines = text.lines(source.name, source.text)
+    lines = text.lines(source.name, source.content)
     header = take_header(lines)
     card, columns = read_columns(header, source.folder)
     counted, edited = 0, False
@@ -47,30 +47,23 @@ def _nuisance(card: Card, columns: list[Process], place: str, words: list[str]) 
         count, entries = text.number(entries[0], "the count of a gmN"), entries[1:]
         if count < 0:
             raise FileError("the count of a gmN cannot be negative")
-    if len(entries) < len(columns):
-        raise FileError(f"{name!r} has {len(entries)} entries for {len(columns)} columns")
-    if (extra := entries[len(columns) :]) and all(map(text.is_entry, extra)):
-        message = f"{place}: {name!r} has {len(entries)} entries for {len(columns)} columns; the last are a comment"
-        warnings.warn(message, HepinferWarning, stacklevel=2)
+    comment = entries[len(columns) :]
+    if len(entries) < len(columns) or (comment and all(map(text.is_entry, comment))):
+        hint = "; remove the surplus, or start a comment with #" if comment else ""
+        raise FileError(f"{name!r} has {len(entries)} entries for {len(columns)} columns{hint}")
     card.nuisances.add(name)
     for process, word in zip(columns, entries, strict=False):
         if word != "-" and has_effect(kind, value := text.entry(word, f"the entry of {name!r} for {process.name!r}")):
             process.effects.append(Effect(place, name, kind, value, name, count))
 
 
-def _matching(kind: str, pattern: str, names: Collection[str]) -> list[str]:
-    if not (found := [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]):
-        raise FileError(unknown(kind, pattern, names))
-    return found
-
-
 def _rate_param(card: Card, place: str, words: list[str]) -> None:
     text.expect(words[:5], 5, 5, "NAME rateParam CHANNEL PROCESS VALUE [LOW,HIGH]")
     name, _, channels, processes, *definition = words
     _define(card, place, name, definition)
-    bins = [card.bins[channel] for channel in _matching("channel", channels, card.bins)]
+    bins = [card.bins[channel] for channel in matching("channel", channels, card.bins)]
     if not any(processes in channel.processes for channel in bins):
-        _matching("process", processes, dict.fromkeys(process.name for _, process in card.columns()))
+        matching("process", processes, {process.name for _, process in card.columns()})
     for channel in bins:
         for process in channel.processes.values():
             if process.name == processes or fnmatchcase(process.name, processes):
@@ -107,6 +100,8 @@ def _add_variable(card: Card, name: str, variable: Variable) -> None:
         card.variables[name] = first = first._replace(bounds=variable.bounds)
     if variable.bounds not in (None, first.bounds) or variable.constant != first.constant:
         raise FileError(f"{name!r} already has another range ({first.place})")
+    if variable.constant and variable.start != first.start:
+        raise FileError(f"{name!r} already has another value ({first.place})")
 
 
 def _add_function(card: Card, name: str, function: Function, place: str) -> None:
@@ -123,7 +118,7 @@ def _param(card: Card, place: str, words: list[str]) -> None:
     sigma, sigma_below = text.number(above, "the width"), -text.number(below, "the width") if slash else None
     if sigma <= 0 or sigma_below == 0:
         raise FileError(f"the width must be positive, not {words[3]}")
-    bounds = text.bounds(words[4]) if words[4:] and words[4].startswith("[") else None
+    bounds = text.bounds(words[4]) if words[4:] and not words[4][0].isalpha() else None
     _add_param(card, words[0], Param(place, text.number(words[2], "the mean"), sigma, sigma_below, bounds))
 
 
@@ -147,7 +142,7 @@ def _auto_mc_stats(card: Card, place: str, words: list[str]) -> None:
     threshold, include_signal, mode = given + [0.0, 0.0, 1.0][len(given) :]
     if mode not in (1, 2):
         raise UnsupportedError(f"hist-mode {mode:g} of autoMCStats is not supported; use 1 or 2")
-    for channel in _matching("channel", words[0], card.bins):
+    for channel in matching("channel", words[0], card.bins):
         card.bins[channel].mc_stats = McStats(threshold, bool(include_signal), int(mode))
 
 

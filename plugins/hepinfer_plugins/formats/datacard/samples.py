@@ -14,9 +14,10 @@ from hepinfer_plugins.formats.datacard.card import SHAPE_KINDS, Bin, Effect, Pro
 from hepinfer_plugins.formats.datacard.edits import down_up, has_effect
 from hepinfer_plugins.formats.datacard.parser import EXPORT_AS_HS3
 from hepinfer_plugins.formats.places import at
-from hepinfer_plugins.formats.templates import Template, Templates, locate
+from hepinfer_plugins.formats.templates import Template, Templates
 
 FLOOR = 1e-9
+_HERE = Path()
 
 
 class Histograms:
@@ -24,7 +25,6 @@ class Histograms:
 
     def __init__(self, templates: Templates, channel: Bin, mass: str | None) -> None:
         self._templates, self._channel, self._mass = templates, channel, mass
-        self._files: dict[str, Path] = {}
         self._shape: tuple[int, ...] | None = None
 
     def _address(self, shapes: Shapes, process: str, systematic: str | None) -> tuple[Path, str]:
@@ -34,9 +34,7 @@ class Histograms:
         if ":" in pattern:
             raise UnsupportedError(f"the shape {pattern} is in a binary RooWorkspace; {EXPORT_AS_HS3}")
         file, name = (self._substituted(part, process, systematic) for part in (shapes.file, pattern))
-        if file not in self._files:
-            self._files[file] = locate(file, [shapes.folder, Path()])
-        return self._files[file], name
+        return self._templates.locate(file, (shapes.folder, _HERE)), name
 
     def _substituted(self, pattern: str, process: str, systematic: str | None) -> str:
         if "$MASS" in pattern and self._mass is None:

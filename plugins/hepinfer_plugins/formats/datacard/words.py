@@ -1,5 +1,6 @@
 """A datacard's lines and the values in them."""
 
+import io
 import math
 import re
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from typing import NamedTuple
 from hepinfer.errors import FileError
 from hepinfer_plugins.formats.datacard.card import Value
 
+MAX_LINES = 1_000_000
+MAX_LENGTH = 20_000_000
 _DASHES = "-‐‑‒–—−"
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _BRACKETS = re.compile(r"\[[^\[\]]*\]")
@@ -18,11 +21,14 @@ class Line(NamedTuple):
     words: list[str]
 
 
-def lines(name: str, text: str) -> Iterator[Line]:
+def lines(name: str, content: bytes) -> Iterator[Line]:
     """The lines that are not empty, comments or rules. A range in brackets is one word."""
-    for index, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+    stream = io.TextIOWrapper(io.BytesIO(content), "utf-8", "replace")
+    for index, line in enumerate(iter(lambda: stream.readline(MAX_LENGTH), ""), start=1):
+        if index > MAX_LINES or len(line) == MAX_LENGTH:
+            raise FileError(f"{name}: line {index}: past the limit of {MAX_LINES:,} lines of {MAX_LENGTH:,} characters")
         line = line.partition("#")[0].strip().replace("−", "-")
-        if line.strip(_DASHES + "=_* \t") and not line.startswith("--"):
+        if any(map(str.isalnum, line)) and not line.startswith("--"):
             yield Line(f"{name}: line {index}", _BRACKETS.sub(lambda found: "".join(found[0].split()), line).split())
 
 

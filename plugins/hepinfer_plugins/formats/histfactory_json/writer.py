@@ -2,12 +2,13 @@
 
 import math
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 import hepinfer as hi
-from hepinfer.errors import HepinferWarning, UnsupportedError
+from hepinfer.errors import HepinferError, HepinferWarning, UnsupportedError
 from hepinfer_plugins.formats.portable import (
     Gammas,
     can_turn_negative,
@@ -15,11 +16,13 @@ from hepinfer_plugins.formats.portable import (
     is_fixed,
     modifiers_of,
     portable_channels,
+    reaches,
     refusal,
 )
 from hepinfer_plugins.formats.root_models import base_name
 
 PYHF_RANGE = {"normsys": 5.0}  # how far pyhf's default bounds reach; 10 for the factors
+SAME_RESULTS = 1e-3
 
 
 def workspace(model: Any) -> dict[str, Any]:
@@ -30,10 +33,7 @@ def workspace(model: Any) -> dict[str, Any]:
         for channel in channels
     ]
     if writer.floored:
-        message = (
-            f"HistFactory JSON has no floor at zero, so the likelihood differs where {writer.floored[0]} is negative"
-        )
-        warnings.warn(message, HepinferWarning, stacklevel=2)
+        _check_floors(model, writer.floored[0])
     poi = writer.names.get(model.pois[0], "") if model.pois else ""
     if poi and len(writer.components[poi]) > 1:
         raise UnsupportedError(f"its parameter of interest cannot be one bin of {poi!r}")
@@ -45,9 +45,32 @@ def workspace(model: Any) -> dict[str, Any]:
     }
 
 
+def _check_floors(model: "hi.BinnedModel", sample: str) -> None:
+    """The format has no floors. They may go only if the fit and the limit do not touch them."""
+    before, after = _results(model), _results(hi.prune(model, types="floor"))
+    if not before or len(before) != len(after) or not np.allclose(before, after, rtol=0, atol=SAME_RESULTS):
+        raise UnsupportedError(
+            f"it has no floor at zero, and without that under samples such as {sample} the fit or the limit changes; "
+            "write HS3, or accept the change by pruning the type 'floor'"
+        )
+    message = f"HistFactory JSON has no floor at zero under {sample}; the fit and the limit are the same without it"
+    warnings.warn(message, HepinferWarning, stacklevel=2)
+
+
+def _results(model: "hi.BinnedModel") -> list[float]:
+    """The least -2 ln L and the logarithms of the asymptotic limits, as far as the model has them."""
+    results = []
+    with suppress(HepinferError), warnings.catch_warnings(action="ignore"), np.errstate(divide="ignore"):
+        results.append(hi.fit(model).twice_nll)
+        limit = hi.limit(model, poi=model.pois[:1], calculator="asymptotic")
+        results += np.log(np.abs([limit.upper, *limit.expected])).tolist()
+    return results
+
+
 class _Writer:
     def __init__(self, model: "hi.BinnedModel", channels: list["hi.Channel"]) -> None:
         self.parameters, self.constraints = model.parameters, model.constraints
+        self.reaches = reaches(model, channels)
         self.carriers: dict[tuple[str, ...], list[tuple[hi.Channel, hi.Sample]]] = {}
         for channel, sample, modifier in modifiers_of(channels):
             if isinstance(modifier, Gammas):
@@ -83,7 +106,9 @@ class _Writer:
 
     def _modifier(self, modifier: Any, channel: "hi.Channel", sample: "hi.Sample") -> dict[str, Any]:
         if isinstance(modifier, hi.Formula):
-            raise UnsupportedError("a yield that is a formula; write HS3")
+            raise UnsupportedError(
+                f"a formula or Combine's interpolation in {', '.join(modifier.arguments)[:60]}; write HS3"
+            )
         if isinstance(modifier, Gammas):
             return self._gammas(modifier, channel, sample)
         name, constraint = modifier.name, self.constraints.get(modifier.name)
@@ -163,15 +188,16 @@ class _Writer:
         if fixed != by_default:
             setting["fixed"] = all(fixed)
         held = [own and setting.get("fixed") is False for own in fixed]  # one flag serves all bins
-        reach = PYHF_RANGE.get(kind, 10.0)
+        reach = {item.name: self.reaches.get(item.name, 1.0) for item in parameters}
         stated = any(
             not (item.lower == lower or 0 == lower < item.lower <= 1e-10)
             or item.upper < math.inf
-            or abs(item.start) > reach
+            or max(abs(item.start), reach[item.name]) > PYHF_RANGE.get(kind, 10.0)
             for item in parameters
         )
         if kind == "lumi" or stated or any(held):
             setting["bounds"] = [
-                [item.start] * 2 if own else finite_bounds(item) for item, own in zip(parameters, held, strict=True)
+                [item.start] * 2 if own else finite_bounds(item, reach[item.name])
+                for item, own in zip(parameters, held, strict=True)
             ]
         return setting

@@ -1,5 +1,7 @@
 """XML as a tree that knows its line numbers. No entity is expanded and no DTD is read."""
 
+import io
+import itertools
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +10,7 @@ from xml.parsers import expat
 import hepinfer as hi
 from hepinfer.errors import FileError, UnsupportedError, unknown
 
+MAX_ELEMENTS = 500_000
 _SOURCE = "InputFile HistoPath HistoName"
 _SCHEMA = {  # the attributes and the children of each element
     "Combination": ("OutputFilePrefix Mode", "Function Input Measurement"),
@@ -85,12 +88,14 @@ def parse(source: "hi.Source", top: str) -> Element:
     parser = expat.ParserCreate("utf-8")
     parser.buffer_text = True
     document = Element("", source.name, {})
-    stack = [document]
+    stack, counter = [document], itertools.count()
 
     def place() -> str:
         return f"{source.name}: line {parser.CurrentLineNumber}"
 
     def start(written: str, given: dict[str, str]) -> None:
+        if next(counter) == MAX_ELEMENTS:
+            raise FileError(f"{place()}: more than the limit of {MAX_ELEMENTS:,} elements in one file")
         allowed = _CHILDREN.get(stack[-1].tag, {top.lower(): top})
         if written == "HistoFactor":
             raise UnsupportedError(f"{place()}: <HistoFactor> is not supported; use a <HistoSys>")
@@ -113,7 +118,7 @@ def parse(source: "hi.Source", top: str) -> Element:
     parser.ProcessingInstructionHandler = document.notes.__setitem__
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
-        parser.Parse(source.text.encode(), True)
+        parser.ParseFile(io.BytesIO(source.text.encode()))
     except expat.ExpatError as error:
         raise FileError(
             f"{source.name}: line {error.lineno}: not valid XML ({expat.ErrorString(error.code)})"

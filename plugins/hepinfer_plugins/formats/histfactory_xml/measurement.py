@@ -1,8 +1,10 @@
 """The parameters of a Combination: its functions, the luminosity, constraint terms and settings."""
 
+import difflib
 import math
 import re
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -34,8 +36,23 @@ class Measurement:
         for modifier in (child for channel in channels for sample in channel.children for child in sample.children):
             self._tags.setdefault(modifier.get("Name", ""), set()).add(modifier.tag)
         self._terms = {name: term for term in element.all("ConstraintTerm") for name in _listed(term)}
+        self._check_terms()
+        self._constant = {
+            name
+            for setting in element.all("ParamSetting")
+            if setting.flag("Const", "False")
+            for name in _listed(setting)
+        }
         self._lumi_name = "Lumi" if "lumi" in self._tags else "lumi"
         self.lumi = self._luminosity()
+
+    def _check_terms(self) -> None:
+        systematics = [name for name, tags in self._tags.items() if tags & {"OverallSys", "HistoSys"}]
+        for name, term in self._terms.items():
+            if name not in systematics:
+                _pass_over(term, "systematic", name, systematics)
+            if term.choice("Type", _TERMS) == "None" and "RelativeUncertainty" in term.attributes:
+                raise FileError(f"{term.place}: ROOT ignores a NoConstraint that has a RelativeUncertainty; remove one")
 
     def _luminosity(self) -> list[Any]:
         value, relative = self.element.number("Lumi"), self.element.number("LumiRelErr")
@@ -52,9 +69,7 @@ class Measurement:
         return [hi.NormFactor(name)]
 
     def lumi_matters(self) -> bool:
-        settings = self.element.all("ParamSetting")
-        fixed = any(setting.flag("Const", "False") and "Lumi" in _listed(setting) for setting in settings)
-        return bool(self.lumi) and not (fixed and self.element.number("Lumi") == 1)
+        return bool(self.lumi) and not ("Lumi" in self._constant and self.element.number("Lumi") == 1)
 
     def cancels_lumi(self, modifier: Element) -> bool:
         function = self._functions.get(modifier.get("Name", "")) if modifier.tag == "NormFactor" else None
@@ -66,9 +81,9 @@ class Measurement:
             return self._formula(name)
         if name == "Lumi":
             raise FileError("the name Lumi belongs to the luminosity, which already scales every sample")
-        if element.flag("Const", "False"):
-            message = f"{element.place}: as in ROOT, Const on a NormFactor has no effect; fix {name} in a ParamSetting"
-            warnings.warn(message, HepinferWarning, stacklevel=2)
+        is_poi = any(name in _listed(poi) for poi in self.element.all("POI"))  # old examples mark it as Const
+        if element.flag("Const", "False") and name not in self._constant and not is_poi:
+            raise FileError(f"Const on a NormFactor fixes it in pyhf but not in ROOT; fix {name} in a ParamSetting")
         lower, upper = bound(element.number("Low", "0")), bound(element.number("High", "1e30"))
         stated = _variable(name, element.number("Val", "1"), lower, upper)
         self.overrides.parameters.setdefault(name, self._dependents.get(name, stated))
@@ -134,27 +149,37 @@ class Measurement:
         model = hi.binned(channels, poi=None, parameters=parameters, constraints=constraints)
         start: dict[str, float] = {}
         fix: list[str] = []
+        aliased = set(self.aliases.values())
+        in_root = {name: name for name in model.parameters if name not in aliased} | self.aliases
         for setting in self.element.all("ParamSetting"):
-            names = self._known(setting, model)
+            names = self._known(setting, in_root, model)
             start |= dict.fromkeys(names, setting.number("Val")) if "Val" in setting.attributes else {}
             fix += names if setting.flag("Const", "False") else []
         with at(self.element.place):
             model = model.configure(start=start, fix=fix)
-        for name, term in self._terms.items():
-            if not self._tags.get(name, set()) & {"OverallSys", "HistoSys"}:
-                warnings.warn(f"{term.place}: there is no systematic {name!r}", HepinferWarning, stacklevel=2)
-        return model.configure(poi=[name for poi in self.element.all("POI") for name in self._known(poi, model)])
+        either = {name: name for name in model.parameters} | self.aliases
+        return model.configure(
+            poi=[name for poi in self.element.all("POI") for name in self._known(poi, either, model)]
+        )
 
-    def _known(self, element: Element, model: "hi.Model") -> list[str]:
-        """ROOT passes over the names that the model lacks."""
-        names = {written: self.aliases.get(written, written) for written in _listed(element)}
-        known = [name for name in names.values() if name in model.parameters]
-        if lacking := [
-            key for key in names if names[key] not in model.parameters and key not in (*self._functions, "Lumi")
-        ]:
-            message = f"{element.place}: the model has no parameter {', '.join(map(repr, lacking[:12]))}"
-            warnings.warn(message, HepinferWarning, stacklevel=2)
-        return known
+    def _known(self, element: Element, names: dict[str, str], model: "hi.Model") -> list[str]:
+        """The parameters that an element lists, given the `names` that it may use for them."""
+        for written in _listed(element):
+            if written not in names and written not in self._functions:
+                _pass_over(element, "parameter", written, names if element.tag != "POI" else ())
+        return [names[written] for written in _listed(element) if names.get(written, "") in model.parameters]
+
+
+def _pass_over(element: Element, kind: str, name: str, known: Collection[str]) -> None:
+    """ROOT ignores names that the model lacks, as files that several fits share have them. A slip is refused."""
+
+    def stem(full: str) -> str:
+        return re.sub("^(alpha|beta|gamma)_", "", full.lower())
+
+    stems = {stem(other): other for other in known}
+    if near := difflib.get_close_matches(stem(name), stems, n=1, cutoff=0.75):
+        raise FileError(f"{element.place}: ROOT has no {kind} {name!r}; write {stems[near[0]]!r}, or remove it")
+    warnings.warn(f"{element.place}: the model has no {kind} {name!r}", HepinferWarning, stacklevel=2)
 
 
 def _listed(element: Element) -> list[str]:

@@ -15,6 +15,7 @@ from hepinfer_plugins.formats.root_models import SMALLEST_FACTOR, components, fl
 from hepinfer_plugins.formats.templates import Template, Templates, locate
 
 _CONSTRAINTS = {"Gaussian": "gaussian", "Gauss": "gaussian", "Poisson": "poisson", "Pois": "poisson"}
+EXPECTED = "expected"  # the data set that holds the yields at the starting values
 Location = dict[str, str]  # InputFile, HistoPath and HistoName, as far as they are known
 
 
@@ -33,7 +34,7 @@ def read_combination(source: "hi.Source", measurement: str | None, data: str | N
     parameters = Measurement(chosen, combination.all("Function"), elements)
     with Templates() as templates:
         channels = [
-            _ChannelReader(element, [*folders, file.parent], templates, parameters).read(data)
+            _ChannelReader(element, (*folders, file.parent), templates, parameters).read(data)
             for element, file in zip(elements, files, strict=True)
         ]
     samples = [sample for element in elements for sample in element.all("Sample")]
@@ -63,35 +64,43 @@ def _location(element: Element, inherited: Location, suffix: str = "") -> Locati
 
 
 class _ChannelReader:
-    def __init__(self, element: Element, folders: list[Path], templates: Templates, parameters: Measurement) -> None:
+    def __init__(
+        self, element: Element, folders: tuple[Path, ...], templates: Templates, parameters: Measurement
+    ) -> None:
         self.element, self.folders, self.templates, self.parameters = element, folders, templates, parameters
         self.name = element.get("Name")
         self.first: Template | None = None
-        self.files: dict[str, Path] = {}
 
     def read(self, data_name: str | None) -> "hi.Channel":
         location = _location(self.element, {})
         samples = [self._sample(element, _location(element, location)) for element in self.element.all("Sample")]
         if self.first is None:
             raise FileError(f"{self.element.place}: <Channel> has no <Sample>")
-        offered = {element.get("Name", ""): element for element in self.element.all("Data")}
-        if data_name is not None and data_name not in offered:
-            raise InputError(f"{self.element.place}: {unknown('data set', data_name, filter(None, offered))}")
-        if (element := offered.get(data_name or "")) is None:
-            message = f"{self.element.place}: there is no <Data>, so the channel holds its expectation"
-            warnings.warn(message, HepinferWarning, stacklevel=2)
+        element = self._data(data_name or "")
         data = element and self._template(element, _location(element, location)).values
         return hi.Channel(self.name, floored(samples), data, self.first.edges)
+
+    def _data(self, name: str) -> Element | None:
+        """None stands for the expectation."""
+        names = [element.get("Name", "") for element in self.element.all("Data")]
+        if names.count(name) > 1:
+            raise FileError(f"{self.element.place}: two <Data> have the same Name, or none")
+        if name in names:
+            return self.element.all("Data")[names.index(name)]
+        if name == EXPECTED:
+            return None
+        choices = [*filter(None, names), EXPECTED]
+        if name:
+            raise InputError(f"{self.element.place}: {unknown('data set', name, choices)}")
+        raise FileError(f"{self.element.place}: there is no observed <Data>; give data={' or data='.join(choices)}")
 
     def _template(self, element: Element, location: Location) -> Template:
         with at(element.place):
             for key in ("InputFile", "HistoName"):
                 if not location.get(key):
                     raise FileError(f"<{element.tag}> has no {key}")
-            if (file := location["InputFile"]) not in self.files:
-                self.files[file] = locate(file, self.folders)
             name = "/".join(filter(None, f"{location.get('HistoPath', '')}/{location['HistoName']}".split("/")))
-            template = self.templates.read(self.files[file], name)
+            template = self.templates.read(self.templates.locate(location["InputFile"], self.folders), name)
             self.first = self.first or template
             if template.shape != self.first.shape:
                 sizes = ["×".join(map(str, each.shape)) for each in (template, self.first)]

@@ -11,7 +11,6 @@ import hepinfer as hi
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
 from hepinfer.io.atomic import write_text
-from hepinfer.io.rootwrite import make_histogram, write_root
 from hepinfer_plugins.formats.histfactory_xml.measurement import NO_LUMI
 from hepinfer_plugins.formats.portable import (
     Gammas,
@@ -19,9 +18,12 @@ from hepinfer_plugins.formats.portable import (
     for_root,
     is_fixed,
     modifiers_of,
+    reaches,
     refusal,
+    repeated,
     spelled_out,
 )
+from hepinfer_plugins.formats.th1 import Bins, write_th1s
 
 LOOSE = 4.0  # standard deviations beyond which a bound on a constrained parameter may be left out
 _NO_LUMI_NAME = "without_lumi"
@@ -34,7 +36,7 @@ def write_combination(model: Any, path: Path) -> None:
     writer = _Writer(model, channels, f"{folder}/histograms.root")
     files = {f"{folder}/{index}_{channel.name}.xml": writer.channel(channel) for index, channel in enumerate(channels)}
     top = writer.combination(list(files), f"{folder}/workspace")
-    write_root(path.parent / writer.file, writer.histograms)
+    write_th1s(path.parent / writer.file, writer.histograms)
     for name, text in files.items():
         write_text(path.parent / name, text)
     write_text(path, top)
@@ -52,7 +54,8 @@ def _number(value: float) -> str:
 class _Writer:
     def __init__(self, model: "hi.BinnedModel", channels: list["hi.Channel"], file: str) -> None:
         self.pois, self.parameters, self.constraints, self.file = model.pois, model.parameters, model.constraints, file
-        self.histograms: dict[str, Any] = {}
+        self.reaches = reaches(model, channels)
+        self.histograms: dict[str, Bins] = {}
         self.functions: dict[tuple[str, str], str] = {}  # names by expression and dependents
         self.in_root: dict[str, str] = {}  # ROOT's name of each parameter
         factors = (m.name for *_, m in modifiers_of(channels) if isinstance(m, hi.NormFactor))
@@ -77,12 +80,14 @@ class _Writer:
             name += "_"
         edges = np.arange(len(values) + 1.0) if channel.edges is None else channel.edges
         variances = np.zeros(len(values)) if errors is None else errors**2
-        self.histograms[f"{channel.name}/{name}"] = make_histogram(edges, values, variances)
+        self.histograms[f"{channel.name}/{name}"] = values, variances, edges
         return name
 
     def _sample(self, channel: "hi.Channel", sample: "hi.Sample", pooled: str | None) -> Element:
         element = Element("Sample", Name=sample.name)
         errors, has_lumi = None, False
+        if name := repeated(sample, hi.NormSys):
+            raise UnsupportedError(f"{name!r} acting twice")
         for modifier in sample.modifiers:
             if isinstance(modifier, hi.NormFactor) and modifier.name == self.lumi and not has_lumi:
                 has_lumi = True
@@ -121,7 +126,7 @@ class _Writer:
             self._dependent(name)
             if name == self.lumi:
                 raise UnsupportedError(f"the luminosity {name!r} acting twice")
-            start, lower, upper = map(_number, (self.parameters[name].start, *finite_bounds(self.parameters[name])))
+            start, lower, upper = map(_number, (self.parameters[name].start, *self._bounds(name)))
             return Element("NormFactor", Name=name, Val=start, Low=lower, High=upper)
         if self.constraints.get(name) != hi.GaussianConstraint():
             raise UnsupportedError(f"any constraint on {name!r} but a unit Gaussian around zero; write HS3")
@@ -135,13 +140,16 @@ class _Writer:
             raise UnsupportedError(f"the log-normal (lnN) interpolation of {name!r}; write HS3")
         return Element("OverallSys", Name=name, High=_number(modifier.hi), Low=_number(modifier.lo))
 
+    def _bounds(self, name: str) -> list[float]:
+        return finite_bounds(self.parameters[name], self.reaches.get(name, 1.0))
+
     def _dependent(self, name: str) -> str:
         """A free factor or the luminosity, in the syntax of a Function's Dependents."""
         if name != self.lumi and (name in self.constraints or name == "Lumi"):
-            raise UnsupportedError(f"the factor {name!r} with its constraint, beyond one luminosity; write HS3")
+            raise UnsupportedError(f"the constrained {name!r} as a factor or in a formula; write HS3")
         self.in_root[name] = "Lumi" if name == self.lumi else name
         start = self.parameters[name].start
-        ends = [0, 10 * start] if name == self.lumi else finite_bounds(self.parameters[name])
+        ends = [0, 10 * start] if name == self.lumi else self._bounds(name)
         return f"{self.in_root[name]}[{','.join(map(_number, (start, *ends)))}]"
 
     def combination(self, inputs: list[str], prefix: str) -> str:

@@ -4,9 +4,10 @@ import math
 import re
 from collections import ChainMap
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeGuard
 
 import hepinfer as hi
+from hepinfer import expressions
 from hepinfer.errors import FileError, UnsupportedError, unknown
 from hepinfer_plugins.formats.documents import by_name, check_keys, choose, get
 from hepinfer_plugins.formats.formulas import Function, expand
@@ -42,6 +43,7 @@ class Graph:
         if not (version := str(metadata.get("hs3_version", "0.2"))).startswith(("0.1", "0.2")):
             raise FileError(f"HS3 version {version} is not supported, only 0.1 and 0.2")
         self.writers = set(by_name(metadata, "packages", "the metadata", []))
+        self.hints = get(get(document, "misc", dict, _TOP, {}), "hepinfer", dict, "'misc'", {})
         self._objects = {key: by_name(document, key, _TOP, []) for key in _SECTIONS}
         self.distributions, self.functions = self._objects["distributions"], self._objects["functions"]
         self._formulas = _Functions(self.functions)
@@ -164,10 +166,27 @@ class _Functions(dict[str, Any]):
         node = super().__getitem__(name)
         where = place("function", node)
         if (kind := get(node, "type", str, where)) == "generic_function":
-            return Function(get(node, "expression", str, where))
+            _check_whole(name, expression := get(node, "expression", str, where))
+            return Function(expression)
         if kind not in _OPERATORS:
             raise UnsupportedError(f"{where}: the type {kind} is not supported; write it as a RooFormulaVar")
         key, operator = _OPERATORS[kind]
         terms = [term(value, where) for value in get(node, key, list, where)]
-        parts = [f"@{index}" if isinstance(value, str) else f"({value!r})" for index, value in enumerate(terms)]
-        return Function(operator.join(parts), tuple(map(str, terms)))
+        arguments = {value: f"@{index}" for index, value in enumerate(dict.fromkeys(filter(_is_name, terms)))}
+        return Function(operator.join(arguments.get(value, f"({value!r})") for value in terms), tuple(arguments))
+
+
+def _is_name(value: str | float) -> TypeGuard[str]:
+    return isinstance(value, str)
+
+
+def _check_whole(name: str, expression: str) -> None:
+    """ROOT 6.38 exports a formula in a template as the factors NAME_part0, ..., and drops their parentheses."""
+    if re.search(r"_part[0-9]+$", name):
+        top = expressions.parse(expression)
+        is_product = not isinstance(top, expressions.Binary | expressions.Conditional)
+        if "x[" in expression or not (is_product or getattr(top, "operator", "") in ("*", "/", "^")):
+            raise FileError(
+                f"the function {name!r} is part of a formula that ROOT cut at each *, after which 1+a*b and (1+a)*b "
+                "look the same; put the whole formula in parentheses and export it again"
+            )

@@ -26,11 +26,13 @@ _INTERPOLATIONS = {
 _TYPES = ("normfactor", "normsys", "histosys", "shapesys", "shapefactor", "staterror", "custom")
 
 
-def read_histfactory(graph: Graph, pairs: list[tuple[Any, Any]], constraints: list[str]) -> "hi.Model":
+def read_histfactory(
+    graph: Graph, pairs: list[tuple[Any, Any]], constraints: list[str], histosys: str | None
+) -> "hi.Model":
     reader = _Reader(graph)
     channels = [reader.channel(node, data) for node, data in pairs]
-    if not graph.writers & {"ROOT", "hepinfer"}:
-        channels = _with_absolute_templates(channels)
+    if histosys or not graph.writers & {"ROOT", "hepinfer"}:
+        channels = _with_absolute_templates(channels, histosys)
     channels = [replace(channel, samples=floored(list(channel.samples))) for channel in channels]
     for name in constraints:
         reader.add_constraint(name)
@@ -234,8 +236,8 @@ def _reordered(values: Array, shape: tuple[int, ...]) -> Array:
     return values.reshape(shape, order="F").ravel()
 
 
-def _with_absolute_templates(channels: list["hi.Channel"]) -> list["hi.Channel"]:
-    """ROOT writes a histosys as yields, and the standard's text as shifts. Other writers are told by the numbers."""
+def _with_absolute_templates(channels: list["hi.Channel"], stated: str | None) -> list["hi.Channel"]:
+    """ROOT writes a histosys as yields, and the standard's text as shifts. Clear numbers tell which it is."""
     sides = [
         (side, sample.nominal)
         for channel in channels
@@ -244,9 +246,12 @@ def _with_absolute_templates(channels: list["hi.Channel"]) -> list["hi.Channel"]
         if isinstance(modifier, hi.HistoSys)
         for side in (modifier.hi, modifier.lo)
     ]
-    if sum(abs(side - nominal).sum() - abs(side).sum() for side, nominal in sides) <= 0:
+    from_nominal = sum(abs(side - nominal).sum() for side, nominal in sides)
+    from_zero = sum(abs(side).sum() for side, _ in sides)
+    if stated == "yields" or (stated is None and 2 * from_nominal <= from_zero):
         return channels
-    warnings.warn("the histosys templates are read as shifts from the nominal yields", HepinferWarning, stacklevel=2)
+    if stated is None and not (2 * from_zero <= from_nominal and any(side.min() < 0 for side, _ in sides)):
+        raise FileError("the histosys templates could be yields or shifts; give histosys=yields or histosys=shifts")
 
     def shifted(sample: "hi.Sample") -> "hi.Sample":
         modifiers = [

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import hepinfer as hi
-from hepinfer.errors import FileError, UnsupportedError
+from hepinfer.errors import FileError, InputError, UnsupportedError, unknown
 from hepinfer_plugins.formats.documents import by_name, check_keys, get, numbers
 from hepinfer_plugins.formats.hs3.datasets import axes_of, events_of
 from hepinfer_plugins.formats.hs3.densities import Densities
@@ -14,7 +14,9 @@ from hepinfer_plugins.formats.hs3.graph import Graph, names, place
 from hepinfer_plugins.formats.hs3.histfactory import read_histfactory
 
 
-def read_document(document: dict[str, Any], analysis: str | None) -> "hi.Model":
+def read_document(document: dict[str, Any], analysis: str | None, histosys: str | None) -> "hi.Model":
+    if histosys not in (None, "yields", "shifts"):
+        raise InputError(unknown("meaning of histosys", histosys, ("yields", "shifts")))
     graph = Graph(document, analysis)
     where = place("likelihood", graph.likelihood)
     check_keys(graph.likelihood, ("name", "distributions", "data", "aux_distributions"), where)
@@ -39,7 +41,7 @@ def read_document(document: dict[str, Any], analysis: str | None) -> "hi.Model":
     elsewhere = [name for name, (parameter, _) in constrained.items() if parameter not in in_shapes]
     if elsewhere and not templates:
         raise UnsupportedError(f"no distribution uses the parameter that {elsewhere[0]!r} constrains; remove that term")
-    models = [read_histfactory(graph, templates, elsewhere)] if templates else []
+    models = [read_histfactory(graph, templates, elsewhere, histosys)] if templates else []
     for densities, density, data in parametric:
         counted = {name for model in models for name in model.prior_widths()}  # many channels may name one term
         constraints: dict[str, Any] = {}
@@ -74,5 +76,6 @@ def _parametric(graph: Graph, densities: Densities, density: Any, data: dict[str
         ranges[name] = get(axis, "min", float, where, lower), get(axis, "max", float, where, upper)
     # Whole numbers and Asimov data count events; other weights call for corrected errors.
     is_count = weights is None or "asimov" in data["name"].lower() or bool(np.all((weights >= 0) & (weights % 1 == 0)))
+    is_count = get(graph.hints, "weights_are_counts", bool, "'misc'", is_count)
     weighting: dict[str, Any] = {"counts" if is_count else "weights": weights}
     return hi.unbinned(density.shape(), {name: columns[name] for name in ranges}, ranges, **weighting, **settings)

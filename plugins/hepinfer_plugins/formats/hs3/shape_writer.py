@@ -5,6 +5,7 @@ from typing import Any
 import hepinfer as hi
 from hepinfer import expressions as ex
 from hepinfer.errors import UnsupportedError
+from hepinfer_plugins.formats.formulas import with_decimals
 from hepinfer_plugins.formats.hs3.densities import PLAIN, SERIES, negated
 
 _PLAIN = {shape: (kind, observable, keys) for kind, (shape, observable, keys) in PLAIN.items()}
@@ -34,7 +35,7 @@ class ShapeWriter:
         if not ex.names(node):
             return float(ex.evaluate(node, {}))
         name = f"function_{len(self.functions)}"
-        self.functions.append({"name": name, "type": "generic_function", "expression": ex.unparse(node)})
+        self.functions.append({"name": name, "type": "generic_function", "expression": with_decimals(node)})
         return name
 
     def _node(self, shape: Any, x: str) -> dict[str, Any]:
@@ -69,7 +70,7 @@ class ShapeWriter:
         if tree is None or any(isinstance(part, ex.Slot) for part in ex.walk(tree)):
             raise UnsupportedError(f"it cannot express this {kind}; write it as a shapes.Function of named parameters")
         values = dict(zip(shape.arguments, shape.nodes, strict=True)) | {"x": ex.Name(x)}
-        return {"type": "generic_dist", "expression": ex.unparse(_substituted(tree, values))}
+        return {"type": "generic_dist", "expression": with_decimals(_substituted(tree, values))}
 
 
 def _substituted(node: ex.Node, values: dict[str, ex.Node]) -> ex.Node:

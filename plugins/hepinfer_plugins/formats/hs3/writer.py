@@ -32,6 +32,7 @@ class _Contents(NamedTuple):
     functions: list[dict[str, Any]]
     parameters: list["hi.Parameter"]
     observables: list["hi.Parameter"]
+    hints: dict[str, Any]  # for our own reader
 
 
 def document(model: Any) -> dict[str, Any]:
@@ -73,26 +74,33 @@ def document(model: Any) -> dict[str, Any]:
                 "ModelConfigs": {"analysis": {"mcName": "ModelConfig", "pdfName": "simPdf"}},
                 "combined_datasets": {"obsData": labels},
                 "combined_distributions": {"simPdf": {"distributions": names, **labels}},
-            }
+            },
+            **({"hepinfer": contents.hints} if contents.hints else {}),
         },
     }
 
 
 def _binned(model: "hi.BinnedModel", channels: list["hi.Channel"], terms: "_Terms") -> _Contents:
-    writer = _TemplateWriter(terms)
+    writer, channels = _TemplateWriter(terms), _with_carriers(channels, set(terms.constraints))
     distributions = [writer.channel(channel) for channel in channels]
-    modifiers = [modifier for *_, modifier in modifiers_of(channels)]
-    used = dict.fromkeys(name for modifier in modifiers for name in parameters_of(modifier))
-    carried = {name for m in modifiers if not isinstance(m, hi.Formula) for name in parameters_of(m)}
-    if missing := [name for name in used if name in terms.constraints and name not in carried]:
-        raise UnsupportedError(f"it cannot express the constraint on {missing[0]!r}, which only a formula uses")
+    used = dict.fromkeys(name for *_, modifier in modifiers_of(channels) for name in parameters_of(modifier))
     return _Contents(
         {c.name: (f"model_{c.name}", {"type": "binned", "axes": _axes(c), "contents": c.data}) for c in channels},
         distributions,
         list(writer.functions.values()),
         [model.parameters[name]._replace(name=_written(name)) for name in used],
         [],
+        {},
     )
+
+
+def _with_carriers(channels: list["hi.Channel"], constrained: set[str]) -> list["hi.Channel"]:
+    """A constraint comes with a modifier, so one that only formulas use gets a normsys without effect."""
+    carried = {name for *_, m in modifiers_of(channels) if not isinstance(m, hi.Formula) for name in parameters_of(m)}
+    carriers = [hi.NormSys(name, 1.0, 1.0) for name in sorted(constrained - carried)]
+    first, *samples = channels[0].samples
+    first = replace(first, modifiers=[*first.modifiers, *carriers])
+    return [replace(channels[0], samples=[first, *samples]), *channels[1:]]
 
 
 def _unbinned(model: "hi.UnbinnedModel", terms: "_Terms") -> _Contents:
@@ -115,7 +123,8 @@ def _unbinned(model: "hi.UnbinnedModel", terms: "_Terms") -> _Contents:
     data = {"type": "unbinned", "axes": _domain("", observables)["axes"], "entries": events.x.T}
     data |= {} if events.weights is None else {"weights": events.weights}
     parameters = list(model.parameters.values())
-    return _Contents({"events": (top, data)}, writer.distributions, writer.functions, parameters, observables)
+    hints = {} if events.weights is None else {"weights_are_counts": bool(model.unit == 1)}
+    return _Contents({"events": (top, data)}, writer.distributions, writer.functions, parameters, observables, hints)
 
 
 def _written(name: str) -> str:
@@ -190,7 +199,7 @@ class _TemplateWriter:
         if isinstance(modifier, hi.NormFactor):
             return node | {"type": "normfactor"}
         if modifier.name not in self.constraints:
-            raise UnsupportedError(f"the systematic {modifier.name!r} without a constraint (lnU)")
+            raise UnsupportedError(f"the systematic {modifier.name!r} without a constraint")
         if isinstance(modifier, hi.HistoSys):
             return node | {
                 "type": "histosys",
