@@ -54,6 +54,12 @@ def test_error_histograms_are_relative(analysis):
     assert model.constraints["p[0]"].rate == pytest.approx(100)
 
 
+def test_shared_shape_sys_is_pruned_from_all_its_samples(analysis):
+    shared = '<ShapeSys Name="g" HistoName="relative"/>'
+    model = analysis(f'{shared}</Sample><Sample Name="o" HistoName="s">{shared}')
+    assert (model.free_nuisances, hi.prune(model, types="shapesys").free_nuisances) == (["g[0]", "g[1]"], [])
+
+
 def test_luminosity_settings_and_floor(analysis):
     model = analysis(
         '<HistoSys Name="x" HistoNameHigh="up" HistoNameLow="down"/><ShapeFactor Name="f"/>',

@@ -50,6 +50,17 @@ def test_spelling_of_the_standard(tmp_path):
         assert hi.load(path, histosys=meaning).expected({"scale": 1, "mu": 0})[0] == pytest.approx(expected)
 
 
+def test_templates_times_a_constraint(tmp_path):
+    document = sample_json(EXAMPLE.name)
+    document["distributions"] += [
+        {"name": "term", "type": "gaussian_dist", "x": "mu", "mean": 1.5, "sigma": 0.2},
+        {"name": "both", "type": "product_dist", "factors": ["model_signal_region", "term"]},
+    ]
+    document["likelihoods"][0]["distributions"] = ["both"]
+    rise = hi.load(write(tmp_path / "m.json", document)).twice_nll() - hi.load(EXAMPLE).twice_nll()
+    assert rise == pytest.approx(-2 * stats.norm.logpdf(1, 1.5, 0.2))
+
+
 def test_formula_that_root_cut_into_factors(tmp_path):
     document = sample_json(EXAMPLE.name)
     document["distributions"][0]["samples"][0]["modifiers"].append({"name": "f_part0", "type": "custom"})

@@ -11,7 +11,16 @@ from hepinfer.models.binned.declare import declare
 from hepinfer.models.binned.formula import formula_parameters
 from hepinfer.models.binned.inputs import plain_channels
 from hepinfer.models.binned.model import BinnedModel, binned
-from hepinfer.models.binned.modifiers import BinFactors, BinShifts, Formula, Lumi, Modifier, NormFactor, StatError
+from hepinfer.models.binned.modifiers import (
+    BinFactors,
+    BinShifts,
+    Formula,
+    Lumi,
+    Modifier,
+    NormFactor,
+    ShapeSys,
+    StatError,
+)
 from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, PoissonConstraint
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Parameter
@@ -34,6 +43,12 @@ def prune(
     gone_samples = matching("sample", samples, {sample.name for sample in every_sample})
     gone_names = matching("modifier", modifiers, set(map(_base, model.parameters)))
     gone_types = matching("type of modifier", map(str.lower, listed("type of modifier", types)), every_type)
+    gone_names |= {  # other samples share these through BinFactors
+        modifier.name or ""
+        for sample in every_sample
+        for modifier in sample.modifiers
+        if isinstance(modifier, ShapeSys | StatError) and type(modifier).__name__.lower() in gone_types
+    }
     constrained = model.constraints
 
     def removed(modifier: Modifier) -> list[Modifier]:

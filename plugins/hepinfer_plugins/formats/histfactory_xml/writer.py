@@ -15,14 +15,12 @@ from hepinfer_plugins.formats.histfactory_xml.measurement import NO_LUMI
 from hepinfer_plugins.formats.portable import (
     Gammas,
     finite_bounds,
-    for_root,
     is_fixed,
     modifiers_of,
     reaches,
     refusal,
-    repeated,
-    spelled_out,
 )
+from hepinfer_plugins.formats.root_export import for_root, repeated, spelled_out
 from hepinfer_plugins.formats.th1 import Bins, write_th1s
 
 LOOSE = 4.0  # standard deviations beyond which a bound on a constrained parameter may be left out

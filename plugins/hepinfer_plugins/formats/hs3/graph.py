@@ -4,7 +4,7 @@ import math
 import re
 from collections import ChainMap
 from collections.abc import Collection
-from typing import Any, TypeGuard
+from typing import Any
 
 import hepinfer as hi
 from hepinfer import expressions
@@ -172,20 +172,17 @@ class _Functions(dict[str, Any]):
             raise UnsupportedError(f"{where}: the type {kind} is not supported; write it as a RooFormulaVar")
         key, operator = _OPERATORS[kind]
         terms = [term(value, where) for value in get(node, key, list, where)]
-        arguments = {value: f"@{index}" for index, value in enumerate(dict.fromkeys(filter(_is_name, terms)))}
-        return Function(operator.join(arguments.get(value, f"({value!r})") for value in terms), tuple(arguments))
-
-
-def _is_name(value: str | float) -> TypeGuard[str]:
-    return isinstance(value, str)
+        arguments = [value for value in terms if isinstance(value, str)]
+        constants = [f"({value!r})" for value in terms if not isinstance(value, str)]
+        return Function(operator.join([*(f"@{index}" for index in range(len(arguments))), *constants]), arguments)
 
 
 def _check_whole(name: str, expression: str) -> None:
     """ROOT 6.38 exports a formula in a template as the factors NAME_part0, ..., and drops their parentheses."""
     if re.search(r"_part[0-9]+$", name):
         top = expressions.parse(expression)
-        is_product = not isinstance(top, expressions.Binary | expressions.Conditional)
-        if "x[" in expression or not (is_product or getattr(top, "operator", "") in ("*", "/", "^")):
+        is_sum = isinstance(top, expressions.Binary) and top.operator not in ("*", "/", "^")
+        if is_sum or isinstance(top, expressions.Conditional) or "x[" in expression:
             raise FileError(
                 f"the function {name!r} is part of a formula that ROOT cut at each *, after which 1+a*b and (1+a)*b "
                 "look the same; put the whole formula in parentheses and export it again"

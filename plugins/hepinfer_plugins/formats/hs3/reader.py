@@ -27,8 +27,13 @@ def read_document(document: dict[str, Any], analysis: str | None, histosys: str 
     templates, parametric = [], []
     for name, data_name in zip(distributions, datasets, strict=True):
         node, data = graph.find("distributions", name), graph.find("data", data_name)
-        if node.get("type") == "histfactory_dist":
-            templates.append((node, data))
+        factors = names(node, "factors", place("distribution", node)) if node.get("type") == "product_dist" else [name]
+        channel = next(
+            (own for own in factors if graph.find("distributions", own).get("type") == "histfactory_dist"), None
+        )
+        if channel:
+            templates.append((graph.find("distributions", channel), data))
+            terms = terms + factors[: factors.index(channel)] + factors[factors.index(channel) + 1 :]
         else:
             densities = Densities(graph, by_name(data, "axes", place("data set", data)))
             parametric.append((densities, densities.convert(name), data))

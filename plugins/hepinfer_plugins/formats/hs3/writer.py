@@ -12,13 +12,12 @@ from hepinfer.errors import UnsupportedError
 from hepinfer_plugins.formats.hs3.shape_writer import ShapeWriter
 from hepinfer_plugins.formats.portable import (
     Gammas,
-    for_root,
     is_fixed,
     modifiers_of,
     parameters_of,
     refusal,
-    spelled_out,
 )
+from hepinfer_plugins.formats.root_export import for_root, spelled_out
 from hepinfer_plugins.formats.root_models import NO_ERROR
 
 _KINDS = {"gaussian": "Gauss", "poisson": "Poisson", None: "Gauss"}
