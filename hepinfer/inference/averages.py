@@ -73,15 +73,16 @@ class _Part(NamedTuple):
     def sizes(self, reference: Any) -> Array:
         return self.errors * reference if self.relative else self.errors
 
-    def matrix(self, reference: Any) -> Array:
-        sizes = self.sizes(reference)
-        matrix = np.outer(sizes, sizes) * self.correlation
-        np.fill_diagonal(matrix, sizes**2)
-        return matrix
-
     def variance(self, reference: Any, weights: Array) -> float:
         shifts, rho = self.sizes(reference) * weights, self.correlation
         return float(shifts @ rho @ shifts if rho.ndim else (1 - rho) * shifts @ shifts + rho * shifts.sum() ** 2)
+
+
+def _is_possible(correlations: Array) -> bool:
+    """Whether no eigenvalue is negative beyond rounding."""
+    from scipy.linalg.lapack import dpotrf
+
+    return not dpotrf(correlations + 1e-9 * np.eye(len(correlations)))[1]
 
 
 def _part(name: str, source: Any, size: int) -> _Part:
@@ -95,7 +96,7 @@ def _part(name: str, source: Any, size: int) -> _Part:
     )
     if (np.abs(rho) > 1 + 1e-9).any() or (rho.ndim and (np.abs(rho.diagonal() - 1) > 1e-6).any()):
         raise InputError(f"{what} must lie between -1 and 1" + ", with ones on the diagonal" * bool(rho.ndim))
-    if (np.linalg.eigvalsh(rho)[0] if rho.ndim else 1 + (size - 1) * rho) < -1e-9:
+    if not (_is_possible(rho) if rho.ndim else 1 + (size - 1) * rho > -1e-9):
         raise InputError(f"{what} is impossible: its matrix is not positive definite")
     given = as_floats(source.errors, f"the errors of {name!r}")
     errors = errors_for(np.abs(given) if rho.any() else given, size, f"the errors of {name!r}") * np.where(
@@ -108,9 +109,19 @@ def _from_covariance(covariance: Any, size: int) -> _Part:
     matrix = symmetric_matrix(covariance, size, "the covariance")
     sizes = np.sqrt(np.abs(matrix.diagonal()))
     rho = matrix / np.outer(*[np.where(sizes > 0, sizes, 1)] * 2)
-    if np.linalg.eigvalsh(rho)[0] < -1e-9:
+    if not _is_possible(rho):
         raise InputError("the covariance is not positive definite")
     return _Part(sizes, rho, False)
+
+
+def _covariance(parts: Sequence[_Part], reference: Any, variances: Array) -> Array:
+    sizes = np.array([part.sizes(reference) for part in parts])
+    matrix = (sizes.T * [0.0 if part.correlation.ndim else part.correlation for part in parts]) @ sizes
+    for own, part in zip(sizes, parts, strict=True):
+        if part.correlation.ndim:
+            matrix += np.outer(own, own) * part.correlation
+    np.fill_diagonal(matrix, variances)
+    return matrix
 
 
 def _solve(values: Array, parts: Iterable[_Part], reference: Any) -> tuple[Array, float, Array]:
@@ -125,7 +136,7 @@ def _solve(values: Array, parts: Iterable[_Part], reference: Any) -> tuple[Array
     if any(part.correlation.any() for part in parts):
         if len(values) > MOST_MEASUREMENTS:
             raise InputError(f"{len(values)} correlated measurements are past the limit of {MOST_MEASUREMENTS}")
-        solved = cho_solve((cholesky_factor(np.sum([part.matrix(reference) for part in parts], axis=0)), True), sides)
+        solved = cho_solve((cholesky_factor(_covariance(parts, reference, variances)), True), sides)
     else:
         solved = sides / variances[:, None]
     weights = solved[:, 0] / solved[:, 0].sum()
@@ -197,15 +208,25 @@ def average(
     columns to leave out. `offset` is a fully correlated error, and `scale` a fully correlated share of the value.
     Relative errors refer to the average; `scale_from="values"` takes each value instead, with D'Agostini's bias.
     """
+    if not isinstance(sources, Mapping | None):
+        raise InputError("sources= must map names to Uncertainty(errors, correlation)")
     if scale_from not in SCALE_FROM:
         raise InputError(unknown("scale_from", scale_from, SCALE_FROM))
     if isinstance(values, str | os.PathLike):
-        if errors is not None or not isinstance(correlation or {}, Mapping):
+        if errors is not None or not isinstance(correlation, Mapping | None):
             raise InputError("a table brings its own errors, and takes correlations by column: {'syst': 0.5}")
         table = read_measurements(values, correlation, ignore)
-        matrix = read_matrix(covariance, table.names) if isinstance(covariance, str | os.PathLike) else covariance
+        if isinstance(covariance, str | os.PathLike):
+            path, covariance = covariance, np.array(read_matrix(covariance, table.names))
+            if table.sources and len(covariance) > 1 and (covariance.diagonal() == 1).all():
+                raise FileError(
+                    f"{path}: with ones on its diagonal this looks like a correlation matrix; give a covariance, "
+                    "in the square of the values' unit"
+                )
+        if repeated := table.sources.keys() & (sources or {}):
+            raise InputError(f"the source of error {min(repeated)!r} is given twice")
         columns = {name: Uncertainty(*column) for name, column in table.sources.items()} | dict(sources or {})
-        settings = {"covariance": matrix, "offset": offset, "scale": scale, "scale_from": scale_from}
+        settings = {"covariance": covariance, "offset": offset, "scale": scale, "scale_from": scale_from}
         try:
             result = average(table.values, sources=columns, names=table.names if names is None else names, **settings)
         except InputError as error:
