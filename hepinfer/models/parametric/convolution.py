@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,15 +13,19 @@ from hepinfer.errors import ModelError
 from hepinfer.models.parameters import Parameter
 from hepinfer.models.parametric.arguments import is_constant
 from hepinfer.models.parametric.composite import Product, densities
+from hepinfer.models.parametric.differences import expand, find_steps, shifted
+from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.peaks import Gaussian, Peak
 from hepinfer.models.parametric.shape import Leaf, Range, Shape
-from hepinfer.stats.integration import LADDER, integrate
+from hepinfer.models.parametric.spectra import Function
+from hepinfer.stats.integration import LADDER, gauss_points, panel_edges, refine, subdivide
 from hepinfer.stats.quadrature import gauss_legendre
 from hepinfer.stats.sampling import check_range
 
 NODES = 5  # in each cell, through which the resolution is interpolated
 CELLS_PER_WIDTH = 4  # at least
 MOST_CELLS = 2**15
+NOISE = 1e-14  # of the Fourier transform, beside the highest value
 Parts = list[tuple[Array, Leaf, list[Array]]]  # normalised coefficients, leaves and their arguments
 
 
@@ -33,7 +37,7 @@ class Convolution(Leaf):
     and for other resolutions from as far as the range is wide.
     """
 
-    signed = True
+    signed, cost = True, 2000
 
     def __init__(self, shape: Shape, resolution: Shape, support: Sequence[float | None] | None = None) -> None:
         self.shape, self.resolution = self.parts = densities([shape, resolution], "a Convolution")
@@ -94,13 +98,7 @@ class Convolution(Leaf):
         margin, inner = math.ceil(reach / step), math.ceil((high - low) / step)
         edges = low + step * np.arange(-margin, inner + margin + 1)
         nodes = (gauss_legendre(NODES)[0] + 1) / 2
-
-        def moments(x: Array) -> Array:
-            powers = np.vander((x - low) / step % 1, NODES).T
-            return _total(shape, x)[..., None, :] * (np.linalg.inv(np.vander(nodes)).T @ powers)
-
-        cut = np.clip(edges, *np.clip([low - reach, high + reach], *self.support))
-        weights = integrate(moments, cut[:-1], cut[1:], _knots(shape), even=1)
+        weights = _moments(shape, edges, np.clip([low - reach, high + reach], *self.support))
         cells = len(edges) - 1
         distances = step * (np.arange(1 - inner - margin, inner + margin + 1) - nodes[:, None])
         kernel = _total(resolution, distances.ravel())
@@ -112,33 +110,59 @@ class Convolution(Leaf):
             return None
         return make_interp_spline(edges[margin : margin + inner + 1], smeared, k=7, axis=-1, check_finite=False)
 
-    def _by_point(self, values: Sequence[Array], read: Any, places: tuple[int, ...]) -> Array:
-        """`read(spline, t)` for each parameter point t, with its shifted copies together."""
-        *arrays, blank = np.broadcast_arrays(*values, np.zeros((math.prod(places[:-1]), 1)))
-        result, latest, spline = np.full((*blank.shape[:-1], places[-1]), np.nan), None, None
+    def _splines(self, values: Sequence[Array]) -> list[Any]:
+        """One for each parameter point, with its shifted copies together."""
+        *arrays, blank = np.broadcast_arrays(*values, np.zeros((1, 1)))
+        splines, latest = [], None
         for t in range(blank.shape[-2]):
             own = [array[..., t, :].reshape(-1, 1) for array in arrays]
-            if latest is None or not np.array_equal(own, latest):
-                spline, latest = self._spline(own), own
-            if spline is not None:
-                result[..., t, :] = read(spline, t) if blank.ndim > 2 else read(spline, t)[0]
-        return result
+            splines.append(splines[-1] if latest is not None and np.array_equal(own, latest) else self._spline(own))
+            latest = own
+        return splines
 
-    def density(self, x: Array, *values: Array) -> Array:
-        def read(spline: Any, t: int) -> Array:
-            found = spline(x[t] if x.ndim > 1 and len(x) > 1 else x.ravel())
-            noise = 1e-14 * np.abs(spline.c).max()  # of the Fourier transform
+    def _heights(self, splines: list[Any], x: Array) -> Array:
+        def read(spline: Any, places: Array) -> Array:
+            found, noise = spline(places), NOISE * np.abs(spline.c).max()
             return np.where(found > -1e6 * noise, np.maximum(found, noise), found)
 
-        return self._by_point(values, read, x.shape)
+        rows = np.broadcast_to(x, (max(len(splines), len(np.atleast_2d(x))), x.shape[-1]))
+        return _gathered(read, splines * (len(rows) // len(splines)), rows)
 
-    def integral(self, low: Array, high: Array, *values: Array) -> Array:
-        def read(spline: Any, t: int) -> Array:
-            primitive = spline.antiderivative()
-            return np.maximum(primitive(high) - primitive(low), 1e-14 * np.abs(spline.c).max() * (high - low))
+    def _masses(self, splines: list[Any], low: Array, high: Array) -> Array:
+        def read(spline: Any, _: Array) -> Array:
+            ends = spline.antiderivative()(np.array([low, high]))
+            return np.maximum(ends[:, 1] - ends[:, 0], NOISE * np.abs(spline.c).max() * (high - low))
 
         inside = (low >= self.span[0]) & (high <= self.span[1])
-        return np.where(inside, self._by_point(values, read, low.shape), np.nan)
+        return np.where(inside, _gathered(read, splines, np.broadcast_to(low, (len(splines), len(low)))), np.nan)
+
+    def density(self, x: Array, *values: Array) -> Array:
+        return self._heights(self._splines(values), x)[0]
+
+    def integral(self, low: Array, high: Array, *values: Array) -> Array:
+        return self._masses(self._splines(values), low, high)[0]
+
+    def prepare(self, values: Sequence[Array], active: Sequence[int]) -> tuple[Array, list[Any]]:
+        """The steps that suit the parts, and the splines at all the shifted points."""
+        if not active:
+            return np.zeros(0), self._splines(values)
+        probes = [_probes(self._parts(which, [value[:1] for value in values])) for which in (0, 1)]
+
+        def both(*point: Array) -> Array:
+            found = [_total(self._parts(which, point), probes[which]) for which in (0, 1)]
+            rows = np.zeros(point[active[0]].shape)
+            return np.concatenate([part / np.abs(part).max() + rows for part in found], axis=-1)
+
+        steps = find_steps(both, values, active)
+        return steps, self._splines(shifted(values, active, steps))
+
+    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], prepared: Any) -> Expansion:
+        return _expanded(self._heights(prepared[1], x), values, active, prepared[0])
+
+    def expand_integral(
+        self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], prepared: Any
+    ) -> Expansion:
+        return _expanded(self._masses(prepared[1], low, high), values, active, prepared[0])
 
     def may_be_negative(self, *values: Array) -> bool:
         parts = (*self._parts(0, values), *self._parts(1, values))
@@ -159,3 +183,53 @@ def _total(parts: Parts, x: Array) -> Array:
 
 def _knots(parts: Parts) -> Array:
     return np.concatenate([leaf.knots(*(float(a.flat[0]) for a in arguments)) for _, leaf, arguments in parts])
+
+
+def _probes(parts: Parts) -> Array:
+    """Places that show how the parts change with their arguments."""
+    edges = panel_edges(np.array(parts[0][1].span), _knots(parts))
+    return 0.5 * (edges[:-1] + edges[1:])
+
+
+@functools.cache
+def _lagrange() -> Array:
+    """From the powers of a place in the unit cell to the weights that interpolate between Gauss's nodes."""
+    return np.linalg.inv(np.vander((gauss_legendre(NODES)[0] + 1) / 2))
+
+
+def _moments(shape: Parts, edges: Array, ends: Array) -> Array:
+    """The shape between `ends`, integrated against each node's polynomial in each cell: (..., NODES, cells).
+
+    Gauss's rule gives that directly, except in the cells that a knot or an end splits.
+    """
+    knots = np.unique(np.clip(np.append(_knots(shape), ends), *ends))
+    if any(isinstance(leaf, Function) for _, leaf, _ in shape):  # it does not announce its structure
+        plain = [
+            (share[:1] if share.ndim else share, leaf, [a[:1] if a.ndim else a for a in own])
+            for share, leaf, own in shape
+        ]
+        knots = np.append(refine(lambda x: _total(plain, x), knots, np.zeros(len(knots) - 1, int))[0], knots[-1])
+    knots, step = subdivide(knots, 3), edges[1] - edges[0]
+    is_split = np.zeros(len(edges) - 1, bool)
+    is_split[np.clip(np.searchsorted(edges, knots, side="right") - 1, 0, len(edges) - 2)] = True
+    cuts = np.union1d(knots, edges[(edges > ends[0]) & (edges < ends[1])])
+    cells = np.searchsorted(edges, cuts[:-1], side="right") - 1
+    x, widths = gauss_points(cuts[:-1], cuts[1:], NODES)
+    masses = _total(shape, x.ravel())
+    masses = masses.reshape(-1, *x.shape) * widths
+    rows = np.flatnonzero(is_split[cells])
+    powers = ((x[rows] - edges[cells[rows], None]) / step)[..., None] ** np.arange(NODES - 1, -1, -1)
+    masses[:, rows] = (masses[:, rows].swapaxes(0, 1) @ (powers @ _lagrange())).swapaxes(0, 1)
+    firsts, moments = np.flatnonzero(np.diff(cells, prepend=-1)), np.zeros((len(masses), NODES, len(is_split)))
+    moments[..., cells[firsts]] = np.add.reduceat(masses, firsts, axis=1).swapaxes(1, 2)
+    return moments
+
+
+def _gathered(read: Callable[[Any, Array], Array], splines: list[Any], places: Array) -> Array:
+    """What `read` finds at each point's row of `places`, as (S, T, n); NaN where a point has no spline."""
+    found = [np.nan if spline is None else read(spline, own) for spline, own in zip(splines, places, strict=True)]
+    return np.stack(np.broadcast_arrays(*found, places[:1])[:-1], axis=1)
+
+
+def _expanded(table: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
+    return expand(lambda *_: table, values, active, steps) if active else Expansion.linear(table[0])

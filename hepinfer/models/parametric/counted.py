@@ -143,12 +143,13 @@ class CountedModel(SmoothModel):
 
     def _other_starts(self, stacked: tuple[Any, Array], starts: Array, lower: Array, upper: Array) -> Array:
         """Least squares allows negative expectations. Aim it ever higher above the data until none is left."""
-        points, free = super()._other_starts(stacked, starts, lower, upper), np.arange(0)
+        points, free = starts.copy(), np.arange(0)
         for lift in (0.0, 0.1, 1.0, 10.0) if self.cost != "neyman" else ():
             if not len(rows := np.flatnonzero(self._objective(points, stacked, free).value == np.inf)):
                 break
             counts = np.maximum(stacked[0][rows], 0)
             raised = counts + 0.5 * self.unit + lift * counts.mean(axis=1, keepdims=True)
             squares = self.replace(cost="neyman", variances=None)
-            points[rows] = squares._fit((raised, stacked[1][rows]), starts[rows], lower, upper, 1e-3).values
-        return points
+            points[rows] = squares._fit((raised, stacked[1][rows]), starts[rows], lower, upper, 1e-3, False).values
+        defined = self._objective(points, stacked, free).value < np.inf
+        return np.where(defined[:, None], points, super()._other_starts(stacked, starts, lower, upper))

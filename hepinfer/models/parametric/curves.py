@@ -77,7 +77,7 @@ class Curve:
     @np.errstate(all="ignore")
     def __init__(self, function: Callable[..., Any], variables: Sequence[Array], starts: Sequence[float]) -> None:
         self.function, self._count, self._call = function, len(variables), "_at_once"
-        self._pointwise = True
+        self.pointwise = True
         if isinstance(function, TextFunction):
             function(*variables, *starts)
             return
@@ -96,12 +96,12 @@ class Curve:
         trial = [*(np.array([x, x[::-1]]) for x in few), *(start * (1 + shifts) + shifts for start in starts)]
         some = slice(1, None, max(len(variables[0]) // 8, 2))
         alone = _attempt(self._by_point, *(x[some] for x in variables), *starts)
-        self._pointwise = _same(alone, self._by_point(*variables, *starts)[some])
-        if not (self._pointwise and _same(_attempt(self._at_once, *trial), _attempt(self._by_point, *trial))):
+        self.pointwise = _same(alone, self._by_point(*variables, *starts)[some])
+        if not (self.pointwise and _same(_attempt(self._at_once, *trial), _attempt(self._by_point, *trial))):
             self._call = "_by_point"
 
     def check_pointwise(self, need: str) -> None:
-        if not self._pointwise:
+        if not self.pointwise:
             raise ModelError(
                 f"the function's value at one x depends on the other x that it is given, as in a sum over them; {need}"
             )

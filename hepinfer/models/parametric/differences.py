@@ -3,38 +3,77 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.models.parametric.jets import Expansion
-
-STEP = 1e-4  # of the distance over which a function bends: truncation and rounding then both cost about 1e-8
+from hepinfer.models.parametric.kernels.kinds import STEP
 
 
 @functools.cache
-def _stencil(size: int) -> tuple[Array, Array]:
-    """The shifts (none, up, down, then pairs), and the matrix that turns the changes there into second derivatives."""
-    axes, pairs = np.eye(size), list(itertools.combinations(range(size), 2))
+def _stencil(size: int, lean: bool) -> tuple[Array, Array]:
+    """The shifts (none, up, down, then pairs), and the matrix that turns the changes there into second derivatives.
+
+    A `lean` one shifts pairs upwards only, which leaves the mixed derivatives an error of the order of `STEP`.
+    """
+    axes, pairs, signs = np.eye(size), list(itertools.combinations(range(size), 2)), (1,) if lean else (1, -1)
     both = np.array([axes[i] + axes[j] for i, j in pairs]).reshape(-1, size)
-    shifts = np.concatenate([np.zeros((1, size)), axes, -axes, both, -both])
+    shifts = np.concatenate([np.zeros((1, size)), axes, -axes, *(sign * both for sign in signs)])
     second = np.zeros((len(shifts), size, size))
     for i in range(size):
         second[[1 + i, 1 + size + i], i, i] = 1
     for row, (i, j) in enumerate(pairs, 1 + 2 * size):
-        second[[row, row + len(pairs)], i, j] = 0.5
-        second[:, i, j] -= 0.5 * (second[:, i, i] + second[:, j, j])
-        second[:, j, i] = second[:, i, j]
+        for side in range(len(signs)):
+            second[[row + side * len(pairs), 1 + side * size + i, 1 + side * size + j], i, j] = [1, -1, -1]
+        second[:, i, j] = second[:, j, i] = second[:, i, j] / len(signs)
     return shifts.T[:, :, None, None], second.reshape(len(shifts), -1)
 
 
-def _shifted(function: Callable[..., Array], arguments: Sequence[Array], active: Sequence[int], moves: Array) -> Array:
-    moved = list(arguments)
-    for index, move in zip(active, moves, strict=True):
-        moved[index] = moved[index] + move
+def _moved(arguments: Sequence[Array], active: Sequence[int], steps: Array, shifts: Array) -> tuple[list[Array], Array]:
+    """Also the steps as they are after rounding."""
+    centres, moved = np.array([arguments[index] for index in active]), list(arguments)
+    steps = (centres + steps) - centres
+    for index, values in zip(active, centres[:, None] + shifts * steps[:, None], strict=True):
+        moved[index] = values
+    return moved, steps
+
+
+def shifted(arguments: Sequence[Array], active: Sequence[int], steps: Array) -> list[Array]:
+    """The arguments with which `expand` calls its function."""
+    return _moved(arguments, active, steps, _stencil(len(active), False)[0])[0]
+
+
+class _Changes(NamedTuple):
+    values: Array  # (S, T, n): the function itself, and then its change at each shifted point
+    slopes: Array
+    factors: Array  # (k, T, 1), by which the steps should grow: infinite if nothing moved, and NaN if undefined
+    steps: Array
+
+
+def _changes(
+    function: Callable[..., Array],
+    arguments: Sequence[Array],
+    active: Sequence[int],
+    steps: Array,
+    shifts: Array,
+    beside: Array | float,
+) -> _Changes:
+    from hepinfer.models.parametric.kernels.changes import take_changes
+
+    moved, steps = _moved(arguments, active, steps, shifts)
     values = function(*moved)
-    shape = (*moves.shape[1:3], values.shape[-1])
-    return values if values.shape == shape else np.broadcast_to(values, shape)
+    shape = (shifts.shape[1], steps.shape[1], values.shape[-1])
+    if values.shape != shape or not values.flags.carray:
+        values = np.broadcast_to(values, shape).copy()
+    found = _Changes(values, np.empty((len(active), *shape[1:])), np.empty(steps.shape), steps)
+    take_changes(values, steps, beside + np.zeros(shape[1]), found.slopes, found.factors)
+    return found
+
+
+def _is_settled(factors: Array) -> bool:
+    return bool(factors.min() > 0.1 and factors.max() < 30)
 
 
 def find_steps(
@@ -45,49 +84,62 @@ def find_steps(
     if not size:
         return np.zeros((0, 1, 1))
     magnitudes = np.abs([arguments[index] for index in active])
-    steps, shifts = STEP * np.where(magnitudes > 0, magnitudes, 1.0), _stencil(size)[0][:, : 1 + 2 * size]
+    steps, shifts = STEP * np.where(magnitudes > 0, magnitudes, 1.0), _stencil(size, True)[0][:, : 1 + 2 * size]
     unguessed = (magnitudes == 0) | (magnitudes == 1)  # such a value says nothing of the parameter's scale
     for attempt in range(12):
-        values = _shifted(function, arguments, active, shifts * steps[:, None])
-        up, down = values[1 : 1 + size] - values[0], values[1 + size :] - values[0]
-        height, slope, bend = (np.abs(part).max(axis=-1, keepdims=True) for part in (values[0], up - down, up + down))
-        # Grow until the change stands clear of rounding, as long as the function stays nearly straight.
-        height = np.maximum(height, beside)
-        straight = np.fmax(0.5 * STEP * slope / bend, np.sqrt(1e-11 * height / bend))
-        factor = np.clip(np.fmin(np.maximum(2e-3 * height / slope, 1), straight), 1e-4, 1e6)
-        unmoved = np.where(unguessed, 1e8 if attempt < 3 else STEP / steps, np.maximum(STEP / steps, 1))
-        factor = np.where(slope + bend == 0, unmoved, factor)
-        factor = np.where(np.isfinite(slope + bend), factor, np.where(attempt < 2, 0.01, np.minimum(STEP / steps, 1)))
-        if ((factor > 0.1) & (factor < 30)).all():
+        factors = _changes(function, arguments, active, steps, shifts, beside).factors
+        if not np.isfinite(factors).all():
+            unmoved = np.where(unguessed, 1e8 if attempt < 3 else STEP / steps, np.maximum(STEP / steps, 1))
+            undefined = 0.01 if attempt < 2 else np.minimum(STEP / steps, 1)
+            factors = np.where(np.isnan(factors), undefined, np.where(factors == np.inf, unmoved, factors))
+        if _is_settled(factors):
             break
-        steps = steps * factor
+        steps = steps * factors
     return steps
+
+
+def _expansion(changes: _Changes, second: Array) -> Expansion:
+    values, lengths = changes.values, changes.steps[:, :, 0].T
+
+    def curvature(weights: Array) -> Array:
+        sums = (values[1:].transpose(1, 0, 2) @ weights[..., None])[..., 0]
+        bends = (sums @ second[1:]).reshape(len(lengths), *[lengths.shape[1]] * 2)
+        rounding = 4e-15 * np.abs(values[0] * weights).sum(axis=-1)
+        return bends * (np.abs(bends) > rounding[:, None, None]) / (lengths[:, :, None] * lengths[:, None])
+
+    return Expansion(values[0], changes.slopes, curvature)
 
 
 def expand(
     function: Callable[..., Array], arguments: Sequence[Array], active: Sequence[int], steps: Array
 ) -> Expansion:
     """`function` takes arguments of shape (T, 1) or (S, T, 1), and returns n values along the last axis."""
-    size = len(active)
-    if not size:
+    if not active:
         values = function(*arguments)
         return Expansion.linear(
             values + np.zeros(arguments[0].shape) if arguments and values.ndim < 2 else np.atleast_2d(values)
         )
-    centres = np.array([arguments[index] for index in active])
-    steps = (centres + steps) - centres
-    shifts, second = _stencil(size)
-    values = _shifted(function, arguments, active, shifts * steps[:, None])
-    changes = values - values[0]
-    up, down = changes[1 : 1 + size], changes[1 + size : 1 + 2 * size]
-    if not np.isfinite(changes.sum()):  # at the edge of the function's domain, one side must do
-        up[:], down[:] = np.where(np.isfinite(up), up, -down), np.where(np.isfinite(down), down, -up)
-        changes[1 + 2 * size :] = np.where(np.isfinite(changes), changes, 0.0)[1 + 2 * size :]
+    shifts, second = _stencil(len(active), False)
+    return _expansion(_changes(function, arguments, active, steps, shifts, 0.0), second)
 
-    def curvature(weights: Array) -> Array:
-        bends = ((changes.transpose(1, 0, 2) @ weights[..., None])[..., 0] @ second).reshape(-1, size, size)
-        rounding = 4e-15 * np.abs(values[0] * weights).sum(axis=-1)
-        lengths = steps[:, :, 0].T
-        return bends * (np.abs(bends) > rounding[:, None, None]) / (lengths[:, :, None] * lengths[:, None])
 
-    return Expansion(values[0], (up - down) / (2 * steps), curvature)
+class Differences:
+    """Expands a user's prediction, first trying the steps that suit it at the starting values.
+
+    It is rounded as if of the size `beside`. Its own curvature enters a fit only through the residuals, so the lean
+    stencil is enough.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(self, function: Callable[..., Array], starts: Array, beside: float = 0.0) -> None:
+        self.beside, self.steps = beside, find_steps(function, list(starts[:, None, None]), range(len(starts)), beside)
+
+    def expand(self, function: Callable[..., Array], arguments: Sequence[Array], active: list[int]) -> Expansion:
+        if not active:
+            return expand(function, arguments, active, self.steps)
+        shifts, second = _stencil(len(active), True)
+        changes = _changes(function, arguments, active, self.steps[active], shifts, self.beside)
+        if not _is_settled(changes.factors):
+            steps = find_steps(function, arguments, active, self.beside)
+            changes = _changes(function, arguments, active, steps, shifts, self.beside)
+        return _expansion(changes, second)

@@ -11,7 +11,7 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
 from hepinfer.models.parametric.region import Region
 
-CELLS = 4096  # of the summary on which a large fit starts
+CELLS = 4096  # at most, of the summary on which a large fit starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,18 @@ class Events:
     @functools.cached_property
     def total(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
+
+    @functools.cached_property
+    def summary(self) -> "Events":
+        """Far fewer weighted events with nearly the same best fit: a fine histogram, or a sample in several axes."""
+        return _summarise(self)
+
+    def ordered(self, axis: int) -> tuple[Array, Array | None]:
+        """One observable in rising order, and the weights."""
+        if self.weights is None:
+            return np.sort(self.x[axis]), None
+        order = self.x[axis].argsort()
+        return self.x[axis, order], self.weights[order]
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,18 +128,16 @@ def _columns(events: Any, names: Sequence[str]) -> Array:
     return columns[0][None] if len(columns) == 1 else np.array(columns)
 
 
-def coarsened(events: Events) -> Events:
-    """Far fewer weighted events with nearly the same best fit: a fine histogram, or a sample of several observables."""
+def _summarise(events: Events) -> Events:
     if len(events.x) > 1:
         stride = len(events) // CELLS
         weights = np.ones(len(events))[::stride] if events.weights is None else events.weights[::stride]
         return Events(events.x[:, ::stride], weights * (events.total / weights.sum()), events.auxiliary)
-    x = events.x[0]
-    low, high = x.min(), x.max()
-    width = (high - low) / CELLS * (1 + 1e-12) or 1.0
-    cells = ((x - low) * (1 / width)).astype(np.intp)
-    weights = np.bincount(cells, events.weights)
-    filled = np.flatnonzero(weights)
+    x, weights = events.ordered(0)
+    # No cell is wide or holds many events, so that neither a tail nor a narrow peak is lost.
+    by_width = np.searchsorted(x, np.linspace(x[0], x[-1], CELLS // 2, endpoint=False))
+    firsts = np.union1d(by_width, np.arange(0, len(x), 2 * len(x) // CELLS))
+    sizes = np.diff(firsts, append=len(x)) * 1.0
     # The mean of each cell's events keeps the first moment, and lies where the density is known to be positive.
-    centres = np.bincount(cells, x)[filled] / (weights if events.weights is None else np.bincount(cells))[filled]
-    return Events(centres[None], weights[filled].astype(float), events.auxiliary)
+    centres = np.add.reduceat(x, firsts) / sizes
+    return Events(centres[None], sizes if weights is None else np.add.reduceat(weights, firsts), events.auxiliary)

@@ -13,10 +13,19 @@ from hepinfer.models.parametric.arguments import Declared, Variables, declared, 
 from hepinfer.models.parametric.composite import Extended
 from hepinfer.models.parametric.counted import CountedModel
 from hepinfer.models.parametric.curves import Curve, as_function, signature
-from hepinfer.models.parametric.differences import expand, find_steps
+from hepinfer.models.parametric.differences import Differences
 from hepinfer.models.parametric.jets import Expansion, Jet
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins
 from hepinfer.models.parametric.region import Region
+from hepinfer.models.parametric.rivals import (
+    NONE,
+    Cells,
+    Rivals,
+    curve_margin,
+    curve_starts,
+    is_contradicted,
+    shape_rivals,
+)
 from hepinfer.models.parametric.shape import Shape
 from hepinfer.models.parametric.smooth import Constraints
 from hepinfer.stats.enumeration import poisson_outcomes
@@ -68,12 +77,20 @@ class ShapeHistogram(HistogramModel):
         self.mixture.checked(starts)
 
     def _size(self, data: Array) -> int:
-        return 8 * len(data)
+        return 8 * len(data) + self.mixture.cost
 
     def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
         state = State(self.mixture, variables)
         expected = state.integrals(self._intervals)
         return expected._replace(value=np.where(state.valid[:, None], expected.value, np.nan)), state.inner
+
+    def rivals(self, best: Array, data: Array) -> Rivals:
+        def cells(axis: int) -> Cells:
+            low, high, chosen = self._intervals[axis]
+            kept, counts = np.unique(chosen), np.bincount(chosen, data[: len(chosen)])
+            return Cells(low[kept], high[kept], counts[kept])
+
+        return shape_rivals(self, best, cells)
 
 
 class FunctionHistogram(HistogramModel):
@@ -93,30 +110,63 @@ class FunctionHistogram(HistogramModel):
                 "or the content of a bin (density=False)"
             )
         self.averaged, self.density, self._factors = averaged, bool(density), volumes if density else 1.0
-        self.curve = Curve(self.function, list((self._lows + self._highs) / 2), self.parameters.start.tolist())
+        self._centres = (self._lows + self._highs) / 2
+        self.curve = Curve(self.function, list(self._centres), self.parameters.start.tolist())
         if averaged:
             self.curve.check_pointwise("pass integrate=False to call it with the bin centres")
+        self._differences = Differences(self._at_centres, self.parameters.start)
 
     def _size(self, data: Array) -> int:
         return len(data) * len(self.parameters) * (8 ** len(self.edges) if self.averaged else 1)
 
-    def _heights(self, *values: Array) -> Array:
+    def _at_centres(self, *values: Array) -> Array:
+        return self.curve(*self._centres, *values) * self._factors
+
+    def _adaptively(self, *values: Array) -> Array:
+        masses = integrate(lambda x: self.curve(x, *values), self._lows[0], self._highs[0], np.zeros(0))
+        return masses * (self._factors / (self._highs[0] - self._lows[0]))
+
+    def _by_rule(self, *values: Array) -> Array:
         lows, widths = self._lows, self._highs - self._lows
-        if not self.averaged:
-            return self.curve(*(lows + widths / 2), *values) * self._factors
-        if len(lows) == 1:
-            masses = integrate(lambda x: self.curve(x, *values), lows[0], self._highs[0], np.zeros(0))
-            return masses * (self._factors / widths[0])
-        nodes, weights = product_rule(*([part] * len(lows) for part in gauss_legendre(6)))
+        nodes, weights = _rule(len(lows))
+        if len(lows) == 1:  # in one call, which for several axes would need too much memory
+            heights = self.curve((lows.T + widths.T * nodes.T).ravel(), *values)
+            return heights.reshape(*heights.shape[:-1], -1, len(weights)) @ weights * self._factors
         terms = (
-            weight * self.curve(*(lows + widths * (node[:, None] + 1) / 2), *values)
+            weight * self.curve(*(lows + widths * node[:, None]), *values)
             for node, weight in zip(nodes, weights, strict=True)
         )
-        return functools.reduce(np.add, terms) * (self._factors / weights.sum())
+        return functools.reduce(np.add, terms) * self._factors
 
     def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
         values, active, inner = unpack(list(variables.values()))
-        return expand(self._heights, values, active, find_steps(self._heights, values, active)), inner
+        heights = self._by_rule if self.averaged else self._at_centres
+        if self.averaged and len(self.edges) == 1:
+            exact = self._adaptively(*values)
+            if not active:
+                return Expansion.linear(exact), inner
+            quick = self._differences.expand(heights, values, active)
+            sizes = np.abs(exact)
+            if not (np.abs(quick.value - exact) > 1e-8 * sizes + 1e-12 * sizes.max(axis=-1, keepdims=True)).any():
+                return quick, inner
+            heights = self._adaptively
+        return self._differences.expand(heights, values, active), inner
+
+    def rivals(self, best: Array, data: Array) -> Rivals:
+        observed, expected = data[: len(self._bins)], self.means(best)
+        margin, variances = curve_margin(self.parameters), np.abs(self.bin_variances(observed))
+        if not is_contradicted(observed - expected, 0.5 * (variances + self.unit * np.abs(expected)), margin):
+            return NONE
+        errors = np.sqrt(np.maximum(variances, self.unit**2))
+        points = self._centres, observed / self._factors, errors / self._factors
+        return Rivals(curve_starts(self.curve, points, self.parameters, best), margin)
+
+
+@functools.cache
+def _rule(axes: int) -> tuple[Array, Array]:
+    """Gauss's nodes in the unit cube, and the weights of a mean."""
+    nodes, weights = product_rule(*([part] * axes for part in gauss_legendre(5 if axes == 1 else 6)))
+    return (nodes + 1) / 2, weights / weights.sum()
 
 
 def histogram(

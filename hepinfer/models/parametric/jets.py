@@ -55,6 +55,15 @@ class Jet:
         return Jet(value, slope[:, None] * self.gradient, slope[:, None, None] * self.hessian + outer)
 
 
+class Variable(Jet):
+    """A free parameter itself, the `index`-th."""
+
+    __slots__ = ("index",)
+
+    def __init__(self, value: Array, gradient: Array, hessian: Array, index: int) -> None:
+        self.value, self.gradient, self.hessian, self.index = value, gradient, hessian, index
+
+
 Number = Any  # a Jet, an array of shape (T,) or a float
 
 
@@ -75,9 +84,18 @@ def compose(value: Array, gradient: Array, hessian: Array, inner: Sequence[Jet])
     """The chain rule, for a function whose derivatives by the numbers `inner` are given."""
     if not inner:
         return value
+    indices, size = [getattr(jet, "index", -1) for jet in inner], inner[0].gradient.shape[1]
+    if sorted(indices) == list(range(size)):  # each parameter once
+        if indices == list(range(size)):
+            return Jet(value, gradient, hessian)
+        order = np.array(indices).argsort()
+        return Jet(value, gradient[:, order], hessian[:, order[:, None], order])
     jacobian = np.array([jet.gradient for jet in inner]).transpose(1, 0, 2)
-    bends = np.einsum("tk,ktij->tij", gradient, np.array([jet.hessian for jet in inner]))
-    return Jet(value, (gradient[:, None] @ jacobian)[:, 0], jacobian.mT @ hessian @ jacobian + bends)
+    total = jacobian.mT @ hessian @ jacobian
+    for k, jet in enumerate(inner):
+        if indices[k] < 0:
+            total += gradient[:, k, None, None] * jet.hessian
+    return Jet(value, (gradient[:, None] @ jacobian)[:, 0], total)
 
 
 class Expansion(NamedTuple):

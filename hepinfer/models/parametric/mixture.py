@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Mixture:
                     own = hints[axis] if len(hints) else np.zeros(0)
                     self.leaves.append((axis, leaf.bind(region.ranges[axis], values, own)))
             self.terms.append((coefficient, [known[axis, id(named[name])] for axis, name in enumerate(region.names)]))
-        self.starts = starts
+        self.starts, self.cost = starts, sum(leaf.cost for _, leaf in self.leaves)
         self.intervals = [
             np.array([counted] if region.is_plain(axis) else [counted, *region.pieces[axis]]).T
             for axis, counted in enumerate(region.yield_ranges)
@@ -104,7 +104,7 @@ class Use(NamedTuple):
     values: list[Array]
     active: list[int]
     inner: list[Jet]
-    steps: Array
+    prepared: Any
     norm: jets.Number  # its integral over the yield range
     share: jets.Number  # its integral over what is fitted, divided by the norm
     valid: Array
@@ -136,12 +136,12 @@ class State:
 
     def _use(self, axis: int, leaf: Leaf, variables: Variables) -> Use:
         values, active, inner = unpack([compute(node, variables) for node in leaf.nodes], self.size)
-        steps, (low, high) = leaf.steps(values, active), self.mixture.intervals[axis]
-        integrals, counted = leaf.expand_integral(low, high, values, active, steps), np.arange(len(low)) == 0
+        prepared, (low, high) = leaf.prepare(values, active), self.mixture.intervals[axis]
+        integrals, counted = leaf.expand_integral(low, high, values, active, prepared), np.arange(len(low)) == 0
         norm = integrals.weighted(counted * 1.0, inner)
         share = integrals.weighted(~counted * 1.0, inner) / norm if len(low) > 1 else None
         valid = np.ravel(leaf.is_valid(*values)) & (jets.plain(norm) > 0) & (jets.plain(norm) < np.inf)
-        return Use(axis, leaf, values, active, inner, steps, norm, share, valid)
+        return Use(axis, leaf, values, active, inner, prepared, norm, share, valid)
 
     def may_be_negative(self) -> bool:
         negative = any(np.any(jets.plain(amplitude) < 0) for amplitude in self.amplitudes)
@@ -175,16 +175,22 @@ class State:
     def _leaves(self, x: Array) -> list[tuple[Use, Expansion]]:
         if x.shape[1] != self.size:
             x = np.broadcast_to(x, (len(x), self.size, x.shape[2]))
-        return [(use, use.leaf.expand(x[use.axis], use.values, use.active, use.steps)) for use in self.uses]
+        return [(use, use.leaf.expand(x[use.axis], use.values, use.active, use.prepared)) for use in self.uses]
 
     def integrals(self, bins: Sequence[tuple[Array, Array, Array]], terms: Sequence[int] | None = None) -> Expansion:
         """Of the intensity. For each observable, `bins` has the low and high ends of intervals, and each bin's."""
         leaves = []
         for use in self.uses:
             low, high, chosen = bins[use.axis]
-            part = use.leaf.expand_integral(low, high, use.values, use.active, use.steps)
+            part = use.leaf.expand_integral(low, high, use.values, use.active, use.prepared)
             leaves.append(part if len(bins) == 1 else _take(part, chosen))
         return self._assemble(leaves, terms)
+
+    def project(self, axis: int, low: Array, high: Array, terms: Sequence[int] | None = None) -> Array:
+        """At the first point, the integrals over intervals of one observable and over what is fitted of the others."""
+        axes = [(low, high) if k == axis else tuple(pieces.T) for k, pieces in enumerate(self.mixture.region.pieces)]
+        cells = self.integrals(grid_bins(axes), terms).value[0].reshape([len(ends[0]) for ends in axes])
+        return cells.swapaxes(axis, 0).reshape(len(low), -1).sum(axis=1)
 
     def _assemble(self, leaves: list[Expansion], terms: Sequence[int] | None) -> Expansion:
         slopes = np.empty((len(self.inner), self.size, leaves[0].value.shape[-1]))
@@ -222,6 +228,8 @@ def _take(part: Expansion, chosen: Array) -> Expansion:
 
 def grid_bins(axes: Sequence[tuple[Array, Array]], kept: Array | None = None) -> list[tuple[Array, Array, Array]]:
     """The argument of `State.integrals` for all combinations of the intervals on each axis, or the `kept` ones."""
+    if len(axes) == 1 and kept is None:
+        return [(*axes[0], np.arange(len(axes[0][0])))]
     chosen = np.indices([len(low) for low, _ in axes]).reshape(len(axes), -1)[:, ... if kept is None else kept]
     if len(axes) == 1:
         return [(axes[0][0][chosen[0]], axes[0][1][chosen[0]], np.arange(chosen.shape[1]))]

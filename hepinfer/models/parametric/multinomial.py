@@ -12,7 +12,7 @@ from hepinfer.models.model import Batch
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
 from hepinfer.models.parametric.counted import CountedModel
 from hepinfer.models.parametric.curves import Curve, first_call, signature
-from hepinfer.models.parametric.differences import expand, find_steps
+from hepinfer.models.parametric.differences import Differences
 from hepinfer.models.parametric.jets import Expansion, Jet
 from hepinfer.models.parametric.smooth import Constraints
 from hepinfer.stats import costs
@@ -26,7 +26,14 @@ class _ByClass:
 
     def __call__(self, classes: Array, *values: Any) -> Array:
         listed = self.function(*values)
-        return sum((np.where(classes == k, item, 0.0) for k, item in enumerate(listed)), np.zeros(1))
+        if not np.ndim(values[0]):
+            return np.asarray(listed, dtype=float)[classes.astype(int)]
+        table = np.empty((*np.broadcast_shapes(*map(np.shape, values))[:-1], len(listed)))
+        for k, item in enumerate(listed):
+            table[..., k : k + 1] = item
+        return np.take_along_axis(
+            table, classes.astype(int).reshape((1,) * (table.ndim - classes.ndim) + classes.shape), -1
+        )
 
 
 class MultinomialModel(CountedModel):
@@ -44,17 +51,18 @@ class MultinomialModel(CountedModel):
         if np.shape(listed := first_call(probabilities, *starts)) != counts.shape:
             raise ModelError(f"the function gives {np.size(listed)} probabilities for {len(counts)} counts")
         self.curve = Curve(_ByClass(probabilities), [self._bins], starts)
+        self._differences = Differences(self._probabilities, self.parameters.start)
         self.means(self.parameters.start)
 
     def _size(self, data: Array) -> int:
         return len(self.parameters) * len(data)
 
-    def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
-        def probabilities(*point: Array) -> Array:
-            return self.curve(self._bins, *point)
+    def _probabilities(self, *values: Array) -> Array:
+        return self.curve(self._bins, *values)
 
+    def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
         values, active, inner = unpack(list(variables.values()))
-        shares = expand(probabilities, values, active, find_steps(probabilities, values, active))
+        shares = self._differences.expand(self._probabilities, values, active)
         sums = shares.value.sum(axis=-1)
         if len(wrong := np.flatnonzero(np.abs(sums - 1) > 1e-9 * np.abs(shares.value).sum(axis=-1))):
             point = self.parameters.named(np.array([value[wrong[0], 0] for value in values]))

@@ -23,11 +23,12 @@ def fit_batch(
     other_starts: Callable[[Array], Array],
     box: tuple[Array, Array],
     tolerance: float,
+    persist: bool = True,
 ) -> Minima:
     """Newton steps, until one promises to gain less than `tolerance`.
 
     A fit whose start is no good takes `other_starts`. One that keeps meeting a zero expectation follows a falling
-    barrier to that edge.
+    barrier to that edge. Unless they `persist`, the fits give up early.
     """
     free, size = np.flatnonzero(box[0] < box[1]), len(starts)
     minima = Minima(starts.copy(), np.empty(size), np.zeros(size, bool), np.zeros(size, bool))
@@ -40,7 +41,7 @@ def fit_batch(
         numbers[:, descent.VALUE] = numbers[:, descent.RADIUS] = np.inf
         vectors[:, descent.POINT] = vectors[:, descent.TRIAL] = points[:, free]
         settings = box[0][free], box[1][free], tolerance, patience
-        for _ in range(MOST_STEPS):
+        for _ in range(MOST_STEPS if persist else MOST_STEPS // 6):
             points[:, free] = vectors[:, descent.TRIAL]
             jet = objective(points[going], rows[going], barrier)
             found = jet.value.copy(), jet.gradient.copy(), jet.hessian.copy()
@@ -59,7 +60,7 @@ def fit_batch(
     if len(rows := np.flatnonzero(minima.twice_nll == np.inf)):
         minima.values[rows] = other_starts(rows)
         descend(rows, 0.0, 8)
-    if len(rows := np.flatnonzero(~minima.converged & (minima.twice_nll < np.inf))):
+    if persist and len(rows := np.flatnonzero(~minima.converged & (minima.twice_nll < np.inf))):
         settled = [descend(rows, barrier, 60) for barrier in BARRIERS][-1]
         minima.on_edge[rows] = settled & ~descend(rows, 0.0, 2)
         minima.converged[rows] |= settled

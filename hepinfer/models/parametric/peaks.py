@@ -1,5 +1,6 @@
 """Shapes with a location and a width."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from hepinfer import expressions as ex
 from hepinfer.arrays import Array
 from hepinfer.models.parametric.arguments import Argument
 from hepinfer.models.parametric.jets import Expansion
@@ -25,6 +27,10 @@ class Peak(Leaf):
 
     def scales(self, *values: Array) -> Sequence[Array]:
         return [values[1], *values[1:]]
+
+    def placing(self) -> Sequence[ex.Node]:
+        """The location and the widths."""
+        return self.nodes[:2]
 
 
 class Gaussian(Peak):
@@ -143,6 +149,8 @@ class RelativisticBreitWigner(Peak):
 class Voigtian(Peak):
     """A Breit-Wigner of full `width`, convolved with a Gaussian."""
 
+    kind = kinds.VOIGTIAN
+
     def __init__(self, mass: Argument, width: Argument, sigma: Argument) -> None:
         super().__init__(mass=mass, width=width, sigma=sigma)
 
@@ -159,16 +167,17 @@ class Voigtian(Peak):
     def scales(self, *values: Array) -> Sequence[Array]:
         return [0.5 * values[1] + values[2]] * 3
 
-    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
-        if not active or (series := self._series(x, values)) is None:
-            return super().expand(x, values, active, steps)
-        return self._expansion(series[0].real, series[1:], values[2], active)
+    def placing(self) -> Sequence[ex.Node]:
+        return self.nodes
+
+    def constants(self) -> Array:
+        return _weideman()
 
     def expand_integral(
-        self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], steps: Array
+        self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], prepared: Any
     ) -> Expansion:
         if not active or (series := self._series(np.concatenate([low, high]), values)) is None:
-            return super().expand_integral(low, high, values, active, steps)
+            return super().expand_integral(low, high, values, active, prepared)
         changes = [term[:, len(low) :] - term[:, : len(low)] for term in series[:-1]]
         return self._expansion(self.integral(low, high, *values), changes, values[2], active)
 
@@ -201,10 +210,19 @@ class Voigtian(Peak):
         return Expansion(value, np.array([(factors[a] * by_x[orders[a] - 1]).real for a in active]), curvature)
 
 
+@functools.cache
+def _weideman() -> Array:
+    terms = kinds.WEIDEMAN_TERMS
+    length, angles = (terms / 2**0.5) ** 0.5, np.arange(1 - 2 * terms, 2 * terms) * (np.pi / (2 * terms))
+    t = length * np.tan(angles / 2)
+    heights = np.exp(-t * t) * (length**2 + t * t)
+    return np.append(length, np.cos(np.outer(np.arange(terms, 0, -1), angles)) @ heights / (4 * terms))
+
+
 class Landau(Peak):
     """ROOT's convention: the most probable value is location - 0.22278 scale."""
 
-    positive = ("scale",)
+    positive, kind = ("scale",), kinds.LANDAU
 
     def __init__(self, location: Argument, scale: Argument) -> None:
         super().__init__(location=location, scale=scale)
@@ -224,6 +242,17 @@ class Landau(Peak):
 
         above, below = landau.cdf([self._standard(high, *values), self._standard(low, *values)])
         return values[1] * (math.pi / 2) * (above - below)
+
+    def constants(self) -> Array:
+        return _landau_pieces()
+
+
+@functools.cache
+def _landau_pieces() -> Array:
+    nodes = (1 - np.cos(np.linspace(0, np.pi, kinds.LANDAU_TERMS))) / 2
+    z = np.sinh(kinds.LANDAU_START + kinds.LANDAU_STEP * np.add.outer(nodes, np.arange(kinds.LANDAU_PIECES)))
+    heights = np.log(Landau(0, 1).density(z, np.zeros(1), np.ones(1))) + np.exp(-z - 1)
+    return np.linalg.solve(np.vander(nodes), heights).T.ravel()
 
 
 class StudentT(Peak):

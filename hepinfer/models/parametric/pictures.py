@@ -8,7 +8,7 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError, unknown
-from hepinfer.models.parametric.mixture import State, grid_bins
+from hepinfer.models.parametric.mixture import State
 from hepinfer.plot.curves import Points, fit_figure
 from hepinfer.stats.costs import deviance
 from hepinfer.stats.poisson import garwood
@@ -35,13 +35,6 @@ def _values(model: Any, fit: Any) -> Array:
     return model.parameters.vector(point)
 
 
-def _project(state: State, axis: int, low: Array, high: Array, terms: Any = None) -> Array:
-    """Integrals over intervals of one observable, and over all that is fitted of the others."""
-    axes = [(low, high) if k == axis else tuple(pieces.T) for k, pieces in enumerate(state.mixture.region.pieces)]
-    cells = state.integrals(grid_bins(axes), terms).value[0].reshape([len(ends[0]) for ends in axes])
-    return np.moveaxis(cells, axis, 0).reshape(len(low), -1).sum(axis=1)
-
-
 def _curves(model: Any, state: State, axis: int, ends: tuple[float, float], scale: float) -> tuple[Array, Array, Any]:
     edges = np.union1d(np.linspace(*ends, CURVE_POINTS), np.clip(state.edges(axis), *ends))
     edges = edges[np.append(True, np.diff(edges) > 1e-7 * (ends[1] - ends[0]))]
@@ -51,8 +44,8 @@ def _curves(model: Any, state: State, axis: int, ends: tuple[float, float], scal
     if hasattr(shape, "labels"):
         stops = np.cumsum([0, *(len(part.terms()) for part in shape.parts)])
         for label, span in zip(shape.labels, itertools.pairwise(stops), strict=True):
-            parts[label] = _project(state, axis, edges[:-1], edges[1:], range(*span)) * factor
-    return (edges[:-1] + edges[1:]) / 2, _project(state, axis, edges[:-1], edges[1:]) * factor, parts
+            parts[label] = state.project(axis, edges[:-1], edges[1:], range(*span)) * factor
+    return (edges[:-1] + edges[1:]) / 2, state.project(axis, edges[:-1], edges[1:]) * factor, parts
 
 
 def _points(bins: Projection, factors: Any) -> Points:
@@ -113,7 +106,7 @@ def project(model: Any, fit: Any, bins: Any, observable: str | None) -> Projecti
         if weights is None or (model.unit == 1 and not model.profile_refusal)
         else np.histogram(x, edges, weights=weights**2)[0][kept]
     )
-    expected = _project(state, axis, low, high) * model.expected_total(state, model.data) / state.visible[0]
+    expected = state.project(axis, low, high) * model.expected_total(state, model.data) / state.visible[0]
     return Projection(
         low, high, np.histogram(x, edges, weights=weights)[0][kept] * 1.0, variances, np.nan_to_num(expected)
     )
@@ -148,7 +141,7 @@ def histogram_figure(model: Any, fit: Any, label: str | None, log: bool) -> Any:
     if hasattr(model, "mixture"):
         curves = _curves(model, model.mixture.checked(model.variables(values[None])), 0, (low[0], high[-1]), width)
     else:
-        grid = np.linspace(low[0], high[-1], CURVE_POINTS)
+        grid = np.linspace(low[0], high[-1], CURVE_POINTS) if model.curve.pointwise else (low + high) / 2
         curves = grid, model.curve(grid, *values[:, None]) * (width if per_width else 1), {}
     labels = label or "x", f"Events / {width:.3g}" if per_width else "Events / bin"
     return fit_figure(_points(binned, width / (high - low) if per_width else 1), *curves, labels, log, _gaps(low, high))
@@ -164,6 +157,6 @@ def xy_figure(model: Any, fit: Any, label: str | None, log: bool) -> Any:
         errors = np.full(errors.shape, np.sqrt(model.chi2(values) / max(model.ndf, 1)))
     variances = np.where(residuals > 0, *errors) ** 2 + model.x_variances(*values[:, None])
     margin = 0.04 * np.ptp(x) + model.x_sigma.max()
-    grid = np.linspace(x.min() - margin, x.max() + margin, CURVE_POINTS)
+    grid = np.linspace(x.min() - margin, x.max() + margin, CURVE_POINTS) if model.curve.pointwise else x
     points = Points(x, model.y, model.x_sigma, errors, residuals / np.sqrt(variances))
     return fit_figure(points, grid, model.curve(grid, *values[:, None]), {}, (label or "x", "y"), log)

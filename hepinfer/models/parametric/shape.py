@@ -13,7 +13,7 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError
 from hepinfer.models.parameters import Parameter
 from hepinfer.models.parametric.arguments import Argument, as_node, declared, is_constant, names_in
-from hepinfer.models.parametric.differences import STEP, expand, find_steps
+from hepinfer.models.parametric.differences import expand, find_steps
 from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.kernels import kinds
 from hepinfer.stats.integration import integrate, panel_edges, subdivide
@@ -112,6 +112,7 @@ class Leaf(Shape):
 
     domain: Range | None = None  # where it is used; set by `bind` unless the user chose one
     positive: tuple[str, ...] = ()  # the arguments that must be
+    cost = 0  # of preparing one parameter point, in events
     signed = False  # whether the density can turn negative
     _hints: Array
     kind: int | None = None  # its number in the kernels, if they know it
@@ -168,18 +169,19 @@ class Leaf(Shape):
     def may_be_negative(self, *values: Array) -> bool:
         return self.signed
 
-    def steps(self, values: Sequence[Array], active: Sequence[int]) -> Array:
+    def prepare(self, values: Sequence[Array], active: Sequence[int]) -> Any:
+        """What the two expansions share: by default the steps of their differences."""
         if not active:
             return np.zeros(0)
         if (scales := self.scales(*values)) is not None:
-            return STEP * np.array([scales[index] for index in active])
+            return kinds.STEP * np.array([scales[index] for index in active])
         probes = subdivide(panel_edges(np.array(self.span), self.knots(*(float(v.flat[0]) for v in values))), 2)[1::2]
         return find_steps(functools.partial(self.density, probes), values, active)
 
-    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
+    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], prepared: Any) -> Expansion:
         """The density, or its logarithm, at x of shape (T, n), with the derivatives by the `active` arguments."""
         if not self.logarithmic:
-            return expand(functools.partial(self.density, x), values, active, steps)
+            return expand(functools.partial(self.density, x), values, active, prepared)
         from hepinfer.models.parametric.kernels.densities import fill_tables
 
         size, rows = len(values), np.array(active, int)
@@ -193,9 +195,9 @@ class Leaf(Shape):
         return Expansion(tables[:, 0], tables[:, 1 + rows].transpose(1, 0, 2), curvature)
 
     def expand_integral(
-        self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], steps: Array
+        self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], prepared: Any
     ) -> Expansion:
-        return expand(functools.partial(self.integral, low, high), values, active, steps)
+        return expand(functools.partial(self.integral, low, high), values, active, prepared)
 
 
 def exp_integral(rate: Any, length: Any) -> Array:

@@ -1,5 +1,6 @@
 """The base of models that know their own derivatives: constraints, corrected errors and batched Newton fits."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -12,16 +13,18 @@ from hepinfer.models.binned.constraints import AuxiliaryMeasurements
 from hepinfer.models.binned.spec import Constraint, GaussianConstraint, PoissonConstraint
 from hepinfer.models.model import Batch, Data, Minima, Model
 from hepinfer.models.parameters import Parameter, Point
-from hepinfer.models.parametric import jets
+from hepinfer.models.parametric import jets, rivals
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, gather
 from hepinfer.models.parametric.jets import Jet
 from hepinfer.models.parametric.newton import TOLERANCES, fit_batch
+from hepinfer.models.parametric.rivals import Rivals
 from hepinfer.stats import costs
 from hepinfer.stats.covariance import sandwich
 
 Constraints = Mapping[str, Constraint | tuple[float, float]] | None  # a pair is (value, sigma)
 
 GROUP = 2**15  # events or bins of all the data sets that are fitted together
+MOST_SEARCHES = 4  # each can find one more peak
 UNEQUAL_WEIGHTS = (
     "with unequal weights the likelihood ratio does not follow the chi-square law and toys cannot be thrown; "
     "use the fit's symmetric errors, which are corrected for the weights"
@@ -96,9 +99,10 @@ class SmoothModel(Model):
     def variables(self, points: Array, free: Sequence[int] | Array = ()) -> dict[str, jets.Number]:
         """The parameters by name at the rows of `points`, with derivatives by those at the indices `free`."""
         found = dict(zip(self.parameters.names, points.T, strict=True))
-        units, flat = np.eye(len(free))[:, None].repeat(len(points), 1), np.zeros((len(points), len(free), len(free)))
-        for index, unit in zip(free, units, strict=True):
-            found[self.parameters.names[index]] = Jet(points[:, index], unit, flat)
+        if len(free):
+            units, flat = _seeds(len(points), len(free))
+            for k, name in enumerate(self.parameters.names[index] for index in free):
+                found[name] = jets.Variable(found[name], units[k], flat, k)
         return found
 
     @np.errstate(all="ignore")
@@ -155,6 +159,18 @@ class SmoothModel(Model):
     # Fits.
 
     def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
+        if not (thorough and len(batch) == 1 and np.array_equal((lower, upper), self.parameters.box())):
+            return self._descend(batch, starts, lower, upper, thorough)
+        minima = self._descend(batch, starts, lower, upper, True, persist=False)
+        for _ in range(MOST_SEARCHES):
+            if (better := self._lower_minimum(batch, minima, lower, upper)) is None:
+                break
+            minima = better
+        return minima if minima.converged[0] else self._descend(batch, minima.values, lower, upper, True)
+
+    def _descend(
+        self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool, persist: bool = True
+    ) -> Minima:
         size, free = len(batch), np.flatnonzero(lower < upper)
         minima = Minima(starts.copy(), np.empty(size), np.ones(size, bool), np.zeros(size, bool))
         if not len(free):
@@ -163,10 +179,35 @@ class SmoothModel(Model):
         for group in self._groups(batch):
             tolerance = self._tolerance(batch[group][0], thorough)
             points = self._prefit(batch[group], starts[group], lower, upper)
-            fitted = self._fit(self._stack(batch[group]), points, lower, upper, tolerance)
+            fitted = self._fit(self._stack(batch[group]), points, lower, upper, tolerance, persist)
             for kept, found in zip(minima, fitted, strict=True):
                 kept[group] = found
         return minima
+
+    @np.errstate(all="ignore")
+    def _lower_minimum(self, batch: Batch, minima: Minima, lower: Array, upper: Array) -> Minima | None:
+        starts, margin = self.rivals(minima.values[0], batch[0]) if (lower < upper).any() else rivals.NONE
+        if not len(starts):
+            return None
+        summary, margin = self._summary(batch[0]), margin if minima.converged[0] else 0.0
+        rough = self._fit(self._stack([summary] * len(starts)), starts, lower, upper, 1e-4, persist=False)
+        promising = np.flatnonzero(rough.twice_nll < self.evaluate(minima.values[0], summary) - 0.5 * margin)
+        for row in sorted(promising, key=lambda row: (not rough.converged[row], rough.twice_nll[row]))[:2]:
+            found = self._descend(batch, rough.values[[row]], lower, upper, True)
+            if found.converged[0] and self._is_lower(found, minima, margin):
+                return found
+        return None
+
+    def _is_lower(self, found: Minima, before: Minima, margin: float) -> bool:
+        return bool(found.twice_nll[0] < before.twice_nll[0] - margin)
+
+    def rivals(self, best: Array, data: Data) -> Rivals:
+        """Other starting points, if the data contradict the model at the minimum `best`."""
+        return rivals.NONE
+
+    def _summary(self, data: Data) -> Data:
+        """Data with nearly the same best fit, which may be cheaper."""
+        return data
 
     def _tolerance(self, data: Data, thorough: bool) -> float:
         return TOLERANCES[thorough]
@@ -179,7 +220,15 @@ class SmoothModel(Model):
         """Points to start from where the model is not defined at `starts`."""
         return np.tile(np.clip(self.parameters.start, lower, upper), (len(starts), 1))
 
-    def _fit(self, stacked: tuple[Any, Array], starts: Array, lower: Array, upper: Array, tolerance: float) -> Minima:
+    def _fit(
+        self,
+        stacked: tuple[Any, Array],
+        starts: Array,
+        lower: Array,
+        upper: Array,
+        tolerance: float,
+        persist: bool = True,
+    ) -> Minima:
         free = np.flatnonzero(lower < upper)
 
         def select(rows: Array) -> tuple[Any, Array]:
@@ -191,6 +240,7 @@ class SmoothModel(Model):
             lambda rows: self._other_starts(select(rows), starts[rows], lower, upper),
             (lower, upper),
             tolerance,
+            persist,
         )
 
     # Expected data and toys.
@@ -229,6 +279,14 @@ class SmoothModel(Model):
             outside = (points < self.parameters.lower) | (points > self.parameters.upper)
             rows = np.flatnonzero(outside[:, indices[moving]].any(axis=1))
         return self._join([self._draw(point, rng, 1)[0] for point in points], observed.repeat(size, axis=0))
+
+
+@functools.lru_cache(maxsize=16)
+def _seeds(points: int, free: int) -> tuple[list[Array], Array]:
+    """The gradient of each free parameter, and their Hessian."""
+    return list(np.broadcast_to(np.eye(free)[:, None], (free, points, free))), np.broadcast_to(
+        0.0, (points, free, free)
+    )
 
 
 def _constraint(name: str, given: Any) -> Constraint:

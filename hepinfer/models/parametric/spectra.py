@@ -185,14 +185,14 @@ class _Series(Leaf):
     def integral(self, low: Array, high: Array, *values: Array) -> Array:
         return self.expand_integral(low, high, values, (), np.zeros(0)).value
 
-    def steps(self, values: Sequence[Array], active: Sequence[int]) -> Array:
+    def prepare(self, values: Sequence[Array], active: Sequence[int]) -> Any:
         return np.zeros(0)
 
-    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], steps: Array) -> Expansion:
+    def expand(self, x: Array, values: Sequence[Array], active: Sequence[int], prepared: Any) -> Expansion:
         return self._combine(self.constant, self._basis(x), values, active)
 
     def expand_integral(
-        self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], steps: Array
+        self, low: Array, high: Array, values: Sequence[Array], active: Sequence[int], prepared: Any
     ) -> Expansion:
         return self._combine(self.constant * (high - low), self._basis_integrals(low, high), values, active)
 

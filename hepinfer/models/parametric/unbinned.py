@@ -15,9 +15,11 @@ from hepinfer.models.parametric.arguments import Declared, Variables, declared
 from hepinfer.models.parametric.compiled import CompiledSum
 from hepinfer.models.parametric.composite import Sum
 from hepinfer.models.parametric.drawing import draw_events, expected_events
-from hepinfer.models.parametric.events import Events, Stack, coarsened, column_names, read_events
+from hepinfer.models.parametric.events import Events, Stack, column_names, read_events
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins, is_allowed
+from hepinfer.models.parametric.peaks import Peak
 from hepinfer.models.parametric.region import Region
+from hepinfer.models.parametric.rivals import NONE, Cells, Rivals, shape_rivals
 from hepinfer.models.parametric.shape import Shape
 from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, Constraints, SmoothModel
 
@@ -103,6 +105,9 @@ class UnbinnedModel(SmoothModel):
     def _stack(self, batch: Batch) -> tuple[Stack, Array]:
         return Stack.of(batch), np.array([events.auxiliary for events in batch])
 
+    def _size(self, data: Events) -> int:
+        return len(data) + self.mixture.cost
+
     def _join(self, main: Any, auxiliary: Array) -> Batch:
         return [Events(events.x, events.weights, row) for events, row in zip(main, auxiliary, strict=True)]
 
@@ -130,11 +135,36 @@ class UnbinnedModel(SmoothModel):
         """The more events, the closer the likelihood is to a parabola, and the more exact the last step."""
         return min(super()._tolerance(data, thorough) * max(len(data) / (1 if len(data) > PREFIT else 100), 1), 1e-3)
 
+    @np.errstate(all="ignore")
     def _prefit(self, batch: Batch, starts: Array, lower: Array, upper: Array) -> Array:
         if len(batch) > 1 or len(batch[0]) < PREFIT:
             return starts
-        found = self._fit(self._stack([coarsened(batch[0])]), starts, lower, upper, 1e-4)
-        return found.values if found.twice_nll[0] < np.inf else starts
+        summary = batch[0].summary
+        found = self._fit(self._stack([summary]), starts, lower, upper, 1e-4)
+        if not found.twice_nll[0] < np.inf:
+            return starts
+        for use in State(self.mixture, self.variables(found.values)).uses:
+            if isinstance(use.leaf, Peak):  # one that is narrower than the cells may have collapsed onto one of them
+                near = np.abs(summary.x[use.axis] - use.values[0]) < 2 * use.leaf.scales(*use.values)[0]
+                if 0 < np.count_nonzero(near) < 3:
+                    return starts
+        return found.values
+
+    def _summary(self, data: Events) -> Events:
+        return data if len(data) < PREFIT else data.summary
+
+    def rivals(self, best: Array, data: Events) -> Rivals:
+        def cells(axis: int) -> Cells:
+            x, weights = (self._summary(data) if len(data.x) == 1 else data).ordered(axis)
+            pieces, step = self.region.pieces[axis], max(len(x) // 256, 4)
+            ends = np.clip(pieces.ravel(), 2 * x[0] - x[-1], 2 * x[-1] - x[0])
+            edges = np.union1d(ends, 0.5 * (x[step - 1 : -1 : step] + x[step::step]))
+            stops = np.append(np.searchsorted(x, edges[:-1]), len(x))
+            observed = np.diff(stops if weights is None else np.append(0, weights.cumsum())[stops])
+            kept = self.region.covers(axis, edges)
+            return Cells(edges[:-1][kept], edges[1:][kept], observed[kept])
+
+        return shape_rivals(self, best, cells) if len(data) > 8 else NONE
 
     @np.errstate(all="ignore")
     def excess_information(self, values: Array) -> Array | None:

@@ -7,11 +7,13 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
+from hepinfer.models.model import Minima
 from hepinfer.models.parameters import Point
 from hepinfer.models.parametric import jets
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
 from hepinfer.models.parametric.curves import Curve, as_function, signature
-from hepinfer.models.parametric.differences import expand, find_steps
+from hepinfer.models.parametric.differences import Differences, expand, find_steps
+from hepinfer.models.parametric.rivals import NONE, Rivals, curve_margin, curve_starts, is_contradicted
 from hepinfer.models.parametric.smooth import Constraints, SmoothModel
 from hepinfer.stats.covariance import cholesky_factor, errors_for, symmetric_matrix
 
@@ -33,6 +35,7 @@ class XyModel(SmoothModel):
         self.data = np.append(y, self._declare(own, own, given, constraints))
         self.curve = Curve(self.function, list(x), self.parameters.start.tolist())
         self._take_errors(*errors)
+        self._differences = Differences(self._heights, self.parameters.start, float(np.abs(y).max()))
 
     def _take_errors(self, sigma: Any, covariance: Any, x_sigma: Any) -> None:
         size, y = self.x.shape[1], self.y
@@ -110,7 +113,13 @@ class XyModel(SmoothModel):
 
     def _main(self, variables: Variables, data: Array, barrier: float) -> jets.Number:
         values, active, inner = unpack(list(variables.values()))
-        steps = find_steps(self._heights, values, active, np.abs(data).max(axis=-1, keepdims=True))
+        if self.covariance is None and not self.x_sigma.any():
+            heights = self._differences.expand(self._heights, values, active)
+            misses = heights.value - data
+            weights = self.above**-2 if self._is_symmetric else np.where(misses > 0, self.above, self.below) ** -2
+            levers = misses * weights
+            return heights.total(misses * levers, 2 * levers, 2 * weights, inner) + self._constant
+        steps = find_steps(self._heights, values, active, self._differences.beside)
         pulls = expand(self._pulls(data, values), values, active, steps)
         return pulls.total(pulls.value**2, 2 * pulls.value, np.array(2.0), inner) + self._constant
 
@@ -132,6 +141,21 @@ class XyModel(SmoothModel):
         if not self.errors_from_scatter:
             return covariance
         return covariance * (self._sum_of_squares(values) / self.ndf if self.ndf > 0 else np.nan)
+
+    def rivals(self, best: Array, data: Array) -> Rivals:
+        order, columns, y = self.x[0].argsort(), list(best[:, None, None]), data[: self.x.shape[1]]
+        pulls, margin = self._pulls(y[None], columns)(*columns)[0, order], curve_margin(self.parameters)
+        if not is_contradicted(pulls, np.ones(len(y)), margin) and not self.errors_from_scatter:
+            return NONE
+        errors = np.where(self.above > 0, self.above, self.above.max() or 1.0)
+        return Rivals(curve_starts(self.curve, (self.x, y, errors), self.parameters, best), margin)
+
+    def _is_lower(self, found: Minima, before: Minima, margin: float) -> bool:
+        """The gain is measured against the points' scatter, if that is all there is or exceeds their errors."""
+        scatter = (found.twice_nll[0] - self._constant) / max(self.ndf, 1)
+        if self.errors_from_scatter and self.ndf < 4 and before.converged[0]:
+            return False
+        return super()._is_lower(found, before, margin * max(scatter, 1e-9 if self.errors_from_scatter else 1.0))
 
     def _expectation(self, values: Array) -> Array:
         return self._heights(*values[:, None, None])[0]

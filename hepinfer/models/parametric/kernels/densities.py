@@ -14,8 +14,15 @@ from hepinfer.models.parametric.kernels.kinds import (
     DOUBLE_CRYSTAL_BALL,
     EXPONENTIAL,
     GAUSSIAN,
+    LANDAU,
+    LANDAU_PIECES,
+    LANDAU_START,
+    LANDAU_STEP,
+    LANDAU_TERMS,
     POWER_LAW,
     SERIES,
+    VOIGTIAN,
+    WEIDEMAN_TERMS,
 )
 
 
@@ -84,6 +91,75 @@ def _series(values: Array, fixed: Array, x: Array, table: Array) -> None:
 
 
 @inner_kernel
+def _voigtian(values: Array, fixed: Array, x: Array, table: Array) -> None:
+    """g is the real part of a function W of d = x - mass + i width / 2, and spreads with sigma by the heat equation.
+
+    `fixed` holds Weideman's (1994) rational approximation of Faddeeva's function: a length and falling coefficients.
+    """
+    mass, sigma, length, count = values[0], values[2], fixed[0], len(x)
+    half = max(0.5 * values[1], 1e-8 * sigma)  # keeps the tails above the rounding of the peak
+    inverse, (real, imaginary, ratio_real, ratio_imaginary) = 0.5**0.5 / sigma, (table[0], table[1], table[2], table[3])
+    lifted = length + half * inverse
+    for i in range(count):
+        along = (x[i] - mass) * inverse
+        factor = 2 * length / (lifted * lifted + along * along)
+        real[i], imaginary[i], ratio_real[i], ratio_imaginary[i] = 0.0, 0.0, factor * lifted - 1, factor * along
+    for j in range(1, 1 + WEIDEMAN_TERMS):
+        coefficient = fixed[j]
+        for i in range(count):
+            a, b = real[i], imaginary[i]
+            real[i] = a * ratio_real[i] - b * ratio_imaginary[i] + coefficient
+            imaginary[i] = a * ratio_imaginary[i] + b * ratio_real[i]
+    rate, per_length = -2 * inverse * inverse, 0.5 / length
+    for i in range(count):
+        d = complex(x[i] - mass, half)
+        square = d.real * d.real + half * half
+        if square < 900 * sigma * sigma:
+            pole = complex((ratio_real[i] + 1) * per_length, ratio_imaginary[i] * per_length)
+            w = pole * (pole * complex(2 * real[i], 2 * imaginary[i]) + math.pi**-0.5) * (inverse * math.pi**-0.5)
+            w1 = rate * (d * w - 1j * (1 / math.pi))
+            w2 = rate * (d * w1 + w)
+            w3 = rate * (d * w2 + 2.0 * w1)
+            w4 = rate * (d * w3 + 3.0 * w2)
+        else:  # the recurrence would lose digits, and the asymptotic series has none to lose
+            pole = complex(d.real / square, -half / square)
+            term, w, w1, w2, w3, w4 = pole * (1j * (1 / math.pi)), 0j, 0j, 0j, 0j, 0j
+            for n in range(1, 11, 2):
+                first = term * pole * -float(n)
+                second = first * pole * -(n + 1.0)
+                third = second * pole * -(n + 2.0)
+                w, w1, w2, w3, w4 = w + term, w1 + first, w2 + second, w3 + third, w4 - third * pole * (n + 3.0)
+                term = second * (sigma * sigma / (n + 1))
+        over = 1 / w.real
+        by_mass, by_width, by_sigma = -w1.real * over, -0.5 * w1.imag * over, sigma * w2.real * over
+        table[0, i], table[1, i], table[2, i], table[3, i] = math.log(w.real), by_mass, by_width, by_sigma
+        table[4, i] = w2.real * over - by_mass * by_mass
+        table[5, i] = 0.5 * w2.imag * over - by_width * by_mass
+        table[6, i] = -0.25 * w2.real * over - by_width * by_width
+        table[7, i] = -sigma * w3.real * over - by_sigma * by_mass
+        table[8, i] = -0.5 * sigma * w3.imag * over - by_sigma * by_width
+        table[9, i] = (sigma * sigma * w4.real + w2.real) * over - by_sigma * by_sigma
+
+
+@inner_kernel
+def _landau(values: Array, fixed: Array, x: Array, table: Array) -> None:
+    """ln g + exp(-z - 1) is a polynomial in each step of asinh z, and `fixed` holds their falling coefficients."""
+    inverse = 1 / values[1]
+    for i in range(len(x)):
+        z = (x[i] - values[0]) * inverse
+        root = math.sqrt(1 + z * z)
+        place = (math.log(max(z + root, 0.01)) - LANDAU_START) * (1 / LANDAU_STEP)
+        piece = int(min(place, LANDAU_PIECES - 1.0)) if place > 0 else 0
+        t, value, slope, bend = min(max(place - piece, 0.0), 1.0), 0.0, 0.0, 0.0
+        for j in range(piece * LANDAU_TERMS, (piece + 1) * LANDAU_TERMS):
+            value, slope, bend = value * t + fixed[j], slope * t + value, bend * t + 2 * slope
+        value += slope * (place - piece - t)  # beyond the table it goes on straight
+        by_z, fall = 1 / (LANDAU_STEP * root), math.exp(min(-z - 1, 100.0)) if z < 40 else 0.0
+        bend = (bend - slope * z * by_z * LANDAU_STEP**2) * by_z * by_z
+        _located(table, 2, i, z, inverse, (value - fall, slope * by_z + fall, bend - fall))
+
+
+@inner_kernel
 def fill(kind: int, values: Array, fixed: Array, x: Array, table: Array) -> None:
     """`fixed` holds a shape's constants: for an exponential its origin, and for a power law its unit."""
     size, count = len(values), len(x)
@@ -94,6 +170,10 @@ def fill(kind: int, values: Array, fixed: Array, x: Array, table: Array) -> None
         for i in range(count):
             distance = x[i] - origin if kind == EXPONENTIAL else math.log(x[i] / origin)
             table[0, i], table[1, i], table[2, i] = slope * distance, distance, 0.0
+    elif kind == VOIGTIAN:
+        _voigtian(values, fixed, x, table)
+    elif kind == LANDAU:
+        _landau(values, fixed, x, table)
     elif kind == BREIT_WIGNER:
         for i in range(count):
             z = (x[i] - values[0]) / values[1]
@@ -136,7 +216,12 @@ def stride(kind: int, values: Array, x: float, side: float) -> float:
         return 4 / abs(values[0])
     if kind == POWER_LAW:
         return x * min(0.4, 3 / abs(values[0]))
+    if kind == VOIGTIAN:
+        distance = abs(x - values[0])
+        return max(1.2 * values[2], 0.3 * values[1], 0.5 * distance if distance > 9 * values[2] else 0.0)
     z = abs(x - values[0]) / values[1]
+    if kind == LANDAU:
+        return values[1] * (max(1.5, 0.5 * z) if side > 0 else min(1.0, 4 * math.exp(1 - z)))
     if kind == BREIT_WIGNER:
         return values[1] * 0.5 * max(z, 0.6)
     p, alpha = _tail(kind, values, side)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.jit import inner_kernel, kernel
+from hepinfer.jit import inner_kernel, kernel, section
 from hepinfer.models.parametric.kernels.densities import fill, pair_row, stride, summit
 from hepinfer.models.parametric.kernels.kinds import SERIES
 
@@ -27,7 +27,7 @@ def _dot(left: Array, right: Array, count: int) -> float:
     return total
 
 
-@inner_kernel
+@section
 def _densities(term: Array, values: Array, fixed: Array, x: Array, table: Array) -> None:
     """Fill the table, with g in place of its logarithm."""
     fill(term[KIND], values[term[FIRST] + 1 : term[FIRST] + 1 + term[SIZE]], fixed, x, table)
@@ -56,7 +56,7 @@ def _add_moments(term: Array, moving: Array, table: Array, weights: Array, count
             moments[pair_row(size, a, b)] += total
 
 
-@inner_kernel
+@section
 def _integrate(
     term: Array, values: Array, fixed: Array, moving: Array, ends: Array, table: Array, work: Array, moments: Array
 ) -> None:
@@ -97,7 +97,7 @@ def _add_term(term: Array, coefficient: float, moments: Array, norm: Array, grad
     return coefficient * moments[0]
 
 
-@inner_kernel
+@section
 def _intensity(terms: Array, values: Array, fixed: Array, norms: Array, x: Array, tables: Array, total: Array) -> None:
     for i in range(len(x)):
         total[i] = 0.0
