@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +10,26 @@ from hepinfer.analysis import checks, variations
 from hepinfer.analysis.configuration import Setup
 from hepinfer.analysis.templates import SIDES, Key, Template, Templates
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError, unknown
+from hepinfer.errors import InputError, UnsupportedError, unknown
 from hepinfer.fitting.profile import Profile
 from hepinfer.models.binned.model import BinnedModel, binned
 from hepinfer.models.binned.modifiers import Formula, Modifier, NormFactor, ShapeFactor, StatError
 from hepinfer.models.binned.spec import Channel, GaussianConstraint, Sample
 
+MAX_PARAMETERS = 5_000  # the outputs hold their covariance
+
 
 class Models(NamedTuple):
     fitted: BinnedModel  # with the data, or Asimov data in their place
     whole: BinnedModel  # with the validation regions too, and without data
+    observed: BinnedModel | None  # the fitted regions that have open data
+    unexplained: str  # the first bins whose events no background can give
+
+    def require_background(self) -> None:
+        if self.unexplained:
+            raise UnsupportedError(
+                f"{self.unexplained}: events without any background would be a certain discovery; merge the bin"
+            )
 
 
 class Builder:
@@ -60,6 +70,8 @@ class Builder:
         sharing = sample.mc_statistics or ("own" if is_signal else "shared")
         if config.mc_statistics is not None and sharing != "none" and raw.variances.any():
             name = f"staterror_{key.region}" + (f"_{key.sample}" if sharing == "own" else "")
+            if sharing == "own" and name.removeprefix("staterror_") in setup.regions:
+                name += "_own"  # apart from the shared factors of the region with that name
             settings = config.mc_statistics.constraint, config.mc_statistics.threshold
             modifiers.append(StatError(name, np.sqrt(raw.variances), *settings))
         return Sample(key.sample, nominal.values, modifiers)
@@ -98,6 +110,9 @@ class Builder:
         """With the settings of those parameters that it has."""
         channels, config = list(channels), self.setup.config
         model = binned(channels, poi=None)
+        if len(model.parameters) > MAX_PARAMETERS:
+            problem = f"the model has {len(model.parameters)} parameters, and may have {MAX_PARAMETERS}"
+            raise self.setup.document.error(["regions"], f"{problem}; merge bins, or set mc_statistics: false")
         known = _with_groups(model)
         given = {name: each for name, each in config.parameters.items() if name in known}
         measured = {name: GaussianConstraint(*each.measured) for name, each in given.items() if each.measured}
@@ -139,21 +154,27 @@ class Builder:
         )
         self._check_names(fitted)
         observed = {name: counts for name, counts in self.data.items() if name in setup.fitted}
-        if len(observed) < len(setup.fitted):
-            seen = [dataclasses.replace(each, data=observed[each.name]) for each in channels if each.name in observed]
-            expected = np.maximum(fitted.expected(self._asimov_point(fitted, seen)), 0)
-            observed = {name: expected[span] for name, span in fitted.bins.items()} | observed
-        return Models(fitted.with_data(observed), whole)
+        if len(observed) == len(setup.fitted):
+            fitted = fitted.with_data(observed)
+            return Models(fitted, whole, fitted, next(self._without_background(channels, observed), ""))
+        point, partial = dict.fromkeys(fitted.pois[:1], setup.config.asimov), None
+        if observed:  # the Asimov data come from a fit to the open regions
+            partial = self._model(dataclasses.replace(c, data=observed[c.name]) for c in channels if c.name in observed)
+            held = {name: value for name, value in point.items() if name in partial.parameters}
+            values = Profile(partial, names=list(held)).at(list(held.values())).values[0]
+            point = partial.parameters.named(values) | point
+            if all(setup.regions[name].type == "control" for name in observed):
+                partial = partial.configure(fix=held)
+        expected = np.maximum(fitted.expected(point), 0)
+        data = {name: expected[span] for name, span in fitted.bins.items()} | observed
+        return Models(fitted.with_data(data), whole, partial, next(self._without_background(channels, data), ""))
 
-    def _asimov_point(self, model: BinnedModel, seen: list[Channel]) -> dict[str, Any]:
-        """The fit to the open regions, with the parameter of interest at its Asimov value."""
-        held = dict.fromkeys(model.pois[:1], self.setup.config.asimov)
-        if not seen:
-            return held
-        partial = self._model(seen)
-        present = {name: value for name, value in held.items() if name in partial.parameters}
-        values = Profile(partial, names=list(present)).at(list(present.values())).values[0]
-        return partial.parameters.named(values) | held
+    def _without_background(self, channels: list[Channel], data: dict[str, Array]) -> Iterator[str]:
+        """Where a region has backgrounds, but data in a bin that they leave empty."""
+        for channel in (each for each in channels if each.name in data):
+            yields = [each.nominal for each in channel.samples if self.setup.types[each.name] == "background"]
+            if yields and (bare := (np.sum(yields, axis=0) == 0) & (data[channel.name] > 0)).any():
+                yield f"region {channel.name!r}, {self.templates.grids[channel.name].name_bins(bare)}"
 
 
 def _with_groups(model: BinnedModel) -> dict[str, None]:

@@ -11,21 +11,16 @@ from hepinfer.arrays import Array
 from hepinfer.errors import ModelError
 
 
-def _bins(grid: Grid, marked: Array) -> str:
-    first, *others = np.flatnonzero(marked).tolist()
-    return grid.name_bin(first) + (f" and {len(others)} more" if others else "")
-
-
 def refuse_non_finite(templates: Templates) -> None:
     for key, template in templates.filled.items():
         if (faulty := ~(np.isfinite(template.values) & np.isfinite(template.variances))).any():
-            where = f"{key}, {_bins(templates.grids[key.region], faulty)}"
+            where = f"{key}, {templates.grids[key.region].name_bins(faulty)}"
             raise ModelError(f"{where}: a weight is NaN or infinite; correct the weight, or cut those events away")
 
 
 def check_negative(key: Key, grid: Grid, values: Array, clipped: bool) -> Iterator[str]:
     if (negative := values < 0).any():
-        yield f"{key}, {_bins(grid, negative)}: the yield is negative{', and was set to zero' * clipped}"
+        yield f"{key}, {grid.name_bins(negative)}: the yield is negative{', and was set to zero' * clipped}"
 
 
 def check_totals(
@@ -43,11 +38,13 @@ def check_totals(
                 "merge the bin, or set negative_bins: clip"
             )
     if data is not None and (impossible := (data > 0) & (total == 0)).any():
-        raise ModelError(f"region {region!r}, {_bins(grid, impossible)}: there are data, but no sample; merge the bin")
+        raise ModelError(
+            f"region {region!r}, {grid.name_bins(impossible)}: there are data, but no sample; merge the bin"
+        )
     if (total == 0).any():
-        yield f"region {region!r}, {_bins(grid, total == 0)}: empty in every sample"
+        yield f"region {region!r}, {grid.name_bins(total == 0)}: empty in every sample"
     if backgrounds and (bare := (background == 0) & (total > 0)).any():
-        yield f"region {region!r}, {_bins(grid, bare)}: signal without background, so one event would be a discovery"
+        yield f"region {region!r}, {grid.name_bins(bare)}: signal without background, so one event would be a discovery"
 
 
 def check_variation(key: Key, grid: Grid, nominal: Array, up: Array, down: Array) -> Iterator[str]:
@@ -56,7 +53,7 @@ def check_variation(key: Key, grid: Grid, nominal: Array, up: Array, down: Array
         if values.sum() < 0 <= nominal.sum():
             raise ModelError(f"{key._replace(side=side)}: the variation sums to {values.sum():g}, which no yield can")
         if (negative := (values < 0) & (nominal >= 0)).any():
-            yield f"{key._replace(side=side)}, {_bins(grid, negative)}: the variation is negative"
+            yield f"{key._replace(side=side)}, {grid.name_bins(negative)}: the variation is negative"
     unchanged = [
         side for side, values in zip(SIDES, (up, down), strict=True) if largest_change(nominal, values) < ROUNDING
     ]
@@ -73,4 +70,4 @@ def check_variation(key: Key, grid: Grid, nominal: Array, up: Array, down: Array
         # Small shifts agree in sign by chance, so only bins where both are a fair part of the largest count.
         same_way = (shifts[0] * shifts[1] > 0) & (np.abs(shifts).min(axis=0) > 0.25 * np.abs(shifts).max())
         if same_way.any():
-            yield f"{key}, {_bins(grid, same_way)}: one-sided, since up and down move the same way"
+            yield f"{key}, {grid.name_bins(same_way)}: one-sided, since up and down move the same way"

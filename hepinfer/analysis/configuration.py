@@ -4,6 +4,8 @@ import functools
 import glob
 import importlib
 import os
+import re
+import reprlib
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
@@ -18,6 +20,7 @@ from hepinfer.io.rootfile import is_remote
 
 SECTIONS = ("unbinned", "gof", "mass_scan", "unfolding")  # the modules of `sections`, in the order in which they run
 
+_NO_BACKGROUND = r"data(?!.?driven)|signal|(sig|obs|observed)(?![a-z])"  # the start of a sample's name
 _SIMULATION_ONLY = ("weight", "cross_section", "scale", "factors", "formula", "bin_factors", "mc_statistics", "mass")
 
 
@@ -53,10 +56,10 @@ def _validated(document: Document) -> Any:
         message = "it must be a block of `name: value` lines"
     elif first["type"] == "missing":
         message = "it is missing"
-    elif first["type"] == "too_long" and place[-1] == "bins":
+    elif first["type"] in ("too_long", "tuple_type") and place[-1] == "bins":
         message = "it must be [number, low, high]; for a list of edges, write edges"
     elif not isinstance(first["input"], dict | list):
-        message += f", not {first['input']!r}"
+        message += f", not {reprlib.repr(first['input'])}"
     inside = f"in {'.'.join(map(str, place))}: " if place else ""
     exact = (*place, first["ctx"]["key"]) if first["type"] == "unknown_key" else place
     raise document.error(exact, f"{inside}{message[0].lower()}{message[1:]}")
@@ -144,6 +147,12 @@ class Setup:
         for key in _SIMULATION_ONLY if name in self.data else ():
             if key in sample.model_fields_set:
                 raise self.document.error((*place, key), f"data are counted as they are, and take no {key}")
+        if sample.type is None and self.types[name] == "background" and re.match(_NO_BACKGROUND, name, re.IGNORECASE):
+            problem = f"{name} would be a background; give it type: data, type: signal or type: background"
+            raise self.document.error(place, problem)
+        if name in self.data and len(self.regions_of[name]) > 1 and "{region}" not in (sample.histograms or "{region}"):
+            problem = "every region would get the same data; put {region} in the path, or list the sample's regions"
+            raise self.document.error((*place, "histograms"), problem)
         if sample.cross_section and self.config.luminosity is None:
             raise self.document.error((*place, "cross_section"), "a cross section needs the file's luminosity")
         systematics = (each.parameter or key for key, each in self.config.systematics.items())

@@ -11,40 +11,33 @@ from hepinfer.analysis.inputs import NOMINAL, Inputs
 from hepinfer.analysis.schema import Variation
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, ModelError, unknown
-from hepinfer.io.rootfile import split_location
 from hepinfer.ntuple.binning import edges_of, make_axes
 from hepinfer.ntuple.drawing import factors_of, labelled, read_rows, split_axes
 from hepinfer.ntuple.filling import Tally
 
 
-class RunContext:
-    """Implements `section.Context`."""
+class Context:
+    """Sample names are those under `samples`, and "data" means all data samples.
+
+    Samples come with the file's definitions, selections, weights and normalisation applied. Reading data is
+    refused while any region is blinded.
+    """
 
     def __init__(self, inputs: Inputs, builder: Builder) -> None:
         self._inputs, self._builder, self._setup = inputs, builder, inputs.setup
         self.workers, self.masses = inputs.workers, inputs.setup.masses
         self.types, self.selection = inputs.setup.types, inputs.setup.config.selection
-        self.checks: dict[str, None] = {}
+        self.checks: dict[str, None] = {}  # for the report
 
-    def _models(self, mass: float | None) -> Models:
+    def models_at(self, mass: float | None) -> Models:
+        """With the samples of that mass and those that have none."""
         if not self._setup.regions:
             raise InputError("this section needs the model of the regions, but the file has none")
         return self._builder.models(mass)
 
     @functools.cached_property
     def models(self) -> Models:
-        return self._models(None)
-
-    @property
-    def model(self) -> Any:
-        return self.models.fitted
-
-    def model_at(self, mass: float) -> Any:
-        return self._models(mass).fitted
-
-    def path(self, written: str) -> str:
-        self._inputs.files[split_location(path := self._setup.resolve(written))[0]] = None
-        return path
+        return self.models_at(None)
 
     def _samples(self, sample: str) -> list[str]:
         setup = self._setup
@@ -66,6 +59,7 @@ class RunContext:
         self.checks.update(dict.fromkeys(f"sample {name!r}, {what}: {note}" for note in tally.describe()))
 
     def variations(self, sample: str) -> dict[str, tuple[Variation | None, Variation | None]]:
+        """By parameter, the raw (up, down) of the sample's systematics that are not limited to named regions."""
         found = {}
         for name, systematic in self._setup.config.systematics.items():
             if sample in self._setup.varied_samples[name] and systematic.regions == ["*"]:
@@ -78,6 +72,7 @@ class RunContext:
         return found
 
     def fill(self, sample: str, histograms: Mapping[str, Any], variation: Variation = NOMINAL) -> dict[str, Any]:
+        """Weighted boost histograms from {name: (expression, selection, bins)}, in one cached pass."""
         inputs, names = self._inputs, self._samples(sample)
         variables = {key: split_axes(expression) for key, (expression, _, _) in histograms.items()}
         axes = {key: make_axes(bins, len(variables[key])) for key, (_, _, bins) in histograms.items()}
@@ -102,6 +97,7 @@ class RunContext:
     def columns(
         self, sample: str, expressions: Mapping[str, str], selection: str = ""
     ) -> tuple[dict[str, Array], Array]:
+        """The values of {name: expression} in each selected row, and the rows' weights."""
         inputs, blocks = self._inputs, []
         for name in self._samples(sample):
             parts, request = inputs.order(name, list(expressions.values()), [], [selection])

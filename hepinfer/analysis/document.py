@@ -1,18 +1,21 @@
 """A YAML file as plain values that remember their lines."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.reader import Reader
 from ruamel.yaml.scalarbool import ScalarBoolean
-from ruamel.yaml.tokens import TagToken
+from ruamel.yaml.tokens import AnchorToken, TagToken
 
 from hepinfer.errors import FileError
 from hepinfer.io.rootfile import reading
 
 MAX_BYTES = 2_000_000
+MAX_ITEMS = 100_000  # lines and commas, which bound the time to parse
 MAX_VALUES = 200_000  # once anchors are written out
 MAX_DEPTH = 30
 
@@ -21,27 +24,33 @@ Place = Sequence[str | int]
 
 class Document:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
+        self.path = Path(path).expanduser()
         self._lines: dict[tuple[str | int, ...], int] = {}
         self._texts: dict[str, tuple[str | int, ...]] = {}
-        with reading(path), open(path, "rb") as file:
+        with reading(path), open(self.path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise FileError(f"{path} is larger than the limit of {MAX_BYTES} bytes for an analysis file")
-        self.text = content.decode("utf-8-sig", errors="replace")
-        self.values = self._plain(self._parsed(content), ())
-
-    def _parsed(self, content: bytes) -> Any:
+        if content.count(b"\n") + content.count(b",") > MAX_ITEMS:
+            raise FileError(f"{path} has more lines and commas than the limit of {MAX_ITEMS} for an analysis file")
         try:
-            depth = 0
+            self.text = content.decode(Reader(content).encoding).removeprefix("\ufeff")
+        except YAMLError:
+            raise FileError(f"{path} is not plain text in UTF-8") from None
+        self.values = self._plain(self._parsed(), ())
+
+    def _parsed(self) -> Any:
+        # YAML allows tabs except in the indentation, but this parser does not.
+        content, depth = re.sub(r"(?<=\S)[ \t]+", lambda gap: gap[0].replace("\t", " "), self.text), 0
+        try:
             for token in YAML().scan(content):
                 depth += type(token).__name__.endswith("StartToken") - type(token).__name__.endswith("EndToken")
                 if depth > MAX_DEPTH:
                     raise FileError(f"{self.path} nests deeper than the limit of {MAX_DEPTH} levels")
-                if isinstance(token, TagToken):  # YAML would drop the negation from `!pass`
-                    raise FileError(
-                        f"{self.path}, line {token.start_mark.line + 1}: put a value that starts with ! in quotes"
-                    )
+                # YAML would drop the negation from `!pass`, and take `&&x>1` for an anchor.
+                if isinstance(token, TagToken) or (isinstance(token, AnchorToken) and token.value.startswith("&")):
+                    line, start = token.start_mark.line + 1, "!" if isinstance(token, TagToken) else "&"
+                    raise FileError(f"{self.path}, line {line}: put a value that starts with {start} in quotes")
             return YAML().load(content)
         except (YAMLError, ValueError, TypeError) as error:
             mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or str(error)
@@ -51,7 +60,7 @@ class Document:
             elif "\xa0" in self.text:
                 problem += "; the file holds non-breaking spaces, which YAML does not take for spaces"
             elif "duplicate" not in problem and mark:
-                problem += "; check the indentation, and put expressions that hold : , [ or ! in quotes"
+                problem += "; check the indentation, and put values that hold : , [ { or start with * in quotes"
             raise FileError(
                 f"{self.path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}"
             ) from None
@@ -65,6 +74,8 @@ class Document:
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 inner = (*place, str(key) if isinstance(value, dict) else key)
                 self._lines[inner] = marks[key][0] + 1 if key in marks else self._lines.get(place, 1)
+                if item is None and type(key) is not str and isinstance(value, dict) and value.fa.flow_style():
+                    raise self.error(inner, "a comma ends a value inside {...}; write decimals with a point")
                 items[inner[-1]] = self._plain(item, inner)
             return items if isinstance(value, dict) else list(items.values())
         if value is None:
@@ -86,3 +97,6 @@ class Document:
 
     def error(self, place: Place, message: str) -> FileError:
         return FileError(f"{self.where(place)}: {message}")
+
+    def error_at(self, text: str, problem: object) -> FileError:
+        return FileError(f"{self.where_is(text)}: {problem}")

@@ -23,6 +23,10 @@ class Grid:
         return tuple(len(axis) - 1 for axis in self.edges)
 
     @property
+    def variables(self) -> list[str]:
+        return [axis.variable or "0" for axis in self.region.axes]
+
+    @property
     def unrolled_edges(self) -> Array:
         """Those of a single axis, or else the numbers of the bins."""
         return self.edges[0] if len(self.edges) == 1 else np.arange(np.prod(self.shape) + 1.0)
@@ -58,6 +62,10 @@ class Grid:
         places = np.unravel_index(index, self.shape, order="F")
         ranges = ", ".join(f"{axis[k]:g} to {axis[k + 1]:g}" for axis, k in zip(self.edges, places, strict=True))
         return f"bin {index}" if self.counting else f"bin {index} ({ranges})"
+
+    def name_bins(self, marked: Array) -> str:
+        first, *others = np.flatnonzero(marked).tolist()
+        return self.name_bin(first) + (f" and {len(others)} more" if others else "")
 
     def histogram(self, values: Array, variances: Array, title: str = "") -> Any:
         values, variances = (array.reshape(self.shape, order="F") for array in (values, variances))

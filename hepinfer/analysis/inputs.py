@@ -63,13 +63,8 @@ class Inputs(ExitStack):
         self, setup: Setup, functions: Mapping[str, Expression], cache: Path, caching: bool, workers: Workers
     ) -> None:
         super().__init__()
-        self.setup, self.functions, self.cache, self.caching, self.workers = (
-            setup,
-            functions,
-            Cache(cache),
-            caching,
-            workers,
-        )
+        self.setup, self.functions, self.workers = setup, functions, workers
+        self.cache, self.caching = Cache(cache), caching
         self.files: dict[str, None] = {}
         self._parts: dict[Any, tuple[Part, ...]] = {}
         self._open: dict[str, Any] = {}
@@ -91,7 +86,7 @@ class Inputs(ExitStack):
             try:
                 parts = find_parts(paths, variation.tree or sample.tree or setup.config.tree, others)
             except HepinferError as error:
-                raise FileError(f"{setup.document.where_is(files[0])}: {error}") from None
+                raise setup.document.error_at(files[0], error) from None
             if variation.tree:
                 parts = [dataclasses.replace(part, tree=variation.tree) for part in parts]
             parts = number_entries(parts) if self._numbered else parts
@@ -128,7 +123,7 @@ class Inputs(ExitStack):
         try:
             yield
         except ExpressionError as error:
-            raise FileError(f"{self.setup.document.where_is(error.text)}: {error}") from None
+            raise self.setup.document.error_at(error.text, error) from None
 
     def fill(self, orders: Iterable[Order]) -> Passes:
         with self.located():
@@ -147,7 +142,7 @@ class Inputs(ExitStack):
                 self._open[file], self.files[file] = self.enter_context(open_root(file)), None
             return as_histogram(find_object(self._open[file], inner), location)
         except FileError as error:
-            raise FileError(f"{self.setup.document.where_is(written)}: {error}") from None
+            raise self.setup.document.error_at(written, error) from None
 
     def weight_orders(self, name: str, variation: Variation = NOMINAL) -> list[Order]:
         """What must be filled for the sample's sum of weights."""

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 from hepinfer.analysis.result import AnalysisResult
 from hepinfer.analysis.section import Findings
-from hepinfer.errors import UnsupportedError
+from hepinfer.errors import FileError, UnsupportedError
 from hepinfer.io.atomic import write_text
 from hepinfer.io.figures import save_figure
 from hepinfer.io.hepdata import write_hepdata
@@ -61,10 +62,12 @@ def _save_plots(folder: Path, findings: Mapping[str, Findings]) -> tuple[dict[st
     files = []
     for (step, title), stem in zip(titles, _distinct(names).values(), strict=True):
         figure, stem = findings[step].figures[title](), re.sub(r"^(pre|post)-fit", r"\1fit", stem)
+        if layout := figure.get_layout_engine():  # once, and without the trial drawing that saving would add
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         for suffix in ("png", "pdf"):
             files.append(f"plots/{stem}.{suffix}")
             save_figure(figure, folder / files[-1])
-            figure.set_layout_engine(None)  # the first drawing has placed everything
         pictures[step].append(Picture(title, base64.b64encode((folder / files[-2]).read_bytes()).decode()))
     return pictures, files
 
@@ -88,6 +91,8 @@ def _earlier_files(folder: Path) -> list[Path]:
 def write_outputs(result: AnalysisResult, findings: Mapping[str, Findings], report: bool) -> AnalysisResult:
     """Returns the result with its files listed. Earlier outputs that this run does not replace are removed."""
     folder, files, notes = Path(result.folder), [RESULTS, "results.root"], list(result.notes)
+    if os.path.realpath(folder / files[1]) in map(os.path.realpath, result.inputs):
+        raise FileError(f"{folder / files[1]} is an input, and would be overwritten; choose another output folder")
     earlier = _earlier_files(folder)
     write_root(folder / files[1], _root_objects(findings.values()))
     if tables := [table for each in findings.values() for table in each.tables]:

@@ -14,7 +14,7 @@ import hepinfer
 from hepinfer.analysis import steps
 from hepinfer.analysis.building import Builder
 from hepinfer.analysis.configuration import Setup, section
-from hepinfer.analysis.context import RunContext
+from hepinfer.analysis.context import Context
 from hepinfer.analysis.inputs import Inputs
 from hepinfer.analysis.outputs import write_outputs
 from hepinfer.analysis.predictions import predict
@@ -23,11 +23,12 @@ from hepinfer.analysis.section import Findings
 from hepinfer.analysis.templates import Template, Templates, make_templates
 from hepinfer.errors import FitError, HepinferError, InputError, UnsupportedError
 from hepinfer.io.rootwrite import make_histogram
+from hepinfer.ntuple.drawing import as_aliases
 from hepinfer.ntuple.sources import NotNumberedError
 from hepinfer.ntuple.terms import Expression
 from hepinfer.parallel.tasks import Workers
 
-LIBRARIES = ("numpy", "scipy", "numba", "iminuit", "uproot", "awkward", "boost-histogram", "matplotlib", "mplhep")
+LIBRARIES = ("numpy", "scipy", "numba", "iminuit", "uproot", "awkward", "boost-histogram", "matplotlib")
 
 
 def _template_findings(templates: Templates) -> Findings:
@@ -61,17 +62,17 @@ def _wanted_steps(setup: Setup, model: Any) -> Iterator[str]:
             yield key
 
 
-def _run_section(setup: Setup, key: str, context: RunContext) -> Findings:
+def _run_section(setup: Setup, key: str, context: Context) -> Findings:
     try:
         return section(key).run(setup.sections[key], context)
     except InputError as error:
         raise type(error)(f"{setup.document.where([key])}: {error}") from None
 
 
-def _analyse(inputs: Inputs) -> tuple[Builder, RunContext, dict[str, Findings], dict[str, HepinferError]]:
+def _analyse(inputs: Inputs) -> tuple[Builder, Context, dict[str, Findings], dict[str, HepinferError]]:
     """Ends with the findings of the steps that succeeded, and the errors of those whose fits or methods failed."""
     builder = Builder(setup := inputs.setup, make_templates(inputs))
-    context, findings = RunContext(inputs, builder), {}
+    context, findings = Context(inputs, builder), {}
     failures: dict[str, HepinferError] = {}
 
     def attempt(key: str, step: Callable[..., Findings], *arguments: Any) -> bool:
@@ -82,8 +83,14 @@ def _analyse(inputs: Inputs) -> tuple[Builder, RunContext, dict[str, Findings], 
         return key in findings
 
     if setup.regions:
-        model, whole = context.models
+        model, whole, _, unexplained = context.models
         wanted = list(_wanted_steps(setup, model))
+        if unexplained and "significance" in wanted:
+            wanted.remove("significance")
+            if "significance" in setup.config.model_fields_set:
+                attempt("significance", context.models.require_background)
+            else:
+                context.checks[f"significance was left out, since {unexplained} has events but no background"] = None
         findings.update({"templates": _template_findings(builder.templates), "pre-fit": predict(builder, whole)})
         if attempt("fit", steps.fit, setup, model):
             attempt("post-fit", predict, builder, whole, findings["fit"].results["fit"])
@@ -100,7 +107,7 @@ def _notes(setup: Setup) -> Iterator[str]:
         why = "blinded" if set(replaced) <= set(setup.blinded) else "without data"
         yield (
             f"{', '.join(replaced)} ({why}): Asimov data for {strength} take the place of data, "
-            "so every observed result is an expected one"
+            "so what is called observed is only expected there"
         )
     if setup.config.negative_bins == "clip":
         yield "negative bins of the templates were set to zero, as the analysis file asks"
@@ -125,9 +132,11 @@ def run(
     `output` replaces the file's output folder. `definitions` add to or replace the file's, and may be Python
     functions of the arrays. If a fit or a method fails, the other outputs are written before its error is raised.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"run takes the path of an analysis file, not a {type(path).__name__}")
     setup = Setup(path)
-    folder = Path(setup.resolve(setup.config.output) if output is None else output)
-    with Inputs(setup, definitions or {}, folder / "cache", cache, workers) as inputs:
+    folder = Path(setup.resolve(setup.config.output) if output is None else output).expanduser()
+    with Inputs(setup, dict(as_aliases(definitions)), folder / "cache", cache, workers) as inputs:
         try:
             builder, context, findings, failures = _analyse(inputs)
         except NotNumberedError:
@@ -147,7 +156,7 @@ def run(
         files=(),
         notes=(*_notes(setup), *(f"the step {key} failed: {error}" for key, error in failures.items())),
         _results={name: found for each in findings.values() for name, found in each.results.items()},
-        _model=context.model if setup.regions else None,
+        _model=context.models.fitted if setup.regions else None,
     )
     if findings:
         result = write_outputs(result, findings, report is not None)

@@ -1,9 +1,10 @@
 """The analysis file's own blocks. The docstrings are the descriptions in its JSON schema."""
 # ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from hepinfer.analysis.axis import Axis
 from hepinfer.analysis.section import Settings
@@ -11,11 +12,22 @@ from hepinfer.analysis.section import Settings
 VERSION = 1
 
 
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list) else [given]
+def one_or_more(item: Any) -> BeforeValidator:
+    """Lets a single item stand for a list."""
+    return BeforeValidator(
+        lambda given: given if isinstance(given, list) else [given], json_schema_input_type=item | list[item]
+    )
 
 
-Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | float | list[str | float])]
+def _check_names(names: list[str]) -> list[str]:
+    for name in names:
+        if re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?|.*[,*].*", name):
+            raise ValueError(f"{name!r} is not one parameter's name; write a list as [a, b], and a constant as scale")
+    return names
+
+
+Texts = Annotated[list[str], one_or_more(str | float)]
+Names = Annotated[Texts, AfterValidator(_check_names)]
 Definitions = dict[str, Annotated[str, BeforeValidator(lambda given: given, json_schema_input_type=str | float)]]
 Level = Annotated[float, Field(gt=0, lt=1)]
 
@@ -24,7 +36,8 @@ def switch(block: type[Settings]) -> BeforeValidator:
     """Lets a block be written as true, for its defaults, or as false, to leave it out."""
 
     def expand(given: Any) -> Any:
-        return ({} if given else None) if isinstance(given, bool) else given
+        words: dict[str, Any] = {"true": {}, "yes": {}, "on": {}, "false": None, "no": None, "off": None}
+        return words.get(str(given).lower(), given) if isinstance(given, bool | str) else given
 
     return BeforeValidator(expand, json_schema_input_type=block | bool | None)
 
@@ -45,6 +58,8 @@ class Region(Axis):
     """The same for the first edge; as `overflow` by default."""
     blind: bool | None = None
     """Never read the data of this region, and use Asimov data in their place."""
+    allow_repeats: bool = False
+    """Fit several rows of one event, such as one for each jet, as if they were independent."""
     log: bool = False
     """Plot on a logarithmic scale."""
 
@@ -121,7 +136,7 @@ class Sample(Source):
     """Names or patterns of the regions in which it takes part."""
     scale: float = 1.0
     """A constant factor."""
-    factors: Texts = []
+    factors: Names = []
     """Free parameters that multiply the sample."""
     formula: str | None = None
     """A formula of parameters that multiplies the sample."""
@@ -295,6 +310,6 @@ class Core(Settings):
     impacts: Annotated[Impacts | None, switch(Impacts)] = Field(default_factory=Impacts)
     scan: bool = True
     """Scan the likelihood in the parameters of interest."""
-    intervals: list[Interval] = []
+    intervals: Annotated[list[Interval], one_or_more(Interval)] = []
     report: Annotated[Report | None, switch(Report)] = Field(default_factory=Report)
     """false leaves out the HTML report and the plots."""

@@ -1,13 +1,12 @@
-"""What a section of the analysis file is made of: its settings, what it may ask for, and what it hands back."""
+"""What a section of the analysis file is made of: its settings, and what it hands back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
-from hepinfer.arrays import Array
 from hepinfer.errors import unknown
 from hepinfer.io.hepdata import Table
 from hepinfer.results.result import Result
@@ -46,40 +45,3 @@ class Findings:
     figures: Mapping[str, Any] = field(default_factory=dict)  # functions without arguments that each return a figure
     root: Mapping[Any, Any] = field(default_factory=dict)  # for `write_root`, by "folder/name" or a tuple of names
     tables: tuple[Table, ...] = ()  # for HEPData
-
-
-class Context(Protocol):
-    """What the runner offers a section. Sample names are those under `samples`; "data" means all data samples.
-
-    Samples come with the file's definitions, selections, weights and normalisation applied. Reading data is
-    refused while any region is blinded.
-    """
-
-    workers: Any
-    types: Mapping[str, Any]  # each sample's: data, signal or background
-    selection: Sequence[str]  # the file's
-
-    @property
-    def model(self) -> Any:
-        """The binned model of the regions, with Asimov data in blinded ones. An error if there are no regions."""
-
-    @property
-    def masses(self) -> tuple[float, ...]:
-        """The different values of `mass` among the samples, ascending."""
-
-    def model_at(self, mass: float) -> Any:
-        """As `model`, with the samples of that mass and those that have none."""
-
-    def path(self, written: str) -> str:
-        """A path, URL or "file.root:name" as written in the analysis file, resolved and recorded as an input."""
-
-    def variations(self, sample: str) -> dict[str, tuple[Any, Any]]:
-        """By parameter, the raw (up, down) of the sample's systematics that are not limited to named regions."""
-
-    def fill(self, sample: str, histograms: Mapping[str, Any], variation: Any = ...) -> dict[str, Any]:
-        """Weighted boost histograms from {name: (expression, selection, bins)}, in one cached pass."""
-
-    def columns(
-        self, sample: str, expressions: Mapping[str, str], selection: str = ""
-    ) -> tuple[dict[str, Array], Array]:
-        """The values of {name: expression} in each selected row, and the rows' weights."""

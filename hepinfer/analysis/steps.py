@@ -54,6 +54,8 @@ def fit(setup: Setup, model: Model) -> Findings:
 def fit_findings(model: Model, fitted: FitResult) -> Findings:
     if not fitted.valid:
         raise FitError(f"the fit is not valid: {fitted.message}")
+    if not fitted.names:
+        return Findings({"fit": fitted})
     values, errors = np.array(list(fitted.values.values())), np.array(list(fitted.errors.values()))
     root = {
         "fit/parameters": _by_name(fitted.names, values, errors**2),
@@ -129,9 +131,9 @@ def impacts(setup: Setup, model: Model, workers: Any) -> Findings:
 def intervals(setup: Setup, model: Model, workers: Any) -> Findings:
     results = {}
     for number, asked in enumerate(setup.config.intervals):
-        options: dict[str, Any] = asked.options | ({"ordering": asked.ordering} if asked.ordering else {})
+        options: dict[str, Any] = asked.model_dump(exclude={"options"}, exclude_none=True) | asked.options
         try:
-            results[f"interval {number + 1}"] = hi.interval(model, asked.method, asked.cl, **options)
+            results[f"interval {number + 1}"] = hi.interval(model, **options)
         except InputError as error:
             raise setup.document.error(("intervals", number), str(error)) from None
     return Findings(results)

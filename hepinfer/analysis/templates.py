@@ -1,23 +1,27 @@
 """Every region's histograms for every sample and variation, from one pass over each file."""
 
-import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from hepinfer.analysis import selections
 from hepinfer.analysis.configuration import Setup
 from hepinfer.analysis.grid import Grid
 from hepinfer.analysis.inputs import EVERYTHING, NOMINAL, Inputs, Order, by_part
 from hepinfer.analysis.schema import Variation
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError, ModelError
+from hepinfer.errors import FileError, InputError, ModelError
 from hepinfer.ntuple.binning import edges_of, make_axes
-from hepinfer.ntuple.filling import Tally
+from hepinfer.ntuple.filling import REPEATED, Tally
 from hepinfer.ntuple.passes import Passes
+from hepinfer.ntuple.rows import Note
 
 SIDES = ("up", "down")
+MAX_BINS = 20_000
+BORROWED_CHANGE = 0.25  # of a yield, beyond which a variation must confirm its sum of weights
 
 
 class Key(NamedTuple):
@@ -78,57 +82,61 @@ def _grid(inputs: Inputs, name: str, paths: dict[Key, str | None]) -> Grid:
     return Grid(region, tuple(axis.edges for axis in axes), (labels[0] or axes[0].label, *(y.label for y in axes[1:])))
 
 
-def _variables(grid: Grid) -> list[str]:
-    return [axis.variable or "0" for axis in grid.region.axes]
-
-
-def _overlap_orders(inputs: Inputs, grids: dict[str, Grid]) -> dict[tuple[str, str, str], Order]:
-    """The rows common to two regions that must not share any. Blinded data are never asked."""
-    setup, orders = inputs.setup, {}
-    for pair in () if setup.config.allow_overlap else itertools.combinations(grids, 2):
-        exposes = any(name in setup.blinded for name in pair) and any(map(setup.data_in, pair))
-        if not (exposes or all(name in setup.fitted for name in pair)):
-            continue
-        cuts = [cut for name in pair for cut in (*setup.regions[name].selection, *_range_cuts(grids[name]))]
-        shared_data = [name for name in setup.data_in(pair[0]) if name in setup.data_in(pair[1])]
-        # Regions that take different samples are apart by that alone.
-        for sample in shared_data or (name for name in setup.simulated if _same_data(setup, pair)):
-            if setup.samples[sample].files and all(name in setup.regions_of[sample] for name in pair):
-                orders[*pair, sample] = inputs.order(sample, ["0"], [EVERYTHING], cuts, weighted=False)
-    return orders
-
-
-def _same_data(setup: Setup, pair: tuple[str, str]) -> bool:
-    return not setup.data or any(all(name in setup.regions_of[sample] for name in pair) for sample in setup.data)
-
-
-def _range_cuts(grid: Grid) -> Iterator[str]:
-    for variable, edges in zip(_variables(grid), grid.edges, strict=False):
-        if (grid.region.underflow or grid.region.overflow) == "drop":
-            yield f"({variable})>={float(edges[0])!r}"
-        if grid.region.overflow == "drop":
-            yield f"({variable})<{float(edges[-1])!r}"
-
-
-def _refuse_overlaps(setup: Setup, overlaps: dict[tuple[str, str, str], Order], passes: Passes) -> None:
-    for (first, second, sample), order in overlaps.items():
-        if order.tally(passes).rows:
-            both_fitted = first in setup.fitted and second in setup.fitted
-            harm = "the fit would count twice" if both_fitted else "would show data that are blinded"
-            problem = f"{first} and {second} share events of {sample}, which {harm}"
-            raise setup.document.error(("regions", second), f"{problem}; change a selection, or set allow_overlap")
-
-
 def _from_tally(setup: Setup, key: Key, grid: Grid, tally: Tally) -> tuple[Array, Array]:
     if tally.undefined and grid.region.overflow == "merge":
         raise ModelError(
             f"{key}: the variable is NaN in {tally.undefined} selected rows, which would join the last bin; "
             "cut them away, or set overflow: drop"
         )
+    if tally.notes[REPEATED] and key.region in setup.fitted and not grid.region.allow_repeats:
+        raise ModelError(
+            f"{key}: an array in the variable, a selection or a weight fills some events more than once, which the fit "
+            "would take for independent ones; use an index, Sum$ or Max$, or set allow_repeats in the region"
+        )
     values, variances = grid.flat(tally.sums[..., 0]), grid.flat(tally.sums[..., 1])
     if key.sample in setup.data and not np.array_equal(values, variances):
         raise ModelError(f"{key}: a selection acts as a weight on the data; make it a condition, as in (bits&4)!=0")
     return values, variances
+
+
+def _from_histogram(inputs: Inputs, key: Key, grid: Grid, path: str) -> tuple[Array, Array]:
+    try:
+        return grid.rebinned(inputs.histogram(path, key.sample, key.region))
+    except InputError as error:
+        raise InputError(f"{inputs.setup.document.where_is(path)}: {key}: {error}") from None
+
+
+def _refuse_borrowed_sums(setup: Setup, wanted: dict[Key, Variation], filled: dict[Key, Template]) -> None:
+    """A number for the sum of weights holds for other files only if they come from the same generated events."""
+    totals: dict[tuple[str, ...], Array] = {}
+    for key, variation in wanted.items():
+        rule = setup.samples[key.sample].sum_of_weights
+        if variation.files and rule and rule.value and not variation.sum_of_weights:
+            sums = np.array([filled[each].values.sum() for each in (Key(key.region, key.sample), key)])
+            totals[key[1:]] = totals.get(key[1:], 0) + sums
+    for (sample, name, side), (nominal, varied) in totals.items():
+        if abs(varied - nominal) > BORROWED_CHANGE * nominal and setup.config.systematics[name].keep != "shape":
+            raise setup.document.error(
+                ("systematics", name, side),
+                f"with the sum of weights of {sample}, these files change its yield from {nominal:.4g} to "
+                f"{varied:.4g}; give their own sum_of_weights, even if it is the same",
+            )
+
+
+def _pass_over_ntuples(inputs: Inputs, grids: dict[str, Grid], wanted: list[Order]) -> Passes:
+    setup, overlaps = inputs.setup, selections.overlap_orders(inputs, grids)
+    every = [*wanted, *overlaps.values()]
+    if setup.blinded:  # an earlier run may not have been blind
+        inputs.cache.keep_only(by_part(every))
+    passes = inputs.fill(every)
+    try:
+        selections.refuse_overlaps(setup, overlaps, passes)
+    except FileError:
+        if setup.blinded:  # an open region may just have been filled with blinded events
+            data = {part for name in setup.data if setup.samples[name].files for part in inputs.parts(name)}
+            inputs.cache.keep_only({part: kept for part, kept in by_part(every).items() if part not in data})
+        raise
+    return passes
 
 
 def make_templates(inputs: Inputs) -> Templates:
@@ -138,36 +146,32 @@ def make_templates(inputs: Inputs) -> Templates:
     for key, variation in wanted.items():
         paths[key.region][key] = _ready(setup, key, variation)
     templates = Templates({name: _grid(inputs, name, paths[name]) for name in setup.regions})
+    if sum(math.prod(grid.shape) for grid in templates.grids.values()) > MAX_BINS:
+        raise setup.document.error(["regions"], f"the regions may have at most {MAX_BINS} bins in all")
     orders, sums = {}, []
     for key, variation in wanted.items():
         if paths[key.region][key] is None:
             grid = templates.grids[key.region]
             factors = [*grid.region.selection, *(() if key.sample in setup.data else grid.region.weight)]
             edges = [axis.tobytes() for axis in grid.edges]
-            orders[key] = inputs.order(key.sample, _variables(grid), edges, factors, variation)
+            orders[key] = inputs.order(key.sample, grid.variables, edges, factors, variation)
         if setup.samples[key.sample].files or variation.files:
             sums += inputs.weight_orders(key.sample, variation)
-    overlaps = _overlap_orders(inputs, templates.grids)
-    every = [*orders.values(), *overlaps.values(), *sums]
-    if setup.blinded:  # an earlier run may not have been blind
-        inputs.cache.keep_only(by_part(every))
-    passes = inputs.fill(every)
-    _refuse_overlaps(setup, overlaps, passes)
+    counts = selections.count_orders(inputs)
+    passes = _pass_over_ntuples(inputs, templates.grids, [*orders.values(), *counts.values(), *sums])
+    selections.refuse_counts(setup, counts, passes)
 
-    reported = set()
+    notes: dict[tuple[str, str, Note], str] = {}  # each from the first template of a sample that has it
     for key, variation in wanted.items():
         grid = templates.grids[key.region]
         if path := paths[key.region][key]:
-            try:
-                values, variances = grid.rebinned(inputs.histogram(path, key.sample, key.region))
-            except InputError as error:
-                raise InputError(f"{setup.document.where_is(path)}: {key}: {error}") from None
+            values, variances = _from_histogram(inputs, key, grid, path)
         else:
             values, variances = _from_tally(setup, key, grid, tally := orders[key].tally(passes))
-            for note, count in tally.notes.items():
-                if count and (key.region, key.sample, note) not in reported:
-                    reported.add((key.region, key.sample, note))
-                    templates.notes.append(f"{key}: {note.describe(count)}")
+            for note, count in (+tally.notes).items():
+                notes.setdefault((key.region, key.sample, note), f"{key}: {note.describe(count)}")
         scale = inputs.scale(key.sample, passes, variation)
         templates.filled[key] = Template(values * scale, variances * scale**2)
+    _refuse_borrowed_sums(setup, wanted, templates.filled)
+    templates.notes += notes.values()
     return templates

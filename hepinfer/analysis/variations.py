@@ -24,10 +24,12 @@ def symmetrised(nominal: Array, up: Array | None, down: Array | None, method: st
 
 def _local_line(values: Array, weights: Array, width: float) -> Array:
     """Along the last axis, the value at each bin of a straight line fitted with Gaussian weights around it."""
-    distance = np.subtract.outer(*[np.arange(values.shape[-1])] * 2)
-    kernel = np.exp(-0.5 * (distance / width) ** 2)
-    w0, w1, w2 = (weights @ (kernel * distance**power) for power in range(3))
-    v0, v1 = ((weights * values) @ (kernel * distance**power) for power in range(2))
+    reach = int(min(values.shape[-1] - 1, 39 * width))  # beyond which the Gaussian is zero in double precision
+    distance = np.arange(-reach, reach + 1.0)
+    moments = np.exp(-0.5 * (distance / width) ** 2) * distance ** np.arange(3)[:, None]
+    padded = np.pad([weights, weights * values], [(0, 0)] * values.ndim + [(reach, reach)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, len(distance), axis=-1)
+    (w0, w1, w2), (v0, v1, _) = np.einsum("k...d,md->km...", windows, moments)
     determinant = w0 * w2 - w1**2
     return np.divide(w2 * v0 - w1 * v1, determinant, out=values.copy(), where=determinant > 1e-9 * w0 * w2)
 
@@ -59,6 +61,9 @@ def modifiers_of(
 ) -> tuple[list[Modifier], list[str]]:
     """A factor for the change of the sum and a morphing for the rest, as in HistFactory; and the parts pruned."""
     if not can_split(nominal, up, down):
+        if systematic.keep != "both":  # an empty template has no shape, and none can be scaled
+            scalable = systematic.keep == "normalisation" and nominal.sum() != 0
+            up, down = (nominal * (side.sum() / nominal.sum() if scalable else 1) for side in (up, down))
         return [HistoSys(parameter, up, down)] * (largest_change(nominal, up, down) > ROUNDING), []
     high, low = (float(side.sum() / nominal.sum()) for side in (up, down))
     parts: dict[str, tuple[Modifier, float]] = {

@@ -82,7 +82,7 @@ def _warn(tallies: Mapping[str, Tally]) -> None:
         warnings.warn(note + where, HepinferWarning, stacklevel=4)
 
 
-def _aliases(aliases: Mapping[str, Expression] | None) -> Aliases:
+def as_aliases(aliases: Mapping[str, Expression] | None) -> Aliases:
     if not isinstance(aliases or {}, Mapping):
         raise InputError(f"aliases must be given as {{name: expression}}, not {aliases!r}")
     return tuple(zip(aliases or {}, _checked((aliases or {}).values()), strict=True))
@@ -125,7 +125,7 @@ def _fill(
     for name, given in histograms.items():
         if not isinstance(given, tuple | list) or len(given) != 3:
             raise InputError(f"the histogram {name!r} must be given as (expression, selection, bins)")
-        request, bins = Request(split_axes(given[0]), (), factors_of(given[1]), _aliases(aliases)), given[2]
+        request, bins = Request(split_axes(given[0]), (), factors_of(given[1]), as_aliases(aliases)), given[2]
         if bins is None:
             bins = _over(parts, entries, functools.partial(_automatic_bins, request=request, workers=workers))
         axes[name] = make_axes(bins, len(request.variables))
@@ -202,7 +202,7 @@ def columns(
             expressions if isinstance(expressions, Iterable) and not isinstance(expressions, str) else [expressions]
         )
         expressions = {each: each for each in _checked(listed)}
-    request = Request(_checked(expressions.values()), (), factors_of(selection), _aliases(aliases))
+    request = Request(_checked(expressions.values()), (), factors_of(selection), as_aliases(aliases))
     parts = find_parts(source, friends=friends)
     table, tally = _over(parts, entries, functools.partial(read_rows, request=request, workers=workers))
     _warn({"": tally})

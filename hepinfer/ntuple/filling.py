@@ -23,6 +23,8 @@ from hepinfer.ntuple.terms import Aliases, Expression, Term
 from hepinfer.ntuple.trees import Reader, open_tree
 
 NAN_VALUE = Note("altered", "the value is NaN, which a histogram puts in its overflow")
+REPEATED = Note("repeated", "an array gives an event several rows")  # as is usual in a draw, so not among its notes
+REVISION = 2  # of the rules; tallies that were cached under earlier ones are filled again
 
 
 def digest(*items: object) -> str:
@@ -46,7 +48,7 @@ class Request:
     @functools.cached_property
     def key(self) -> str | None:
         """Its name in a cache. A Python function has none, since its behaviour cannot be known from outside."""
-        return None if any(map(callable, self.expressions)) else digest(hepinfer.__version__, self)
+        return None if any(map(callable, self.expressions)) else digest(hepinfer.__version__, REVISION, self)
 
 
 @dataclass
@@ -66,7 +68,7 @@ class Tally:
         return sum(count for note, count in self.notes.items() if note.effect == effect)
 
     def describe(self) -> tuple[str, ...]:
-        notes = tuple(note.describe(count) for note, count in self.notes.items() if count)
+        notes = tuple(note.describe(count) for note, count in self.notes.items() if count and note != REPEATED)
         return notes if np.isfinite(self.sums).all() else (*notes, "a weight is NaN or infinite, and so is its bin")
 
 
@@ -182,6 +184,8 @@ def fill_part(part: Part, requests: Sequence[Request]) -> Filled:
                     key = (rows, plans[place].variables, requests[place].edges)
                     cells = chunk.recall(key, rows, functools.partial(_cells, chunk, *key))
                     tally.rows += kernels.accumulate(places, cells, weights, tally.sums.reshape(-1, 2))
+                    if rows.depth:
+                        tally.notes[REPEATED] += kernels.count_repeats(places, rows.entry, weights)
         for tally in tallies:
             tally.sums *= [tree.weight, tree.weight**2]
         return Filled(tallies, tuple(dict.fromkeys(tree.opened)))

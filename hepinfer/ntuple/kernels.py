@@ -45,6 +45,17 @@ def add_bin_numbers(values: Array, edges: Array, stride: int, cells: Array) -> N
 
 
 @lean_kernel
+def count_repeats(rows: Array, entries: Array, weights: Array) -> int:
+    """How many of the `rows` with a weight belong to the same entry as the one before."""
+    repeats, last = 0, -1
+    for row in rows:
+        if weights[row] != 0:
+            repeats += entries[row] == last
+            last = entries[row]
+    return repeats
+
+
+@lean_kernel
 def accumulate(rows: Array, cells: Array, weights: Array, sums: Array) -> int:
     """Add the weights of `rows` and their squares to `sums[cell]`; return how many are not zero."""
     filled = 0

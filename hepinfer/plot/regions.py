@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import mplhep
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -37,14 +36,16 @@ def prediction_figure(
 ) -> Figure:
     """`stack` maps each label to its colour's number and its yields, from the bottom up."""
     figure = new_figure(6.4, 5.6)
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    figure.set_layout_engine(None)  # measuring the labels would take as long as drawing
+    margins = {"left": 0.14, "right": 0.96, "bottom": 0.1, "top": 0.96, "hspace": 0.06}
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1), gridspec_kw=margins)
     style(top, ylabel="Events / bin")
     style(bottom, literal(xlabel))
     colours, layers = zip(*stack.values(), strict=True)
     tops = np.cumsum(layers, axis=0)
     for label, colour, heights in reversed(list(zip(stack, colours, tops, strict=True))):
         look = {"color": COLOURS[colour % len(COLOURS)], "label": literal(label), "zorder": 1}
-        mplhep.histplot(heights, edges, histtype="fill", yerr=0, flow="none", ax=top, **look)
+        top.stairs(heights, edges, fill=True, **look)
     total = tops[-1]
     unit = np.where(total > 0, total, np.nan)
     _band(top, edges, total - errors, total + errors, "Uncertainty")
@@ -95,6 +96,7 @@ def histogram_figure(histogram: Any) -> Figure:
     if len(labels) > 1:
         figure.colorbar(axes.pcolormesh(*edges, values.T), label="Entries / bin")
     else:
-        mplhep.histplot(values, edges[0], yerr=np.sqrt(histogram.variances()), flow="none", ax=axes)
+        axes.stairs(values, edges[0], color=COLOURS[0])
+        axes.errorbar(histogram.axes[0].centers, values, np.sqrt(histogram.variances()), fmt="none", color=COLOURS[0])
         axes.margins(x=0)
     return figure

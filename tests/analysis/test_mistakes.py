@@ -33,6 +33,14 @@ import hepinfer as hi
         ("bkg.root", "bkg.root, cross_section: 1", "line 7: .*sum_of_weights go together"),
         ("bkg.root", "bkg.root, formula: 2*muu", "line 7: unknown parameter 'muu'; did you mean 'mu'"),
         ("bkg.root", "bkg.root, regions: [SR, CR1]", "line 7: unknown region 'CR1'; did you mean 'CR'"),
+        ("  data:", "  Data2018:", "line 6: Data2018 would be a background"),
+        ("  signal:", "  sig_500:", "line 8: sig_500 would be a background"),
+        ("files: data.root", "histograms: 'data.root:h'", "line 6: every region would get the same data"),
+        ("bkg.root", "bkg.root, factors: 1.1", "line 7: .*a constant as scale"),
+        ("bkg.root", "bkg.root, factors: 'a, b'", "line 7: .*not one parameter's name"),
+        ("bkg.root", "bkg.root, scale: 1,05", "line 7: .*write decimals with a point"),
+        ("tree: t", "tree: t\nselection: &&x>1", "line 2: put a value that starts with & in quotes"),
+        ("[2, 0, 2]", "[10000000, 0, 2]", "line 2: .*at most 20000 bins"),
         ("n==1", "n<=1", "line 4: SR and CR share events of data, which the fit would count twice"),
         ("variable: x", "variable: TMath::Sqrt(x-1)", "region 'SR', sample 'data': the variable is NaN in 44"),
         (
@@ -69,7 +77,9 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{k + 1}: &a{k + 1} [{f'*a{k}, ' * 30}]\n"
 
 
 @pytest.mark.parametrize(
-    "content", [b"", b"\x00\xff\xfe", b"- 1", b"[" * 5000, b"a: &a [*a]", b"#" * 3_000_000, BOMB.encode()], ids=len
+    "content",
+    [b"", b"\x00\xff\xfe", b"- 1", b"[" * 5000, b"a: &a [*a]", b"#" * 3_000_000, b"[" + b"1," * 900_000, BOMB.encode()],
+    ids=len,
 )
 def test_files_that_are_no_analysis(cli, tmp_path, content):
     (tmp_path / "odd.yml").write_bytes(content)
@@ -87,9 +97,11 @@ def test_a_truncated_file_stops_even_a_cached_run(study, cli):
 def test_files_as_they_are_saved(study):
     path, expected = study.file(), study.run().fit.values
     text = "# Étude\n\n" + path.read_text() + "systematics:\nfit:\n"
-    for content in (text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("utf-16")):
+    typed = text.replace(": ", ":\t").replace("false", "no").encode()
+    for content in (text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("utf-16"), typed):
         path.write_bytes(content)
-        assert hi.run(path).fit.values == expected
+        result = hi.run(path)
+        assert (result.fit.values, result.configuration[:7]) == (expected, "# Étude")
 
 
 def test_doubtful_templates_are_reported(study):

@@ -1,15 +1,17 @@
-"""The section `gof`: the goodness of the fit to all regions."""
+"""The section `gof`: the goodness of the fit to the regions with open data."""
 
 from pydantic import Field
 
 import hepinfer as hi
-from hepinfer.analysis.section import Context, Findings, Settings
+from hepinfer.analysis.context import Context
+from hepinfer.analysis.schema import Texts
+from hepinfer.analysis.section import Findings, Settings
 
 
 class Config(Settings):
     """Tests how well the fitted model describes the data."""
 
-    tests: list[str] = Field(["saturated"], min_length=1)
+    tests: Texts = Field(["saturated"], min_length=1)
     """Goodness-of-fit tests, as `hepinfer plugins` lists them."""
     fix: dict[str, float] = Field({})
     """Parameters to hold, such as the signal strength at 0 for a test of the background alone."""
@@ -22,6 +24,11 @@ class Config(Settings):
 
 
 def run(config: Config, context: Context) -> Findings:
+    if (model := context.models.observed) is None:
+        context.checks["gof was left out, since no fitted region has open data"] = None
+        return Findings({})
     options = config.model_dump(exclude={"tests"})
-    results = {f"gof {test}": hi.gof(context.model, test, workers=context.workers, **options) for test in config.tests}
+    blinded_only = set(context.models.fitted.parameters.names) - set(model.parameters.names)
+    options["fix"] = {name: value for name, value in config.fix.items() if name not in blinded_only}
+    results = {f"gof {test}": hi.gof(model, test, workers=context.workers, **options) for test in config.tests}
     return Findings(results, {name: result.plot for name, result in results.items()})

@@ -1,19 +1,23 @@
 """The section `mass_scan`: the search at the mass of each signal sample."""
 
 import functools
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 import hepinfer as hi
-from hepinfer.analysis.section import Context, Findings, Settings
+from hepinfer.analysis.context import Context
+from hepinfer.analysis.schema import one_or_more
+from hepinfer.analysis.section import Findings, Settings
 from hepinfer.errors import InputError
+
+Step = Literal["fit", "significance", "limit"]
 
 
 class Config(Settings):
     """Repeats the search for each `mass` among the samples."""
 
-    compute: list[Literal["fit", "significance", "limit"]] = Field(["fit", "significance", "limit"], min_length=1)
+    compute: Annotated[list[Step], one_or_more(Step)] = Field(["fit", "significance", "limit"], min_length=1)
     """What to compute at each mass."""
     cl: float = Field(0.95, gt=0, lt=1)
     """The confidence level of the limits."""
@@ -62,7 +66,10 @@ def run(config: Config, context: Context) -> Findings:
     if len(context.masses) < 2:
         raise InputError("a mass scan needs signal samples with at least two values of mass")
     # Building a model here, and not on a worker, keeps its checks in the report.
-    family = {mass: context.model_at(mass) for mass in context.masses}
+    models = {mass: context.models_at(mass) for mass in context.masses}
+    family = {mass: each.fitted for mass, each in models.items()}
+    for each in models.values() if "significance" in config.compute or config.global_significance else ():
+        each.require_background()
     scan = hi.mass_scan(family, workers=context.workers, **config.model_dump(exclude={"global_significance"}))
     results: dict[str, Any] = {"mass scan": scan}
     figures: dict[str, Any] = {f"mass scan {panel}": functools.partial(scan.plot, panel) for panel in scan.panels}

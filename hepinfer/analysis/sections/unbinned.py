@@ -13,7 +13,8 @@ from pydantic import ConfigDict, Field, PositiveInt, model_validator
 import hepinfer as hi
 from hepinfer.analysis import schema
 from hepinfer.analysis.axis import Axis
-from hepinfer.analysis.section import Context, Findings, Settings
+from hepinfer.analysis.context import Context
+from hepinfer.analysis.section import Findings, Settings
 from hepinfer.arrays import as_floats
 from hepinfer.errors import InputError, unknown
 from hepinfer.ntuple.binning import make_axes
@@ -266,7 +267,7 @@ def _merged(findings: Iterable[Findings]) -> Findings:
 def run(config: Config, context: Context) -> Findings:
     from hepinfer.analysis import steps
 
-    regions: Any = context.model if config.with_regions else None
+    regions: Any = context.models.fitted if config.with_regions else None
     channels = list(_channel_models(config, context, regions))
     parts = [*[regions] * config.with_regions, *(model for _, model, _ in channels)]
     joint = hi.combine(*parts).configure(poi=config.poi or parts[0].pois)

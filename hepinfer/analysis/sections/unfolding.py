@@ -6,8 +6,9 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from hepinfer.analysis.axis import Axis
+from hepinfer.analysis.context import Context
 from hepinfer.analysis.schema import Texts, Variation, switch
-from hepinfer.analysis.section import Context, Findings, Settings
+from hepinfer.analysis.section import Findings, Settings
 from hepinfer.errors import InputError, unknown
 
 
