@@ -27,14 +27,14 @@ _MODULES = {
     "matrices": "TMatrixD TMatrixDSym TVectorD",
     "stored": "TObjString TParameter",
     "tmath": "Math TMath",
-    "trees.classes": "TChain TNtuple TNtupleD TTree",
+    "trees.classes": "TBranch TChain TNtuple TNtupleD TTree",
     "unfolding.response": "RooUnfoldResponse",
     "unfolding.roounfold": "RooUnfold RooUnfoldBayes RooUnfoldBinByBin RooUnfoldInvert RooUnfoldSvd",
     "unfolding.svd": "TSVDUnfold",
     "vectors": "TLorentzVector TVector2 TVector3",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-_SYNONYMS = {"TObjArray": "TList", "TFormula": "TF1", "TArrayD": "TVectorD"}
+_SYNONYMS = {"TObjArray": "TList", "TFormula": "TF1", "TLeaf": "TBranch", "TArrayD": "TVectorD"}
 _NATIVE = {
     "Roo": "build the model with hi.binned or hi.unbinned, or read it with hi.load",
     "RDataFrame": "fill histograms with hi.fill, or read arrays with hi.columns",
@@ -45,12 +45,10 @@ _NATIVE = {
     "TUnfold": "use hi.unfold with the method 'tikhonov'",
     "Double": "pass ROOT.Ref() or ctypes.c_double(), and read its .value",
     "TLimit": "use hi.limit",
-    "gMinuit": "take the covariance and the status from the TFitResult that Fit returns",
     "gInterpreter": "there is no C++ interpreter; translate the code with `hepinfer port`",
 }
 
 kTRUE, kFALSE, nullptr = True, False, None
-gMinuit: Any = None  # the latest TMinuit
 kPrint, kInfo, kWarning, kError, kBreak, kSysError, kFatal = range(0, 7000, 1000)
 gErrorIgnoreLevel = kPrint  # errors are exceptions here, and warnings are Python's
 PyConfig = types.SimpleNamespace()  # PyROOT's start-up settings have nothing to act on
@@ -69,6 +67,8 @@ def __getattr__(name: str) -> Any:
     if (own := _SYNONYMS.get(name, name)) in _HOMES:
         globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[own]}"), own)
         return globals()[name]
+    if name == "gMinuit":
+        return importlib.import_module(f"{__name__}.fits.minuit").of_last_fit()
     graphics = importlib.import_module(f"{__name__}.graphics")
     if name == "graphics" or name in graphics.NAMES:
         return graphics if name == "graphics" else getattr(graphics, name)

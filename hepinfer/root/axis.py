@@ -38,6 +38,13 @@ class TAxis(TNamed, TAttAxis):
             raise InputError(f"an axis cannot run from {low:g} to {high:g}")
         self.edges: Array = edges
         self.edge_list[:] = edges.tolist()
+        step, inside = (edges[-1] - edges[0]) / count, edges[1:] - edges[:-1]
+        self._widths = (
+            np.full(count + 2, step) if self.is_regular else np.concatenate([inside[:1], inside, inside[-1:]])
+        )
+        self._centres = np.concatenate(
+            [[edges[0] - step / 2], edges[:-1] + self._widths[1:-1] / 2, [edges[-1] + step / 2]]
+        )
 
     def SetLimits(self, low: float, high: float) -> None:
         self.Set(self.GetNbins(), low, high)
@@ -50,16 +57,15 @@ class TAxis(TNamed, TAttAxis):
 
     def widths(self) -> Array:
         """Of all bins. A flow bin is as wide as its neighbour."""
-        count = self.GetNbins()
-        return np.full(count + 2, self.GetBinWidth(1)) if self.is_regular else np.pad(np.diff(self.edges), 1, "edge")
+        return self._widths.copy()
 
     def centres(self) -> Array:
         """Of all bins, the flow bins included."""
-        inside = self.edges[:-1] + self.widths()[1:-1] / 2
-        return np.concatenate([[self.GetBinCenter(0)], inside, [self.GetBinCenter(len(self.edges))]])
+        return self._centres.copy()
 
     def selected(self) -> slice:
-        return slice(self.GetFirst(), self.GetLast() + 1)
+        first, last = self._range or (1, len(self.edge_list) - 1)
+        return slice(first, last + 1)
 
     def has_range(self) -> bool:
         return self._range is not None

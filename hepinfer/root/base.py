@@ -1,6 +1,7 @@
 """What every ROOT-named class shares: names, options, output arguments, and errors for what is missing."""
 
 import copy
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -55,18 +56,38 @@ class Checked(metaclass=Strict):
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(name) if name.startswith("_") else missing(type(self).__name__, name, lambda: dir(self))
 
+    def _shortcut(self, method: Any, make: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
+        """From now on, let a closure stand in for a method that loops call: it needs no attribute look-ups."""
+        made, name = vars(self).setdefault("_shortcuts", {}), method.__name__
+        if name not in made:
+            made[name] = make()
+            if getattr(type(self), name) is method:  # a subclass may have its own
+                vars(self)[name] = made[name]
+        return made[name]
 
-def parse_options(text: str | None, known: Iterable[str], where: str) -> set[str]:
-    """The upper-case options in a string such as "LRQ" or "uu norm". The longest one that matches is taken."""
-    if not text:
-        return set()
-    listed = sorted(known.split() if isinstance(known, str) else known, key=len, reverse=True)
-    words = re.findall("|".join([*map(re.escape, listed), r"[^\s,;]"]), str(text).upper())
+
+def without_shortcuts(item: Checked) -> dict[str, Any]:
+    """The attributes that a copy may share."""
+    state = vars(item).copy()
+    for name in state.pop("_shortcuts", ()):
+        state.pop(name, None)
+    return state
+
+
+@functools.lru_cache(maxsize=1024)
+def _options(text: str, known: str, where: str) -> frozenset[str]:
+    listed = sorted(known.split(), key=len, reverse=True)
+    words = re.findall("|".join([*map(re.escape, listed), r"[^\s,;]"]), text.upper())
     for word in words:
         if word not in listed:
             choice = f"choose from {', '.join(sorted(listed))}" if listed else "it takes none here"
             raise UnsupportedError(f"{where} has no option {word!r} (in {text!r}); {choice}")
-    return set(words)
+    return frozenset(words)
+
+
+def parse_options(text: str | None, known: Iterable[str], where: str) -> set[str]:
+    """The upper-case options in a string such as "LRQ" or "uu norm". The longest one that matches is taken."""
+    return set(_options(str(text), known if isinstance(known, str) else " ".join(known), where)) if text else set()
 
 
 class Ref:
@@ -128,6 +149,10 @@ def doubles(pointer: Any, count: int | None = None) -> Any:
     if count is not None and len(values) < count:
         raise InputError(f"an array has {len(values)} elements, but {count} are needed")
     return values[:count]
+
+
+def write_option(bits: int) -> str:
+    return "Overwrite" if bits & (TObject.kOverwrite | TObject.kWriteDelete) else ""
 
 
 @dataclass(frozen=True)
@@ -204,7 +229,7 @@ class TObject(Checked):
     def Write(self, name: str | None = None, option: int = 0, bufsize: int = 0) -> int:
         from hepinfer.root.directories import current
 
-        return current().WriteTObject(self, name)
+        return current().WriteTObject(self, name, write_option(option))
 
     def __repr__(self) -> str:
         return f"<{self.ClassName()} {self.GetName()!r}>"
@@ -292,7 +317,7 @@ class TList(TObject):
     def Write(self, name: str | None = None, option: int = 0, bufsize: int = 0) -> int:
         if option & TObject.kSingleKey:
             raise UnsupportedError("a list cannot be written under a single key; write its items into a directory")
-        return sum(item.Write(name) for item in self._items)
+        return sum(item.Write(name, option) for item in self._items)
 
     def Print(self, option: str = "") -> None:
         for item in self._items:

@@ -1,15 +1,15 @@
 """TFeldmanCousins, TRolke and the significance functions of RooStats."""
 
-import itertools
 import math
 from typing import Any
 
 import numpy as np
 
 import hepinfer as hi
+from hepinfer.arrays import Array
 from hepinfer.errors import InputError, check_level
+from hepinfer.expressions.rootmath import ROOT_MATH
 from hepinfer.root.base import Checked, TObject, parse_options, store, store_each
-from hepinfer.root.tmath import TMath
 from hepinfer.stats import feldman_cousins, normal, sensitivity
 
 
@@ -76,6 +76,7 @@ def _gaussian(value: float, error: float) -> Any:
 
 class TRolke(TObject):
     _bounded = False
+    _last: tuple[Any, Any, list[float]] = (None, None, [])  # a model, the settings and their limits
     _model: tuple[int, float, Any, Any] | None = None  # the count, the expected background and the two measurements
 
     def __init__(self, cl: float = 0.9, option: str = "") -> None:
@@ -100,10 +101,12 @@ class TRolke(TObject):
         return self._bounded
 
     def SetPoissonBkgBinomEff(self, x: int, y: int, z: int, tau: float, m: int) -> None:
-        self._model = x, y / tau, hi.measured.Poisson(y, tau), hi.measured.Binomial(z, m)
+        background = hi.measured.Poisson(y, tau)
+        self._model = x, y / tau, background, hi.measured.Binomial(z, m)
 
     def SetPoissonBkgGaussEff(self, x: int, y: int, em: float, tau: float, sde: float) -> None:
-        self._model = x, y / tau, hi.measured.Poisson(y, tau), _gaussian(em, sde)
+        background = hi.measured.Poisson(y, tau)
+        self._model = x, y / tau, background, _gaussian(em, sde)
 
     def SetGaussBkgGaussEff(self, x: int, bm: float, em: float, sde: float, sdb: float) -> None:
         self._model = x, bm, _gaussian(bm, sdb), _gaussian(em, sde)
@@ -125,11 +128,16 @@ class TRolke(TObject):
             raise InputError("TRolke has no model; call one of its setters, such as SetPoissonBkgKnownEff")
         return self._model
 
-    def _limits(self, count: int | None = None) -> tuple[float, float]:
-        observed, _, background, efficiency = self._chosen()
-        model = hi.counting(observed if count is None else count, 1, background, efficiency)
-        found = hi.interval(model, "rolke", self._cl, bounded=self._bounded)
-        return float(found.lower), float(found.upper)
+    def _limits_for(self, counts: Any) -> Array:
+        """The lower and the upper limits, for a count or an array of them."""
+        _, _, background, efficiency = self._chosen()
+        found = hi.interval(hi.counting(counts, 1, background, efficiency), "rolke", self._cl, bounded=self._bounded)
+        return np.array([found.lower, found.upper], dtype=float)
+
+    def _limits(self) -> list[float]:
+        if self._last[0] is not self._chosen() or self._last[1] != (self._cl, self._bounded):
+            self._last = self._model, (self._cl, self._bounded), self._limits_for(self._chosen()[0]).tolist()
+        return self._last[2]
 
     def GetLimits(self, low: Any, high: Any) -> bool:
         store_each((low, high), self._limits())
@@ -141,33 +149,37 @@ class TRolke(TObject):
     def GetUpperLimit(self) -> float:
         return self._limits()[1]
 
-    def _background_counts(self, share: float) -> list[float]:
+    def _background_counts(self, share: float) -> Array:
         """The probabilities of 0, 1, 2, ... background events, until they hold this share."""
         background = self._chosen()[1]
-        terms = [TMath.PoissonI(n, background) for n in range(int(background + 10 * math.sqrt(background) + 20))]
+        terms = ROOT_MATH["poisson_pdf"](np.arange(background + 10 * math.sqrt(background) + 20), background)
         return terms[: int(np.searchsorted(np.cumsum(terms), share)) + 1]
 
     def GetSensitivity(self, low: Any, high: Any, precision: float = 1e-5) -> bool:
         """The mean limits without a signal."""
-        likely = {n: p for n, p in enumerate(self._background_counts(1 - precision)) if p > 1e-4 * precision}
-        store_each((low, high), np.average([*map(self._limits, likely)], axis=0, weights=[*likely.values()]).tolist())
+        terms = self._background_counts(1 - precision)
+        likely = np.flatnonzero(terms > 1e-4 * precision)
+        store_each((low, high), np.average(self._limits_for(likely), axis=1, weights=terms[likely]).tolist())
         return True
 
     def GetLimitsQuantile(self, low: Any, high: Any, count: Any, level: float = 0.5) -> bool:
         n = len(self._background_counts(level)) - 1
-        store_each((low, high, count), (*self._limits(n), n))
+        store_each((low, high, count), (*self._limits_for(n).tolist(), n))
         return True
 
     def GetLimitsML(self, low: Any, high: Any, count: Any) -> bool:
         n = int(self._chosen()[1])
-        store_each((low, high, count), (*self._limits(n), n))
+        store_each((low, high, count), (*self._limits_for(n).tolist(), n))
         return True
 
     def GetCriticalNumber(self, count: Any, tries: int = -1) -> bool:
         """The smallest count whose lower limit is above zero."""
         start = int(self._chosen()[1])
-        counts = itertools.takewhile(lambda n: n < (tries if tries > 0 else 2 * start + 1000), itertools.count(start))
-        store(count, found := next((n for n in counts if self._limits(n)[0] > 0), -1))
+        stop, found = tries if tries > 0 else 2 * start + 1000, -1
+        while found < 0 and start < stop:
+            counts = np.arange(start, start := min(start + 50 + start // 10, stop))
+            found = next(iter(counts[self._limits_for(counts)[0] > 0].tolist()), -1)
+        store(count, found)
         return found >= 0
 
 

@@ -5,7 +5,7 @@ import os
 from typing import Any, Self
 
 from hepinfer.errors import FileError, InputError, UnsupportedError
-from hepinfer.root.base import TList, TNamed, store
+from hepinfer.root.base import TList, TNamed, store, without_shortcuts
 
 
 class TDirectory(TNamed):
@@ -87,7 +87,7 @@ class TDirectory(TNamed):
         )
 
     def WriteObject(self, item: Any, name: str | None = None, option: str = "") -> int:
-        return self.WriteTObject(item, name)
+        return self.WriteTObject(item, name, option)
 
     def ls(self, option: str = "") -> None:
         for item in self.GetList():
@@ -191,7 +191,7 @@ class Attached(TNamed):
         return Attached._attaching
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_directory"}
+        return {name: value for name, value in without_shortcuts(self).items() if name != "_directory"}
 
     def _attach(self, replace: bool = True) -> None:
         if Attached._attaching:

@@ -4,16 +4,15 @@ import atexit
 import copy
 import os
 import shutil
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, Self
 
-from hepinfer.errors import FileError, HepinferWarning, UnsupportedError, unknown
+from hepinfer.errors import FileError, UnsupportedError, unknown
 from hepinfer.io.atomic import atomic_path
 from hepinfer.io.rootfile import open_root, reading
 from hepinfer.root import stored
-from hepinfer.root.base import TList, TNamed
+from hepinfer.root.base import TList, TNamed, parse_options, write_option
 from hepinfer.root.directories import Attached, TDirectory, gROOT
 from hepinfer.root.trees.classes import TTree, read_tree
 
@@ -56,7 +55,8 @@ class TDirectoryFile(TDirectory):
         self._source = source  # uproot's directory, if this one existed when the file was opened
         self._file: Any = mother._file if mother else self
         self._prefix: str = f"{mother._prefix}{name}/" if mother else ""
-        self._written: dict[str, Any] = {}
+        self._written: dict[str, list[Any]] = {}  # the new cycles of each name
+        self._replaced: set[str] = set()  # the names whose stored cycles are to go
 
     def GetFile(self) -> "TFile":
         return self._file
@@ -70,7 +70,9 @@ class TDirectoryFile(TDirectory):
         if (found := self._folders.get(name) if cycle else self.FindObject(name)) is not None:
             return found
         if name in self._written:
-            return copy.copy(item) if isinstance(item := self._written[name], TTree) else copy.deepcopy(item)
+            cycles = self._new_cycles(name)
+            if (item := cycles.get(int(cycle)) if cycle.isdigit() else self._written[name][-1]) is not None:
+                return copy.copy(item) if isinstance(item, TTree) else copy.deepcopy(item)
         if not self._file.IsOpen():
             raise FileError(f"cannot read {key} from {self._file.GetName()}, which is closed")
         with reading(place := f"{self._file.GetName()}:{self._prefix}{key}"):
@@ -84,18 +86,31 @@ class TDirectoryFile(TDirectory):
             self._objects[name], found._directory = found, self
         return found
 
-    def GetListOfKeys(self) -> TList:
-        keys = {name: TKey(self, name, item.GetTitle(), item.ClassName(), 1) for name, item in self._written.items()}
+    def _stored_keys(self) -> list[TKey]:
         with reading(self._file.GetName()):
-            for listed in () if self._source is None else self._source.keys(recursive=False):
-                key = self._source.key(listed)
-                kind = "TDirectoryFile" if key.fClassName == "TDirectory" else key.fClassName
-                if key.fName not in self._written:
-                    keys[key.fName if "Directory" in kind else listed] = TKey(
-                        self, key.fName, key.fTitle, kind, key.fCycle
-                    )
-        folders = {name: TKey(self, name, name, "TDirectoryFile", 1) for name in self._folders if name not in keys}
-        return TList((keys | folders).values())
+            keys = [] if self._source is None else [*map(self._source.key, self._source.keys(recursive=False))]
+        kinds = {"TDirectory": "TDirectoryFile"}
+        return [
+            TKey(self, key.fName, key.fTitle, kinds.get(key.fClassName, key.fClassName), key.fCycle)
+            for key in keys
+            if key.fName not in self._replaced
+        ]
+
+    def _new_cycles(self, name: str) -> dict[int, Any]:
+        is_stored = self._source is not None and name not in self._replaced and name in self._source
+        return dict(enumerate(self._written[name], start=self._source.key(name).fCycle + 1 if is_stored else 1))
+
+    def GetListOfKeys(self) -> TList:
+        """As in ROOT, the cycles of a name come together, the latest first."""
+        keys = self._stored_keys()
+        for name in self._written:
+            cycles = self._new_cycles(name).items()
+            keys += [TKey(self, name, item.GetTitle(), item.ClassName(), cycle) for cycle, item in cycles]
+        places = {name: at for at, name in enumerate(dict.fromkeys(key.GetName() for key in keys))}
+        keys.sort(key=lambda key: (places[key.GetName()], -key.GetCycle()))
+        return TList(
+            keys + [TKey(self, name, name, "TDirectoryFile", 1) for name in self._folders if name not in places]
+        )
 
     def GetKey(self, name: str) -> TKey | None:
         return self.GetListOfKeys().FindObject(name)
@@ -112,15 +127,34 @@ class TDirectoryFile(TDirectory):
             print(f"  KEY: {key.GetClassName()}\t{key.GetName()};{key.GetCycle()}\t{key.GetTitle()}")
 
     def WriteTObject(self, item: Any, name: str | None = None, option: str = "") -> int:
-        """A second object of one name replaces the first; no earlier cycle is kept."""
+        """Adds a cycle to the name. A tree, or the option "Overwrite" or "WriteDelete", replaces the earlier ones."""
+        item = stored.TObjString(item) if isinstance(item, str) else item
+        if hasattr(type(item), "GetPassedHistogram"):  # uproot cannot write a TEfficiency
+            parts = {"passed": item.GetPassedHistogram(), "total": item.GetTotalHistogram()}
+            return sum(
+                self.WriteTObject(part, f"{name or item.GetName()}_{key}", option) for key, part in parts.items()
+            )
         if not isinstance(item, TTree):
             stored.check_writable(item)
-        item = stored.TObjString(item) if isinstance(item, str) else item
         self._file._begin_change(name := str(name or item.GetName()))
         if not name:
             raise FileError(f"cannot write a {item.ClassName()} that has no name")
-        self._written[name] = item.snapshot() if isinstance(item, TTree) else copy.deepcopy(item)
+        kept = item.snapshot() if isinstance(item, TTree) else copy.deepcopy(item)
+        if parse_options(option, "OVERWRITE WRITEDELETE", "WriteTObject") or isinstance(item, TTree):
+            self._written[name] = []
+            self._replaced.add(name)
+        self._written.setdefault(name, []).append(kept)
         return 1
+
+    def _write_into(self, target: Any) -> None:
+        for name, items in self._written.items():
+            while self._source is not None and name in self._replaced and name in target:
+                del target[name]
+            for item in items:
+                if isinstance(item, TTree):
+                    item.write_into(target, name)
+                else:
+                    target[name] = stored.to_stored(item)
 
     def _tree_of_folders(self) -> Iterator["TDirectoryFile"]:
         yield self
@@ -129,15 +163,17 @@ class TDirectoryFile(TDirectory):
 
     def Write(self, name: str | None = None, option: int = 0, bufsize: int = 0) -> int:
         """Write all that is in memory in this directory and those below it."""
-        count = 0
+        count, refusal = 0, None
         for folder in self._tree_of_folders():
             for item in folder._objects.values():
                 try:
                     if not isinstance(item, TTree) or item.is_being_filled:
-                        count += folder.WriteTObject(item)
+                        count += folder.WriteTObject(item, None, write_option(option))
                 except UnsupportedError as error:  # which must not cost the user all the rest
-                    warnings.warn(f"{item.GetName()} is left out: {error}", HepinferWarning, stacklevel=2)
+                    refusal = UnsupportedError(f"all else is written, but not {item.GetName()}: {error}")
         self._file.Flush()
+        if refusal:
+            raise refusal
         return count
 
 
@@ -154,6 +190,9 @@ class TFile(TDirectoryFile):
         try:
             if self._mode == "READ" or (exists and self._mode == "UPDATE"):
                 self._source = self._opened.enter_context(open_root(self._name))
+                if self._mode == "UPDATE":  # each Flush starts again from the file as it was
+                    _check_place(self._name)
+                    self._original = self._opened.enter_context(open(self._path, "rb"))  # noqa: SIM115
             else:
                 self._changed = True
                 _check_place(self._name)
@@ -187,17 +226,12 @@ class TFile(TDirectoryFile):
             return
         with atomic_path(self._path) as temporary:
             if self._source is not None:
-                shutil.copyfile(self._path, temporary)
+                with open(temporary, "wb") as copied:
+                    self._original.seek(0)
+                    shutil.copyfileobj(self._original, copied)
             with (uproot.recreate if self._source is None else uproot.update)(temporary) as file:
                 for folder in self._tree_of_folders():
-                    target = file.mkdir(folder._prefix.rstrip("/")) if folder._prefix else file
-                    for name, item in folder._written.items():
-                        if self._source is not None and name in target:
-                            del target[name]
-                        if isinstance(item, TTree):
-                            item.write_into(target, name)
-                        else:
-                            target[name] = stored.to_stored(item)
+                    folder._write_into(file.mkdir(folder._prefix.rstrip("/")) if folder._prefix else file)
         self._changed = False
 
     def Close(self, option: str = "") -> None:

@@ -22,8 +22,34 @@ _OPERATORS = {"+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div}
 _PLAIN = ("exp", "log", "log10", "sqrt", "sin", "cos", "tan", "atan", "tanh", "pow")  # the same in math and numpy
 
 
+class Formula:
+    """A tree, and all that is derived from it on first use."""
+
+    def __init__(self, tree: nodes.Node) -> None:
+        self.tree, self.on_arrays, self.is_linear = tree, _compiled(tree), _is_linear(tree)
+
+    def __reduce__(self) -> Any:
+        return formula_of, (self.tree,)
+
+    @functools.cached_property
+    def on_numbers(self) -> Compiled:
+        return _compiled(self.tree, scalar=True)
+
+    @functools.cached_property
+    def recorded(self) -> tuple[Any, list[Compiled]]:
+        """The tape for compiled fits, which may be None, and what computes its inputs."""
+        from hepinfer.fitting.curves.tape import record
+
+        tape = record(self.tree)
+        return tape, [_compiled(part) for part in tape.inputs] if tape else []
+
+
 @functools.lru_cache(maxsize=1024)
-def compiled(tree: nodes.Node, scalar: bool = False) -> Compiled:
+def formula_of(tree: nodes.Node) -> Formula:
+    return Formula(tree)
+
+
+def _compiled(tree: nodes.Node, scalar: bool = False) -> Compiled:
     """What `evaluate` computes, as one Python function, since a fit calls it hundreds of times.
 
     It takes numpy's numbers or, if `scalar`, Python's, and then raises where numpy would give NaN or infinity. No text
@@ -49,9 +75,11 @@ def compiled(tree: nodes.Node, scalar: bool = False) -> Compiled:
                 raise InputError(unknown("name", name, [*VARIABLES, *CONSTANTS]))
             case nodes.Number() | nodes.Name():
                 value = node.value if isinstance(node, nodes.Number) else CONSTANTS[node.name]
-                return constant(float(value) if scalar else np.float64(value))
+                return ast.Constant(float(value)) if scalar else constant(np.float64(value))
             case nodes.Unary("-"):
                 return ast.UnaryOp(ast.USub(), parts[0])
+            case nodes.Binary("^", _, nodes.Number(2)):
+                return ast.BinOp(parts[0], ast.Pow(), ast.Constant(2))
             case nodes.Binary(sign) if sign in _OPERATORS:
                 return ast.BinOp(parts[0], _OPERATORS[sign](), parts[1])
         return ast.Call(constant(_function_of(node, scalar)), parts, [])
@@ -63,8 +91,6 @@ def compiled(tree: nodes.Node, scalar: bool = False) -> Compiled:
 
 def _function_of(node: nodes.Node, scalar: bool) -> Callable[..., Any]:
     match node:
-        case nodes.Binary("^", _, nodes.Number(2)) if not scalar:
-            return lambda base, _: base * base
         case nodes.Binary("^"):
             return math.pow if scalar else np.power
         case nodes.Binary(sign):
@@ -89,7 +115,7 @@ def shifted(tree: nodes.Node, offset: int) -> nodes.Node:
     return nodes.map_children(lambda child: shifted(child, offset), tree)
 
 
-def is_linear(node: nodes.Node) -> bool:
+def _is_linear(node: nodes.Node) -> bool:
     """Whether the formula is linear in its parameters."""
 
     def constant(part: nodes.Node) -> bool:
@@ -97,13 +123,13 @@ def is_linear(node: nodes.Node) -> bool:
 
     match node:
         case nodes.Binary("+" | "-", left, right):
-            return is_linear(left) and is_linear(right)
+            return _is_linear(left) and _is_linear(right)
         case nodes.Binary("*", left, right) if constant(left):
-            return is_linear(right)
+            return _is_linear(right)
         case nodes.Binary("*" | "/", left, right):
-            return is_linear(left) and constant(right)
+            return _is_linear(left) and constant(right)
         case nodes.Unary("-", operand):
-            return is_linear(operand)
+            return _is_linear(operand)
     return isinstance(node, nodes.Slot) or constant(node)
 
 

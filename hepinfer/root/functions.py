@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+import hepinfer.root
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.root.axis import TAxis
 from hepinfer.root.base import NOT_SET, doubles, is_null, parse_options, store_array, store_each, with_defaults
 from hepinfer.root.directories import gROOT
 from hepinfer.root.generators import TRandom, chosen
+from hepinfer.root.parabolas import Parabolas
 from hepinfer.root.parameters import Parametrised
 from hepinfer.stats import integration
 
@@ -39,18 +41,15 @@ class TF1(Parametrised):
     _points = 100
     _chi2, _ndf, _fit_points = 0.0, 0, 0
     _minimum = _maximum = NOT_SET
-    _table: tuple[Any, Any] | None = None  # for GetRandom, with the state that it was made for
     _frame: Any = None  # the histogram that holds the axes
 
     @property
     def drawn(self) -> bool:
         return not self.TestBit(self.kNotDraw)
 
-    def Update(self) -> None:
-        """Nothing here outlives a change of the parameters."""
-
     def SetNpx(self, points: int = 100) -> None:
         self._points = max(int(points), 4)
+        self.Update()
 
     def GetNpx(self) -> int:
         return self._points
@@ -94,6 +93,11 @@ class TF1(Parametrised):
         if len(edges) != self.dimension:
             raise InputError(f"{self._name} has {self.dimension} variables, but the histogram has {len(edges)} axes")
         return integrate(self.sample, edges[0])
+
+    def bin_integrals(self, edges: list[Array]) -> Array:
+        if self.python:  # which may depend on more than its parameters
+            return self.cell_integrals(*edges)
+        return self._table("bins", lambda: self.cell_integrals(*edges), b"|".join(each.tobytes() for each in edges))
 
     def Integral(self, low: float, high: float, precision: float = 1e-12) -> float:
         return self._integral(self.sample, low, high)
@@ -162,19 +166,19 @@ class TF1(Parametrised):
         found = minimize_scalar(lambda t: sign * self.Eval(grid[best] + t), bounds=around, options=options)
         return float(grid[best] + (found.x if found.fun < sign * self.Eval(grid[best]) else 0))
 
-    def GetMinimumX(self, low: float = 0.0, high: float = 0.0) -> float:
+    def GetMinimumX(self, low: float = 0.0, high: float = 0.0, precision: float = 0.0, steps: int = 0) -> float:
         return self._lowest(1, low, high)
 
-    def GetMaximumX(self, low: float = 0.0, high: float = 0.0) -> float:
+    def GetMaximumX(self, low: float = 0.0, high: float = 0.0, precision: float = 0.0, steps: int = 0) -> float:
         return self._lowest(-1, low, high)
 
-    def GetMinimum(self, low: float = 0.0, high: float = 0.0) -> float:
+    def GetMinimum(self, low: float = 0.0, high: float = 0.0, precision: float = 0.0, steps: int = 0) -> float:
         return self.Eval(self.GetMinimumX(low, high))
 
-    def GetMaximum(self, low: float = 0.0, high: float = 0.0) -> float:
+    def GetMaximum(self, low: float = 0.0, high: float = 0.0, precision: float = 0.0, steps: int = 0) -> float:
         return self.Eval(self.GetMaximumX(low, high))
 
-    def GetX(self, y: float, low: float = 0.0, high: float = 0.0) -> float:
+    def GetX(self, y: float, low: float = 0.0, high: float = 0.0, precision: float = 0.0, steps: int = 0) -> float:
         """The first x at which the function takes this value, or NaN."""
         from scipy.optimize import brentq
 
@@ -184,17 +188,19 @@ class TF1(Parametrised):
             return math.nan
         return brentq(lambda x: self.Eval(x) - y, *grid[crossings[0] :][:2], xtol=1e-13 * (grid[1] - grid[0]))
 
-    def _cumulative(self, edges: Array) -> Array:
-        sums = np.concatenate([[0.0], np.abs(integrate(self.sample, edges)).cumsum()])
+    def _cumulative(self, integrals: Array) -> Array:
+        sums = np.concatenate([[0.0], np.abs(integrals).ravel(order="F").cumsum()])
         if not 0 < sums[-1] < math.inf:
             raise InputError(f"the integral of {self._name} is {sums[-1]:g}, so it is not a distribution")
+        if integrals.sum() < 0.999 * sums[-1]:
+            raise InputError(f"{self._name} is negative in part of its range, so it is not a distribution")
         return sums
 
     def GetQuantiles(self, count: int, quantiles: Any, levels: Any) -> int:
         from scipy.optimize import brentq
 
         edges = np.linspace(*self.ranges[0], self._points + 1)
-        sums = self._cumulative(edges)
+        sums = self._cumulative(integrate(self.sample, edges))
 
         def quantile(area: float) -> float:
             cell = min(int(np.searchsorted(sums, area, side="right")) - 1, self._points - 1)
@@ -207,49 +213,45 @@ class TF1(Parametrised):
         store_array(quantiles, map(quantile, np.clip(doubles(levels, count), 0, 1) * sums[-1]))
         return count
 
-    def _cached_table(self, make: Callable[..., Any], *settings: Any) -> Any:
-        state = (self.parameters.tobytes(), self._points, *self.ranges, *settings)
-        if (table := self._table) is None or table[0] != state:
-            table = self._table = state, make(*settings)
-        return table[1]
+    def _table(self, name: str, make: Callable[[], Any], settings: bytes = b"") -> Any:
+        state = self.parameters.tobytes() + settings
+        if (kept := self._tables.get(name)) is None or kept[0] != state:
+            kept = self._tables[name] = state, make()
+        return kept[1]
 
-    def _parabolas(self, option: str) -> tuple[list[float], list[Any], bool]:
-        """ROOT's table: the cumulative share at Npx edges, and a parabola through each cell's ends and middle."""
+    def _parabolas(self, option: str) -> Parabolas:
         options, (low, high) = parse_options(option, "LOG LIN", "TF1::GetRandom"), self.ranges[0]
         logarithmic = low > 0 and ("LOG" in options or (high / low > self._points and "LIN" not in options))
-        ends = (math.log10(low), math.log10(high)) if logarithmic else (low, high)
-        knots = np.linspace(*ends, 2 * self._points + 1)
-        sums = self._cumulative(10**knots if logarithmic else knots)
-        shares, step = sums / sums[-1], knots[2] - knots[0]
-        whole, half = np.diff(shares[::2]), shares[1::2] - shares[:-1:2]
-        bend = np.where(np.abs(2 * whole - 4 * half) > 1e-8, (2 * whole - 4 * half) / step**2, 0.0)
-        cells = np.column_stack([knots[:-1:2], whole / step - bend * step, 2 * bend])
-        return shares[::2].tolist(), cells.tolist(), logarithmic
+        return Parabolas(lambda x: self._cumulative(integrate(self.sample, x)), low, high, self._points, logarithmic)
 
     def GetRandom(self, *arguments: Any) -> float:
         """Optionally a lower and an upper end, then a generator, then "LOG" or "LIN" for the table."""
-        ends, generator, option = arguments, None, ""
-        if arguments:
-            ends, others = (arguments[:2], arguments[2:]) if np.isscalar(arguments[0]) else ((), arguments)
-            generator, option = with_defaults(others, None, "")
-        shares, cells, logarithmic = self._cached_table(self._parabolas, option or "")
-        low, high, first, last = -math.inf, math.inf, 0.0, 1.0
-        if ends:
-            (low, high), (start, stop) = ends, self.ranges[0]
-            if high <= max(low, start) or low >= stop:
-                raise InputError(f"({low:g}, {high:g}) is not within the range of {self._name}")
-            place = [(math.log10(max(x, start)) if logarithmic else x) - cells[0][0] for x in ends]
-            width = cells[1][0] - cells[0][0]
-            first, last = shares[max(int(place[0] / width), 0)], shares[min(int(place[1] / width) + 2, len(cells))]
-            if first == last:
-                raise InputError(f"{self._name} is zero between {low:g} and {high:g}")
-        while True:
-            u = chosen(generator).Uniform(first, last)
-            cell = bisect_right(shares, u) - 1
-            (x, slope, bend), rest = cells[cell], u - shares[cell]
-            x += (math.sqrt(max(slope * slope + 2 * bend * rest, 0)) - slope) / bend if bend else rest / slope
-            if low <= (x := 10**x if logarithmic else x) <= high:
+        return self._shortcut(TF1.GetRandom, self._sampler)(*arguments)
+
+    def _sampler(self) -> Callable[..., float]:
+        tables, state = self._tables, self.parameters.tobytes
+
+        def draw(*arguments: Any) -> float:
+            if arguments or (kept := tables.get("")) is None or kept[0] != state():
+                return self._draw(*arguments)
+            return kept[1].quantile(hepinfer.root.gRandom.Rndm())
+
+        return draw
+
+    def _draw(self, *arguments: Any) -> float:
+        has_ends = bool(arguments) and np.isscalar(arguments[0])
+        generator, option = with_defaults(arguments[2 * has_ends :], None, "")
+        table, generator = self._table(option or "", lambda: self._parabolas(option)), chosen(generator)
+        if not has_ends:
+            return table.quantile(generator.Rndm())
+        low, high = arguments[:2]
+        if high <= max(low, self.GetXmin()) or low >= self.GetXmax():
+            raise InputError(f"({low:g}, {high:g}) is not within the range of {self._name}")
+        first, last = table.shares_around(max(low, self.GetXmin()), min(high, self.GetXmax()))
+        for _ in range(1_000_000 if last - first > 1e-13 else 0):
+            if low <= (x := table.quantile(generator.Uniform(first, last))) <= high:
                 return x
+        raise InputError(f"too little of {self._name} lies between {low:g} and {high:g}; make that its range")
 
     def _binning(self) -> list[Any]:
         return [self._points, *self.ranges[0]]
@@ -320,6 +322,7 @@ class TF2(TF1):
 
     def SetNpy(self, points: int = 100) -> None:
         self._y_points = max(int(points), 4)
+        self.Update()
 
     def GetNpy(self) -> int:
         return self._y_points
@@ -350,12 +353,11 @@ class TF2(TF1):
         area = float(integrate(along_y, np.sort([float(x_low), x_high]))[0])
         return area if (x_low < x_high) == (y_low < y_high) else -area
 
-    def _cell_shares(self, y_points: int) -> list[float]:
-        edges = (np.linspace(*ends, n + 1) for ends, n in zip(self.ranges, (self._points, y_points), strict=True))
-        sums = np.abs(self.cell_integrals(*edges)).ravel(order="F").cumsum()
-        if not sums[-1] > 0:
-            raise InputError(f"the integral of {self._name} is {sums[-1]:g}, so it is not a distribution")
-        return [0.0, *(sums / sums[-1]).tolist()]
+    def _cell_shares(self) -> list[float]:
+        counts = self._points, self._y_points
+        edges = (np.linspace(*ends, n + 1) for ends, n in zip(self.ranges, counts, strict=True))
+        sums = self._cumulative(self.cell_integrals(*edges))
+        return (sums / sums[-1]).tolist()
 
     def GetRandom(self, *arguments: Any) -> float:
         raise InputError(f"{self._name} has two variables; use GetRandom2")
@@ -363,7 +365,7 @@ class TF2(TF1):
     def GetRandom2(self, x: Any, y: Any, generator: TRandom | None = None) -> None:
         """Uniform within one of Npx × Npy cells, as in ROOT."""
         generator = chosen(generator)
-        shares, u = self._cached_table(self._cell_shares, self._y_points), generator.Rndm()
+        shares, u = self._table("cells", self._cell_shares), generator.Rndm()
         row, column = divmod(cell := bisect_right(shares, u) - 1, self._points)
         across = (column + (u - shares[cell]) / (shares[cell + 1] - shares[cell])) / self._points
         places = zip(self.ranges, (across, (row + generator.Rndm()) / self._y_points), strict=True)

@@ -23,13 +23,15 @@ def _envelope(mean: float) -> tuple[float, float, float, dict[int, float]]:
     return math.sqrt(2.0 * mean), log(mean), mean * log(mean) - lgamma(mean + 1.0), {}
 
 
+def batches(count: float) -> Iterator[int]:
+    """Sizes that add up to `count`, and keep the memory in bounds."""
+    return (min(2**18, int(count) - done) for done in range(0, int(count), 2**18))
+
+
 def _closures(stream: Iterator[float]) -> dict[str, Callable[..., Any]]:
     """The calls that event loops make, in the form that Python runs fastest."""
 
     small_mean, threshold = 1.0, exp(-1.0)  # of the last call
-
-    def rndm(unused: int = 0) -> float:
-        return next(stream)
 
     def uniform(a: float = 1.0, b: float | None = None) -> float:
         return a * next(stream) if b is None else a + (b - a) * next(stream)
@@ -64,7 +66,13 @@ def _closures(stream: Iterator[float]) -> dict[str, Callable[..., Any]]:
                 if next(stream) <= 0.9 * (1.0 + y * y) * height:
                     return count
 
-    return {"Rndm": rndm, "Uniform": uniform, "Exp": exponential, "Gaus": gaus, "Poisson": poisson}
+    return {
+        "Rndm": functools.partial(next, stream),
+        "Uniform": uniform,
+        "Exp": exponential,
+        "Gaus": gaus,
+        "Poisson": poisson,
+    }
 
 
 class TRandom(TNamed):
@@ -141,7 +149,7 @@ class TRandom(TNamed):
         if p < 0 or p > 1:
             return 0
         if n > 100:
-            return int((self.uniforms(n) <= p).sum())
+            return sum(int((self.uniforms(size) <= p).sum()) for size in batches(n))
         return len([u for u in itertools.islice(self._stream, max(int(n), 0)) if u <= p])
 
     def Poisson(self, mean: float) -> int:

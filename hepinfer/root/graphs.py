@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from hepinfer.root.fits.result import TFitResult
 
 X, Y, X_LOW, X_HIGH, Y_LOW, Y_HIGH = range(6)  # the rows of a graph's table
+MAX_POINTS = 20_000_000
+
+
+def _checked_size(count: int) -> int:
+    if not 0 <= count <= MAX_POINTS:
+        raise InputError(f"a graph may have between 0 and {MAX_POINTS:,} points, not {count}")
+    return int(count)
 
 
 class Points(TNamed):
@@ -81,6 +88,12 @@ class Points(TNamed):
     def GetFunction(self, name: str) -> Any:
         return self._functions.FindObject(name)
 
+    def FindObject(self, name: str) -> Any:
+        """An attached function, or "stats" for the box of statistics."""
+        from hepinfer.root.graphics.statistics import box_of
+
+        return box_of(self) if name == "stats" else self.GetFunction(name)
+
     def GetListOfFunctions(self) -> TList:
         return self._functions
 
@@ -105,7 +118,7 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
                 source, arrays = len(source), (source, *arrays)
             if len(arrays) > len(self._GIVEN):
                 raise InputError(f"a {self.ClassName()} takes at most {len(self._GIVEN)} arrays, not {len(arrays)}")
-            self._table = np.zeros((6, int(source)))
+            self._table = np.zeros((6, _checked_size(source)))
             for rows, array in zip(self._GIVEN, (range(source), *arrays) if len(arrays) == 1 else arrays, strict=False):
                 self._table[list(rows)] = doubles(array, int(source))
         self._count = self._table.shape[1]
@@ -122,13 +135,17 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
     def table(self) -> Array:
         return self._table[:, : self._count]
 
+    def _row(self, row: int) -> Array:
+        """A view. Symmetric errors are those of the lower side."""
+        return self._table[row - row % 2 if row > Y and len(self._GIVEN) == 4 else row, : self._count]
+
     @property
     def x(self) -> Array:
-        return self.table()[X]
+        return self._row(X)
 
     @property
     def y(self) -> Array:
-        return self.table()[Y]
+        return self._row(Y)
 
     @property
     def x_errors(self) -> tuple[Array, Array] | None:
@@ -142,8 +159,8 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
         return self._count
 
     def Set(self, count: int) -> None:
-        if count > self._table.shape[1]:
-            self._table = np.pad(self._table, ((0, 0), (0, 2 * count - self._table.shape[1])))
+        if _checked_size(count) > self._table.shape[1]:
+            self._table = np.pad(self._table, ((0, 0), (0, max(int(count) - self._table.shape[1], self._count))))
         self._table[:, count : self._count] = 0
         self._count = int(count)
 
@@ -157,7 +174,7 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
     def _read(self, point: int, row: int) -> float:
         if not 0 <= point < self._count:
             raise InputError(f"{self._name} has {self._count} points, so there is no number {point}")
-        return float(self._table[row, point])
+        return self._row(row).item(point)
 
     def SetPoint(self, point: int, x: float, y: float) -> None:
         self._write(point, slice(2), (x, y))
@@ -237,8 +254,9 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
 
     def Eval(self, x: float, spline: Any = None, option: str = "") -> float:
         """Linear between the points and beyond them, or with "S" a cubic spline."""
-        order = np.argsort(self.x, kind="stable")
-        xs, ys = self.x[order], self.y[order]
+        xs, ys = self.x, self.y
+        if (xs[1:] < xs[:-1]).any():
+            xs, ys = self.table()[:2, np.argsort(xs, kind="stable")]
         if spline:
             raise UnsupportedError('Eval takes no spline; pass None and the option "S"')
         if self._count < 2:
@@ -246,8 +264,10 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
         if parse_options(option, "S", "TGraph::Eval"):
             from scipy.interpolate import CubicSpline
 
+            if not (np.isfinite([xs, ys]).all() and np.diff(xs).all()):
+                raise InputError(f"a spline needs finite points with different x, which {self._name} does not have")
             return float(CubicSpline(xs, ys)(x))
-        up = min(max(int(np.searchsorted(xs, x)), 1), self._count - 1)
+        up = min(max(int(xs.searchsorted(x)), 1), self._count - 1)
         step = xs[up] - xs[up - 1]
         return float(ys[up] + (x - xs[up]) * (ys[up] - ys[up - 1]) / step if step else ys[up - 1])
 
@@ -283,7 +303,7 @@ class TGraphErrors(TGraph):
         return table
 
     def table(self) -> Array:
-        self._table[[X_HIGH, Y_HIGH]] = self._table[[X_LOW, Y_LOW]]  # GetEX and GetEY give these to write to
+        self._table[X_HIGH::2] = self._table[X_LOW::2]  # GetEX and GetEY give these to write to
         return super().table()
 
     def SetPointError(self, point: int, ex: float, ey: float) -> None:
@@ -293,10 +313,10 @@ class TGraphErrors(TGraph):
         self._write(self._count, slice(6), (x, y, ex, ex, ey, ey))
 
     def GetEX(self) -> Array:
-        return self.table()[X_LOW]
+        return self._row(X_LOW)
 
     def GetEY(self) -> Array:
-        return self.table()[Y_LOW]
+        return self._row(Y_LOW)
 
 
 class TGraphAsymmErrors(TGraph):
@@ -332,16 +352,16 @@ class TGraphAsymmErrors(TGraph):
         self._write(point, Y_HIGH, error)
 
     def GetEXlow(self) -> Array:
-        return self.table()[X_LOW]
+        return self._row(X_LOW)
 
     def GetEXhigh(self) -> Array:
-        return self.table()[X_HIGH]
+        return self._row(X_HIGH)
 
     def GetEYlow(self) -> Array:
-        return self.table()[Y_LOW]
+        return self._row(Y_LOW)
 
     def GetEYhigh(self) -> Array:
-        return self.table()[Y_HIGH]
+        return self._row(Y_HIGH)
 
 
 class TMultiGraph(Points):

@@ -3,6 +3,7 @@
 import copy
 import functools
 import re
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,9 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, unknown
 from hepinfer.expressions import nodes, parse_tf1
-from hepinfer.root.base import TNamed, doubles, store_array, store_each
+from hepinfer.root.base import TNamed, doubles, store_array, store_each, without_shortcuts
 from hepinfer.root.directories import gROOT
-from hepinfer.root.formulas import VARIABLES, Compiled, PythonFunction, compiled, shifted
+from hepinfer.root.formulas import VARIABLES, Formula, PythonFunction, formula_of, shifted
 from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
 
 _parse = functools.lru_cache(maxsize=1024)(parse_tf1)
@@ -26,7 +27,7 @@ def _sum_of_terms(text: str) -> str:
 class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
     fLineColor, fLineWidth, fFillStyle = 2, 2, 0
     dimension = 1
-    tree: nodes.Node | None = None
+    formula: Formula | None = None
     python: PythonFunction | None = None
     shape = ""  # "gaus", "expo" or "landau" if the formula is just that, so that a fit can find its own start
     covariance: Array | None = None  # of the last fit
@@ -40,6 +41,7 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
         ends, rest = [*numbers, *(0.0, 1.0) * 3][: 2 * self.dimension], numbers[2 * self.dimension :]
         self.ranges = [(float(min(pair)), float(max(pair))) for pair in zip(ends[::2], ends[1::2], strict=True)]
         self.names: list[str] = []
+        self._tables: dict[Any, tuple[bytes, Any]] = {}  # each with the parameters that it was made for
         if isinstance(definition, str):
             start = self._read(definition, rest)
         elif callable(definition):
@@ -60,40 +62,38 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
 
         def include(node: nodes.Node) -> nodes.Node:
             other = gROOT.functions.get(node.name) if isinstance(node, nodes.Name) else None
-            if other is None or other.tree is None or other.GetName() in VARIABLES:
+            if other is None or other.formula is None or other.GetName() in VARIABLES:
                 return nodes.map_children(include, node)
             offset = len(start)
             start.extend(other.parameters)
             for k, name in enumerate(other.names):
                 self.names.append(f"p{offset + k}" if name == f"p{k}" or name in self.names else name)
-            return shifted(other.tree, offset)
+            return shifted(other.formula.tree, offset)
 
-        self.tree = include(formula.tree)
-        if extra := set(nodes.names(self.tree)) & set(VARIABLES[self.dimension :]):
+        tree = include(formula.tree)
+        if extra := set(nodes.names(tree)) & set(VARIABLES[self.dimension :]):
             raise InputError(f"the formula {text!r} uses {min(extra)}, which a {self.ClassName()} does not have")
-        self.evaluator()  # refuses unknown names
+        self.formula = formula_of(tree)
         if match := re.fullmatch(r"\s*(gausn?|expo|landaun?|xygaus)(\(0\))?\s*", text):
             self.shape = match[1]
         return start
 
-    @functools.cached_property
-    def _formulas(self) -> tuple[Compiled, Compiled]:
-        """For arrays and for single numbers."""
-        return compiled(self.tree), compiled(self.tree, scalar=True)
-
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_formulas"}
+        return without_shortcuts(self) | {"_tables": {}}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        clone = type(self).__new__(type(self))
-        changing = {name: value for name, value in vars(self).items() if isinstance(value, list | np.ndarray)}
-        vars(clone).update(vars(self), **{name: value.copy() for name, value in changing.items()})
-        vars(clone)["_frame"] = copy.deepcopy(vars(self).get("_frame"))
+        clone, state = object.__new__(type(self)), without_shortcuts(self)
+        for name in ("ranges", "names", "parameters", "errors", "limits", "fixed"):
+            state[name] = state[name].copy()
+        if "_frame" in state:
+            state["_frame"] = copy.deepcopy(state["_frame"])
+        state["_tables"] = {}
+        clone.__dict__ = state
         return clone
 
     def evaluator(self) -> Any:
         """A function of the parameters and the variables, to be called with numpy's warnings off."""
-        return self.python or self._formulas[0]
+        return self.formula.on_arrays if self.formula else self.python
 
     def sample(self, *variables: Any, parameters: Any = None) -> Array:
         """The values at arrays of points."""
@@ -108,20 +108,25 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
             [(low <= x) & (x <= high) for (low, high), x in zip(self.ranges, variables, strict=False)], axis=0
         )
 
-    def _value(self, parameters: Array, point: list[float]) -> float:
-        if self.python:
-            return float(self.python.function(point, parameters.tolist()))
-        try:
-            return self._formulas[1](parameters.tolist(), point)
-        except (ArithmeticError, ValueError):
-            return float(self.sample(*point, parameters=parameters))
+    def _on_numbers(self, parameters: Array) -> Callable[..., float]:
+        """The function of x and y. It follows changes of `parameters`, which is never replaced."""
+        listed = parameters.tolist
+        compute: Any = self.formula.on_numbers if self.formula else self.python.function  # type: ignore[union-attr]
+
+        def formula(x: float, y: float = 0.0, z: float = 0.0) -> float:
+            try:
+                return compute(listed(), (float(x), float(y)))
+            except (ArithmeticError, ValueError):
+                return float(self.sample(x, y, parameters=parameters))
+
+        return formula if self.formula else lambda x, y=0.0, z=0.0: float(compute([float(x), float(y)], listed()))
 
     def Eval(self, x: float, y: float = 0.0, z: float = 0.0) -> float:
-        return self._value(self.parameters, [float(x), float(y)])
+        return self._shortcut(Parametrised.Eval, lambda: self._on_numbers(self.parameters))(x, y)
 
     def EvalPar(self, x: Any, parameters: Any = None) -> float:
         own = self.parameters if parameters is None else doubles(parameters, self.GetNpar())
-        return self._value(own, [float(x[at]) for at in range(self.dimension)])
+        return self._on_numbers(own)(*[x[at] for at in range(self.dimension)])
 
     def __call__(self, x: Any, *rest: Any) -> float:
         return self.EvalPar(x, *rest) if hasattr(x, "__getitem__") and not np.isscalar(x) else self.Eval(x, *rest)
@@ -131,7 +136,7 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
         PythonFunction.rejected = bool(reject)
 
     def GetExpFormula(self) -> str:
-        return nodes.unparse(self.tree) if self.tree else ""
+        return nodes.unparse(self.formula.tree) if self.formula else ""
 
     def GetNdim(self) -> int:
         return self.dimension
@@ -146,6 +151,11 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
         """All the lower ends, then all the upper ones."""
         for at in range(count := len(ends) // 2):
             self.ranges[at] = float(ends[at]), float(ends[count + at])
+        self.Update()
+
+    def Update(self) -> None:
+        """Forget the tables of random numbers, which otherwise follow only the parameters."""
+        self._tables.clear()
 
     def GetRange(self, *ends: Any) -> None:
         store_each(ends, np.transpose(self.ranges[: len(ends) // 2]).ravel().tolist())
@@ -154,7 +164,7 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
         return len(self.parameters)
 
     def GetNumberFreeParameters(self) -> int:
-        return int((~self.fixed).sum())
+        return self.fixed.tolist().count(False)
 
     def GetParNumber(self, name: str) -> int:
         return self.names.index(name) if name in self.names else -1
@@ -191,6 +201,9 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
         """Numbers, or one array. Old macros pad the numbers with zeros, which may exceed the parameters."""
         if len(values) == 1 and hasattr(values[0], "__len__"):
             values = tuple(doubles(values[0], self.GetNpar()))
+        if len(values) == len(self.parameters):
+            self.parameters[:] = values
+            return
         for index, value in enumerate(values):
             if index < self.GetNpar() or value:
                 self.SetParameter(index, value)

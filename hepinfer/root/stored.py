@@ -179,7 +179,8 @@ def _stored_histogram(histogram: TH1) -> Any:
         to_root = (identify.to_TProfile, identify.to_TProfile2D)[histogram.dimension - 1]
         styles["fErrorMode"] = ("", "s", "i", "g").index(histogram.GetErrorOption())
         return to_root(*start, cells[0], histogram.GetEntries(), *moments, *cells[1:], *axes, **styles)
-    contents = cells[0].astype({"F": np.float32, "I": np.int32}.get(histogram.ClassName()[-1], np.float64))
+    kind = {"F": np.float32, "I": np.int32}.get(histogram.ClassName()[-1], np.float64)
+    contents = cells[0].astype(np.float64 if kind is np.int32 and np.abs(cells[0]).max() >= 2**31 else kind)
     to_root = (identify.to_TH1x, identify.to_TH2x, identify.to_TH3x)[histogram.dimension - 1]
     styles["fBinStatErrOpt"] = histogram.GetBinErrorOption()
     squares = cells[1, : histogram.GetSumw2N()]
@@ -188,7 +189,7 @@ def _stored_histogram(histogram: TH1) -> Any:
 
 def to_stored(item: Any) -> Any:
     """What uproot writes for an object of this layer."""
-    if isinstance(item, TH1 | TGraph) and len(item.GetListOfFunctions()):
+    if isinstance(item, TH1 | TGraph) and any(isinstance(each, TF1) for each in item.GetListOfFunctions()):
         warnings.warn(f"{item.GetName()} is written without its fitted functions", HepinferWarning, stacklevel=2)
     if isinstance(item, TH1):
         return _stored_histogram(item)
@@ -201,7 +202,7 @@ def to_stored(item: Any) -> Any:
 
 def check_writable(item: Any) -> None:
     if not isinstance(item, TH1 | TGraph | TObjString | str):
-        advice = {"TCanvas": "use SaveAs", "TF1": "write its GetHistogram()", "TEfficiency": "write its two histograms"}
+        advice = {"TCanvas": "use SaveAs", "TF1": "write its GetHistogram()"}
         kind = type(item).__name__
         raise UnsupportedError(
             f"cannot write a {kind}; {advice.get(kind, 'files take histograms, graphs, trees and text')}"

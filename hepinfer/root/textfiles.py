@@ -1,57 +1,96 @@
 """Columns of numbers in a text file, for TGraph and TTree::ReadFile."""
 
+import csv
+import itertools
+import os
 import re
-import unicodedata
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TextIO
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FileError
+from hepinfer.io import tables
 
-_NUMBER = re.compile(r"[-+.,]*\d[-+.,\deE]*")
+MAX_BYTES = 2**28  # of plain columns; other layouts have the limit of any table
+_LONGEST_LINE = 2**20
+_COMMENT = re.compile(r"#(?!N/A|DIV/0!|(VALUE|REF|NUM|NULL)!|NAME\?).*")  # but no spreadsheet's error
 
 
 def _fields(line: str) -> list[str]:
-    """Beside semicolons, tabs or blanks, a comma between digits is a decimal one."""
-    line = unicodedata.normalize("NFKC", line).replace('"', "").replace("\u2212", "-")
+    """Beside semicolons, tabs or blanks, a comma between digits belongs to the number."""
+    if '"' in line:
+        return next(csv.reader([line], delimiter=max(",;\t ", key=re.sub('"[^"]*"', "", line).count)))
     for separator in (";", r"\|", "\t", r",\s+|\s+,", r"\s+"):
-        if len(fields := re.split(separator, line)) > 1:
+        if len(fields := re.split(separator, line, flags=re.ASCII)) > 1:
             return [field.strip() for field in fields if field.strip() or separator != "\t"]
     return line.split(",")
 
 
-def read_table(path: Any) -> tuple[str, Array]:
-    """The last line of text above the numbers, and the numbers. Empty lines and comments after # are passed over."""
+def _lines(file: TextIO) -> Iterator[tuple[int, str]]:
+    """Those that hold anything, with their numbers and without their comments."""
+    for number, whole in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), start=1):
+        if len(whole) == _LONGEST_LINE:
+            raise FileError(f"{file.name}: line {number} is longer than the limit of {_LONGEST_LINE:,} characters")
+        if line := (_COMMENT.sub("", whole) if "#" in whole else whole).rstrip(" \t\n,;\x1a").strip():
+            yield number, line
+
+
+def _as_saved(path: Any, lines: list[tuple[int, str]], wanted: Any) -> Array:
+    """Columns as a spreadsheet saves them or a person types them."""
+    table = tables.TextTable(
+        str(path), [(number, _fields(line)) for number, line in lines], ";" if ";" in lines[0][1] else " "
+    )
+    width = len(table.rows[0][1])
+    for number, fields in table.rows:
+        if len(fields) != width:
+            raise table.error(number, f"the row has {len(fields)} columns, but the first has {width}")
+    numbers, taken = np.zeros((len(lines), width)), [at for at in wanted or range(width) if at < width]
+    cells = [(number, fields[at]) for number, fields in table.rows for at in taken]
+    numbers[:, taken] = np.reshape(table.numbers(cells), (len(lines), len(taken)))
+    return numbers
+
+
+def _read(path: Any, file: TextIO, wanted: Any) -> tuple[str, Array]:
+    if (size := os.fstat(file.fileno()).st_size) > MAX_BYTES:
+        raise FileError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB for columns of numbers")
+    heading, lines = "", _lines(file)
+    for number, first in itertools.islice(lines, tables.MAX_TITLE_ROWS):  # noqa: B007
+        fields = _fields(first)
+        if 2 * sum(bool(re.fullmatch(r"[-+−.,]*\d[-+.,\deE\s'’]*", each)) for each in fields) >= len(fields):
+            break
+        heading = first
+    else:
+        raise FileError(f"{path} holds no rows of numbers")
     try:
-        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+        delimiter = next((each for each in ";," if each in first), None)
+        texts = itertools.chain([first], (line for _, line in lines))
+        numbers = np.loadtxt(texts, delimiter=delimiter, comments=None, ndmin=2)
+        if np.isfinite(numbers).all():
+            return heading, numbers
+        fault = f"row {np.isfinite(numbers).all(axis=1).argmin() + 1} holds a number that is not finite"
+    except ValueError as error:
+        fault = str(error).partition(";")[0].rstrip(".")
+    if size > tables.MAX_BYTES:
+        raise FileError(f"{path}: {fault}; above {tables.MAX_BYTES // 2**20} MiB only plain columns are read")
+    file.seek(0)
+    return heading, _as_saved(path, [row for row in _lines(file) if row[0] >= number], wanted)
+
+
+def read_numbers(path: Any, wanted: Any = None) -> tuple[str, Array]:
+    """The last line of text above the numbers, and the numbers. Only the `wanted` columns need to hold numbers."""
+    try:
+        with open(os.path.expanduser(path), encoding="utf-8-sig", errors="replace") as file:
+            return _read(file.name, file, wanted)
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from None
-    heading, rows, marks = "", list[list[float]](), set[str]()
-    for number, whole in enumerate(text.splitlines(), start=1):
-        if not (line := whole.partition("#")[0].rstrip(" \t,;").strip()):
-            continue
-        try:
-            rows.append([float(field.replace(",", ".")) for field in _fields(line)])
-            marks |= set("".join(_fields(line))) & set(".,")
-        except ValueError:
-            if rows or 2 * sum(bool(_NUMBER.fullmatch(field)) for field in _fields(line)) >= len(_fields(line)):
-                raise FileError(f"{path}: line {number} is not a row of numbers: {line[:60]!r}") from None
-            heading = line
-        if len(marks) > 1:
-            raise FileError(f"{path}: by line {number} numbers hold both points and commas; use one decimal mark only")
-        if rows and len(rows[-1]) != len(rows[0]):
-            raise FileError(f"{path}: line {number} has {len(rows[-1])} numbers, but the first row has {len(rows[0])}")
-    if not rows:
-        raise FileError(f"{path} holds no rows of numbers")
-    return heading, np.array(rows)
 
 
 def read_columns(path: Any, most: int, scan_format: str = "", delimiters: str = "") -> list[Array]:
     """A graph's arrays. Of the scanf format only the columns count, where %* passes over one."""
-    table = read_table(path)[1].T
     taken = [at for at, star in enumerate(re.findall(r"%(\*?)", scan_format)) if not star] or range(most)
+    table = read_numbers(path, taken)[1].T
     if len(taken) < 2 or taken[-1] >= len(table):
         hint = '; for x, y and the error of y, give the format "%lg %lg %lg"' if most > 2 else ""
         raise FileError(f"{path} has {len(table)} columns, which is too few{hint}")

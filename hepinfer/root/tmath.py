@@ -1,6 +1,7 @@
 """TMath and ROOT::Math for single numbers, on the functions that formulas use."""
 
 import bisect
+import functools
 import importlib
 import math
 import sys
@@ -77,6 +78,11 @@ class Namespace(type):
         return [*vars(cls), *cls._special(), *(name.removeprefix(cls.prefix) for name in elementary)]
 
 
+@functools.cache
+def _scalar_special() -> Any:
+    return importlib.import_module("scipy.special.cython_special")
+
+
 def _sample(first: Any, values: Any = None, weights: Any = None) -> tuple[Any, Any]:
     """The values and weights of a call as f(n, values, weights) or f(values)."""
     values = doubles(first) if values is None else doubles(values, first)
@@ -86,8 +92,8 @@ def _sample(first: Any, values: Any = None, weights: Any = None) -> tuple[Any, A
 class TMath(metaclass=Namespace):
     prefix = "TMath::"
     Abs = staticmethod(abs)
-    Min = staticmethod(min)
-    Max = staticmethod(max)
+    Min = staticmethod(lambda a, b: a if a <= b else b)
+    Max = staticmethod(lambda a, b: a if a >= b else b)
     Nint = staticmethod(round)
     Sq = staticmethod(lambda x: x * x)
     Sign = staticmethod(lambda a, b: abs(a) if math.copysign(1, b) > 0 else -abs(a))
@@ -110,6 +116,11 @@ class TMath(metaclass=Namespace):
             return 1e30
         z = (x - mean) / sigma
         return math.exp(-0.5 * z * z) / (math.sqrt(2 * math.pi) * sigma if norm else 1.0)
+
+    @staticmethod
+    def Prob(chi2: float, ndf: int) -> float:
+        """Written out, since toy studies call it after every fit."""
+        return 0.0 if ndf < 1 or chi2 < 0 else _scalar_special().chdtrc(float(int(ndf)), float(chi2))
 
     @staticmethod
     def Mean(n: Any, values: Any = None, weights: Any = None) -> float:

@@ -1,4 +1,4 @@
-"""TVector3 and TLorentzVector. They hold plain components, and take boosts, rotations and angles from `vector`."""
+"""TVector3 and TLorentzVector. What event loops call is written out, and rotations come from `vector`."""
 
 import math
 from typing import Any, Self
@@ -38,6 +38,10 @@ class TVector2(Checked):
 
 def _signed_root(square: float) -> float:
     return math.copysign(math.sqrt(abs(square)), square)
+
+
+def _gamma(beta_squared: float) -> float:
+    return (1 - beta_squared) ** -0.5 if beta_squared < 1 else math.inf if beta_squared == 1 else math.nan
 
 
 class _Spatial(TObject):
@@ -89,7 +93,7 @@ class _Spatial(TObject):
         return self * -1
 
     def __mul__(self, other: Any) -> Any:
-        return self.Dot(other) if isinstance(other, _Spatial) else self._of([a * other for a in self._c])
+        return self.Dot(other) if isinstance(other, _Spatial) else self._of([float(a * other) for a in self._c])
 
     __rmul__ = __mul__
 
@@ -161,7 +165,8 @@ class _Spatial(TObject):
     DrEtaPhi = DeltaR
 
     def Angle(self, other: "_Spatial") -> float:
-        return float(self.to_vector().deltaangle(other.to_vector())) if self.P() and other.P() else 0.0
+        own, another = TVector3._of(self._c[:3]), TVector3._of(other._c[:3])
+        return math.atan2(own.Cross(another).Mag(), own.Dot(another))
 
     def RotateX(self, angle: float) -> None:
         self._take(self.to_vector().rotateX(angle))
@@ -195,8 +200,8 @@ class TVector3(_Spatial):
         return sum(a * b for a, b in zip(self._c, other._c, strict=True))
 
     def Cross(self, other: "TVector3") -> "TVector3":
-        product = self.to_vector().cross(other.to_vector())
-        return TVector3(product.x, product.y, product.z)
+        (a, b, c), (x, y, z) = self._c, other._c
+        return TVector3._of((b * z - c * y, c * x - a * z, a * y - b * x))
 
     def Unit(self) -> "TVector3":
         return self * (1 / (self.Mag() or 1))
@@ -208,6 +213,11 @@ class TLorentzVector(_Spatial):
         if type(x) is not float and (isinstance(x, _Spatial) or hasattr(x, "__len__")):
             x, y, z, t = x[0], x[1], x[2], y if isinstance(x, TVector3) else x[3]
         self._c = [float(x), float(y), float(z), float(t)]
+
+    def __add__(self, other: Self) -> Self:
+        (a, b, c, d), (x, y, z, t), made = self._c, other._c, object.__new__(type(self))
+        made._c = [a + x, b + y, c + z, d + t]
+        return made
 
     def SetXYZT(self, x: float, y: float, z: float, t: float) -> None:
         self._c = [float(x), float(y), float(z), float(t)]
@@ -224,8 +234,10 @@ class TLorentzVector(_Spatial):
         self._set_mass(mass)
 
     def SetPtEtaPhiM(self, pt: float, eta: float, phi: float, mass: float) -> None:
-        self.SetPtEtaPhi(pt, eta, phi)
-        self._set_mass(mass)
+        pt, mass = math.fabs(pt), float(mass)
+        z = pt * math.sinh(eta)
+        square = pt * pt + z * z + mass * abs(mass)
+        self._c = [pt * math.cos(phi), pt * math.sin(phi), z, 0.0 if square < 0 else math.sqrt(square)]
 
     def SetPtEtaPhiE(self, pt: float, eta: float, phi: float, energy: float) -> None:
         self.SetPtEtaPhi(pt, eta, phi)
@@ -253,7 +265,9 @@ class TLorentzVector(_Spatial):
 
     def M(self) -> float:
         """Negative for a spacelike vector."""
-        return _signed_root(self.Dot(self))
+        x, y, z, t = self._c
+        square = t * t - (x * x + y * y + z * z)
+        return math.sqrt(square) if square >= 0 else -math.sqrt(-square)
 
     def Mt2(self) -> float:
         return self._c[3] ** 2 - self._c[2] ** 2
@@ -265,13 +279,14 @@ class TLorentzVector(_Spatial):
         return self._c[3] * self.Pt() / (self.P() or 1)
 
     def Beta(self) -> float:
-        return self.P() / self._c[3]
+        return self.P() / (self._c[3] or math.nan)
 
     def Gamma(self) -> float:
-        return float(self.to_vector().gamma)
+        return _gamma(self.Beta() ** 2)
 
     def Rapidity(self) -> float:
-        return float(self.to_vector().rapidity)
+        _, _, z, t = self._c
+        return math.atanh(z / t) if abs(z) < abs(t) else math.copysign(math.inf, z) if abs(z) == t > 0 else math.nan
 
     def Plus(self) -> float:
         return self._c[3] + self._c[2]
@@ -282,11 +297,14 @@ class TLorentzVector(_Spatial):
     E, Energy, SetE, SetPxPyPzE, Mag, Mag2, Rho = T, T, SetT, SetXYZT, M, M2, _Spatial.P
 
     def BoostVector(self) -> TVector3:
-        return self.Vect() * (1 / self._c[3])
+        return self.Vect() * (1 / (self._c[3] or math.nan))
 
     def Boost(self, *velocity: Any) -> None:
         """Takes a TVector3 or its three components."""
-        self._take(self.to_vector().boost_beta3(TVector3(*velocity).to_vector()))
+        (a, b, c), (x, y, z, t) = velocity if len(velocity) == 3 else velocity[0]._c, self._c
+        gamma, along = _gamma(a * a + b * b + c * c), a * x + b * y + c * z
+        push = gamma * (gamma / (1 + gamma) * along + t)
+        self.SetXYZT(x + push * a, y + push * b, z + push * c, gamma * (t + along))
 
     def Print(self, option: str = "") -> None:
         polar = ",".join(f"{value:f}" for value in (self.P(), self.Eta(), self.Phi(), self.E()))

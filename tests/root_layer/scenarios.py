@@ -126,6 +126,8 @@ def arithmetic(ROOT):
                 filled(ROOT, f"a{name}{weighted}", 1, weighted),
                 filled(ROOT, f"b{name}{weighted}", 2, weighted),
             )
+            if ROOT.__name__ == "ROOT" and name.startswith(("Add", "Subtract", "Multiply", "Divide")):
+                first.Sumw2()  # which only ROOT needs
             operate(first, second)
             yield f"{name} {weighted}", summary(first)
         h = filled(ROOT, f"c{weighted}", 3, weighted)

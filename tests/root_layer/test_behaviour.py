@@ -50,6 +50,9 @@ def test_every_listed_name_exists():
         (lambda: bell().Add(ROOT.TH1D("other", "", 30, -3, 4)), "same bins"),
         (lambda: bell().Rebin(2, "split", [-3, 0.05, 3]), "0.05 lies inside a bin"),
         (lambda: (bell() * -1).GetRandom(), "negative bins"),
+        (lambda: bell(count=0).GetRandom(), "is empty"),
+        (lambda: ROOT.TF1("f", "sin(x)", 0, 6).GetRandom(), "negative in part"),
+        (lambda: ROOT.TGraph(10**10), "between 0 and"),
         (lambda: ROOT.TH1D("h", "", 2, [0, 2, 1]), "must increase"),
         (lambda: ROOT.TH1D("h", "", 10**9, 0, 1), "between 1 and"),
         (lambda: ROOT.TF1("f", "[0]*sine(x)"), "did you mean 'sin'"),
@@ -141,10 +144,49 @@ def test_moments_after_setting_and_then_filling():
     assert histogram.GetCumulative().GetMean() == approx((3 * 0.5 + 4 * 1.5) / 7)
 
 
-def test_errors_that_root_does_not_propagate_are_pointed_out():
-    difference = bell() - bell("other", 100)
-    with pytest.warns(hi.HepinferWarning, match="call Sumw2 before Add"):
-        assert difference.GetBinError(15) == math.sqrt(difference.GetBinContent(15))
+def test_errors_are_propagated_without_sumw2():
+    first, second = bell(), bell("other", 100)
+    a, b = first.GetBinContent(15), second.GetBinContent(15)
+    found = [each.GetBinError(15) for each in (first - second, first / second, first * second)]
+    assert found == approx([math.sqrt(a + b), a / b * math.sqrt(1 / a + 1 / b), a * b * math.sqrt(1 / a + 1 / b)])
+    assert not (first + second).GetSumw2N()
+    first.Scale(4, "nosw2")
+    assert first.GetBinError(15) == math.sqrt(4 * a)
+
+
+def test_comparisons_follow_the_weights():
+    counts, scaled = bell(), ROOT.TH1D("scaled", "", 30, -3, 3)
+    scaled.FillRandom("unit", 5000, ROOT.TRandom3(2))
+    scaled.Scale(100)
+    assert counts.Chi2Test(scaled) == counts.Chi2Test(scaled, "UW") > 0.01
+    with pytest.warns(hi.HepinferWarning, match='use "UW"'):
+        assert counts.Chi2Test(scaled, "UU") < 1e-9
+    with pytest.raises(hi.InputError, match="needs counts"):
+        counts.AndersonDarlingTest(scaled)
+
+
+@pytest.mark.parametrize("low", [0, 1])
+def test_random_numbers_from_a_peak_that_is_narrower_than_a_cell(low):
+    peak, random = ROOT.TF1("peak", "gaus", low, 1000), ROOT.TRandom3(1)
+    peak.SetParameters(1, 123.4, 0.3)
+    assert stats.kstest([peak.GetRandom(random) for _ in range(20_000)], "norm", (123.4, 0.3)).pvalue > 0.01
+
+
+def test_kept_methods_follow_their_objects():
+    function, histogram = ROOT.TF1("f", "[0]+x", 0, 1), bell()
+    value, draw, content, sample = (
+        (lambda: function.Eval(1)),
+        function.GetRandom,
+        histogram.GetBinContent,
+        histogram.GetRandom,
+    )
+    assert (value(), content(0)) == (1, 0) and draw() < 1 and sample() < 3
+    twin = function.Clone()
+    function.GetParameters()[0] = 2
+    function.SetRange(5, 6)
+    histogram.SetBins(2, 7, 8)
+    histogram.Fill(7.7)
+    assert (value(), twin.Eval(1), content(2)) == (3, 1, 1) and draw() > 5 and sample() > 7.5
 
 
 def test_a_composed_formula_keeps_all_parameters():
@@ -170,74 +212,6 @@ def test_integrals():
     narrow.SetParameters(1, 123.4, 0.3)
     assert [narrow.Integral(0, 1000), narrow.Integral(1000, 123.4)] == approx([1, -0.5], rel=1e-9)
     assert ROOT.TF1("steep", "1/sqrt(x)").Integral(0, 1) == approx(2, rel=1e-6)
-
-
-def test_the_automatic_start_keeps_what_the_user_fixed():
-    function = ROOT.TF1("f", "gaus", -3, 3)
-    function.FixParameter(1, 0)
-    function.FixParameter(2, 1.1)
-    result = bell().Fit(function, "QNS")
-    assert (list(result.Parameters()[1:]), result.Ndf()) == ([0, 1.1], 29)
-
-
-def test_the_automatic_limit_on_the_width_does_not_bind():
-    x = np.linspace(-1, 1, 21)
-    graph = ROOT.TGraphErrors(21, x, 100 * np.exp(-0.5 * (x / 8) ** 2), None, np.full(21, 1e-3))
-    assert graph.Fit("gaus", "QNS").Parameter(2) == approx(8, rel=1e-3)
-
-
-def test_constant_fits_give_the_three_means():
-    counts, histogram = np.array([3.0, 7, 12, 5]), ROOT.TH1D("h", "", 4, 0, 4)
-    histogram.SetContent([0, *counts, 0])
-    found = [histogram.Fit("pol0", "QNS" + option).Parameter(0) for option in ("", "L", "P")]
-    assert found == approx([stats.hmean(counts), counts.mean(), np.sqrt((counts**2).mean())], rel=1e-3)
-
-
-@pytest.mark.parametrize(("option", "weight"), [("L", 1), ("WL", 1.7)])
-def test_likelihood_errors_of_strongly_correlated_parameters(option, weight):
-    x = np.random.default_rng(1).beta(2, 2, 10_000)
-    histogram, parabola = ROOT.TH1D("h", "", 70, 0, 1), ROOT.TF1("f", "pol2")
-    histogram.FillN(len(x), x, np.full(len(x), weight))
-    result, centres = histogram.Fit(parabola, "QNS" + option), histogram.GetXaxis().centres()[1:-1]
-    slopes = np.vander(centres, 3, increasing=True) / parabola.sample(centres)[:, None]
-    exact = weight * np.linalg.inv(slopes.T * histogram.values() @ slopes)
-    assert result.Errors() == approx(np.sqrt(np.diag(exact)), rel=0.011)
-
-
-def test_a_line_that_ends_at_zero_in_an_empty_bin_keeps_its_errors():
-    histogram = ROOT.TH1D("h", "", 6, 0, 6)
-    histogram.SetContent([0, 20, 15, 13, 9, 6, 0, 0])
-    result = histogram.Fit("pol1", "QNSL")
-    assert result.FittedFunction().Eval(5.5) == approx(0, abs=0.01)
-    assert result.IsValid() and result.GetConfidenceIntervals(0.68)[5] > 1
-
-
-def test_minos_follows_rescaled_errors():
-    result = ROOT.TGraph([1, 2, 3, 4], [10, 35, 41, 70]).Fit("pol1", "QNSE")
-    assert [result.UpperError(0), -result.LowerError(1)] == approx([result.ParError(0), result.ParError(1)], rel=0.01)
-
-
-def test_a_fit_prints_and_reports_failure(capsys):
-    assert bell().Fit("gaus", "0") == 0
-    assert "Minimizer is Minuit2 / Migrad" in capsys.readouterr().out
-    with pytest.warns(hi.HepinferWarning, match="no data"):
-        assert int(ROOT.TH1D("empty", "", 3, 0, 1).Fit("gaus", "Q")) == -1
-    with pytest.warns(hi.HepinferWarning, match="failed"):
-        assert not bell().Fit(ROOT.TF1("undefined", "[0]*sqrt(x)"), "QNS").IsValid()
-
-
-def test_minuit_contour_of_a_parabola():
-    def chi2(count, gradient, f, p, flag):
-        f[0] = (p[0] - 1) ** 2 / 4 + p[1] ** 2
-
-    fitter = ROOT.TMinuit(2)
-    fitter.SetPrintLevel(-1)
-    fitter.SetFCN(chi2)
-    for index in range(2):
-        fitter.DefineParameter(index, f"p{index}", 0.3, 0.1, 0, 0)
-    fitter.SetErrorDef(4)
-    contour = fitter.Contour(12)
-    assert ((contour.x - 1) ** 2 / 4 + contour.y**2).tolist() == approx([4] * 12, rel=0.02)
 
 
 def test_barlow_beeston_equals_a_direct_minimum():

@@ -93,12 +93,42 @@ def test_what_is_written_is_saved_at_exit_as_it_was(tmp_path):
 
 
 def test_an_object_that_cannot_be_written_does_not_stop_the_others(tmp_path):
-    with ROOT.TFile(tmp_path / "a.root", "NEW") as file, pytest.warns(hi.HepinferWarning, match="turn_on is left out"):
-        ROOT.TEfficiency("turn_on", "", 2, 0, 1)
-        ROOT.TH1D("h", "", 2, 0, 1)
+    with ROOT.TFile(tmp_path / "a.root", "NEW") as file, pytest.raises(hi.UnsupportedError, match="but not line"):
+        file.Append(ROOT.TF1("line", "x"))
+        ROOT.TEfficiency("turn_on", "", 2, 0, 1).Fill(False, 0.2)
         file.Write()
-    (key,) = ROOT.TFile(tmp_path / "a.root").GetListOfKeys()
-    assert key.ReadObj().IsA().InheritsFrom(ROOT.TH1.Class())
+    found = {key.GetName(): key.ReadObj().Integral() for key in ROOT.TFile(tmp_path / "a.root").GetListOfKeys()}
+    assert found == {"turn_on_passed": 0, "turn_on_total": 1}
+
+
+def test_every_cycle_is_kept_unless_it_is_overwritten(tmp_path):
+    def cycles(file):
+        return [(key.GetCycle(), key.ReadObj().GetPointY(0)) for key in file.GetListOfKeys()]
+
+    for mode, values, option, expected in (
+        ("NEW", (1, 2), 0, [(2, 2), (1, 1)]),
+        ("UPDATE", (3, 4), 0, [(4, 4), (3, 3), (2, 2), (1, 1)]),
+        ("UPDATE", (5, 6), ROOT.TObject.kOverwrite, [(1, 6)]),
+    ):
+        with ROOT.TFile(tmp_path / "a.root", mode) as file:
+            for value in values:
+                ROOT.TGraph([0], [value]).Write("", option)
+                file.Flush()
+            assert cycles(file) == expected
+        assert cycles(ROOT.TFile(tmp_path / "a.root")) == expected
+
+
+def test_a_clone_takes_what_was_changed_in_the_buffers(written):
+    source, n, pt, flag = ROOT.TFile(written).tree, array("i", [0]), array("f", [0, 0]), ROOT.Ref(True)
+    source.SetBranchAddress("n", n)
+    source.SetBranchAddress("pt", pt)
+    clone = source.CloneTree(2)
+    clone.SetBranchAddress("flag", flag)
+    source.GetEntry(2)
+    n[0], pt[0] = 1, 9
+    clone.Fill()
+    found = [(event.n, list(event.pt), event.flag) for event in clone]
+    assert found == [(0, [], False), (1, [0.5], True), (1, [9], True)]
 
 
 def test_refusals(written, tmp_path):
@@ -162,6 +192,7 @@ def test_structures_text_and_a_skim(tmp_path):
         "1.5 2 0.1\n3 4.5 0.2\n",
         "\ufeffx,y,ey\r\n1.5,2,0.1\r\n\r\n3,4.5,0.2\r\n",
         "A title\nx;y;ey\n1,5;2;0,1\n;;\n3;4,5;0,2",
+        'x,y,ey\n"1,5",2,"0,1"\n3,"4,5","0,2"\n',
         "# a comment\n1.5\t2\t0.1\n3, 4.5, 0.2 # another",
     ],
 )
@@ -172,8 +203,19 @@ def test_text_files(text, tmp_path):
     assert tree.ReadFile(path, "x/D:y:ey") == 2 and tree.GetMaximum("x*y") == 13.5
 
 
-@pytest.mark.parametrize("text", ["1 2\n3 four\n", "x,y\nn/a,2\n3,4", "1 2\n3 4 5", "1.5 2\n1,200 3"])
+@pytest.mark.parametrize(
+    "text",
+    ["1 2\n3 four\n", "x,y\nn/a,2\n3,4", "1 2\n3 4 5", "1.5 2\n1,200 3", "1 2\n1,200 3", "1 2\n#N/A 3", "1 2\nnan 3"],
+)
 def test_a_broken_text_file_names_its_line(text, tmp_path):
     (path := tmp_path / "points.txt").write_text(text)
     with pytest.raises(hi.FileError, match="line 2"):
         ROOT.TGraph(str(path))
+
+
+def test_columns_that_are_not_numbers(tmp_path):
+    (path := tmp_path / "points.txt").write_text("1 2.5 first\n3 4 second\n")
+    assert list(ROOT.TGraph(path).GetY()) == [2.5, 4]
+    path.write_text("1 2.5\n")
+    with pytest.raises(hi.FileError, match=r"branch n cannot take 2\.5"):
+        ROOT.TTree("t", "").ReadFile(path, "x/D:n/I")

@@ -7,11 +7,13 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
+from hepinfer.root.axis import TAxis
 from hepinfer.root.functions import TF1
 from hepinfer.stats import costs
-from hepinfer.stats.integration import gauss_points
+from hepinfer.stats.quadrature import gauss_legendre
 
 Range = tuple[float, float]
+X_STEP = 1e-3  # of an error in x, for the slope
 
 
 @dataclass
@@ -19,38 +21,59 @@ class Cost:
     """A χ² or a deviance as a function of the parameters."""
 
     function: TF1
-    kind: str  # "squares", "pearson" or "likelihood"
+    kind: str  # "squares", "pearson", "likelihood", or a subclass's own likelihood
     points: list[Array]  # one array for each variable
     observed: Array
     variances: Array  # below the point, if `upper_variances` is given
     scales: Any = 1.0  # the factor on the function in each bin
-    nodes: tuple[list[Array], Array] | None = None  # points and weights that average over each bin
+    nodes: tuple[list[Array], Array] | None = None  # points and weights that average over each bin, a row for each node
     upper_variances: Array | None = None
     x_errors: Array | None = None
     unknown_scale: bool = False  # whether the errors must be taken from the scatter
-    weights: Any = 1.0
+    bin_weights: Array | None = None  # the mean weight of each bin's entries, if the errors must allow for it
+    factors: Any = 1.0  # on the terms
 
-    def __post_init__(self) -> None:
-        self._evaluate = self.function.evaluator()
-        self._floor = np.full(len(self.observed), 1e-200 if self.kind == "likelihood" else 1e-20)  # as in ROOT, no wall
+    def _evaluate(self, parameters: Array, points: list[Array]) -> Array:
+        return self.function.evaluator()(parameters, points)
 
     def expected(self, parameters: Array) -> Array:
         if self.nodes is None:
             return self._evaluate(parameters, self.points) * self.scales
-        return (self._evaluate(parameters, self.nodes[0]) * self.nodes[1]).sum(axis=-1) * self.scales
+        return (self._evaluate(parameters, self.nodes[0]) * self.nodes[1]).sum(axis=0) * self.scales
+
+    def as_sums(self) -> tuple[list[Array], Array]:
+        """Nodes, and by node and point the weights that give the expectation and perhaps the effect of the x errors."""
+        if self.x_errors is not None:
+            weights = np.array([[0, 1, 0], [-0.5 / X_STEP, 0, 0.5 / X_STEP]])[:, :, None]
+            shifts = np.array([[-X_STEP], [0], [X_STEP]]) * self.x_errors
+            return [self.points[0] + shifts], weights.repeat(len(self.observed), axis=2)
+        if self.nodes is not None:
+            return self.nodes[0], np.ascontiguousarray(self.nodes[1] * self.scales)[None]
+        weights = np.empty((1, 1, len(self.observed)))
+        weights[...] = self.scales
+        return self.points, weights
+
+    def unit(self) -> float:
+        """Roughly the rise that makes one error, or 0 if only the scatter can tell."""
+        return (
+            0.0
+            if self.unknown_scale
+            else 1.0
+            if self.bin_weights is None
+            else float(self.variances.sum() / self.observed.sum())
+        )
 
     def terms(self, parameters: Array) -> Array:
         expected = self.expected(parameters)
-        if self.kind == "likelihood":
-            return costs.deviance(self.observed, np.maximum(expected, self._floor))[0] * self.weights
-        if self.kind == "pearson":
-            return costs.pearson(self.observed, np.maximum(expected, self._floor))[0]
+        if self.kind != "squares":  # as in ROOT, a floor and no wall
+            terms, floor = (costs.deviance, 1e-200) if self.kind == "likelihood" else (costs.pearson, 1e-20)
+            return terms(self.observed, np.maximum(expected, np.full(len(self.observed), floor)))[0] * self.factors
         variances = self.variances
         if self.upper_variances is not None:
             variances = np.where(expected > self.observed, self.upper_variances, variances)
         if self.x_errors is not None:  # the effective variance
-            below, above = (self._evaluate(parameters, [self.points[0] + h * self.x_errors]) for h in (-1e-3, 1e-3))
-            variances = variances + np.where(self.x_errors > 0, (above - below) / 2e-3, 0) ** 2
+            below, above = (self._evaluate(parameters, [self.points[0] + h * self.x_errors]) for h in (-X_STEP, X_STEP))
+            variances = variances + np.where(self.x_errors > 0, (above - below) / (2 * X_STEP), 0) ** 2
         return (self.observed - expected) ** 2 / variances
 
     def __call__(self, parameters: Array) -> float:
@@ -73,38 +96,38 @@ def _usable(function: TF1, points: list[Array], kept: Array, options: set[str], 
 
 
 def histogram_cost(histogram: Any, function: TF1, options: set[str], limits: Range = (0, 0)) -> Cost:
-    def flat(grid: Array) -> Array:
-        return np.broadcast_to(grid, histogram._shape)[histogram._selected()].ravel(order="F")
-
-    points = [flat(centres) for centres in histogram._mesh()]
-    observed, variances = flat(histogram.values(flow=True)), flat(histogram.variances(flow=True))
+    cells, centres = histogram._selected_cells(), histogram._in_cells()
+    observed, variances = histogram._contents(), histogram._variances()
     kind = "likelihood" if "L" in options else "pearson" if "P" in options else "squares"
-    unit_errors = kind == "squares" and bool(options & {"W", "WW"})
+    has_w = "W" in options or "WW" in options
     if kind != "squares" or "WW" in options:
-        kept = np.ones(len(observed), dtype=bool)
+        kept = np.ones(len(cells), dtype=bool)
     else:
-        kept = (variances > 0) | ((observed != 0) & unit_errors)
-    kept = _usable(function, points, kept, options, limits)
-    variances = np.ones(len(kept)) if unit_errors else variances
-    cost = Cost(function, kind, [x[kept] for x in points], observed[kept], variances[kept])
-    cost.unknown_scale = unit_errors or (kind == "pearson" and histogram.is_weighted())
-    if options & {"WIDTH", "NORMWIDTH"}:
-        volumes = flat(histogram._volumes())[kept]
-        cost.scales = volumes / (volumes.min() if "NORMWIDTH" in options else 1.0)
-    if "I" in options:
-        widths = [flat(each)[kept] for each in histogram._mesh(lambda axis: axis.widths())]
-        cost.nodes = _bin_nodes(cost.points, widths, 12 if len(points) == 1 else 5)
+        kept = ((variances > 0) | (observed != 0) if has_w else variances > 0)[cells]
+    cells = cells[_usable(function, [x[cells] for x in centres], kept, options, limits)]
+    cost = Cost(function, kind, [x[cells] for x in centres], observed[cells], variances[cells])
+    if kind == "squares" and has_w:
+        cost.variances, cost.unknown_scale = np.ones(len(cells)), True
+    elif kind == "likelihood" and has_w and (total := cost.observed.sum()) > 0:
+        mean = np.full(len(cells), cost.variances.sum() / total)
+        cost.bin_weights = np.divide(cost.variances, cost.observed, out=mean, where=cost.observed != 0)
+    elif kind == "pearson":
+        cost.unknown_scale = histogram.is_weighted()
+    if len(cells) and ("I" in options or "WIDTH" in options or "NORMWIDTH" in options):
+        widths = [each[cells] for each in histogram._in_cells(TAxis.widths)]
+        if options & {"WIDTH", "NORMWIDTH"}:
+            volumes = np.prod(widths, axis=0)
+            cost.scales = volumes / (volumes.min() if "NORMWIDTH" in options else 1.0)
+        if "I" in options:
+            cost.nodes = _bin_nodes(cost.points, widths, 12 if len(widths) == 1 else 5)
     return cost
 
 
 def _bin_nodes(centres: list[Array], widths: list[Array], order: int) -> tuple[list[Array], Array]:
-    halves = [width / 2 for width in widths]
-    rules = [gauss_points(x - half, x + half, order) for x, half in zip(centres, halves, strict=True)]
-    places = np.indices((order,) * len(rules)).reshape(len(rules), -1)
-    weights = np.prod([rule[1][:, place] for rule, place in zip(rules, places, strict=True)], axis=0)
-    return [rule[0][:, place] for rule, place in zip(rules, places, strict=True)], weights / weights.sum(
-        1, keepdims=True
-    )
+    nodes, weights = gauss_legendre(order)
+    places = np.indices((order,) * len(centres)).reshape(len(centres), -1)
+    points = [x + nodes[place, None] * width / 2 for x, width, place in zip(centres, widths, places, strict=True)]
+    return points, (weights[places] / 2).prod(axis=0)[:, None].repeat(len(centres[0]), axis=1)
 
 
 def graph_cost(table: Array, function: TF1, options: set[str], limits: Range = (0, 0)) -> Cost:

@@ -2,17 +2,17 @@
 
 import copy
 import dataclasses
-import warnings
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import HepinferWarning, InputError
+from hepinfer.errors import InputError
 from hepinfer.root.base import TObject, parse_options, store_each
 from hepinfer.root.fits.costs import Cost
-from hepinfer.root.fits.minimum import converge, minuit_for
+from hepinfer.root.fits.minimum import by_migrad
 from hepinfer.root.fits.result import TFitResult
+from hepinfer.root.fits.starts import start_and_bounds
 from hepinfer.root.functions import TF1
 from hepinfer.root.histograms.classes import TH1
 from hepinfer.stats import barlow_beeston
@@ -25,6 +25,14 @@ class _TemplateCost(Cost):
 
     def terms(self, parameters: Array) -> Array:
         return np.array(barlow_beeston.deviance(self.observed, self.counts, parameters[:, None] * self.strengths))
+
+
+def _mean_weights(template: TH1, bins: Array) -> Array:
+    """Σw²/Σw, which turns the content of a bin into its effective count."""
+    contents, variances = template._contents()[bins], template._variances()[bins]
+    if not variances[contents > 0].all():
+        raise InputError(f"TFractionFitter needs the errors of {template.GetName()}, but a filled bin has none")
+    return np.divide(variances, contents, out=np.full(len(bins), variances.sum() / contents.sum()), where=contents > 0)
 
 
 class TFractionFitter(TObject):
@@ -89,25 +97,22 @@ class TFractionFitter(TObject):
                 raise InputError(
                     f"TFractionFitter needs counts, but {histogram.GetName()} is empty or has negative bins"
                 )
-            if histogram.is_weighted():
-                message = f"TFractionFitter takes {histogram.GetName()} as counts; fill it unweighted and use SetWeight"
-                warnings.warn(message, HepinferWarning, stacklevel=3)
-        weights = np.ones(counts.shape)
+        if self._data.is_weighted():
+            raise InputError(f"TFractionFitter needs the data as counts, but {self._data.GetName()} is weighted")
+        self._entry_weights = np.array([_mean_weights(each, bins) for each in self._templates])
+        counts, weights = counts / self._entry_weights, self._entry_weights.copy()
         for index, histogram in self._weights.items():
-            weights[index] = histogram._contents()[bins]
+            weights[index] *= histogram._contents()[bins]
         strengths = weights * data.sum() / (weights * counts).sum(axis=1, keepdims=True)
-        return _TemplateCost(self._function, "likelihood", [bins], data, data, counts=counts, strengths=strengths)
+        return _TemplateCost(self._function, "templates", [bins], data, data, counts=counts, strengths=strengths)
 
     def Fit(self) -> TFitResult:
-        function, self._fitted = self._function, self._cost()
-        limited = function.limits[:, 0] < function.limits[:, 1]
-        lower, upper = np.where(limited, function.limits.T, [[-np.inf], [np.inf]])
-        start = np.where(function.fixed, function.parameters, 1 / function.GetNpar())
-        start = np.where((lower < start) & (start < upper), start, function.limits.mean(axis=1))
+        self._fitted = cost = self._cost()
+        start, bounds = start_and_bounds(cost, automatic=False)
+        start = np.where(self._function.fixed, start, 1 / len(start))
+        start = np.where((bounds[0] < start) & (start < bounds[1]), start, self._function.limits.mean(axis=1))
         with np.errstate(all="ignore"):
-            self._minuit = minuit_for(self._fitted, start, np.full(len(start), 0.01), lower, upper, function.fixed)
-            covariance = converge(self._minuit, self._fitted)
-        self._result = TFitResult(self._fitted, self._minuit.values, covariance, "Minuit2 / Migrad", self._minuit)
+            self._result = TFitResult(cost, by_migrad(cost, start, np.full(len(start), 0.01), bounds), bounds)
         if not self._quiet:
             self._result.Print()
         return self._result
@@ -119,7 +124,7 @@ class TFractionFitter(TObject):
 
     def ErrorAnalysis(self, up: float = 0.5) -> None:
         """Adds MINOS errors of one sigma to the result that Fit returned."""
-        self._finished().add_minos(self._minuit)
+        self._finished().add_minos()
 
     def GetResult(self, index: int, value: Any, error: Any) -> None:
         store_each((value, error), (self._finished().Parameter(index), self._finished().ParError(index)))
@@ -154,4 +159,6 @@ class TFractionFitter(TObject):
 
     def GetMCPrediction(self, index: int) -> TH1:
         template = self._templates[index]
-        return self._as_histogram(template, f"Prediction for MC sample {index}", self._yields()[1][index])
+        return self._as_histogram(
+            template, f"Prediction for MC sample {index}", (self._yields()[1] * self._entry_weights)[index]
+        )

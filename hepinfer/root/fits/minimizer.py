@@ -8,8 +8,8 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError
 from hepinfer.root.base import Checked, store, store_each
+from hepinfer.root.fits.migrad import correlations, status_of
 from hepinfer.root.fits.minuit import TMinuit
-from hepinfer.root.fits.result import correlations, status_of
 from hepinfer.root.tmath import MinimizerOptions
 
 
@@ -25,7 +25,7 @@ class Functor(Checked):
 
 
 class Minimizer(TMinuit):
-    _tolerance, _verbosity = 0.01, -1
+    _tolerance, _verbosity, _is_global = 0.01, -1, False
 
     def SetFunction(self, function: Callable[[Any], float]) -> None:
         self.SetFCN(lambda count, gradient, result, values, flag: store(result, function(values)))

@@ -1,93 +1,142 @@
-"""Running MIGRAD as ROOT does, and the covariance at its minimum."""
+"""Finding the minimum of a fit: exactly if it is linear, else in one compiled call, else with MIGRAD."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError
+from hepinfer.root.fits import migrad
 from hepinfer.root.fits.costs import Cost
-from hepinfer.root.fits.result import correlations
-from hepinfer.root.tmath import MinimizerOptions
-
-STEP = 0.02  # of an error, for curvatures
+from hepinfer.root.fits.starts import first_steps
 
 
-def minuit_for(cost: Any, start: Array, steps: Array, lower: Array, upper: Array, fixed: Array) -> Any:
+@dataclasses.dataclass
+class Minimum:
+    values: Array
+    covariance: Array  # before any factor from the scatter
+    cost: float
+    edm: float = 0.0
+    calls: int = 0
+    method: str = "Linear / Migrad"
+    status: int = 0
+    covariance_status: int = 3
+    minuit: Any = None
+    rises: Any = None  # of Minuit's function, for one error of each parameter
+
+
+def _compiled(cost: Cost, start: Array, bounds: Array, is_parabola: bool = False) -> Minimum | None:
+    from hepinfer.fitting.curves.solve import solve
+
+    tape, parts = cost.function.formula.recorded if cost.function.formula else (None, [])
+    if tape is None:
+        return None
+    points, weights = cost.as_sums()
+    above = cost.variances if cost.upper_variances is None else cost.upper_variances
+    data, free = (cost.observed, cost.variances, above, cost.bin_weights), (~cost.function.fixed).nonzero()[0]
+    inputs = [part(None, points) for part in parts]
+    found = solve(tape, inputs, weights, cost.kind, data, start, bounds, free, cost.unit(), is_parabola)
+    if found is None:
+        return None
+    return Minimum(*found[:3]) if is_parabola else Minimum(*found, method="Newton")
+
+
+def _least_squares(cost: Cost, start: Array, bounds: Array) -> Minimum | None:
+    """For a formula that is linear in its parameters, if the data determine them and they lie within the bounds."""
+    free = ~cost.function.fixed
+    base = np.where(free, 0.0, start)
+    if found := _compiled(cost, base, bounds, is_parabola=True):
+        return found
+    # The normal equations have lost their digits.
+    offset, roots = cost.expected(base) + 0 * cost.observed, np.sqrt(cost.variances)
+    design = np.array([cost.expected(base + unit) - offset for unit in np.eye(len(start))[free]]).T / roots[:, None]
+    norms = np.linalg.norm(design, axis=0)
+    if not (np.isfinite(norms) & (norms > 0)).all() or len(design) < len(norms):
+        return None
+    left, singular, right = np.linalg.svd(design / norms, full_matrices=False)
+    inverse = np.eye(len(start))[:, free] @ (right.T / singular / norms[:, None])
+    values = base + inverse @ (left.T @ ((cost.observed - offset) / roots))
+    is_found = singular[-1] > 1e-14 * singular[0] and ((bounds[0] < values) & (values < bounds[1]))[free].all()
+    return Minimum(values, inverse @ inverse.T, cost(values)) if is_found else None
+
+
+def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
     """To be used with numpy's warnings off."""
-    from hepinfer.fitting.migrad import make_minuit
 
-    minuit = make_minuit(cost, np.clip(start, lower, upper), lower, upper, steps)
-    minuit.strategy, minuit.tol = MinimizerOptions.strategy, MinimizerOptions.tolerance
-    if fixed.any():
-        minuit.fixed = fixed.tolist()
-    return minuit
+    def scaled(values: Array) -> float:
+        return cost.terms(values).sum() / unit
 
+    def scatter(values: Array) -> float:
+        return min(size, cost(values)) / len(cost.observed) + 1e-20 * size or 1.0
 
-def _curvature(cost: Any, centre: Array, axes: Array) -> Array:
-    """Half the Hessian along the columns of `axes`, by central differences of a small part of each."""
-
-    def rise(direction: Array) -> float:
-        return (cost(centre + STEP * direction) + cost(centre - STEP * direction) - 2 * lowest) / (2 * STEP**2)
-
-    lowest = cost(centre)
-    matrix = np.diag([rise(axis) for axis in axes.T])
-    for i, j in zip(*np.triu_indices(len(matrix), 1), strict=True):
-        matrix[i, j] = matrix[j, i] = (rise(axes[:, i] + axes[:, j]) - matrix[i, i] - matrix[j, j]) / 2
-    return matrix
-
-
-def _principal_axes(covariance: Array) -> Array:
-    """Columns of one sigma each, which are uncorrelated. Fixed parameters have none."""
-    scales = np.sqrt(np.abs(np.diag(covariance)))
-    variances, directions = np.linalg.eigh(correlations(covariance))
-    return scales[:, None] * (directions * np.sqrt(np.abs(variances)))[:, variances > 1e-15]
-
-
-def _refined(minuit: Any, cost: Any) -> Array:
-    """HESSE's one-sided differences can miss the errors of correlated parameters by a tenth; these are central."""
-    rough, centre = np.array(minuit.covariance), np.array(minuit.values)
-    room = np.abs(np.array(minuit.limits) - centre[:, None]).min(axis=1)
-    if not minuit.valid or (room < 2 * STEP * np.sqrt(np.diag(rough))).any():
-        return rough
-    axes = _principal_axes(rough)
-    curvature = _curvature(cost, centre, axes)
-    is_smooth = np.isfinite(curvature).all() and (np.abs(np.log(np.linalg.eigvalsh(curvature))) < 1).all()
-    return axes @ np.linalg.solve(curvature, axes.T) if is_smooth else rough
-
-
-def converge(minuit: Any, cost: Any) -> Array:
-    """Minimise and return the covariance.
-
-    HESSE checks the minimum, which MIGRAD can misjudge. MIGRAD's errors, which ROOT reports, stand if they are right.
-    """
-    for _ in range(4):
-        minuit.migrad(MinimizerOptions.calls or None)
-        estimate = np.zeros((minuit.npar,) * 2) if minuit.covariance is None else np.array(minuit.covariance)
-        minuit.hesse()
-        if minuit.valid and minuit.fmin.edm < 10 * minuit.fmin.edm_goal:
+    # ROOT's unit of 1 is kept where it can serve, so that MIGRAD takes ROOT's path.
+    size = float(np.sum(cost.observed**2)) if cost.unknown_scale else 0.0
+    unit = max(min(1.0, 10 * (cost.unit() or scatter(start))), 1e-14 * size)
+    while True:
+        minuit = migrad.minuit_for(scaled, start, steps, bounds, cost.function.fixed)
+        covariance, start = migrad.converge(minuit, scaled), np.array(minuit.values)
+        if cost.unit() or not scatter(start) < 0.1 * unit:  # which is known only at the minimum
             break
-    exact = estimate if minuit.covariance is None else _refined(minuit, cost)
-    return estimate if np.allclose(np.diag(estimate), np.diag(exact), rtol=0.02, atol=0) else exact
+        unit, steps = scatter(start), np.where(np.array(minuit.errors) > 0, minuit.errors, steps)
+    status, plain = migrad.status_of(minuit), covariance / unit
+    mended = migrad.likelihood_covariance(cost, start, covariance) if cost.kind == "likelihood" and not status else None
+    found = Minimum(start, plain if mended is None else mended, cost(start), minuit.fmin.edm * unit, minuit.nfcn)
+    found.method, found.covariance_status = "Minuit2 / Migrad", migrad.covariance_status_of(minuit)
+    found.status = 5 if not math.isfinite(found.cost) else status or 2 * (not (found.covariance.diagonal() >= 0).all())
+    # Where the errors are rescaled, MINOS is to follow the cost to the matching height.
+    found.minuit, found.rises = minuit, found.covariance.diagonal() / plain.diagonal() / unit
+    if cost.bin_weights is None:
+        found.rises[:] = 1 / unit
+    return found
 
 
-def likelihood_covariance(cost: Cost, centre: Array, covariance: Array, weighted: bool) -> Array:
-    """Mend the plain covariance of a likelihood fit where it does not apply.
+def _is_doubtful(cost: Cost, start: Array, found: Minimum) -> bool:
+    """Whether a poor fit, far from the user's start, may be a side minimum."""
+    count = len(cost.observed)
+    if cost.function.shape or cost.function.formula.is_linear:  # type: ignore[union-attr]
+        return False
+    expected = cost.unit() * (count + 5 * math.sqrt(count)) or 0.05 * count * cost.observed.var()
+    if found.cost < expected:
+        return False
+    return found.calls > 12 + 2 * len(start) or bool((found.values * start < 0).any())
 
-    A function that crosses zero in an empty bin puts a kink in the likelihood, which would pass for great precision,
-    so such a bin is left out. With weights, ROOT's sandwich counts each bin with its mean weight.
-    """
-    axes, empty = _principal_axes(covariance), cost.observed == 0
-    nearby = np.array([cost.expected(centre + shift) + 0 * cost.observed for shift in (*axes.T / 2, *-axes.T / 2)])
-    smooth = ~(empty & (nearby.min(axis=0) < 0) & (nearby.max(axis=0) > 0))
-    if smooth.all() and not weighted:
-        return covariance
-    mean = cost.variances.sum() / cost.observed.sum()
-    weights = np.divide(cost.variances, cost.observed, out=np.full(len(empty), mean), where=~empty) if weighted else 1
-    outer, inner = (_curvature(dataclasses.replace(cost, weights=smooth * w), centre, axes) for w in (1, weights))
-    bread = axes @ np.linalg.pinv(outer)
-    sandwich = bread @ inner @ bread.T
-    if not (np.diag(sandwich) >= 0).all():
-        raise FitError(f"the errors of the likelihood fit of {cost.function.GetName()} cannot be computed")
-    return sandwich
+
+@np.errstate(all="ignore")
+def find_minimum(cost: Cost, start: Array, bounds: Array, needs_minuit: bool) -> Minimum:
+    """Where a limit that the user did not ask for would bind, it is taken out of `bounds`."""
+    function, found, starts = cost.function, None, [start]
+    if not function.GetNumberFreeParameters():
+        return Minimum(start, np.zeros((len(start), len(start))), cost(start))
+    if function.formula and function.formula.is_linear:
+        if cost.kind == "squares" and cost.x_errors is None and cost.upper_variances is None:
+            found = _least_squares(cost, start, bounds)
+        elif guess := _least_squares(_as_squares(cost), start, bounds):
+            starts = [guess.values, start]
+    for values in starts:
+        found = found or _compiled(cost, values, bounds)
+    if found and _is_doubtful(cost, start, found):
+        other = by_migrad(cost, start, first_steps(function.errors, start, bounds), bounds)
+        found = other if not other.status and other.cost < 0.999 * found.cost else found
+    if found and not needs_minuit:
+        return found
+    if found:
+        start, errors = found.values, np.sqrt(np.abs(np.diag(found.covariance)))
+    else:
+        start, errors = min(starts, key=lambda values: np.nan_to_num(cost(values), nan=np.inf)), function.errors
+    found = by_migrad(cost, start, first_steps(errors, start, bounds), bounds)
+    automatic, errors = np.isfinite(bounds[1]) & (function.limits[:, 0] >= function.limits[:, 1]), found.minuit.errors
+    if (automatic & (found.values + np.array(errors) > bounds[1])).any():
+        bounds[1, automatic] = np.inf
+        found = by_migrad(cost, found.values, np.array(errors), bounds)
+    return found
+
+
+def _as_squares(cost: Cost) -> Cost:
+    """A χ² that is a parabola, for a start."""
+    variances = cost.variances if cost.kind == "squares" else np.ones(len(cost.observed))
+    if not variances.all():
+        variances = np.where(variances > 0, variances, variances.max() or 1.0)
+    return Cost(
+        cost.function, "squares", cost.points, cost.observed, variances, cost.scales, cost.nodes, unknown_scale=True
+    )

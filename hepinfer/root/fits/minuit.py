@@ -9,9 +9,9 @@ import numpy as np
 import hepinfer.root
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, unknown
-from hepinfer.root.base import Ref, TNamed, doubles, store, store_array, store_each
-from hepinfer.root.fits.minimum import minuit_for
-from hepinfer.root.fits.result import covariance_status_of, global_correlation
+from hepinfer.root.base import Missing, Ref, TNamed, doubles, store, store_array, store_each
+from hepinfer.root.fits.migrad import covariance_status_of, minuit_for
+from hepinfer.root.fits.result import TFitResult, TVirtualFitter, global_correlation
 
 FAILED = 4  # the status of a command that did not converge
 
@@ -39,6 +39,7 @@ class TMinuit(TNamed):
     """Methods count parameters from 0, and commands such as "FIX 2" count them from 1."""
 
     _verbosity = 0
+    _is_global = True  # whether it becomes gMinuit
 
     def __init__(self, capacity: int = 25) -> None:
         super().__init__("MINUIT", "The Minimization package")
@@ -49,7 +50,8 @@ class TMinuit(TNamed):
         self._up, self._strategy, self._calls = 1.0, 1, 0
         self.fAmin, self.fEDM, self.fNfcn, self.fCstatu = 0.0, 0.0, 0, "UNDEFINED "
         self._status = self._covariance_status = 0
-        hepinfer.root.gMinuit = self
+        if self._is_global:
+            vars(hepinfer.root)["gMinuit"] = self
 
     def SetFCN(self, function: Callable[..., Any]) -> None:
         """function(npar, gradient, f, parameters, flag) stores its value as f.value or f[0]."""
@@ -96,8 +98,11 @@ class TMinuit(TNamed):
             if not self.fNfcn:
                 self._call(values, flag=1)
             bounds = np.array([each.limits if np.ptp(each.limits) else (-np.inf, np.inf) for each in listed])
-            steps, fixed = np.array([each.error or 1.0 for each in listed]), np.array([each.fixed for each in listed])
-            self._minuit = minuit_for(self._call, values, steps, bounds[:, 0], bounds[:, 1], fixed)
+            steps, fixed = (
+                np.array([each.error if each.error > 0 else 1.0 for each in listed]),
+                np.array([each.fixed for each in listed]),
+            )
+            self._minuit = minuit_for(self._call, values, steps, bounds.T, fixed)
             self._minuit.errordef, self._minuit.tol = self._up, 0.1
         self._minuit.strategy = self._strategy
         return self._minuit
@@ -310,6 +315,46 @@ class TMinuit(TNamed):
             error = "fixed" if each.fixed else f"{each.error:.5e}"
             minos = f"{each.minos[1]:14.5e}{each.minos[0]:14.5e}" if any(each.minos) else ""
             print(f"{index + 1:4}    {each.name:<12}{each.value:14.5e}{error:>14}{minos}")
+
+
+class _FitAsMinuit(TMinuit):
+    """The state in which a Fit would have left ROOT's older Minuit."""
+
+    _verbosity, _is_global = -1, False
+
+    def __init__(self, fit: TFitResult) -> None:
+        super().__init__()
+        self._fit, self._up = fit, 0.5 if fit._likelihood else 1.0
+        for index, ends in enumerate(fit._bounds.T.tolist()):
+            limits = (ends[0], ends[1]) if fit.IsParameterBound(index) else (0.0, 0.0)
+            minos = (fit.UpperError(index), fit.LowerError(index)) if fit.HasMinosError(index) else (0.0, 0.0)
+            state = fit.Parameter(index), fit.ParError(index), limits, fit.IsParameterFixed(index), minos
+            self._parameters[index] = _Parameter(fit.ParName(index), *state)
+        self._covariance, self._covariance_status = fit._covariance, fit.CovMatrixStatus()
+        self.fAmin, self.fEDM, self.fNfcn = fit.MinFcnValue(), fit.Edm(), fit.NCalls()
+        self.fCstatu, self._status = ("CONVERGED ", 0) if fit.IsValid() else ("FAILED    ", FAILED)
+
+    def _call(self, values: Array, flag: int = 4) -> float:
+        if self._fit._cost.bin_weights is not None or self._fit._cost.unknown_scale:
+            raise UnsupportedError(
+                "the errors of the last fit were rescaled, so gMinuit cannot go on with it; use option E"
+            )
+        return self._fit._cost(values) / (2 if self._fit._likelihood else 1)
+
+
+class _NoMinuit:
+    def __bool__(self) -> bool:
+        return False
+
+    def __getattr__(self, name: str) -> Any:
+        raise Missing(f"gMinuit has no {name} yet, since nothing has been fitted and no TMinuit was made")
+
+
+def of_last_fit() -> Any:
+    """gMinuit, as long as the user has made no TMinuit."""
+    if (fit := TVirtualFitter.last) is None:
+        return _NoMinuit()
+    return vars(fit).get("_as_minuit") or vars(fit).setdefault("_as_minuit", _FitAsMinuit(fit))
 
 
 def _report(target: Any, value: Any) -> None:

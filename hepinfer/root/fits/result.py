@@ -1,6 +1,5 @@
 """TFitResult, which also serves as its own TFitResultPtr."""
 
-import copy
 import math
 from typing import Any, Self
 
@@ -10,32 +9,17 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.root.base import Checked, TNamed, doubles, parse_options, store_array
 from hepinfer.root.fits.costs import Cost
+from hepinfer.root.fits.migrad import correlations
+from hepinfer.root.fits.minimum import Minimum
 from hepinfer.root.functions import TF1
 from hepinfer.root.matrices import TMatrixDSym
 from hepinfer.root.tmath import Math, MinimizerOptions, TMath
 
 
-def status_of(minuit: Any) -> int:
-    """Minuit2's code: 1 covariance forced, 2 HESSE failed, 3 not converged, 4 out of calls, 5 no covariance."""
-    found = minuit.fmin
-    faults = (found.has_made_posdef_covar, found.hesse_failed, found.is_above_max_edm, found.has_reached_call_limit)
-    return max((code for code, fault in enumerate(faults, start=1) if fault), default=0 if found.is_valid else 5)
-
-
-def covariance_status_of(minuit: Any) -> int:
-    found = minuit.fmin
-    if found is None or not found.has_covariance:
-        return 0
-    return 2 if found.has_made_posdef_covar else 3 if found.has_accurate_covar else 1
-
-
-def correlations(covariance: Array) -> Array:
-    scales = np.sqrt(np.abs(np.outer(np.diag(covariance), np.diag(covariance))))
-    return np.divide(covariance, scales, out=np.zeros_like(covariance), where=scales > 0)
-
-
 def global_correlation(covariance: Array, index: int) -> float:
     """The largest correlation of one parameter with any combination of the others."""
+    if not np.isfinite(covariance).all():
+        return math.nan
     inverse = np.linalg.pinv(correlations(covariance))[index, index]
     return math.sqrt(max(1 - 1 / inverse, 0.0)) if inverse > 0 else 0.0
 
@@ -46,46 +30,41 @@ class TFitResult(TNamed):
     is_pointer = False  # with option "S" it is true in a condition; without, that tests the status
     _status, _valid, _edm, _calls, _covariance_status = -1, False, 0.0, 0, 0
     _chi2, _ndf, _minimizer, _likelihood = -1.0, 0, "", False
+    _values, _covariance = np.zeros(0), np.zeros((0, 0))
 
-    def __init__(
-        self, cost: Cost | None = None, values: Any = (), covariance: Any = (), minimizer: str = "", minuit: Any = None
-    ) -> None:
-        self._values, self._minos = np.array(values, dtype=float), dict[int, tuple[float, float]]()
-        self._covariance = np.reshape(covariance, (len(values), len(values)))
-        self._limited = [minuit is not None and minuit.limits[k] != (-np.inf, np.inf) for k in range(len(values))]
-        if cost is None:
+    def __init__(self, cost: Cost | None = None, found: Minimum | None = None, bounds: Any = None) -> None:
+        """Also gives the cost's function the values and errors. A fit that failed has errors of NaN."""
+        self._minos: dict[int, tuple[float, float]] = {}
+        if cost is None or found is None:
             return
-        self._function, self._points, self._minimizer = copy.deepcopy(cost.function), cost.points, minimizer
-        self._name, self._likelihood = f"TFitResult-{cost.function.GetName()}", cost.kind == "likelihood"
-        self._chi2, self._ndf = cost(self._values), max(len(cost.observed) - self.NFreeParameters(), 0)
-        self._status, self._valid, self._covariance_status = 0, True, 3
-        if minuit is not None:
-            self._status, self._valid, self._calls = status_of(minuit), bool(minuit.valid), minuit.nfcn
-            self._edm, self._covariance_status = minuit.fmin.edm, covariance_status_of(minuit)
-        if not math.isfinite(self._chi2):
-            self._status, self._valid = 5, False
-        self._scale = self._chi2 / self._ndf if cost.unknown_scale and self._ndf else 1.0
-        self._covariance = self._covariance * self._scale
-        self.update(self._function)
+        function, count = cost.function, len(cost.observed)
+        chi2, ndf = found.cost, max(count - function.GetNumberFreeParameters(), 0)
+        scale = (chi2 / ndf if ndf else math.nan) if cost.unknown_scale else 1.0
+        covariance = found.covariance * scale if cost.unknown_scale else found.covariance
+        if found.status:
+            covariance = np.where(np.outer(~function.fixed, ~function.fixed), np.nan, 0.0)
+        function.parameters[:], function.errors[:] = found.values, np.sqrt(covariance.diagonal())
+        function.covariance, function._chi2, function._ndf, function._fit_points = covariance, chi2, ndf, count
+        self._function = cost.function = function.__deepcopy__({})
+        self._cost, self._found, self._bounds, self._scale = cost, found, bounds, scale
+        self._values, self._covariance, self._chi2, self._ndf = found.values, covariance, chi2, ndf
+        self._status, self._valid, self._covariance_status = found.status, not found.status, found.covariance_status
+        self._edm, self._calls, self._minimizer = found.edm, found.calls, found.method
+        self._name, self._likelihood = f"TFitResult-{function.GetName()}", cost.kind not in ("squares", "pearson")
 
-    def add_minos(self, minuit: Any, plain: Array | None = None) -> None:
-        """Where the errors differ from the `plain` covariance, MINOS follows the cost to the matching height."""
-        free = np.flatnonzero(~self._function.fixed).tolist()
-        for index in free:
-            ratio = 1.0 if plain is None else self._covariance[index, index] / plain[index, index]
-            if not np.isclose(ratio, minuit.errordef):
-                minuit.errordef = ratio
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_found", "_as_minuit")}
+
+    @np.errstate(all="ignore")
+    def add_minos(self) -> None:
+        minuit = self._found.minuit
+        for index in np.flatnonzero(~self._function.fixed).tolist() if self._valid and self._scale > 0 else ():
+            if (rise := self._found.rises[index] * self._scale) != minuit.errordef:
+                minuit.errordef = rise
             found = minuit.minos(index).merrors[minuit.parameters[index]]
             self._minos[index] = found.lower, found.upper
-            if not found.is_valid and not self._status:
+            if not found.is_valid:
                 self._status = 10
-
-    def update(self, function: TF1) -> None:
-        function.parameters[:], function.errors[:] = self._values, self.Errors()
-        function.covariance = self._covariance
-        function.SetChisquare(self._chi2)
-        function.SetNDF(self._ndf)
-        function.SetNumberFitPoints(len(self._points[0]))
 
     def Get(self) -> Self:
         return self
@@ -172,7 +151,7 @@ class TFitResult(TNamed):
         return bool(self.FittedFunction().fixed[index])
 
     def IsParameterBound(self, index: int) -> bool:
-        return self._limited[index]
+        return bool(np.isfinite(self._bounds[:, index]).any())
 
     def HasMinosError(self, index: int) -> bool:
         return index in self._minos
@@ -210,10 +189,10 @@ class TFitResult(TNamed):
     def GetConfidenceIntervals(self, *arguments: Any) -> Any:
         """(cl, rescale) returns them at the fitted points; (n, stride1, stride2, x, out, cl, rescale) fills `out`."""
         if len(arguments) < 5:
-            return self._band(self._points, *arguments)
+            return self._band(self._cost.points, *arguments)
         count, between_points, between_axes, x, target, *settings = arguments
         x = doubles(x)
-        points = [x[at * between_axes :: between_points][:count] for at in range(len(self._points))]
+        points = [x[at * between_axes :: between_points][:count] for at in range(len(self._cost.points))]
         return store_array(target, self._band(points, *settings).tolist())
 
     def Print(self, option: str = "") -> None:
@@ -232,7 +211,7 @@ class TFitResult(TNamed):
             error = f"   +/-   {self.ParError(index):<12g}"
             if index in self._minos:
                 error += f"  {self.LowerError(index):<12g} +{self.UpperError(index):<12g} (Minos) "
-            error += " \t (limited)" if self._limited[index] else ""
+            error += " \t (limited)" if self.IsParameterBound(index) else ""
             error = " " * 21 + " \t (fixed)" if self.IsParameterFixed(index) else error
             print(f"{self.ParName(index):<25} = {value:>12g}{error}")
         if options:
@@ -279,7 +258,7 @@ class TVirtualFitter(Checked):
         """Set the points of a graph with errors, or the bins of a histogram, to the function and its band."""
         function = self._result.FittedFunction()
         if target.InheritsFrom("TH1"):
-            points = [x.ravel(order="F") for x in np.broadcast_arrays(*target._mesh())]
+            points = target._in_cells()
             inside = np.pad(np.ones(target.values().shape), 1).ravel(order="F")
             target.SetContent(inside * function.sample(*points))
             target.SetError(inside * self._result._band(points, cl))

@@ -1,4 +1,6 @@
-"""ROOT's automatic starting values, and the exact solution for formulas that are linear in their parameters."""
+"""ROOT's starting values, limits and steps."""
+
+import math
 
 import numpy as np
 
@@ -6,41 +8,52 @@ from hepinfer.arrays import Array
 from hepinfer.root.fits.costs import Cost
 
 
-def _peak(x: Array, y: Array) -> tuple[float, float, float]:
+def _peak(x: Array, y: Array, total: float) -> tuple[float, float, float]:
     """The mean, the spread and the spacing of the points."""
-    distinct = np.unique(x)
-    spacing = float(np.diff(distinct).min()) if len(distinct) > 1 else 1.0
-    mean = y @ x / y.sum()
-    variance = y @ (x - mean) ** 2 / y.sum()
-    return mean, np.sqrt(variance) if variance > 0 else spacing * len(x) / 4, spacing
+    ordered = np.sort(x)
+    spacing = min(filter(None, (ordered[1:] - ordered[:-1]).tolist()), default=1.0)
+    mean = y.dot(x) / total
+    variance = y.dot((x - mean) ** 2) / total
+    return mean, math.sqrt(variance) if variance > 0 else spacing * len(x) / 4, spacing
 
 
 def automatic_start(cost: Cost) -> Array | None:
-    shape, x, y = cost.function.shape, cost.points[0], cost.observed / cost.scales
+    if not (shape := cost.function.shape):
+        return None
+    x, y = cost.points[0], cost.observed / cost.scales
     if shape == "expo":
         ends = np.array([x.argmin(), x.argmax()])
         heights = np.where(y[ends] > 0, y[ends], y[ends].max() if y[ends].max() > 0 else 1.0)
         slope = np.log(heights[1] / heights[0]) / (np.ptp(x) or 1.0)
         return np.array([np.log(heights[0]) - slope * x.min(), slope])
-    if not shape or y.sum() <= 0:
+    if not (total := y.sum()) > 0:
         return None
-    peaks = np.array([_peak(x, y) for x in cost.points])
-    area = np.prod(np.sqrt(2 * np.pi) * peaks[:, 1])
-    height = (y.max() + y.sum() * np.prod(peaks[:, 2]) / area) / 2
-    return np.array([height * (area if shape in ("gausn", "landaun") else 1), *peaks[:, :2].ravel()])
+    area, cell, others = 1.0, 1.0, list[float]()
+    for x in cost.points:
+        mean, spread, spacing = _peak(x, y, total)
+        area, cell, others = area * math.sqrt(2 * math.pi) * spread, cell * spacing, [*others, mean, spread]
+    height = (y[y.argmax()] + total * cell / area) / 2
+    return np.array([height * (area if shape in ("gausn", "landaun") else 1), *others])
 
 
-def linear_solution(cost: Cost, start: Array, free: Array, variances: Array) -> tuple[Array, Array] | None:
-    """The least-squares values and the covariance of the free parameters, if the data determine them."""
-    base = np.where(free, 0.0, start)
-    offset, roots = cost.expected(base) + np.zeros(len(variances)), np.sqrt(variances)
-    design = np.array([cost.expected(base + unit) - offset for unit in np.eye(len(start))[free]]).T / roots[:, None]
-    norms = np.linalg.norm(design, axis=0)
-    if not (np.isfinite(norms) & (norms > 0)).all() or len(design) < len(norms):
-        return None
-    left, singular, right = np.linalg.svd(design / norms, full_matrices=False)
-    if singular[-1] < 1e-14 * singular[0]:
-        return None
-    inverse = right.T / singular / norms[:, None]
-    base[free] = inverse @ (left.T @ ((cost.observed - offset) / roots))
-    return base, inverse @ inverse.T
+def start_and_bounds(cost: Cost, automatic: bool) -> tuple[Array, Array]:
+    """An automatic start leaves alone the parameters that the user fixed, and the limits that the user set."""
+    function = cost.function
+    start, fixed, endless = function.parameters.tolist(), function.fixed.tolist(), [-math.inf, math.inf]
+    bounds = [ends if ends[0] < ends[1] else endless for ends in function.limits.tolist()]
+    if automatic and (guess := automatic_start(cost)) is not None:
+        for index, value in enumerate(guess.tolist()):
+            if index in (2, 4) and bounds[index] is endless and not fixed[index]:
+                bounds[index] = [0.0, 10 * value]
+            if not fixed[index] and bounds[index][0] < value < bounds[index][1]:
+                start[index] = value
+    return np.array(start), np.array(bounds).T
+
+
+def first_steps(errors: Array, start: Array, bounds: Array) -> Array:
+    lower, upper = bounds
+    steps = np.where(start == 0, 0.3, 0.3 * np.abs(start))
+    within = 0.1 * (upper - lower)
+    for room in (start - lower, upper - start):
+        within = np.where((room > 0) & (room < 2 * within), room / 2, within)
+    return np.where(errors > 0, errors, np.where(np.isfinite(upper - lower), within, steps))

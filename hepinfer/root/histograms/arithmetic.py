@@ -41,19 +41,18 @@ class Arithmetic(Summaries):
                 raise InputError(f"{operation} needs the same labels, but {self._name} and {other._name} differ")
 
     def _assign(self, operation: str, contents: Array, variances: Array, *inputs: "Arithmetic") -> None:
-        """As in ROOT, errors are propagated only if this histogram or an input keeps squared weights."""
+        """Unlike ROOT, keep the errors without Sumw2 too, unless they are those of counts anyway."""
         if self._is_profile:
             raise UnsupportedError(f"a profile has no {operation}; use it on the histogram from ProjectionX")
         self._cells[:] = np.trunc(contents) if self._whole else contents, variances
-        self._store.has_sumw2 = any(each.has_sumw2 for each in (self, *inputs))
-        if not self.has_sumw2 and not np.allclose(np.abs(contents), variances):
-            self._lost_errors = operation
+        are_counts = np.array_equal(np.abs(contents), variances)
+        self._store.has_sumw2 = not are_counts or any(each.has_sumw2 for each in (self, *inputs))
         self._minimum = self._maximum = NOT_SET
         self._changed()
 
     def _at_centres(self, function: Any) -> tuple[Array, Array]:
         """A function's value in each cell, and whether the cell lies in its range."""
-        centres = [grid.ravel(order="F") for grid in np.broadcast_arrays(*self._mesh())]
+        centres = self._in_cells()
         return function.sample(*centres), function.holds(*centres)
 
     def Add(self, first: Any, *rest: Any) -> bool:
@@ -137,11 +136,10 @@ class Arithmetic(Summaries):
     def Scale(self, factor: float = 1.0, option: str = "") -> None:
         options = parse_options(option, "WIDTH NOSW2", "TH1::Scale")
         moments = _weighted(self._whole_moments(), factor)
-        if "NOSW2" not in options:
-            self.Sumw2()
+        keeps_errors = self.has_sumw2 or "NOSW2" not in options
         factors = factor / self._volumes(_drawn_widths).ravel(order="F") if "WIDTH" in options else factor
         self._assign("Scale", self._contents() * factors, self._variances() * factors**2)
-        self._lost_errors = ""
+        self._store.has_sumw2 = keeps_errors
         if "WIDTH" in options:
             self.ResetStats()
         else:

@@ -1,9 +1,10 @@
 """Testing a histogram against another one or a function, and fitting it."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError
+from hepinfer.errors import HepinferWarning, InputError
 from hepinfer.root.base import TList, parse_options, store_array, store_each
 from hepinfer.root.histograms.sampling import Sampling
 
@@ -13,12 +14,7 @@ if TYPE_CHECKING:
 
 class Comparisons(Sampling):
     def _flat(self, bins: tuple[slice, ...]) -> tuple[Array, Array]:
-        self._warn_of_lost_errors()
         return self.values(flow=True)[bins].ravel(), self.variances(flow=True)[bins].ravel()
-
-    def is_weighted(self) -> bool:
-        contents, variances = self._contents().sum(), self._variances().sum()
-        return bool(abs(contents - variances) > 1e-9 * variances)
 
     def _chi2_test(self, other: "Comparisons", option: str) -> tuple[set[str], Any]:
         from hepinfer.stats.classic_tests import chi2_test
@@ -32,16 +28,18 @@ class Comparisons(Sampling):
         kinds = options & {"UU", "UW", "WW"}
         if len(kinds) > 1 or ("NORM" in options and kinds - {"UU"}):
             raise InputError(f"Chi2Test takes one of UU, UU NORM, UW and WW, not {option!r}")
-        natural = "WW" if self.is_weighted() else "UW" if other.is_weighted() else "UU"
-        outcome = chi2_test(
-            *self._flat(bins), *other._flat(bins), "NORM" if "NORM" in options else [*kinds, natural][0]
-        )
+        needed = "WW" if self.is_weighted() else "UW" if other.is_weighted() else "UU"
+        kind = "NORM" if "NORM" in options else [*kinds, needed][0]
+        if "NORM" not in options and kind.count("U") > needed.count("U"):
+            message = f'Chi2Test with "{kind}" takes weighted contents for counts; leave it out, or use "{needed}"'
+            warnings.warn(message, HepinferWarning, stacklevel=3)
+        outcome = chi2_test(*self._flat(bins), *other._flat(bins), kind)
         if "P" in options:
             flags = outcome.sparse[0] + 2 * outcome.sparse[1]
             print(f"Chi2 = {outcome[0]:f}, Prob = {outcome.p:g}, NDF = {outcome.ndf}, igood = {flags}")
         return options, outcome
 
-    def Chi2Test(self, other: "Comparisons", option: str = "UU", residuals: Any = None) -> float:
+    def Chi2Test(self, other: "Comparisons", option: str = "", residuals: Any = None) -> float:
         options, outcome = self._chi2_test(other, option)
         store_array(residuals, outcome.residuals.tolist())
         if "CHI2/NDF" in options:
@@ -49,7 +47,7 @@ class Comparisons(Sampling):
         return float(outcome[0] if "CHI2" in options else outcome.p)
 
     def Chi2TestX(
-        self, other: "Comparisons", chi2: Any, ndf: Any, igood: Any, option: str = "UU", residuals: Any = None
+        self, other: "Comparisons", chi2: Any, ndf: Any, igood: Any, option: str = "", residuals: Any = None
     ) -> float:
         outcome = self._chi2_test(other, option)[1]
         store_each((chi2, ndf, igood), (float(outcome[0]), int(outcome.ndf), outcome.sparse[0] + 2 * outcome.sparse[1]))
@@ -83,6 +81,8 @@ class Comparisons(Sampling):
         from hepinfer.stats.classic_tests import histogram_anderson_darling
 
         self._check_one_axis("AndersonDarlingTest", other)
+        if self.is_weighted() or other.is_weighted():
+            raise InputError("AndersonDarlingTest needs counts; for weighted or scaled histograms use Chi2Test")
         bins = self._selected()
         statistic, p = map(float, histogram_anderson_darling(self._flat(bins)[0], other._flat(bins)[0]))
         if not isinstance(option, str):
@@ -103,7 +103,6 @@ class Comparisons(Sampling):
         """Neyman's χ² unless the option says otherwise."""
         from hepinfer.root.fits.fitting import fit_histogram
 
-        self._warn_of_lost_errors()
         return fit_histogram(self, function, option, goption, (xmin, xmax))
 
     def GetFunction(self, name: str) -> Any:

@@ -2,13 +2,13 @@
 
 import copy
 import math
-import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import HepinferWarning, InputError, unknown
+from hepinfer.errors import InputError, unknown
 from hepinfer.root.axis import TAxis, split_title
 from hepinfer.root.base import NOT_SET, TList, doubles, parse_options, store_each
 from hepinfer.root.directories import Attached
@@ -46,7 +46,6 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     _error_option: Any = kNormal
     _minimum = _maximum = NOT_SET
     _option = ""
-    _lost_errors = ""  # the operation that could not propagate errors
 
     def __init__(self, name: Any = "", title: str = "", *binning: Any, **keywords: Any) -> None:
         """Limits that are equal or reversed are chosen from the first entries."""
@@ -99,11 +98,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
 
     def __getstate__(self) -> dict[str, Any]:
         self._settled()
-        return {
-            key: value
-            for key, value in super().__getstate__().items()
-            if key not in ("Fill", "_own_fill", "_statistics_box")
-        }
+        return {key: value for key, value in super().__getstate__().items() if key != "_statistics_box"}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         clone = type(self).__new__(type(self))
@@ -120,10 +115,11 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     def _variances(self) -> Array:
         return self._cells[1] if self.has_sumw2 else np.abs(self._cells[0])
 
-    def _warn_of_lost_errors(self) -> None:
-        if self._lost_errors:
-            message = f"the errors of {self._name} are √content, as in ROOT; call Sumw2 before {self._lost_errors}"
-            warnings.warn(message, HepinferWarning, stacklevel=3)
+    def is_weighted(self) -> bool:
+        """Whether the errors differ from those of counts."""
+        if not (self.has_sumw2 or self._is_profile):
+            return False
+        return bool((np.abs(self._contents() - (variances := self._variances())) > 1e-6 * variances).any())
 
     def _changed(self) -> None:
         """Call after writing to the bins directly."""
@@ -135,6 +131,19 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     def _mesh(self, values_of: Any = TAxis.centres) -> tuple[Array, ...]:
         """For each axis, an array that broadcasts against a grid."""
         return np.ix_(*map(values_of, self._axes[: self.dimension]))
+
+    def _in_cells(self, values_of: Any = TAxis.centres) -> list[Array]:
+        """For each axis, an array with an element for each cell."""
+        if self.dimension == 1:
+            return [values_of(self._axes[0])]
+        return [grid.ravel(order="F") for grid in np.broadcast_arrays(*self._mesh(values_of))]
+
+    def _selected_cells(self) -> Array:
+        """The global numbers of the bins in the axes' ranges, rising."""
+        numbers = np.arange(self._cells.shape[1])
+        if self.dimension == 1:
+            return numbers[self._store.axes[0].selected()]
+        return self._grid(numbers)[self._selected()].ravel(order="F")
 
     def _trimmed(self, flat: Array, flow: bool) -> Array:
         return self._grid(flat)[(slice(None) if flow else slice(1, -1),) * self.dimension].copy()
@@ -152,8 +161,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
         return self._bars(self.values(), self.errors())
 
     def _bars(self, contents: Any, errors: Any) -> tuple[Array, Array]:
-        weighted = self.has_sumw2 and not np.array_equal(*self._cells[:2])
-        if self._error_option not in (self.kPoisson, self.kPoisson2) or weighted:
+        if self._error_option not in (self.kPoisson, self.kPoisson2) or self.is_weighted():
             return errors, errors
         from hepinfer.stats.poisson import garwood
 
@@ -204,17 +212,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
 
     def GetBin(self, *bins: int) -> int:
         """The global number, in which x runs fastest. Numbers outside an axis mean its flow bins."""
-        number, stride = 0, 1
-        for bin, size in zip(bins, self._shape, strict=False):
-            number += stride * (0 if bin < 0 else int(bin) if bin < size else size - 1)
-            stride *= size
-        return number
-
-    def _cell(self, bins: Any) -> int:
-        if len(bins) > 1:
-            return self.GetBin(*bins)
-        bin, last = int(bins[0]), len(self._store.views[0]) - 1
-        return 0 if bin < 0 else bin if bin < last else last
+        return self._store.cell((*bins, 0))
 
     def GetBinXYZ(self, bin: int, x: Any, y: Any = None, z: Any = None) -> None:
         store_each((x, y, z), (*map(int, np.unravel_index(bin, self._shape, order="F")), 0, 0))
@@ -227,15 +225,24 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     FindFixBin = FindBin
 
     def GetBinContent(self, bin: int, *others: int) -> float:
-        values = (self._settled() if self._pending else self._store).views[0]
-        is_plain = not others and type(bin) is int and 0 <= bin < len(values)
-        return values[bin if is_plain else self._cell((bin, *others))]
+        return self._shortcut(Contents.GetBinContent, self._getter)(bin, *others)
+
+    def _getter(self) -> Callable[..., float]:
+        store, pending = self._store, self._pending
+
+        def get(bin: Any, y: Any = None, z: Any = 0) -> float:
+            if pending:
+                self._settled()
+            values = store.views[0]
+            if y is None:
+                return values[bin if type(bin) is int and 0 <= bin < len(values) else store.cell((bin,))]
+            return values[store.cell((bin, y, z))]
+
+        return get
 
     def GetBinError(self, *bins: int) -> float:
         store = self._settled()
-        if not store.has_sumw2:
-            self._warn_of_lost_errors()
-        return math.sqrt(abs(store.views[store.has_sumw2][self._cell(bins)]))
+        return math.sqrt(abs(store.views[store.has_sumw2][store.cell(bins)]))
 
     def GetBinErrorLow(self, *bins: int) -> float:
         error = self.GetBinError(*bins)
@@ -255,25 +262,33 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
         """Like ROOT, pass over a global bin number that does not exist."""
         view = self._settled().views[layer]
         if len(bins) > 1 or 0 <= bins[0] < len(view):
-            view[self._cell(bins)] = value
+            view[self._store.cell(bins)] = value
 
     def SetBinContent(self, bin: int, value: Any, *more: Any) -> None:
         """The bin numbers, then the content. As in ROOT, this counts as an entry."""
-        store = self._settled() if self._pending else self._store
-        if more or store.whole or type(bin) is not int:
-            *bins, value = bin, value, *more
-            self._write(0, bins, int(value) if store.whole else value)
-        elif 0 <= bin < len(values := store.views[0]):
-            values[bin] = value
-        store.sums[0] += 1
-        store.moments_known, store.cumulative = False, None
+        self._shortcut(Contents.SetBinContent, self._setter)(bin, value, *more)
+
+    def _setter(self) -> Callable[..., None]:
+        store, pending, sums = self._store, self._pending, self._store.sums
+
+        def put(bin: Any, value: Any, *more: Any) -> None:
+            if pending:
+                self._settled()
+            if more:
+                bin, value = store.cell((bin, value, *more[:-1])), more[-1]
+            if 0 <= bin < len(values := store.views[0]):
+                values[bin if type(bin) is int else int(bin)] = int(value) if store.whole else value
+            sums[0] += 1
+            store.moments_known, store.cumulative = False, None
+
+        return put
 
     def AddBinContent(self, bin: int, weight: float = 1.0) -> None:
         self._write(0, (bin,), self.GetBinContent(bin) + (int(weight) if self._whole else weight))
         self._changed()
 
     def SetBinError(self, *arguments: Any) -> None:
-        self.Sumw2()
+        self._settled().keep_squares()
         self._write(1, arguments[:-1], float(arguments[-1]) ** 2)
         self._error_option = self.kNormal
 
@@ -288,7 +303,6 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
 
     def Sumw2(self, on: bool = True) -> None:
         self._settled().keep_squares(on)
-        self._lost_errors = ""
 
     def GetSumw2N(self) -> int:
         return self.GetNcells() if self.has_sumw2 else 0
@@ -319,7 +333,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
         options = parse_options(option, "I C E S M", "TH1::Reset")
         self._cells[:] = 0
         self._store.sums[:] = [0.0] * len(self._store.sums)
-        self._store.moments_known, self._store.cumulative, self._lost_errors = True, None, ""
+        self._store.moments_known, self._store.cumulative = True, None
         if "M" in options:
             self._minimum = self._maximum = NOT_SET
         if not options >= {"I", "C", "E"}:
@@ -328,6 +342,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     def SetBins(self, *binning: Any) -> None:
         """The contents are lost."""
         axes, _ = read_axes(binning, self.dimension)
+        self._settled().open_axes = [at for at, axis in enumerate(axes) if axis.can_extend]
         for axis, old in zip(axes, self._axes, strict=False):
             axis.SetTitle(old.GetTitle())
         self._store.allocate(axes)

@@ -18,12 +18,11 @@ from hepinfer.root.histograms.contents import Contents
 from hepinfer.root.histograms.store import Store, boost_axis
 
 WAITING = 12_000  # numbers that are noted before they go into the bins
-_NUMBERS = frozenset({float, int, bool, np.float64})
+_NUMBERS = frozenset({float, int, bool, np.float64, np.int64, np.int32})
 
 
 class Filling(Contents):
     _y_limits = (-np.inf, np.inf)  # of the values that a profile accepts
-    _own_fill: Callable[..., int] | None = None
 
     @staticmethod
     def StatOverflows(on: bool = True) -> None:
@@ -45,12 +44,11 @@ class Filling(Contents):
 
     def Fill(self, *entry: Any) -> int:
         """The coordinates, a profile's value, and optionally a weight. Returns the bin, or -1 outside the range."""
-        if self._own_fill is None:
-            closures = {(1, False): self._line_fill, (2, False): self._plane_fill, (1, True): self._profile_fill}
-            self._own_fill = closures.get((self.dimension, self._is_profile), lambda: self._fill)()
-            if type(self).Fill is Filling.Fill:
-                vars(self)["Fill"] = self._own_fill
-        return self._own_fill(*entry)
+        return self._shortcut(Filling.Fill, self._quickest_fill)(*entry)
+
+    def _quickest_fill(self) -> Callable[..., int]:
+        makers = {(1, False): self._line_fill, (2, False): self._plane_fill, (1, True): self._profile_fill}
+        return makers.get((self.dimension, self._is_profile), lambda: self._fill)()
 
     def _line_fill(self) -> Callable[..., int]:
         edges, pending = self._store.axes[0].edge_list, self._pending
@@ -75,7 +73,7 @@ class Filling(Contents):
         (x_edges, y_edges, _), pending = (axis.edge_list for axis in self._store.axes), self._pending
 
         def fill(x: Any, y: Any, w: Any = 1.0, /) -> int:
-            if not (type(x) in _NUMBERS and type(y) in _NUMBERS and type(w) in _NUMBERS):
+            if not (type(x) is type(y) is type(w) is float or {type(x), type(y), type(w)} <= _NUMBERS):
                 return self._fill(x, y, w)
             pending.extend((x, y, w))
             if len(pending) > WAITING:
@@ -89,7 +87,8 @@ class Filling(Contents):
         edges, pending, (low, high) = self._store.axes[0].edge_list, self._pending, self._y_limits
 
         def fill(x: Any, y: Any, w: Any = 1.0, /) -> int:
-            if not (type(x) in _NUMBERS and type(y) in _NUMBERS and type(w) in _NUMBERS and low <= y <= high):
+            are_numbers = type(x) is type(y) is type(w) is float or {type(x), type(y), type(w)} <= _NUMBERS
+            if not (are_numbers and low <= y <= high):
                 return self._fill(x, y, w)
             pending.extend((x, y, w))
             if len(pending) > WAITING:

@@ -57,17 +57,17 @@ class TProfile(TH1):
         return errors, errors
 
     def GetBinContent(self, bin: int, *others: int) -> float:
-        views, cell = self._settled().views, self._cell((bin, *others))
+        views, cell = self._settled().views, self._store.cell((bin, *others))
         return views[0][cell] / views[2][cell] if views[2][cell] else 0.0
 
     def GetBinError(self, *bins: int) -> float:
-        return math.sqrt(self._means_and_variances(self._cells[:, self._cell(bins)])[1])
+        return math.sqrt(self._means_and_variances(self._cells[:, self._store.cell(bins)])[1])
 
     def GetBinEntries(self, bin: int) -> float:
-        return self._settled().views[2][self._cell((bin,))]
+        return self._settled().views[2][self._store.cell((bin,))]
 
     def GetBinEffectiveEntries(self, bin: int) -> float:
-        squares = self._settled().views[3][self._cell((bin,))]
+        squares = self._settled().views[3][self._store.cell((bin,))]
         return self.GetBinEntries(bin) ** 2 / squares if squares else 0.0
 
     def SetBinEntries(self, bin: int, weight: float) -> None:

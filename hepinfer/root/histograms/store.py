@@ -88,6 +88,14 @@ class Store:
         """A view of the cells, indexed by layer, x, y and z."""
         return self.cells.reshape(-1, *self.shape[::-1]).transpose(0, *range(self.dimension, 0, -1))
 
+    def cell(self, bins: Any) -> int:
+        """From a global number, or from one for each axis. Numbers beyond the ends mean the flow bins."""
+        number, stride = 0, 1
+        for bin, size in zip(bins, self.shape if len(bins) > 1 else (len(self.views[0]),), strict=False):
+            number += stride * (0 if bin < 0 else int(bin) if bin < size else size - 1)
+            stride *= size
+        return number
+
     def keep_squares(self, on: bool = True) -> None:
         if on != self.has_sumw2 and not self.is_profile:
             self.cells[1] = np.abs(self.cells[0])
@@ -139,7 +147,7 @@ class Store:
             kept = np.flatnonzero(inside) if not inside.all() else slice(None)
             weights = weights[kept]
             for at, term in enumerate((1.0, weights, *self.moment_terms([x[kept] for x in columns])), start=1):
-                self.sums[at] += float((weights * term).sum())
+                self.sums[at] += float(weights.dot(term) if at > 1 else weights.sum())
         self.cumulative = None
 
     def add_listed(self, numbers: list[float]) -> None:

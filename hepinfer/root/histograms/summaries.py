@@ -139,7 +139,6 @@ class Summaries(Filling):
 
     def IntegralAndError(self, *arguments: Any) -> float:
         *limits, error, option = arguments if isinstance(arguments[-1], str) else (*arguments, "")
-        self._warn_of_lost_errors()
         integral, spread = self._integral(limits, option)
         store(error, spread)
         return integral
@@ -165,7 +164,7 @@ class Summaries(Filling):
         return self._minimum if self._minimum != NOT_SET else float(values.min(where=values > above, initial=np.inf))
 
     def _extreme_bin(self, sign: int, outputs: tuple[Any, ...]) -> int:
-        numbers = self._grid(np.arange(self.GetNcells()))[self._selected()].ravel(order="F")
+        numbers = self._selected_cells()
         bin = int(numbers[np.nan_to_num(sign * self._contents()[numbers], nan=-np.inf).argmax()])
         if outputs:
             self.GetBinXYZ(bin, *outputs)

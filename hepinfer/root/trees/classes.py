@@ -2,21 +2,23 @@
 
 import copy
 import fnmatch
+import functools
 import os
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
-from hepinfer.errors import InputError, UnsupportedError, unknown
+from hepinfer.arrays import Array
+from hepinfer.errors import FileError, InputError, UnsupportedError, unknown
 from hepinfer.io.rootfile import is_remote, split_location
 from hepinfer.ntuple.sources import find_parts
-from hepinfer.root.base import TList, TNamed, doubles, missing
+from hepinfer.root.base import TList, TNamed, doubles, is_null, missing, store
 from hepinfer.root.directories import current
 from hepinfer.root.trees.queries import ALL, Queries
-from hepinfer.root.trees.reading import Cursor, copy_into
+from hepinfer.root.trees.reading import Cursor, copier
 from hepinfer.root.trees.writing import Column, Entries
 
 
@@ -54,7 +56,7 @@ class TTree(Queries):
         self._saved = -1  # the number of entries in the temporary file
         self._friends: dict[str, TTree] = {}
         self._aliases: dict[str, str] = {}
-        self._buffers: dict[str, Any] = {}
+        self._buffers: dict[str, Any] = {}  # replaced, and never changed
         self._statuses: list[tuple[str, bool]] = []
         if name and type(self) is not TChain:
             self.SetDirectory(current())
@@ -78,34 +80,40 @@ class TTree(Queries):
                 self._aliases.setdefault(key.removeprefix(f"{name}."), key)
         if name in self._growing().columns:
             self._aliases.pop(name, None)
-            self._buffers[name] = target
+            self._buffers = self._buffers | {name: target}
         return TBranch(self, name)
 
     def Fill(self) -> int:
-        self._growing().fill()
-        return 1
+        return self._shortcut(TTree.Fill, lambda: self._growing().fill)()
 
     def ReadFile(self, path: Any, descriptor: str = "", delimiter: str = " ") -> int:
         """Numbers in columns, named by `descriptor` ("x/D:n/I"), by the file's heading or by the existing branches."""
-        from hepinfer.root.textfiles import read_table
+        from hepinfer.root.textfiles import read_numbers
 
-        entries, (heading, table) = self._growing(), read_table(path)
-        code = "F"
-        for leaf in () if entries.columns else (descriptor or heading).translate(_TO_BLANKS).split():
-            name, _, own = leaf.partition("/")
-            entries.add_branch(name, [0], f"{name}/{(code := own or code)}")
-        if len(entries.columns) != table.shape[1]:
+        entries, (heading, table) = self._growing(), read_numbers(path)
+        leaves = [] if entries.columns else (descriptor or heading).translate(_TO_BLANKS).split()
+        if (count := len(leaves or entries.columns)) != table.shape[1]:
             raise InputError(
-                f"{path} has {table.shape[1]} columns, but {self._name} has {len(entries.columns)} branches"
+                f"{path} has {table.shape[1]} columns, but {self._name} has {count} branches; name them as in 'x:y'"
             )
-        for row in table.tolist():
-            entries.fill(row)
+        code = "F"
+        for name, _, own in (leaf.partition("/") for leaf in leaves):
+            entries.add_branch(name, [0], f"{name}/{(code := own or code)}")
+        block = {}
+        for (name, column), values in zip(entries.columns.items(), table.T, strict=True):
+            if column.dtype.kind == "U" or column.shape or column.is_list:
+                raise UnsupportedError(f"ReadFile fills branches of single numbers, which {name} is not")
+            with np.errstate(all="ignore"):
+                block[name] = values.astype(column.dtype)
+            if column.dtype.kind != "f" and (wrong := (block[name] != values) | (np.abs(values) >= 2**53)).any():
+                raise FileError(f"{path}: the whole-number branch {name} cannot take {values[wrong][0]:g} exactly")
+        entries.extend(block)
         return len(table)
 
     def snapshot(self) -> "TTree":
         """The tree as it is now, to be written later."""
         if self._entries is None:
-            return self._copied(range(self.GetEntries()), attach=False)
+            return self._copied(np.arange(self.GetEntries()), attach=False)
         frozen = copy.copy(self)
         frozen._entries, frozen._cursor, frozen._buffers, frozen._saved = self._entries.snapshot(), None, {}, -1
         return frozen
@@ -154,15 +162,30 @@ class TTree(Queries):
 
     def GetEntry(self, entry: int = 0, getall: int = 0) -> int:
         """Returns 0 if there is no such entry."""
-        if self.LoadTree(entry) < 0:
-            return 0
-        for name, target in self._buffers.items():
-            value = self.value_of(name)
-            try:
-                copy_into(target, value)
-            except (IndexError, TypeError, OverflowError) as error:
-                raise InputError(f"the buffer of {name} cannot hold its value in entry {entry}: {error}") from None
-        return 1
+        return self._shortcut(TTree.GetEntry, self._entry_getter)(entry)
+
+    def _entry_getter(self) -> Callable[..., int]:
+        state, start, stop, copiers = vars(self), 0, 0, list[tuple[str, Any, list[Any]]]()
+        source: Any = None
+
+        def get(entry: int = 0, getall: int = 0) -> int:
+            nonlocal start, stop, copiers, source
+            cursor, buffers = state.get("_cursor"), state["_buffers"]
+            if not (start <= entry < stop and cursor and cursor.blocks is source[0] and buffers is source[1]):
+                if self.LoadTree(entry) < 0:
+                    return 0
+                cursor = state["_cursor"]
+                copiers = [(key, copier(each, self.value_of(key)), cursor.blocks[key]) for key, each in buffers.items()]
+                start, stop, source = cursor.start, cursor.stop, (cursor.blocks, buffers)
+            state["_entry"] = entry = int(entry)
+            for name, put, values in copiers:
+                try:
+                    put(values[entry - start])
+                except (IndexError, TypeError, OverflowError) as error:
+                    raise InputError(f"the buffer of {name} cannot hold its value in entry {entry}: {error}") from None
+            return 1
+
+        return get
 
     GetEvent = GetEntry
 
@@ -202,8 +225,18 @@ class TTree(Queries):
     def SetBranchAddress(self, name: str, target: Any, branch: Any = None) -> int:
         if not self._has(name := str(name)):
             raise InputError(f"{self._name}: {unknown('branch', name, self._names())}")
-        self._buffers[name] = target
+        self._buffers = self._buffers | {name: target}
+        if self._entries is not None:
+            self._entries.set_buffer(name, target)
+        if not is_null(branch):
+            store(branch, TBranch(self, name))
         return 0
+
+    def SetMakeClass(self, on: int = 1) -> None:
+        """Branches are always read one by one."""
+
+    def GetCurrentFile(self) -> Any:
+        return getattr(self._directory, "_file", None)
 
     def ResetBranchAddresses(self) -> None:
         self._buffers = {}
@@ -248,36 +281,51 @@ class TTree(Queries):
             self._friends[alias or name].Add(own or (other.GetName() if isinstance(other, TNamed) else other))
         self._cursor = None
 
-    def _copied_column(self, name: str) -> Column:
-        array = self._opened().find(name).read(0, 0)  # type: ignore[union-attr]
-        *sizes, kind = str(array.type.content).split(" * ")
+    def _copied_column(self, name: str, earlier: dict[str, Column]) -> Column:
+        branch: Any = self._opened().find(name)
+        *sizes, kind = str((array := branch.read(0, 0)).type.content).split(" * ")
         if array.fields or "var" in sizes[1:] or (sizes[:1] == ["var"] and (sizes[1:] or kind == "string")):
             raise UnsupportedError(f"cannot copy the branch {name}; leave it out with SetBranchStatus({name!r}, 0)")
+        if sizes != ["var"]:
+            return Column(np.dtype("U" if kind == "string" else kind), tuple(map(int, sizes)))
+        counter = getattr(getattr(branch.tree.stored_branch(branch.key), "count_branch", None), "name", "")
+        return Column(np.dtype(kind), is_list=True, counter=counter if counter in earlier else "")
 
-        def read() -> Any:
-            """A number may have been changed in its buffer."""
-            buffer = self._buffers.get(name)
-            if buffer is None or (sizes and not hasattr(buffer, "push_back")) or kind == "string":
-                return self.value_of(name)
-            return list(buffer) if sizes else buffer.value if hasattr(buffer, "value") else buffer[0]
+    def _current_value(self, name: str, entries: Entries) -> Any:
+        """For a clone: the value in this tree's buffer, where the user may have changed it, or else the stored one."""
+        column, buffer = entries.columns[name], self._buffers.get(name)
+        if buffer is None:
+            return entries.reader(name, self.value_of(name))() if column.counter else self.value_of(name)
+        if column.is_list and not column.counter and not hasattr(buffer, "push_back"):
+            buffer = buffer[: len(self.value_of(name))]
+        return entries.reader(name, buffer)()
 
-        dtype = np.dtype("U" if kind == "string" else kind)
-        return Column(read, dtype, is_list=True) if sizes == ["var"] else Column(read, dtype, tuple(map(int, sizes)))
+    def _copied(self, kept: Array, attach: bool = True) -> "TTree":
+        """A tree with the active branches of the entries with these rising numbers."""
+        import awkward as ak
 
-    def _copied(self, entries: Any, attach: bool = True) -> "TTree":
-        clone = TTree()
+        clone, cursor = TTree(), self._opened()
         clone._name, clone._title, clone._aliases = self._name.rpartition("/")[2], self._title, dict(self._aliases)
         clone.SetDirectory(current() if attach else None)
+        entries = clone._growing()
         for name in filter(self.GetBranchStatus, self._names()):
-            clone._growing().add(name, self._copied_column(name))
-        for entry in entries:
-            self.GetEntry(entry)
-            clone.Fill()
+            entries.add(name, self._copied_column(name, entries.columns))
+            entries.readers[name] = functools.partial(self._current_value, name, entries)
+        while len(kept):
+            cursor.move(int(kept[0]))
+            inside, kept = np.split(kept, [np.searchsorted(kept, cursor.stop)])
+            arrays = {name: cursor.read(cursor.find(name))[inside - cursor.start] for name in entries.columns}  # type: ignore[arg-type]
+            entries.extend(
+                {
+                    name: ak.to_packed(ak.without_parameters(each) if entries.columns[name].is_list else each)
+                    for name, each in arrays.items()
+                }
+            )
         return clone
 
     def CloneTree(self, count: int = -1, option: str = "") -> "TTree":
         """Each later Fill of the clone copies the current entry of this tree."""
-        return self._copied(range(self.GetEntries())[: count if count >= 0 else None])
+        return self._copied(np.arange(self.GetEntries())[: count if count >= 0 else None])
 
     def CopyTree(self, selection: Any, option: str = "", count: int = ALL, first: int = 0) -> "TTree":
         return self._copied(self._passing(selection, count, first))
@@ -358,8 +406,7 @@ class TNtuple(TTree):
             if len(values) > count:
                 raise InputError(f"{self._name} has {count} variables, but {len(values)} values were given")
             values += (0.0,) * (count - len(values))
-        entries.fill(values)
-        return 1
+        return entries.fill(values)
 
     def GetNvar(self) -> int:
         return self.GetNbranches()

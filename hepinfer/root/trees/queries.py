@@ -99,9 +99,9 @@ class Queries(Attached, TAttLine, TAttFill, TAttMarker):
     ) -> int:
         return self.Draw(f"{expression}>>{name}", selection, f"{option or ''} goff", count, first)
 
-    def _passing(self, selection: Any, count: int = ALL, first: int = 0) -> list[int]:
+    def _passing(self, selection: Any, count: int = ALL, first: int = 0) -> Array:
         """The entries in which any row passes."""
-        return np.unique(self._select(["Entry$"], selection, count, first)[0][0]).astype(int).tolist()
+        return np.unique(self._select(["Entry$"], selection, count, first)[0][0]).astype(int)
 
     def Scan(self, expression: str, selection: Any = "", option: str = "", count: int = ALL, first: int = 0) -> int:
         if option or expression.strip() in ("", "*"):

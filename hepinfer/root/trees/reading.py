@@ -2,8 +2,11 @@
 
 import bisect
 import itertools
+import operator
 import weakref
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from hepinfer.ntuple.sources import Part
@@ -74,6 +77,11 @@ class Cursor:
     def find(self, name: str) -> Branch | None:
         return self.tree().find(name) if self._parts else None
 
+    def read(self, branch: Branch) -> Any:
+        """A branch's array in the current block."""
+        first = self._parts[self.file_number].first
+        return branch.read(self.start - first, self.stop - first)
+
     def load(self, name: str) -> list[Any] | None:
         """A branch's values in the current block. Branches named "name.leaf" also come together as its leaves."""
         if (branch := self.find(name)) is None:
@@ -84,11 +92,17 @@ class Cursor:
             }
             self.blocks[name] = [Leaves(zip(leaves, row, strict=True)) for row in zip(*leaves.values(), strict=True)]  # type: ignore[arg-type]
             return self.blocks[name] or None
-        first = self._parts[self.file_number].first
-        array = branch.read(self.start - first, self.stop - first)
+        array = self.read(branch)
         values = array.tolist()
         self.blocks[name] = values if array.ndim == 1 and not array.fields else list(map(_wrapped, values))
         return self.blocks[name]
+
+
+def copier(target: Any, example: Any) -> Callable[[Any], None]:
+    """`copy_into` for values like this one, without its questions where they are plain numbers."""
+    if not isinstance(example, int | float):
+        return partial(copy_into, target)
+    return partial(setattr, target, "value") if hasattr(target, "value") else partial(operator.setitem, target, 0)
 
 
 def copy_into(target: Any, value: Any) -> None:

@@ -1,0 +1,106 @@
+"""Running MIGRAD as ROOT does, and the covariance at its minimum."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.root.fits.costs import Cost
+from hepinfer.root.tmath import MinimizerOptions
+
+STEP = 0.02  # of an error, for curvatures
+
+
+def status_of(minuit: Any) -> int:
+    """Minuit2's code: 1 covariance forced, 2 HESSE failed, 3 not converged, 4 out of calls, 5 no covariance."""
+    found = minuit.fmin
+    faults = (found.has_made_posdef_covar, found.hesse_failed, found.is_above_max_edm, found.has_reached_call_limit)
+    return max((code for code, fault in enumerate(faults, start=1) if fault), default=0 if found.is_valid else 5)
+
+
+def covariance_status_of(minuit: Any) -> int:
+    found = minuit.fmin
+    if found is None or not found.has_covariance:
+        return 0
+    return 2 if found.has_made_posdef_covar else 3 if found.has_accurate_covar else 1
+
+
+def correlations(covariance: Array) -> Array:
+    scales = np.sqrt(np.abs(np.outer(np.diag(covariance), np.diag(covariance))))
+    return np.divide(covariance, scales, out=np.zeros_like(covariance), where=scales != 0)
+
+
+def minuit_for(cost: Any, start: Array, steps: Array, bounds: Array, fixed: Array) -> Any:
+    """To be used with numpy's warnings off."""
+    from hepinfer.fitting.migrad import make_minuit
+
+    minuit = make_minuit(cost, np.clip(start, *bounds), bounds[0], bounds[1], steps)
+    minuit.strategy, minuit.tol = MinimizerOptions.strategy, MinimizerOptions.tolerance
+    if fixed.any():
+        minuit.fixed = fixed.tolist()
+    return minuit
+
+
+def _curvature(cost: Any, centre: Array, axes: Array) -> Array:
+    """Half the Hessian along the columns of `axes`, by central differences of a small part of each."""
+
+    def rise(direction: Array) -> float:
+        return (cost(centre + STEP * direction) + cost(centre - STEP * direction) - 2 * lowest) / (2 * STEP**2)
+
+    lowest = cost(centre)
+    matrix = np.diag([rise(axis) for axis in axes.T])
+    for i, j in zip(*np.triu_indices(len(matrix), 1), strict=True):
+        matrix[i, j] = matrix[j, i] = (rise(axes[:, i] + axes[:, j]) - matrix[i, i] - matrix[j, j]) / 2
+    return matrix
+
+
+def _principal_axes(covariance: Array) -> Array:
+    """Columns of one sigma each, which are uncorrelated. Fixed parameters have none."""
+    scales = np.sqrt(np.abs(np.diag(covariance)))
+    variances, directions = np.linalg.eigh(correlations(covariance))
+    return scales[:, None] * (directions * np.sqrt(np.abs(variances)))[:, variances > 1e-15]
+
+
+def _refined(minuit: Any, cost: Any) -> Array:
+    """HESSE's one-sided differences can miss the errors of correlated parameters by a tenth; these are central."""
+    rough, centre = np.array(minuit.covariance), np.array(minuit.values)
+    room = np.abs(np.array(minuit.limits) - centre[:, None]).min(axis=1)
+    if not minuit.valid or (room < 2 * STEP * np.sqrt(np.diag(rough))).any():
+        return rough
+    axes = _principal_axes(rough)
+    curvature = _curvature(cost, centre, axes)
+    is_smooth = np.isfinite(curvature).all() and (np.abs(np.log(np.linalg.eigvalsh(curvature))) < 1).all()
+    return axes @ np.linalg.solve(curvature, axes.T) if is_smooth else rough
+
+
+def converge(minuit: Any, cost: Any) -> Array:
+    """Minimise and return the covariance.
+
+    HESSE checks the minimum, which MIGRAD can misjudge. MIGRAD's errors, which ROOT reports, stand if they are right.
+    """
+    for _ in range(4):
+        minuit.migrad(MinimizerOptions.calls or None)
+        estimate = np.zeros((minuit.npar,) * 2) if minuit.covariance is None else np.array(minuit.covariance)
+        minuit.hesse()
+        if minuit.valid and minuit.fmin.edm < 10 * minuit.fmin.edm_goal:
+            break
+    exact = estimate if minuit.covariance is None else _refined(minuit, cost)
+    return estimate if np.allclose(np.diag(estimate), np.diag(exact), rtol=0.02, atol=0) else exact
+
+
+def likelihood_covariance(cost: Cost, centre: Array, covariance: Array) -> Array | None:
+    """The covariance of a likelihood fit, if the plain one does not apply.
+
+    A function that crosses zero in an empty bin puts a kink in the likelihood, which would pass for great precision,
+    so such a bin is left out. With weights, ROOT's sandwich counts each bin with its mean weight.
+    """
+    axes, empty = _principal_axes(covariance), cost.observed == 0
+    nearby = np.array([cost.expected(centre + shift) + 0 * cost.observed for shift in (*axes.T / 2, *-axes.T / 2)])
+    smooth = ~(empty & (nearby.min(axis=0) < 0) & (nearby.max(axis=0) > 0))
+    if smooth.all() and cost.bin_weights is None:
+        return None
+    weights = 1 if cost.bin_weights is None else cost.bin_weights
+    outer, inner = (_curvature(dataclasses.replace(cost, factors=smooth * w), centre, axes) for w in (1, weights))
+    bread = axes @ np.linalg.pinv(np.nan_to_num(outer))
+    return bread @ inner @ bread.T

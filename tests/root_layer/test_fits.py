@@ -1,0 +1,188 @@
+"""Fit, gMinuit and TFractionFitter against closed forms, and the compiled minimiser against MIGRAD."""
+
+import pickle
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import optimize, stats
+
+import hepinfer as hi
+import hepinfer.root as ROOT
+
+
+def bell(name="bell", count=3000, weight=1.0):
+    histogram, x = ROOT.TH1D(name, "", 30, -3, 3), np.random.default_rng(1).normal(size=count)
+    histogram.FillN(count, x, np.full(count, weight))
+    return histogram
+
+
+def test_the_automatic_start_keeps_what_the_user_fixed():
+    function = ROOT.TF1("f", "gaus", -3, 3)
+    function.FixParameter(1, 0)
+    function.FixParameter(2, 1.1)
+    result = bell().Fit(function, "QNS")
+    assert (list(result.Parameters()[1:]), result.Ndf()) == ([0, 1.1], 29)
+
+
+def test_the_automatic_limit_on_the_width_does_not_bind():
+    x = np.linspace(-1, 1, 21)
+    graph = ROOT.TGraphErrors(21, x, 100 * np.exp(-0.5 * (x / 8) ** 2), None, np.full(21, 1e-3))
+    assert graph.Fit("gaus", "QNS").Parameter(2) == approx(8, rel=1e-3)
+
+
+def test_constant_fits_give_the_three_means():
+    counts, histogram = np.array([3.0, 7, 12, 5]), ROOT.TH1D("h", "", 4, 0, 4)
+    histogram.SetContent([0, *counts, 0])
+    found = [histogram.Fit("pol0", "QNS" + option).Parameter(0) for option in ("", "L", "P")]
+    assert found == approx([stats.hmean(counts), counts.mean(), np.sqrt((counts**2).mean())], rel=1e-3)
+
+
+@pytest.mark.parametrize(("option", "weight"), [("L", 1), ("WL", 1.7)])
+def test_likelihood_errors_of_strongly_correlated_parameters(option, weight):
+    x = np.random.default_rng(1).beta(2, 2, 10_000)
+    histogram, parabola = ROOT.TH1D("h", "", 70, 0, 1), ROOT.TF1("f", "pol2")
+    histogram.FillN(len(x), x, np.full(len(x), weight))
+    result, centres = histogram.Fit(parabola, "QNS" + option), histogram.GetXaxis().centres()[1:-1]
+    slopes = np.vander(centres, 3, increasing=True) / parabola.sample(centres)[:, None]
+    exact = weight * np.linalg.inv(slopes.T * histogram.values() @ slopes)
+    assert result.Errors() == approx(np.sqrt(np.diag(exact)), rel=0.011)
+
+
+def test_a_line_that_ends_at_zero_in_an_empty_bin_keeps_its_errors():
+    histogram = ROOT.TH1D("h", "", 6, 0, 6)
+    histogram.SetContent([0, 20, 15, 13, 9, 6, 0, 0])
+    result = histogram.Fit("pol1", "QNSL")
+    assert result.FittedFunction().Eval(5.5) == approx(0, abs=0.01)
+    assert result.IsValid() and result.GetConfidenceIntervals(0.68)[5] > 1
+
+
+def test_minos_follows_rescaled_errors():
+    result = ROOT.TGraph([1, 2, 3, 4], [10, 35, 41, 70]).Fit("pol1", "QNSE")
+    assert [result.UpperError(0), -result.LowerError(1)] == approx([result.ParError(0), result.ParError(1)], rel=0.01)
+
+
+def test_a_fit_prints_and_reports_failure(capsys):
+    assert bell().Fit("gaus", "0") == 0
+    assert "Minimizer is Newton" in capsys.readouterr().out
+    with pytest.warns(hi.HepinferWarning, match="no data"):
+        assert int(ROOT.TH1D("empty", "", 3, 0, 1).Fit("gaus", "Q")) == -1
+    with pytest.warns(hi.HepinferWarning, match="failed"):
+        failed = bell().Fit(ROOT.TF1("undefined", "[0]*sqrt(x)"), "QNS")
+    assert not failed.IsValid() and np.isnan(failed.ParError(0))
+
+
+def test_parameters_that_only_appear_as_a_product_have_no_errors():
+    function = ROOT.TF1("f", "[0]*[1]*exp(-x*x/2)")
+    function.SetParameters(10, 10)
+    with pytest.warns(hi.HepinferWarning, match="failed"):
+        result = bell().Fit(function, "QNS")
+    assert not result.IsValid() and np.isnan(result.Errors()).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("landaun", (90, 2, 0.4)),
+        ("crystalball", (50, 6, 0.8, 1.1, 3)),
+        ("[0]*TMath::Gaus(x,[1],[2],1)+[3]*TMath::BreitWigner(x,[4])", (90, 3, 0.7, 60, 7)),
+        ("[0]*(1+erf((x-[1])/[2]))+[3]*TMath::Freq(x-[4])", (20, 3, 0.7, 30, 7)),
+        ("[0]*x^[1]*exp(-x/[2])+sqrt([3]+x)", (20, 1.5, 2, 4)),
+        ("30+[0]*sin([1]*x)+9*cos([2]*x)", (8, 1, 2.5)),
+        ("40+9*atan([0]*(x-2))+9*tanh([1]*(x-7))+9*log10([2]+x)", (1, 2, 0.5)),
+        ("(x<=[0] && x>=0) ? [1] : [1]+[2]*abs([0]-x)^2", (4, 20, 1)),
+    ],
+)
+@pytest.mark.parametrize("option", ["", "LI", "P", "x errors"])
+def test_the_compiled_fit_equals_an_independent_minimum(text, values, option):
+    function, x = ROOT.TF1("f", text, 0, 10), np.linspace(0.125, 9.875, 40)
+    function.SetParameters(values)
+    y = np.random.default_rng(3).poisson(30 * function.sample(x)) / 30 if option != "LI" else function.sample(x).round()
+    if option == "x errors":
+        data, option = ROOT.TGraphAsymmErrors(40, x, y, 0 * x + 0.02, 0 * x + 0.02, 0 * x + 1, 0 * x + 1.2), ""
+    else:
+        (data := ROOT.TH1D("h", "", 40, 0, 10)).SetContent([0, *y, 0])
+    result = data.Fit(function, f"QNSB{option}")
+    centre, axes = result.Parameters(), np.linalg.cholesky(np.array(result.GetCovarianceMatrix()))
+
+    def cost(shift):
+        function.SetParameters(centre + axes @ shift)
+        return data.Chisquare(function, option)
+
+    assert result.MinimizerType() == "Newton" and cost(0 * centre) == approx(result.Chi2(), abs=1e-5)
+    for step in np.eye(len(centre)) / 300:
+        above, below = cost(step), cost(-step)
+        assert (above - below) * 300 / 4 == approx(0, abs=0.01)
+        assert (above + below - 2 * cost(0 * step)) * 300**2 / 2 == approx(1, rel=0.02)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("definition", ["[0]*exp(-x/[1])", lambda x, p: p[0] * np.exp(-x[0] / p[1])])
+def test_points_without_errors_may_have_any_size(definition, scale):
+    x = np.linspace(0, 4, 20)
+    y = np.exp(-x / 1.5) + np.random.default_rng(1).normal(0, 0.01, 20)
+    values, covariance = optimize.curve_fit(lambda x, a, b: a * np.exp(-x / b), x, y)
+    function = ROOT.TF1("f", definition, 0, 4, 2)
+    function.SetParameters(2 * scale, 1)
+    result = ROOT.TGraph(x, scale * y).Fit(function, "QNS")
+    assert result.Parameters() / [scale, 1] == approx(values, rel=1e-3)
+    assert result.Errors() / [scale, 1] == approx(np.sqrt(np.diag(covariance)), rel=0.02)
+
+
+@pytest.mark.parametrize("option", ["", "E"])
+@pytest.mark.parametrize("weight", [1e-8, 0.4, 1e4])
+def test_a_common_weight_leaves_the_shape_alone(weight, option):
+    plain, weighted = bell().Fit("gaus", "QNSL"), bell(weight=weight).Fit("gaus", "QNSWL" + option)
+    assert weighted.Parameters() / [weight, 1, 1] == approx(plain.Parameters(), abs=0.03 * plain.ParError(2), rel=1e-4)
+    assert weighted.Errors() / [weight, 1, 1] == approx(plain.Errors(), rel=0.02)
+    assert weighted.UpperError(1) == approx(plain.ParError(1), rel=0.02)
+
+
+def test_a_polynomial_far_from_the_origin():
+    x = np.linspace(1000, 1010, 30)
+    y = np.random.default_rng(1).normal(size=30)
+    result = ROOT.TGraphErrors(30, x, y, None, 0 * x + 1).Fit("pol3", "QNS")
+    assert result.Chi2() == approx(((np.polynomial.Polynomial.fit(x, y, 3)(x) - y) ** 2).sum(), rel=1e-5)
+
+
+def test_a_result_can_be_pickled():
+    result = bell().Fit("gaus", "QNSE")
+    assert pickle.loads(pickle.dumps(result)).UpperError(1) == result.UpperError(1)
+
+
+def test_gminuit_follows_the_last_fit(monkeypatch):
+    monkeypatch.setattr(ROOT.TVirtualFitter, "last", None)
+    vars(ROOT).pop("gMinuit", None)
+    with pytest.raises(hi.HepinferError, match="nothing has been fitted"):
+        ROOT.gMinuit.GetStatus()
+    result, matrix = bell().Fit("pol1", "QNS"), np.zeros((2, 2))
+    ROOT.gMinuit.mnemat(matrix, 2)
+    assert matrix == approx(np.array(result.GetCovarianceMatrix())) and ROOT.gMinuit.fCstatu == "CONVERGED "
+    ROOT.gMinuit.SetErrorDef(4)
+    shifts = ROOT.gMinuit.Contour(12, 0, 1).table()[:2].T - result.Parameters()
+    assert (shifts @ np.linalg.inv(matrix) * shifts).sum(axis=1) == approx(4, rel=0.03)
+
+
+def test_scaling_a_template_changes_no_fraction():
+    def fitted(scale):
+        peak, flat, data = bell(count=300, weight=scale), ROOT.TH1D("flat", "", 30, -3, 3), bell("data", 1000)
+        flat.Fill(np.linspace(-2.99, 2.99, 600))
+        data.Fill(np.linspace(-2.99, 2.99, 900))
+        result = ROOT.TFractionFitter(data, [peak, flat], "Q").Fit()
+        return [*result.Parameters(), *result.Errors(), result.Chi2()]
+
+    assert fitted(50) == approx(fitted(1), rel=1e-3)
+
+
+def test_minuit_contour_of_a_parabola():
+    def chi2(count, gradient, f, p, flag):
+        f[0] = (p[0] - 1) ** 2 / 4 + p[1] ** 2
+
+    fitter = ROOT.TMinuit(2)
+    fitter.SetPrintLevel(-1)
+    fitter.SetFCN(chi2)
+    for index in range(2):
+        fitter.DefineParameter(index, f"p{index}", 0.3, 0.1, 0, 0)
+    fitter.SetErrorDef(4)
+    contour = fitter.Contour(12)
+    assert ((contour.x - 1) ** 2 / 4 + contour.y**2).tolist() == approx([4] * 12, rel=0.02)
