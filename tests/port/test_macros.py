@@ -61,7 +61,7 @@ def test_prints_what_root_prints(macro, run_ported):
 def test_arguments_reach_the_macro(run_ported):
     import hepinfer as hi
 
-    p, _ = numbers(run_ported(SAMPLES / "Poisson_prob_fluct.C", "5.2", "2", "12", "true", "4000", "--save", "png"))
+    p, _ = numbers(run_ported(SAMPLES / "Poisson_prob_fluct.C", "5.2", "2", "12", "true", "4e3", "--save", "png"))
     assert p == pytest.approx(hi.count_p_value(12, 5.2, "excess", error=2, prior="log-normal").p, rel=0.15)
     assert Path("Poisson_prob_fluct.png").read_bytes().startswith(b"\x89PNG")
 

@@ -27,7 +27,7 @@ def execute(python):
     [
         ("goto end; end: ;", "goto"),
         ("int x = 3 +;", "not C++"),
-        ("std::set<int> s;", "std::set<int>"),
+        ("std::list<int> s;", "std::list<int>"),
         ("TH2Poly *h = new TH2Poly();", "has no TH2Poly"),
         ('TH1D h("h", "", 1, 0, 1); h.Fil(1);', "Fill"),
         ("double x = undeclared + 1;", "undeclared"),
@@ -36,6 +36,11 @@ def execute(python):
         ('const char *a = "x", *b = "x"; bool same = a == b;', "strcmp"),
         ("try { } catch (...) { }", "try"),
         ('#include "other.C"', "other.C"),
+        ('int k = stoi("ff", nullptr, 16);', "3 arguments"),
+        ("std::function<int(int)> f = [](double x) { return x; };", "other types"),
+        ("float a[2]; int i = 0; double x = (a[i++] += 1);", "side effect"),
+        ('importlib::import_module("math");', "no importlib::import_module"),
+        ('gROOT->Get("a")->__class__();', "no method __class__"),
     ],
 )
 def test_is_listed_by_line_and_stops_the_output(body, reason, capsys):
@@ -97,6 +102,33 @@ def test_saved_differently(tmp_path):
     path.write_bytes(source.encode("utf-16"))
     with pytest.raises(FileError, match="UTF-16"):
         port(path)
+
+
+def test_own_headers_are_read_once(tmp_path, capsys):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub" / "a.h").write_text('#include "b.h"\nint twice(int x) { return N * x; }')
+    (tmp_path / "sub" / "b.h").write_text('#include "a.h"\n#define N 2\n')
+    path = tmp_path / "m.C"
+    path.write_text('#include "sub/a.h"\n#include "sub/b.h"\n#include "TH1.h"\n' + macro('printf("%d ", twice(4));'))
+    execute(port(path).python)
+    assert capsys.readouterr().out == "before\n8 after\n"
+
+    (tmp_path / "sub" / "b.h").write_text("const int N = 2;\nvoid f() { goto end; end: ; }")
+    path.write_text('/*\n#include "sub/a.h"\n*/\n#include "sub/b.h"\n' + macro("goto a; a: ;"))
+    problems = [(line, reason.partition(": a goto")[0][:8]) for line, reason in port(path).problems]
+    assert problems == [(4, "in b.h:2"), (7, "a goto s")]
+
+
+@pytest.mark.parametrize("source", ["void m() { int x = 1;", "void m() {} /* open", 'void m() { puts("open); }'])
+def test_truncated(source):
+    assert translate(source, "m.C").problems
+
+
+def test_work_is_limited(monkeypatch):
+    monkeypatch.setattr("hepinfer.root.port.translator._SPARE_STEPS", 1000)
+    overloads = "int f(int x) { return x; } double f(double x) { return x; }"
+    with pytest.raises(FileError, match="limit of work"):
+        translate(overloads + macro(f"{'f(' * 40}1{')' * 40};"), "m.C")
 
 
 def test_limits():

@@ -22,7 +22,7 @@ def port(
 
     ported = port_file(macro)
     if output is None:
-        print(ported.python, end="")
+        typer.echo(ported.python.encode(), nl=False)  # Python reads its sources as UTF-8, whatever the locale
     elif output.exists() and output.samefile(macro):
         raise InputError(f"the output {output} would overwrite the macro")
     else:

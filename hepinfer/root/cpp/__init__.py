@@ -1,7 +1,7 @@
 """What a ported macro imports to behave as C++: cout, printf, integer division, arrays, pointers and std."""
 
 # ruff: noqa: F401
-from hepinfer.root.cpp import std
+from hepinfer.root.cpp import std, strings
 from hepinfer.root.cpp.arithmetic import (
     acos,
     acosh,
@@ -25,6 +25,8 @@ from hepinfer.root.cpp.arithmetic import (
     f32,
     fabs,
     floor,
+    fmax,
+    fmin,
     fmod,
     hypot,
     idiv,
@@ -44,6 +46,7 @@ from hepinfer.root.cpp.arithmetic import (
     mod,
     nan,
     pow,
+    rint,
     round,
     sin,
     sinh,
@@ -64,12 +67,18 @@ from hepinfer.root.cpp.memory import (
     array,
     assign,
     cell,
+    constructor,
     copy,
     delete,
     dynamic_cast,
+    exchange,
+    flat,
     increment,
+    memcpy,
+    memset,
     pointee,
     store,
 )
+from hepinfer.root.cpp.readers import TTreeReader
 from hepinfer.root.cpp.running import run, untranslated
-from hepinfer.root.cpp.streams import cerr, cout, endl, fopen
+from hepinfer.root.cpp.streams import cerr, character, cout, endl, fopen

@@ -43,6 +43,14 @@ int8, int16, int32, int64 = (_wrapping(bits, True) for bits in (8, 16, 32, 64))
 uint8, uint16, uint32, uint64 = (_wrapping(bits, False) for bits in (8, 16, 32, 64))
 
 
+# What makes a number fit into an array of each type code.
+CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    **dict(zip("bhiqBHIQ", (int8, int16, int32, int64, uint8, uint16, uint32, uint64), strict=True)),
+    "f": f32,
+    "d": float,
+}
+
+
 def _quiet(function: Any) -> Callable[..., float]:
     """Where Python's function raises, numpy's has the answer of C."""
 
@@ -67,6 +75,19 @@ floor, ceil, trunc, fmod, pow = map(_quiet, (math.floor, math.ceil, math.trunc, 
 fabs, erf, erfc, copysign = math.fabs, math.erf, math.erfc, math.copysign
 isnan, isinf, isfinite = math.isnan, math.isinf, math.isfinite
 inf, nan = math.inf, math.nan
+
+
+def fmax(a: float, b: float) -> float:
+    return b if isnan(a) else max(a, b)
+
+
+def fmin(a: float, b: float) -> float:
+    return b if isnan(a) else min(a, b)
+
+
+def rint(value: float) -> float:
+    """Halves go to the even number."""
+    return value.__round__(0) * 1.0
 
 
 def round(value: float) -> float:

@@ -1,12 +1,13 @@
-"""std::vector, std::pair and std::map."""
+"""std::vector, std::set, std::pair and std::map."""
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any, Self
 
-from hepinfer.root.cpp.memory import Pointer, between, copy
+from hepinfer.root.cpp.arithmetic import CONVERSIONS
+from hepinfer.root.cpp.memory import Pointer, View, between, copy
 
 TYPECODES = {
     "bool": "B",
@@ -30,11 +31,11 @@ class vector(list[Any]):
     typecode: str | None = None
 
     def __class_getitem__(cls, element: Any) -> Any:
-        return _vector_of(getattr(element, "__name__", element))
+        return _holding(cls, getattr(element, "__name__", element))
 
     def __new__(cls, *arguments: Any) -> Any:
         if cls is vector and len(arguments) == 1 and isinstance(arguments[0], str):
-            return _vector_of(arguments[0])  # PyROOT's older spelling, vector("double")()
+            return _holding(cls, arguments[0])  # PyROOT's older spelling, vector("double")()
         return super().__new__(cls)
 
     def __init__(self, *arguments: Any) -> None:
@@ -42,10 +43,14 @@ class vector(list[Any]):
             self.assign(*arguments)
 
     def _own(self, value: Any) -> Any:
-        return value if self.typecode or self.element.endswith("*") else copy(value)
+        if self.typecode:
+            return bool(value) if self.element == "bool" else CONVERSIONS[self.typecode](value)
+        return value if self.element.endswith("*") else copy(value)
 
     def __copy__(self) -> Self:
-        return type(self)(self)
+        other = type(self)()
+        other[:] = self if self.typecode else map(self._own, self)
+        return other
 
     def assign(self, first: Any, second: Any = None) -> None:
         if hasattr(first, "__getitem__"):
@@ -55,9 +60,10 @@ class vector(list[Any]):
             self.resize(first, second)
 
     def resize(self, size: int, value: Any = None) -> None:
-        if value is None and self.typecode:
-            value = 0.0 if self.typecode in "fd" else 0
-        self[size:] = [self._own(value) for _ in range(size - len(self))]
+        if self.typecode:
+            self[size:] = [self._own(value or 0)] * (size - len(self))
+        else:
+            self[size:] = [self._own(value) for _ in range(size - len(self))]
 
     push_back = emplace_back = list.append
     size = list.__len__
@@ -89,6 +95,16 @@ class vector(list[Any]):
     def end(self) -> Pointer:
         return Pointer(self, len(self))
 
+    @cached_property
+    def _reversed(self) -> View:
+        return View(self.__len__, lambda index: (self, len(self) - 1 - index))
+
+    def rbegin(self) -> Pointer:
+        return Pointer(self._reversed)
+
+    def rend(self) -> Pointer:
+        return Pointer(self._reversed, len(self))
+
     def erase(self, first: Pointer, last: Pointer | None = None) -> Pointer:
         del self[first.start : first.start + 1 if last is None else last.start]
         return first
@@ -101,26 +117,50 @@ class vector(list[Any]):
         self[:], other[:] = other[:], self[:]
 
 
+class ordered_set(vector):
+    """A sorted vector without repeats."""
+
+    def assign(self, first: Any, second: Any = None) -> None:
+        values = sorted(vector[self.element](first, second))  # type: ignore[misc]
+        self[:] = [value for index, value in enumerate(values) if not index or values[index - 1] < value]
+
+    def count(self, value: Any) -> int:
+        place = bisect_left(self, value)
+        return int(place < len(self) and not value < self[place])
+
+    def find(self, value: Any) -> Pointer:
+        return Pointer(self, bisect_left(self, value) if self.count(value) else len(self))
+
+    def insert(self, value: Any) -> Any:  # type: ignore[override]
+        if is_new := not self.count(value):
+            list.insert(self, bisect_left(self, value), value)
+        return pair(self.find(value), is_new, (False, False))
+
+    def discard(self, value: Any) -> None:
+        if self.count(value):
+            self.erase(self.find(value))
+
+
 @cache
-def _vector_of(element: str) -> type[vector]:
-    return type(f"vector<{element}>", (vector,), {"element": element, "typecode": TYPECODES.get(element)})
+def _holding(kind: type, element: str) -> type:
+    return type(f"{kind.__name__}<{element}>", (kind,), {"element": element, "typecode": TYPECODES.get(element)})
 
 
-def _copy_unless_root_object(value: Any) -> Any:
-    """Pairs and maps hold ROOT objects through pointers only."""
-    return value if hasattr(value, "ClassName") else copy(value)
-
-
-@dataclass(order=True)
+@dataclass(order=True, unsafe_hash=True)
 class pair:
+    """`owns` says which members a copy duplicates. By default that is all but ROOT's objects, taken as pointers."""
+
     first: Any
     second: Any
+    owns: tuple[bool, bool] | None = field(default=None, compare=False, repr=False)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.first, self.second))
 
     def __copy__(self) -> "pair":
-        return pair(*map(_copy_unless_root_object, self))
+        owns = self.owns or [not hasattr(each, "ClassName") for each in self]
+        first, second = (copy(each) if is_own else each for each, is_own in zip(self, owns, strict=True))
+        return pair(first, second, self.owns)
 
 
 class _Entries:
@@ -150,17 +190,23 @@ class ordered_map:
 
     def insert(self, entry: pair) -> None:
         if entry.first not in self._entries.pairs:
-            insort(self._entries.keys, entry.first)
-            self._entries.pairs[entry.first] = entry
+            self[entry.first] = entry.second
+
+    def discard(self, key: Any) -> None:
+        if self._entries.pairs.pop(key, None):
+            del self._entries.keys[bisect_left(self._entries.keys, key)]
 
     def __getitem__(self, key: Any) -> Any:
         if key not in self._entries.pairs:
-            self.insert(pair(key, copy(self._default)))
-        return self.at(key)
+            self[key] = copy(self._default)
+        return self._entries.pairs[key].second
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.insert(pair(key, value))
-        self._entries.pairs[key].second = value
+        if key in self._entries.pairs:
+            self._entries.pairs[key].second = value
+        else:
+            insort(self._entries.keys, key := copy(key))
+            self._entries.pairs[key] = pair(key, value, (True, self._default is not None))
 
     def __iter__(self) -> Iterator[pair]:
         return iter(self.begin())

@@ -28,7 +28,8 @@ def Form(template: str, *arguments: Any) -> str:
         value = take()
         if letter in "diuoxX":
             value = ord(value) if isinstance(value, str) else int(value)
-            value = value if letter in "di" else value % 2 ** (32 if size in (None, "h", "hh") else 64)
+            value = value if letter in "di" else value % 2 ** {None: 32, "h": 16, "hh": 8}.get(size, 64)
+            flags = flags if precision is None else flags.replace("0", "")
         return f"%{flags}{width}{'' if precision is None else f'.{precision}'}{letter}" % (value,)
 
     return _FIELD.sub(field, str(template))
@@ -58,7 +59,7 @@ def fprintf(stream: Any, template: str, *arguments: Any) -> None:
 
 def atof(text: str) -> float:
     """The number that the text starts with, or 0."""
-    match = re.match(rf"\s*{REAL}", text)
+    match = re.match(rf"\s*{FLOATING}", text)
     return float(match[0]) if match else 0.0
 
 
@@ -69,3 +70,4 @@ def atoi(text: str) -> int:
 
 INTEGER = r"[-+]?\d+"
 REAL = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+FLOATING = rf"(?:{REAL}|[-+]?(?i:infinity|inf|nan))"  # C reads these words, and the streams of C++ do not

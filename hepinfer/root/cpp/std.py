@@ -5,20 +5,34 @@ import operator
 import time as clock
 from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cmp_to_key, reduce
+from itertools import groupby
 from typing import Any
 
-from hepinfer.root.cpp.arithmetic import int32
-from hepinfer.root.cpp.containers import ordered_map, pair, vector
-from hepinfer.root.cpp.memory import Pointer, between
-from hepinfer.root.cpp.streams import Manipulator, cerr, cout, endl, ifstream, ofstream, stringstream
+from hepinfer.root.cpp.arithmetic import CONVERSIONS, f32, int32
+from hepinfer.root.cpp.containers import ordered_map, ordered_set, pair, vector
+from hepinfer.root.cpp.memory import Pointer, between, conversion_for, overwrite
+from hepinfer.root.cpp.streams import Manipulator, cerr, cout, endl, fstream, ifstream, ofstream, stringstream
 
-__all__ = ["cerr", "cout", "endl", "ifstream", "map", "ofstream", "pair", "string", "stringstream", "vector"]
+__all__ = [
+    "cerr",
+    "cout",
+    "endl",
+    "fstream",
+    "ifstream",
+    "map",
+    "ofstream",
+    "pair",
+    "set",
+    "string",
+    "stringstream",
+    "vector",
+]
 
 Less = Callable[[Any, Any], Any]
 
-map, string = ordered_map, str
+map, set, string = ordered_map, ordered_set, str
 less, greater = operator.lt, operator.gt
 fixed, scientific, defaultfloat = (Manipulator(notation=letter) for letter in "feg")
 dec, hex, oct = (Manipulator(base=letter) for letter in "dxo")
@@ -38,6 +52,10 @@ def setprecision(digits: int) -> Manipulator:
 
 def setfill(padding: str) -> Manipulator:
     return Manipulator(padding=padding)
+
+
+def setiosflags(flags: Manipulator) -> Manipulator:
+    return flags
 
 
 _rand_state: deque[int] = deque(maxlen=31)
@@ -68,44 +86,57 @@ def _key(less: Less) -> Any:
     return cmp_to_key(lambda a, b: -1 if less(a, b) else 1 if less(b, a) else 0)
 
 
-def _write(first: Any, values: list[Any]) -> Pointer:
-    for index, value in enumerate(values):
-        first[index] = value
-    return Pointer(first, len(values))
-
-
 def sort(first: Any, last: Any, less: Less | None = None) -> None:
-    _write(first, sorted(between(first, last), key=less and _key(less)))
+    overwrite(first, sorted(between(first, last), key=less and _key(less)))
 
 
 stable_sort = sort
 
 
+def nth_element(first: Any, place: Any, last: Any, less: Less | None = None) -> None:
+    sort(first, last, less)
+
+
 def reverse(first: Any, last: Any) -> None:
-    _write(first, between(first, last)[::-1])
+    overwrite(first, between(first, last)[::-1])
+
+
+def _write(target: Any, values: Iterable[Any]) -> Pointer:
+    return overwrite(target, list(builtins.map(conversion_for(target), values)))
 
 
 def fill(first: Any, last: Any, value: Any) -> None:
-    _write(first, [value] * (Pointer(last) - first))
+    _write(first, [value] * distance(first, last))
 
 
 def iota(first: Any, last: Any, value: Any) -> None:
-    _write(first, [value + step for step in range(Pointer(last) - first)])
+    _write(first, (value + step for step in range(distance(first, last))))
 
 
 def copy(first: Any, last: Any, target: Any) -> Pointer:
     return _write(target, between(first, last))
 
 
-def accumulate(first: Any, last: Any, total: Any, combine: Less = operator.add) -> Any:
+def unique(first: Any, last: Any) -> Pointer:
+    return _write(first, (value for value, _ in groupby(between(first, last))))
+
+
+def remove_if(first: Any, last: Any, accept: Callable[[Any], Any]) -> Pointer:
+    return _write(first, (value for value in between(first, last) if not accept(value)))
+
+
+def accumulate(first: Any, last: Any, total: Any, combine: Less = operator.add, typecode: str = "") -> Any:
     """The sum keeps the type of its start, so from 0 it is truncated at every step."""
-    kind = type(total)
+    kind = CONVERSIONS.get(typecode, type(total))
+    kind = kind if isinstance(total, int | float) else lambda value: value
     return reduce(lambda so_far, value: kind(combine(so_far, value)), between(first, last), total)
 
 
-def inner_product(first: Any, last: Any, other: Any, total: Any) -> Any:
+def inner_product(first: Any, last: Any, other: Any, total: Any, typecode: str = "") -> Any:
     products = [value * other[index] for index, value in enumerate(between(first, last))]
-    return accumulate(products, Pointer(products, len(products)), total)
+    codes = {getattr(Pointer(each).items, "typecode", "d") for each in (first, other)}
+    products = [f32(each) for each in products] if "f" in codes and "d" not in codes else products
+    return accumulate(products, Pointer(products, len(products)), total, typecode=typecode)
 
 
 def _extreme(choose: Any, first: Any, last: Any, less: Less) -> Pointer:
@@ -130,8 +161,8 @@ def count_if(first: Any, last: Any, accept: Callable[[Any], Any]) -> int:
 
 
 def find_if(first: Any, last: Any, accept: Callable[[Any], Any]) -> Pointer:
-    values = between(first, last)
-    return Pointer(first, next((index for index, value in enumerate(values) if accept(value)), len(values)))
+    count = distance(first, last)
+    return Pointer(first, next((index for index in range(count) if accept(first[index])), count))
 
 
 def find(first: Any, last: Any, value: Any) -> Pointer:

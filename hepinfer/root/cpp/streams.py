@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from hepinfer.errors import FileError, InputError
-from hepinfer.root.cpp.arithmetic import f32
-from hepinfer.root.cpp.formatting import INTEGER, REAL
-from hepinfer.root.cpp.memory import Pointer
+from hepinfer.root.cpp.formatting import FLOATING, INTEGER, REAL
+from hepinfer.root.cpp.memory import Pointer, conversion_for
 
 
 class Manipulator:
@@ -19,6 +18,9 @@ class Manipulator:
 
     def __init__(self, **settings: Any) -> None:
         self.settings = settings
+
+    def __or__(self, other: "Manipulator") -> "Manipulator":
+        return Manipulator(**self.settings | other.settings)
 
 
 class ostream:
@@ -35,7 +37,11 @@ class ostream:
         if type(value).__name__ == "bool":  # numpy's too
             return str(bool(value)).lower() if self.words_for_bool else str(int(value))
         if isinstance(value, Integral):
-            return format(int(value), self.sign + self.base)
+            whole = int(value)
+            is_wrapped = whole < 0 and self.base != "d"
+            return format(
+                whole % 2 ** (32 if whole >= -(2**31) else 64) if is_wrapped else whole, self.sign + self.base
+            )
         if isinstance(value, Real):
             return format(float(value), f"{self.sign}{self.point}.{self.digits}{self.notation}")
         return "0" if value is None else str(value)
@@ -53,6 +59,12 @@ class ostream:
 
     def setf(self, flag: Manipulator, field: object = None) -> None:
         vars(self).update(flag.settings)
+
+    def unsetf(self, flags: Manipulator | None) -> None:
+        """None stands for ios::floatfield."""
+        for name, value in flags.settings.items() if flags else [("notation", self.notation)]:
+            if vars(self).get(name) == value:
+                delattr(self, name)
 
     def precision(self, digits: int | None = None) -> int:
         before, self.digits = self.digits, self.digits if digits is None else digits
@@ -100,51 +112,106 @@ class ofstream(ostream):
 
     __del__ = close
 
+    def __enter__(self) -> Self:
+        return self
 
-def fopen(path: str, mode: str) -> ofstream:
-    if mode[:1] not in ("w", "a"):
-        raise InputError(f"fopen can only write here, and {path} has the mode {mode!r}; read it with ifstream")
-    return ofstream(path, mode[0])
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
-_SPACE = re.compile(r"\s*")
+class character(Pointer):
+    """Marks the target of `>>` as a single char."""
+
+
+_SPACE, _CHARACTER = re.compile(r"\s*"), re.compile(".", re.S)
 _PATTERNS = {int: re.compile(INTEGER), float: re.compile(REAL), str: re.compile(r"\S+")}
+_DIRECTIVE = re.compile(r"(\s+)|%(\*?)(\d*)[hlLjz]*(\[\^?\]?[^\]]*\]|[^%])|%?(.)", re.S)
+_CONVERSIONS: dict[str, tuple[str, type]] = {
+    **dict.fromkeys("diu", (INTEGER, int)),
+    **dict.fromkeys("efgEFG", (FLOATING, float)),
+    "s": (r"\S+", str),
+    "c": ("(?s:.)", str),
+}
 
 
 class istream:
     """Reads into cells and pointers, as the type of the value that is there."""
 
-    def __init__(self, text: str = "") -> None:
-        self._start(text)
-
-    def _start(self, text: str) -> None:
-        self._content, self._place = text, 0
-        self.clear()
+    _content, _place = "", 0
+    _failed = _ended = False
 
     def clear(self) -> None:
         self._failed = self._ended = False
 
+    def _take(self, pattern: re.Pattern[str], most: int = 0) -> str | None:
+        match = pattern.match(self._content, self._place, self._place + most if most else len(self._content))
+        self._place = match.end() if match else self._place
+        self._ended = self._place == len(self._content) and not (match and (most or pattern is _CHARACTER))
+        return match[0] if match else None
+
     def __rshift__(self, target: Any) -> Self:
-        if self._failed:
-            return self
-        kind = next(kind for kind in _PATTERNS if isinstance(target[0], kind))
-        space = _SPACE.match(self._content, self._place)
-        self._place = space.end() if space else self._place
-        if match := _PATTERNS[kind].match(self._content, self._place):
-            single = getattr(Pointer(target).items, "typecode", None) == "f"
-            target[0], self._place = f32(float(match[0])) if single else kind(match[0]), match.end()
-        elif self._place < len(self._content):
-            target[0] = kind()
-        self._failed, self._ended = match is None, self._place == len(self._content)
+        self._failed = not self.good()
+        if not self._failed:
+            kind = next(kind for kind in _PATTERNS if isinstance(target[0], kind))
+            self._take(_SPACE)
+            word = self._take(_CHARACTER if isinstance(target, character) else _PATTERNS[kind])
+            self._failed = word is None
+            if word or not self._ended:
+                _store(target, kind(word) if word else kind())
         return self
 
-    def getline(self, target: Any, separator: str = "\n") -> Self:
+    def _read_past(self, separator: str, most: int) -> str:
+        stop = min(self._place + most, len(self._content))
+        end = self._content.find(separator, self._place, stop) if separator else -1
+        self._ended = end < 0 and self._place + most > len(self._content)
+        start, self._place = self._place, stop if end < 0 else end + 1
+        return self._content[start : self._place]
+
+    def getline(self, target: Any, separator: str = "\n", room: int = sys.maxsize) -> Self:
+        self._failed = not self.good()
         if not self._failed:
-            end = self._content.find(separator, self._place)
-            self._failed, self._ended = self._place == len(self._content), end < 0
-            target[0] = self._content[self._place : None if end < 0 else end]
-            self._place = len(self._content) if end < 0 else end + 1
+            line = self._read_past(separator, room)
+            target[0] = line.removesuffix(separator)[: room - 1]
+            self._failed = not line or len(line.removesuffix(separator)) >= room
         return self
+
+    def ignore(self, count: int = 1, separator: str = "") -> Self:
+        self._failed = not self.good()
+        if not self._failed:
+            self._read_past(separator, count)
+        return self
+
+    def peek(self) -> int:
+        self._failed, self._ended = not self.good(), self._place == len(self._content)
+        return ord(self._content[self._place]) if self.good() else -1
+
+    def seekg(self, place: int) -> None:
+        self._place, self._ended = self._place if self._failed else place, False
+
+    def gets(self, target: Any, room: int) -> str | None:
+        """fgets."""
+        line = self._read_past("\n", room - 1)
+        target[0] = line or target[0]
+        return line or None
+
+    def scanf(self, template: str, *targets: Any) -> int:
+        """Returns how many targets were filled, or -1 if the text ended before the first."""
+        count = 0
+        for space, skipped, width, letter, plain in _DIRECTIVE.findall(template):
+            if space or letter[:1] not in ("", "c", "["):
+                self._take(_SPACE)
+            if space:
+                continue
+            pattern, kind = _conversion(letter) if letter else (re.escape(plain), str)
+            word = self._take(re.compile(pattern), int(width or 0) or int(letter in ("", "c")))
+            if word is None:
+                return -1 if self._ended and not count else count
+            if letter == "i" and re.match(r"[-+]?0[\dxX]", word + self._content[self._place : self._place + 1]):
+                raise InputError(f"%i would read {word} as an octal or hexadecimal number; use %d")
+            if letter and not skipped:
+                _store(targets[count], kind(word))
+                count += 1
+        return count
 
     def good(self) -> bool:
         return not (self._failed or self._ended)
@@ -159,16 +226,32 @@ class istream:
         return not self._failed
 
 
+def _store(target: Any, value: Any) -> None:
+    target[0] = conversion_for(target)(value)
+    if isinstance(value, int) and isinstance(target[0], int) and target[0] != value:
+        raise InputError(f"{value} does not fit into the integer that it is read into")
+
+
+def _conversion(letter: str) -> tuple[str, type]:
+    if letter[0] == "[" and len(letter) > 2:
+        return "[" + re.sub(r"[][\\&~|]", r"\\\g<0>", letter[1:-1]) + "]+", str
+    if letter not in _CONVERSIONS:
+        raise InputError(f"the conversion %{letter} of scanf is not supported")
+    return _CONVERSIONS[letter]
+
+
 class ifstream(istream):
+    _open = False
+
     def __init__(self, path: str | None = None, mode: str = "r") -> None:
-        self.close()
         if path is not None:
             self.open(path)
 
     def open(self, path: str, mode: str = "r") -> None:
         try:
-            self._start(Path(path).read_text(encoding="utf-8-sig", errors="replace"))
-            self._open = True
+            self._content = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+            self._place, self._open = 0, True
+            self.clear()
         except OSError:
             self._failed = True  # a macro tests for this
 
@@ -176,25 +259,41 @@ class ifstream(istream):
         return self._open
 
     def close(self) -> None:
-        self._start("")
-        self._open = False
+        self._content, self._place, self._open = "", 0, False
+
+
+class fstream(ifstream):
+    """Either reads or writes, as the mode says."""
+
+    def open(self, path: str, mode: str = "r") -> None:
+        if mode == "r":
+            return super().open(path)
+        self.__class__ = ofstream  # type: ignore[assignment]
+        return ofstream.__init__(self, path, mode)  # type: ignore[arg-type]
+
+
+def fopen(path: str, mode: str) -> ofstream | ifstream | None:
+    if mode not in ("r", "w", "a", "rt", "wt", "at", "rb", "wb", "ab", "w+", "a+"):
+        raise InputError(f"fopen cannot open {path} with the mode {mode!r}; use r, w or a")
+    return (ifstream(path) or None) if mode[0] == "r" else ofstream(path, mode[0])
 
 
 class stringstream(ostream, istream):
     def __init__(self, text: str = "") -> None:
         self.str(text)
 
-    def __rshift__(self, target: Any) -> Self:
-        self._content = self._buffer.getvalue()
-        return super().__rshift__(target)
+    @property
+    def _content(self) -> str:  # type: ignore[override]
+        if self._buffer.tell() != self._seen[0]:
+            self._seen: tuple[int, Any] = self._buffer.tell(), self._buffer.getvalue()
+        return self._seen[1]
 
-    def getline(self, target: Any, separator: str = "\n") -> Self:
-        self._content = self._buffer.getvalue()
-        return super().getline(target, separator)
+    def write(self, text: str) -> None:  # type: ignore[override]
+        """As in C++, a stream that was read to its end takes nothing until it is cleared."""
+        if self.good():
+            self._buffer.write(text)
 
     def str(self, text: Any = None) -> Any:
         if text is not None:
-            self._buffer = io.StringIO(text)
-            self.write = self._buffer.write
-            self._start(text)
-        return self._buffer.getvalue()
+            self._buffer, self._seen, self._place = io.StringIO(text), (0, text), 0
+        return self._content

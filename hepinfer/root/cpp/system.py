@@ -1,12 +1,12 @@
-"""TStopwatch, gBenchmark, gSystem and TString."""
+"""TStopwatch, gBenchmark, gSystem and TIter."""
 
 import os
 import time
 from typing import Any
 
 from hepinfer.errors import InputError, UnsupportedError, unknown
-from hepinfer.root.base import Checked, missing
-from hepinfer.root.cpp.formatting import Form, Printf
+from hepinfer.root.base import Checked
+from hepinfer.root.cpp.formatting import Printf
 
 
 class TStopwatch(Checked):
@@ -107,24 +107,20 @@ class TSystem(Checked):
         return 1
 
 
-class TString(str):
-    """A Python string, so it has only those methods of ROOT's that leave it unchanged."""
+class TIter(Checked):
+    """Each call gives the next object of a list, and None after the last."""
 
-    Format = staticmethod(Form)
+    def __init__(self, items: Any) -> None:
+        self._items = items
+        self.Reset()
 
-    def Data(self) -> str:
-        return str(self)
+    def Reset(self) -> None:
+        self._rest = iter(self._items)
 
-    def Length(self) -> int:
-        return len(self)
+    def Next(self) -> Any:
+        return next(self._rest, None)
 
-    def Contains(self, part: str) -> bool:
-        return part in self
-
-    BeginsWith, EndsWith = str.startswith, str.endswith
-
-    def __getattr__(self, name: str) -> Any:
-        raise missing("TString", name, dir(self))
+    __call__ = Next
 
 
 gBenchmark, gSystem = TBenchmark(), TSystem()

@@ -16,7 +16,8 @@ _MODULES = {
     "graphics.statistics": "TPaveStats",
     "graphics.style": "TStyle gStyle",
     "cpp.formatting": "Error Form Info Printf Warning",
-    "cpp.system": "TBenchmark TStopwatch TString gBenchmark gSystem",
+    "cpp.system": "TBenchmark TIter TStopwatch gBenchmark gSystem",
+    "cpp.strings": "TString",
     "cpp": "std",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

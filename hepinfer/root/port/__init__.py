@@ -1,7 +1,7 @@
 """Translation of C++ macros into Python on hepinfer.root. See docs/porting.md.
 
-`preprocess` and `syntax` read the macro. `translator` sends each node to a handler in the other modules, which
-return a typed `Value` or write lines to the `Output`. `macro` runs this twice: the first pass finds out which
+`listing`, `preprocess` and `syntax` read the macro. `translator` sends each node to a handler in the other modules,
+which return a typed `Value` or write lines to the `Output`. `macro` runs this twice: the first pass finds out which
 variables need a cell, and the second writes the code.
 """
 

@@ -1,5 +1,6 @@
 """Assignments and increments, as statements and inside expressions."""
 
+import re
 from dataclasses import replace
 
 from hepinfer.root.port import layer, library
@@ -7,55 +8,90 @@ from hepinfer.root.port.construction import initial
 from hepinfer.root.port.expressions import owner_of
 from hepinfer.root.port.operators import LEVELS, binary
 from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, path_of, text, unwrapped
-from hepinfer.root.port.translator import EXPRESSIONS, STATEMENTS, Translator, handles
+from hepinfer.root.port.translator import EXPRESSIONS, STATEMENTS, Events, Translator, handles
 from hepinfer.root.port.typenames import AUTO, plain_path
-from hepinfer.root.port.values import C_STRING, INT, Level, Value, call, converted, number, owned, settled
+from hepinfer.root.port.values import C_STRING, INT, Level, Value, call, converted, element, number, owned, settled
 
 _STRING_FUNCTIONS = ("sprintf", "snprintf", "strcpy", "strcat")
+_ERRORS = r"(_error|invalid_argument|out_of_range|exception)$"
 
 
-def _target(t: Translator, node: Node) -> tuple[Value, bool]:
-    """The place, and whether evaluating it twice would do no harm."""
+def _has_effect(events: Events) -> bool:
+    return any(event in ("write", "own call") for event, _ in events)
+
+
+def _target(t: Translator, node: Node) -> tuple[Value, Events]:
+    """The place, and what finding it involves."""
     start = len(t.events)
     target = t.expression(node)
-    repeatable = not any(event in ("write", "own call") for event, _ in t.events[start:])
+    events = t.events[start:]
     if target.element and target.code.endswith(")"):  # vector.at(i)
         target = replace(target, code="{}[{}]".format(*target.element))
     t.rebind(target)
-    return target, repeatable
+    return target, events
 
 
-def _change(t: Translator, node: Node) -> tuple[Value, Value, bool]:
-    """The place that an assignment or increment changes, its new value, and whether the place can be repeated."""
+def _goes_first(t: Translator, right: Events, left: Events) -> bool:
+    """In `left += right` C++ evaluates the right side first, and Python the left. Whether that can matter."""
+    reads = [variable for event, variable in left if event == "read" and variable]
+    reaches = ("own call", None) in right and any(each.boxed or t.is_shared(each) for each in reads)
+    return reaches or any(("write", each) in right for each in reads) or (_has_effect(right) and _has_effect(left))
+
+
+def _change(t: Translator, node: Node, is_statement: bool) -> tuple[Value, Value]:
+    """The place that an assignment or increment changes, and its new value. A statement may get lines before it."""
     operator = text(child(node, "operator"))
-    target, repeatable = _target(t, child(node, "left") or child(node, "argument"))
+    target, events = _target(t, child(node, "left") or child(node, "argument"))
     if operator == "=":
-        return target, initial(t, target.type, child(node, "right")), True
-    if node.type == "update_expression":
-        result = binary(target, operator[0], number(1, INT))
-        counts = target.type.is_unsigned and target.type.bits >= 32 and operator == "++"
-        return target, converted(replace(result, loose=False) if counts else result, target.type), repeatable
-    return target, converted(binary(target, operator[:-1], t.loose(child(node, "right"))), target.type), repeatable
+        return target, initial(t, target.type, child(node, "right"))
+    start = len(t.events)
+    right = number(1, INT) if node.type == "update_expression" else t.loose(child(node, "right"))
+    operator = operator[0] if node.type == "update_expression" else operator[:-1]
+    value = converted(binary(target, operator, right), target.type)
+    goes_first = _goes_first(t, t.events[start:], events)
+    repeats = _has_effect(events) and not (is_statement and _augmented(target, value))
+    if (goes_first or repeats) and not (is_statement and (target.element or not repeats)):
+        raise Untranslatable("this assignment has a side effect within; compute that on a line of its own")
+    if goes_first:
+        right = t.temporary("term", right)
+    if repeats and target.element:
+        items, index = map(Value, target.element)
+        items = items if items.code.isidentifier() else t.temporary("items", items)
+        target = element(items, t.temporary("index", index).code, target.type)
+    return target, converted(binary(target, operator, right), target.type)
+
+
+def _augmented(target: Value, value: Value) -> str | None:
+    """The assignment as `x += ...`, if the value is such a sum or the like."""
+    operator = value.code.removeprefix(f"{target.code} ").partition(" ")[0]
+    if LEVELS.get(operator) != value.level or target.type.is_class:
+        return None
+    return f"{target.code} {operator}= {_without_outer_brackets(value.code.removeprefix(f'{target.code} {operator} '))}"
+
+
+def _is_referred_to(t: Translator, target: Value) -> bool:
+    """Whether something else may lead into this object, so that it must be changed in place."""
+    variable = target.variable
+    if target.type.kind == "struct" or (variable is None and not target.element):
+        return True
+    if variable is None:
+        return target.type in t.facts.aliased_items
+    return variable.reference or variable.type != target.type or variable.key in t.facts.aliased
+
+
+def _store(t: Translator, target: Value, value: Value) -> None:
+    if target.type.kind == "stream":
+        raise Untranslatable("a stream is assigned")
+    in_place = target.type.is_class and not target.type.is_fit_result and _is_referred_to(t, target)
+    t.out.write(f"assign({target.code}, {value.code})" if in_place else f"{target.code} = {value.code}")
 
 
 def _write_change(t: Translator, node: Node) -> Value:
-    target, value, repeatable = _change(t, node)
-    operator = value.code.removeprefix(f"{target.code} ").partition(" ")[0]
-    variable = target.variable
-    is_shared = not target.element and (
-        variable is None or variable.reference or variable.type != target.type or variable.key in t.facts.aliased
-    )
-    if target.type.is_class and is_shared:
-        if target.type.kind == "stream":
-            raise Untranslatable("a stream is assigned")
-        t.out.write(f"assign({target.code}, {value.code})")
-    elif text(child(node, "operator")) != "=" and LEVELS.get(operator) == value.level and not target.type.is_class:
-        right = value.code.removeprefix(f"{target.code} {operator} ")
-        t.out.write(f"{target.code} {operator}= {_without_outer_brackets(right)}")
-    elif repeatable:
-        t.out.write(f"{target.code} = {value.code}")
+    target, value = _change(t, node, is_statement=True)
+    if text(child(node, "operator")) != "=" and (line := _augmented(target, value)):
+        t.out.write(line)
     else:
-        raise Untranslatable("the index of this assignment has a side effect; compute it on a line of its own")
+        _store(t, target, value)
     return target
 
 
@@ -72,7 +108,7 @@ def _without_outer_brackets(code: str) -> str:
 
 @handles(EXPRESSIONS, "assignment_expression", "update_expression")
 def _inside_expression(t: Translator, node: Node) -> Value:
-    target, value, repeatable = _change(t, node)
+    target, value = _change(t, node, is_statement=False)
     operator = text(child(node, "operator"))
     is_postfix = node.type == "update_expression" and text(node).endswith(operator)
     if target.code.isidentifier() and not target.type.is_class:
@@ -82,10 +118,11 @@ def _inside_expression(t: Translator, node: Node) -> Value:
         return Value(f"({target.code}, {changed.code})[0]", target.type) if is_postfix else changed
     if not target.element and target.variable and target.variable.member:
         target = replace(target, element=(f"{target.code.rpartition('.')[0]}.__dict__", repr(target.variable.name)))
-    if target.element and is_postfix:
+    if target.element and is_postfix and _augmented(target, value):
         return Value("increment({}, {}{})".format(*target.element, ", -1" * (operator == "--")), target.type)
-    if target.element and repeatable:
-        return Value("store({}, {}, {})".format(*target.element, value.code), target.type)
+    if target.element and not target.type.is_class:
+        stored = "store({}, {}, {})".format(*target.element, value.code)
+        return Value(f"({target.code}, {stored})[0]" if is_postfix else stored, target.type)
     raise Untranslatable(f"the assignment to {target.code} must be a statement of its own")
 
 
@@ -134,17 +171,14 @@ def _special_call(t: Translator, node: Node) -> bool:
         return False
     if name in _STRING_FUNCTIONS:
         return _string_statement(t, t.expression(nodes[0]), name, nodes[1:])
-    if name == "memset" and [text(each).replace(" ", "") for each in nodes[1:]] == ["0", f"sizeof({text(nodes[0])})"]:
-        target = t.expression(nodes[0])
-        if target.type.kind != "array" or not target.type.item.typecode:
-            raise Untranslatable("memset is supported only for a whole array of numbers with one dimension")
-        t.out.write(f'{target.code}[:] = array("{target.type.item.typecode}", len({target.code}))')
-        return True
     if name == "swap" and len(nodes) == 2:
-        (a, first_repeats), (b, second_repeats) = (_target(t, each) for each in nodes)
-        if not (first_repeats and second_repeats) or (a.type.is_class and not a.element):
-            raise Untranslatable("this swap is not supported; use a temporary variable")
-        t.out.write(f"{a.code}, {b.code} = {b.code}, {a.code}")
+        (a, first), (b, second) = (_target(t, each) for each in nodes)
+        if a.type.is_class:
+            t.out.write(f"exchange({a.code}, {b.code})")
+        elif _has_effect(first + second):
+            raise Untranslatable("this swap has a side effect within; compute that on a line of its own")
+        else:
+            t.out.write(f"{a.code}, {b.code} = {b.code}, {a.code}")
     elif name == "exit":
         t.out.write(f"raise SystemExit({t.expression(nodes[0]).code})")
     elif name in ("assert", "R__ASSERT"):
@@ -155,10 +189,14 @@ def _special_call(t: Translator, node: Node) -> bool:
 def _chain(t: Translator, node: Node) -> Value:
     """a = b = 0, from the right."""
     right = unwrapped(child(node, "right"))
-    if text(child(node, "operator")) != "=" or right.type != "assignment_expression" or "++" in text(right):
+    if (
+        text(child(node, "operator")) != "="
+        or right.type != "assignment_expression"
+        or _has_effect(_target(t, child(right, "left"))[1])
+    ):
         return _write_change(t, node)
     value, target = _chain(t, right), _target(t, child(node, "left"))[0]
-    t.out.write(f"{target.code} = {owned(value, target.type).code}")
+    _store(t, target, owned(value, target.type))
     return target
 
 
@@ -179,6 +217,15 @@ def effect(t: Translator, node: Node) -> None:
     elif not (node.type == "call_expression" and _special_call(t, node)):
         value = settled(t.loose(node))
         t.out.write(value.at(Level.CHOICE))
+
+
+@handles(STATEMENTS, "throw_statement")
+def _throw(t: Translator, node: Node) -> None:
+    """Nothing catches it, since `try` is refused."""
+    thrown = parts(node)
+    if thrown and thrown[0].type == "call_expression" and re.search(_ERRORS, text(child(thrown[0], "function"))):
+        thrown = parts(child(thrown[0], "arguments"))
+    t.out.write(f"raise RuntimeError({', '.join(t.expression(each).code for each in thrown)})")
 
 
 @handles(STATEMENTS, "expression_statement")

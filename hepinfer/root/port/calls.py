@@ -7,25 +7,30 @@ from dataclasses import replace
 
 from hepinfer.root.port import layer, library
 from hepinfer.root.port.construction import constructed, initial, own_call
-from hepinfer.root.port.expressions import address_of, cast, own_name, owner_of
+from hepinfer.root.port.expressions import address_of, cast, flattened, has_rows, input_target, own_name, owner_of
 from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, path_of, text, unwrapped
 from hepinfer.root.port.translator import EXPRESSIONS, Translator, Variable, handles
-from hepinfer.root.port.typenames import constructor, default, described, in_layer, named_type, plain_path
+from hepinfer.root.port.typenames import constructor, default, described, in_layer, item_of, named_type, plain_path
 from hepinfer.root.port.values import (
     BOOL,
+    C_STRING,
     DOUBLE,
     INT,
+    LONG,
+    T_STRING,
     UNKNOWN,
+    VOID,
     Type,
     Value,
     call,
     common_type,
     converted,
+    number,
     pointer_to,
 )
 
 _NAMES = ("identifier", "qualified_identifier", "template_function")
-_TYPE_NAMES = ("string", "TString", "vector", "pair", "map", "size_t", "unique_ptr", "shared_ptr")
+_TYPE_NAMES = ("string", "TString", "TCut", "vector", "set", "pair", "map", "size_t", "unique_ptr", "shared_ptr")
 _KEEPS_SIZE = re.compile(r"Get(?!Random|Entry$)\w*|Find\w*|Eval|size|empty|at|[lL]ength")
 _SIZES = re.compile(r"GetN(bins[XYZ]?|par)?|Get[XYZ]axis")
 _NOT_REAL = {"Nint": INT, "FloorNint": INT, "CeilNint": INT, "LocMin": INT, "LocMax": INT}
@@ -64,8 +69,11 @@ def _through(t: Translator, callee: Value, nodes: list[Node]) -> Value:
     if type.kind == "struct" and "operator()" in type.definition.members:
         return own_call(t, type.definition.members["operator()"], nodes, callee.atom)
     arguments = [t.expression(node) for node in nodes]
-    t.events.append(("own call", None))
-    if type.name.startswith(("TMatrix", "TVector")) and arguments:
+    is_indexed = type.name.startswith(("TMatrix", "TVector", "TLorentz"))
+    t.events.append(("call" if is_indexed else "own call", None))
+    if type == T_STRING and len(arguments) == 2:
+        return call("strings.substr", type, callee, *arguments)
+    if is_indexed and arguments:
         code = callee.atom + "".join(f"[{each.code}]" for each in arguments)
         return Value(code, DOUBLE, stored=True)
     if type.kind not in ("function", "object", "unknown"):
@@ -87,8 +95,10 @@ def _library(t: Translator, callee: Node, nodes: list[Node]) -> Value:
     if type and name in ("make_unique", "make_shared") and type.is_class:
         return replace(constructed(t, type, nodes), type=pointer_to(type))
     arguments = [t.expression(node) for node in nodes]
-    if name == "getline" and len(arguments) > 1:
-        return call(f"{arguments[0].atom}.getline", arguments[0].type, address_of(t, arguments[1]), *arguments[2:])
+    if name in library.VARYING:
+        t.events.append(("write", None))
+    if found := _input(t, name, arguments) or _bytes(t, name, arguments):
+        return found
     if name == "move" and len(arguments) == 1:
         return arguments[0]
     if name in ("min", "max") and len(nodes) == 1 and nodes[0].type == "initializer_list":
@@ -113,11 +123,40 @@ def _library(t: Translator, callee: Node, nodes: list[Node]) -> Value:
     return call(spelling, result, *arguments)
 
 
+def _input(t: Translator, name: str, arguments: list[Value]) -> Value | None:
+    """The functions that read text into their arguments."""
+    if name not in ("getline", "fgets", "fscanf", "sscanf") or len(arguments) < 2 + (name == "fgets"):
+        return None
+    first, second, *rest = arguments
+    t.events.append(("write", None))
+    if name == "getline":
+        return call(f"{first.atom}.getline", first.type, input_target(t, second), *rest)
+    if name == "fgets":
+        return call(f"{rest[0].atom}.gets", C_STRING, input_target(t, first), second)
+    source = first.atom if name == "fscanf" else f"std.stringstream({first.code})"
+    targets = [input_target(t, each) if each.type == C_STRING else each for each in rest]
+    return call(f"{source}.scanf", INT, second, *targets)
+
+
+def _bytes(t: Translator, name: str, arguments: list[Value]) -> Value | None:
+    if name not in ("memset", "memcpy") or len(arguments) != 3:
+        return None
+    target, source, size = (flattened(each) if has_rows(each.type) else each for each in arguments)
+    item = target.type.item
+    is_plain = source.literal == 0 if name == "memset" else source.type.is_address and source.type.item == item
+    if not (target.type.is_address and item.typecode and is_plain):
+        raise Untranslatable("memset can only clear an array of numbers, and memcpy copy one to another of its type")
+    t.change(arguments[0])
+    return call(name, VOID, target, *[source] * (name == "memcpy"), size, number(item.bits // 8, LONG))
+
+
 def _mathematics(spelling: str, name: str, arguments: list[Value], annotated: Type) -> Value:
     if name in ("Sign", "Range", "MinElement", "MaxElement", "KOrdStat"):  # templates, which keep their type
         types = [each.type.item if each.type.is_address else each.type for each in arguments]
         type = types[0] if name == "Sign" else common_type(types[0], types[-1]) if name == "Range" else types[1]
         return converted(call(spelling, UNKNOWN, *arguments), type)
+    if name in ("Mean", "RMS", "StdDev", "GeomMean") and len(arguments) == 2 and arguments[0].type.is_address:
+        arguments = [call("std.distance", LONG, *arguments), arguments[0]]
     if name == "Sq":
         arguments = [converted(each, DOUBLE) for each in arguments]
     sign = 1 if name in ("Pi", "TwoPi", "E") else arguments[0].sign if name == "Sqrt" and arguments else None
@@ -137,21 +176,33 @@ def _method(t: Translator, callee: Node, nodes: list[Node]) -> Value:
         return own_call(t, methods, nodes, owner=owner.atom)
     if type.kind in library.METHODS:
         return _standard_method(t, owner, name, nodes)
-    if type.kind not in ("object", "unknown") or keyword.iskeyword(name) or not name.isidentifier():
+    if type.kind not in ("object", "unknown") or keyword.iskeyword(name) or not name.isidentifier() or name[0] == "_":
         raise Untranslatable(f"{owner.code} has no method {name}")
-    arguments = [
-        _layer_argument(t, node, name, index in layer.outputs(name, len(nodes))) for index, node in enumerate(nodes)
-    ]
+    arguments = [_layer_argument(t, name, nodes, index) for index in range(len(nodes))]
     arguments, result = layer.signed_call(layer.method(type, name), f"{type.name}::{name}", arguments, type)
     if name == "GetEntries":  # which setting a bin changes too
         t.events += [("entries", owner.variable)]
     elif not _SIZES.fullmatch(name):
-        t.events.append(("own call" if name in ("Fit", "Eval", "Migrad", "mnexcm", "GetEntry") else "call", None))
+        t.events.append(
+            ("own call" if name in ("Fit", "Eval", "Migrad", "mnexcm", "GetEntry", "Next") else "call", None)
+        )
+    if name == "GetVal" and type.items:  # of a TParameter<double>
+        return converted(call(f"{owner.atom}.{name}", UNKNOWN), type.item)
     return call(f"{owner.atom}.{name}", pointer_to(described(t, templates[0])) if templates else result, *arguments)
 
 
 def _standard_method(t: Translator, owner: Value, name: str, nodes: list[Node]) -> Value:
-    if name in ("push_back", "emplace_back") and owner.type.kind == "vector" and nodes:
+    is_keyed = owner.type.kind == "map" or owner.type.name == "set"
+    if is_keyed and name == "emplace":
+        name, arguments = "insert", [constructed(t, item_of(owner.type), nodes)]
+    elif is_keyed and len(nodes) == 1:
+        if name == "erase" and t.expression(nodes[0]).type.kind == "iterator":
+            raise Untranslatable("erase of a map or set takes a key here, not an iterator")
+        arguments = [initial(t, item_of(owner.type) if name == "insert" else owner.type.items[0], nodes[0])]
+    elif owner.type.kind == "stream" and name == "getline" and len(nodes) > 1:
+        line, room, *separator = map(t.expression, nodes)
+        return call(f"{owner.atom}.getline", owner.type, input_target(t, line), *separator, Value(f"room={room.code}"))
+    elif name in ("push_back", "emplace_back") and owner.type.kind == "vector" and nodes:
         item = owner.type.item
         name, arguments = (
             "push_back",
@@ -170,18 +221,40 @@ def _standard_method(t: Translator, owner: Value, name: str, nodes: list[Node]) 
     )
 
 
-def _layer_argument(t: Translator, node: Node, method: str, is_output: bool) -> Value:
+def _leaves(t: Translator, record: Value, first: Variable | None) -> Value:
+    """The members of a struct from this one on, in the order in which a list of leaves names them."""
+    fields = list(record.type.definition.fields.values())
+    fields = fields[fields.index(first) if first in fields else 0 :]
+    if not fields or not all(each.type.typecode for each in fields):
+        raise Untranslatable(f"a branch of {record.code} can hold only single numbers; give each member a branch")
+    return Value(f"flat([{', '.join(address_of(t, each.value(record.atom)).code for each in fields)}])")
+
+
+def _branch_buffer(t: Translator, node: Node, method: str, last: str) -> Value | None:
+    """What Branch or SetBranchAddress gets for `&node`, where that is more than the address."""
+    target = t.expression(node)
+    if target.type.kind == "pointer" and target.type.item.kind in ("vector", "object"):  # ROOT makes one if need be
+        t.rebind(target)
+        t.facts.aliased |= {target.variable.key} if target.variable else set()
+        with t.out.block(f"if {target.code} is None:"):
+            t.out.write(f"{target.code} = {default(target.type.item).code}")
+        return target
+    if "struct" in (target.type.kind, target.type.item.kind) and target.type.kind != "vector":
+        if target.type.kind != "struct" or (method == "Branch" and last[0] == "&"):
+            raise Untranslatable(f"a branch of {target.code} needs the struct itself, and a list of its leaves")
+        return _leaves(t, target, None)
+    if method == "Branch" and ":" in last and node.type == "field_expression":
+        record = owner_of(t, node)
+        return _leaves(t, record, target.variable) if record.type.kind == "struct" else None
+    return None
+
+
+def _layer_argument(t: Translator, method: str, nodes: list[Node], index: int) -> Value:
+    node, is_output = nodes[index], index in layer.outputs(method, len(nodes))
     takes_address = node.type == "pointer_expression" and text(child(node, "operator")) == "&"
-    if takes_address and method in ("SetBranchAddress", "Branch"):
-        target = t.expression(child(node, "argument"))
-        if target.type.kind == "pointer" and target.type.item.is_class:  # ROOT makes the object if there is none
-            t.rebind(target)
-            t.facts.aliased |= {target.variable.key} if target.variable else set()
-            with t.out.block(f"if {target.code} is None:"):
-                t.out.write(f"{target.code} = {default(target.type.item).code}")
-            return target
-        if target.type.kind == "struct":
-            raise Untranslatable(f"a branch of the struct {target.code} is not supported; give each member a branch")
+    is_buffer = takes_address and (method == "Branch" or (method, index) == ("SetBranchAddress", 1))
+    if is_buffer and (buffer := _branch_buffer(t, child(node, "argument"), method, text(nodes[-1]))):
+        return buffer
     value = t.expression(node)
     if is_output and value.stored and (value.type.is_number or value.type.kind == "str"):
         return address_of(t, value)

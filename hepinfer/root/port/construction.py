@@ -6,9 +6,10 @@ from hepinfer.root.port import layer
 from hepinfer.root.port.expressions import address_of
 from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, text
 from hepinfer.root.port.translator import EXPRESSIONS, Function, Parameter, Translator, handles
-from hepinfer.root.port.typenames import AUTO, constructor, default, filled, item_of, named_type
+from hepinfer.root.port.typenames import AUTO, boxed, constructor, default, filled, item_of, named_type, pair_of
 from hepinfer.root.port.values import (
     CHAR,
+    CUT,
     LONG,
     UNKNOWN,
     Level,
@@ -24,6 +25,10 @@ from hepinfer.root.port.values import (
 def initial(t: Translator, type: Type, node: Node) -> Value:
     """The value that `type x = node`, `type x(node)` or `type x{node}` gives to x."""
     if node.type == "argument_list":
+        return constructed(t, type, parts(node))
+    if type.kind == "pair" and node.type == "call_expression" and text(child(node, "function")).endswith("make_pair"):
+        return constructed(t, type, parts(child(node, "arguments")))
+    if type.spelling == "reader" and node.type == "initializer_list":
         return constructed(t, type, parts(node))
     if node.type != "initializer_list":
         value = t.loose(node)
@@ -74,7 +79,11 @@ def constructed(t: Translator, type: Type, nodes: list[Node]) -> Value:
     if type.kind == "struct":
         return _struct(t, type, nodes)
     if type.kind == "pair" and len(nodes) == 2:
-        return call("std.pair", type, *(initial(t, *each) for each in zip(type.items, nodes, strict=True)))
+        return pair_of(type, *(initial(t, *each) for each in zip(type.items, nodes, strict=True)))
+    if type.spelling == "reader" and len(nodes) == 2:
+        return _branch_reader(type, *map(t.expression, nodes))
+    if type == CUT and len(nodes) == 2:  # a name, and the selection
+        nodes = nodes[1:]
     if len(nodes) == 1 and not type.is_class:
         return initial(t, type, nodes[0])
     arguments = [t.expression(node) for node in nodes]
@@ -86,9 +95,6 @@ def constructed(t: Translator, type: Type, nodes: list[Node]) -> Value:
     if type.kind == "vector" and not first.type.is_address:
         fill = [converted(each, type.item) for each in arguments[1:]] or [default(type.item)] * (not type.item.typecode)
         arguments = [converted(first, LONG), *fill]
-    elif type.kind == "vector" and first.type.item != type.item and type.item.is_number:
-        cast = converted(Value("each", first.type.item), type.item).code
-        arguments = [Value(f"[{cast} for each in {call('std.vector', type, *arguments).code}]")]
     elif type.kind == "object":
         arguments = layer.signed_call(type.definition, f"constructor of {type.name}", arguments)[0]
         t.events.append(("call", None))
@@ -97,12 +103,19 @@ def constructed(t: Translator, type: Type, nodes: list[Node]) -> Value:
     return call(constructor(type), type, *arguments)
 
 
+def _branch_reader(type: Type, reader: Value, branch: Value) -> Value:
+    held = type.item if type.kind == "pointer" else type
+    buffer = default(held).code if held.is_class else boxed(default(held), held)
+    return call(f"{reader.atom}.bind", type, branch, Value(buffer))
+
+
 def _struct(t: Translator, type: Type, nodes: list[Node]) -> Value:
     if len(nodes) == 1 and nodes[0].type != "initializer_list" and (only := t.expression(nodes[0])).type == type:
         return owned(only, type)
-    if own := type.definition.constructor:
-        return replace(own_call(t, [own], nodes, type.name), type=type)
-    fields = type.definition.fields
+    if type.definition.constructors:
+        own = _overload(t, type.definition.constructors, nodes, type.name)
+        return replace(own_call(t, [own], nodes, f"{type.name}.{own.name}".removesuffix(".__init__")), type=type)
+    fields = type.definition.fields.values()
     if len(nodes) > len(fields):
         raise Untranslatable(f"{type.name} has only {len(fields)} members; give each array its own braces")
     return call(type.name, type, *(initial(t, field.type, node) for field, node in zip(fields, nodes, strict=False)))
@@ -139,7 +152,7 @@ def _argument(t: Translator, parameter: Parameter, node: Node) -> Value:
             raise Untranslatable(f"{text(node)} has another type than the reference that it is passed to")
         return address_of(t, target)
     if parameter.const and parameter.type.is_class and node.type != "initializer_list":
-        return t.expression(node)
+        return converted(t.expression(node), parameter.type)
     value = initial(t, parameter.type, node)
     if value.type.is_address:
         t.change(value)
@@ -161,10 +174,7 @@ def _mismatch(given: Type, wanted: Type) -> int | None:
 
 
 def _overload(t: Translator, candidates: list[Function], nodes: list[Node], name: str) -> Function:
-    def takes(function: Function) -> bool:
-        return sum(each.default is None for each in function.parameters) <= len(nodes) <= len(function.parameters)
-
-    viable = list(filter(takes, candidates))
+    viable = [each for each in candidates if each.required <= len(nodes) <= len(each.parameters)]
     if len(viable) > 1:
         types = [t.expression(node).type for node in nodes]
         ranks = {each: list(map(_mismatch, types, (p.type for p in each.parameters))) for each in viable}
@@ -186,6 +196,13 @@ def own_call(
     function = _overload(t, candidates, nodes, spelling or candidates[0].name)
     if t.second_pass and function.key >= 0 and function.key not in t.facts.defined:
         raise Untranslatable(f"{function.name} is declared, but the macro does not define it")
+    referred = [
+        (text(node), each.const)
+        for each, node in zip(function.parameters, nodes, strict=False)
+        if each.reference and not each.type.is_class
+    ]
+    if twice := [name for name, const in referred if const and (name, False) in referred]:
+        raise Untranslatable(f"{twice[0]} is passed both as a reference and as a const reference; pass a copy")
     arguments = [_argument(t, *each) for each in zip(function.parameters, nodes, strict=False)]
     t.events.append(("own call", None))
     name = spelling or (f"{owner or 'self'}.{function.name}" if function.is_method else function.name)

@@ -1,13 +1,17 @@
 """Blocks, if, switch, while and the jumps out of them."""
 
+import re
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from hepinfer.root.port.operators import binary
 from hepinfer.root.port.output import Line
-from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, text, unwrapped, walk
-from hepinfer.root.port.translator import STATEMENTS, Translator, handles
+from hepinfer.root.port.syntax import Node, Untranslatable, child, has, parts, text, unwrapped, walk
+from hepinfer.root.port.translator import STATEMENTS, Translator, Variable, handles
 from hepinfer.root.port.values import CHAR, Value, promoted, truth
 
+_FILES = r"\b(TFile|ofstream)$"
+_CLOSE = re.compile(r"(\w+)\.[cC]lose\(")
 _JUMPS = ("break_statement", "continue_statement", "return_statement")
 
 
@@ -22,10 +26,34 @@ class Target:
 
 @handles(STATEMENTS, "compound_statement")
 def _block(t: Translator, node: Node) -> None:
-    with t.scope():
-        for statement in parts(node):
+    statements = parts(node)
+    closed = {
+        match[1] for each in statements if each.type == "expression_statement" and (match := _CLOSE.match(text(each)))
+    }
+    with t.scope(), ExitStack() as open_files:
+        for statement in statements:
             t.statement(statement)
+            for name in _left_open(t, statement, closed):
+                open_files.enter_context(t.out.block(f"with {name}:"))
         t.out.comments_before(node.end_byte)
+
+
+def _left_open(t: Translator, statement: Node, closed: set[str]) -> list[str]:
+    """The files that a statement opens for writing, and that only the end of their block is sure to close."""
+    if (
+        statement.type != "declaration"
+        or has(statement, "static")
+        or not re.search(_FILES, text(child(statement, "type")))
+    ):
+        return []
+    found = []
+    for declarator in statement.children_by_field_name("declarator"):
+        name = next((text(each) for each in walk(declarator) if each.type == "identifier"), "")
+        variable = t.names.maps[0].get(name)
+        if isinstance(variable, Variable) and not variable.reference:
+            writes = variable.type.name == "ofstream" or (variable.type.name == "TFile" and "," in text(declarator))
+            found += [variable.name] * (writes and name not in closed)
+    return found
 
 
 def _ends_head(part: Node, body: Node) -> bool:
@@ -181,9 +209,7 @@ def _switch(t: Translator, node: Node) -> None:
     with t.scope():
         subject = t.attempt(node, lambda: _tested(t, child(node, "condition")))
         if not subject.code.isidentifier():
-            name = t.python_name("choice", unique=True)
-            t.out.write(f"{name} = {subject.code}")
-            subject = Value(name, subject.type)
+            subject = t.temporary("choice", subject)
         start, target = len(t.out.lines), Target(is_switch=True)
         t.frame.jumps.append(target)
         try:

@@ -60,13 +60,15 @@ def unpack(t: Translator, names: Node, type: Type, reference: bool) -> str:
 
 def _static(t: Translator, found: Declared, mark: int) -> None:
     """A static variable lives beside its function. Unless it starts from constants, the first call sets it."""
-    assert t.frame is not None
+    assert t.frame is not None and found.name is not None
     value = _value_of(t, found)
     type = value.type if found.type == AUTO or found.type.kind == "array" else found.type
     is_constant = len(t.events) == mark
-    variable = t.declare(text(found.name), type, found.name, t.python_name(f"{t.frame.name}_{text(found.name)}", True))
+    known = t.static_variables.get(found.name.start_byte)
+    spelling = known.name if known else t.python_name(f"{t.frame.name}_{text(found.name)}", unique=True)
+    variable = t.static_variables[found.name.start_byte] = t.declare(text(found.name), type, found.name, spelling)
     variable.frame, first = None, boxed(value, type) if variable.boxed else value.code
-    t.statics.append(Line(0, f"{variable.name} = {first if is_constant else 'None'}"))
+    t.statics += [Line(0, f"{variable.name} = {first if is_constant else 'None'}")] * (known is None)
     if not is_constant:
         t.frame.outer[variable.name] = "global"
         with t.out.block(f"if {variable.name} is None:"):
@@ -101,7 +103,9 @@ def _declaration(t: Translator, node: Node) -> None:
             _static(t, found, mark)
         elif found.value is not None and found.value.type == "lambda_expression":
             spelling = t.python_name(text(found.name))
-            t.declare(text(found.name), functions.define_lambda(t, found.value, spelling).type, found.name, spelling)
+            value = functions.define_lambda(t, found.value, spelling)
+            converted(value, found.type)  # refuses a std::function of other types
+            t.declare(text(found.name), value.type, found.name, spelling)
         else:
             value = _value_of(t, found)
             keeps_own = found.type == AUTO or (found.type.kind == "array" and not found.type.length)

@@ -13,6 +13,7 @@ from hepinfer.root.port.values import (
     BOOL,
     C_STRING,
     CHAR,
+    CUT,
     DOUBLE,
     FLOAT,
     LONG,
@@ -111,7 +112,7 @@ def _name(t: Translator, node: Node) -> Value:
         if len(found) > 1:
             raise Untranslatable(f"the overloaded function {text(node)} is used as a value")
         return Value(found[0].name, Type("function", definition=found[0]))
-    if known := library.CONSTANTS.get("::".join(path)):
+    if known := library.constant("::".join(path)):
         return known
     try:
         return layer.constant(in_layer(t, path))
@@ -142,6 +143,8 @@ def address_of(t: Translator, target: Value) -> Value:
     if target.type.is_class or target.type.kind in ("function", "array") or target.type.length:
         if target.variable:
             t.facts.aliased.add(target.variable.key)
+        else:
+            t.facts.aliased_items.add(target.type)
         return replace(target, type=type if target.type.is_class else target.type, stored=False)
     if target.type == UNKNOWN and not target.element:
         raise Untranslatable(f"the address of {target.code} is taken, so declare it with its type, not auto")
@@ -158,8 +161,28 @@ def address_of(t: Translator, target: Value) -> Value:
 
 @handles(EXPRESSIONS, "pointer_expression")
 def _pointer(t: Translator, node: Node) -> Value:
-    operand = t.expression(child(node, "argument"))
-    return address_of(t, operand) if text(child(node, "operator")) == "&" else dereferenced(operand)
+    argument = child(node, "argument")
+    operand = t.expression(argument)
+    if text(child(node, "operator")) != "&":
+        return dereferenced(operand)
+    whole, depth = unwrapped(argument), 0
+    while whole.type == "subscript_expression" and text(child(whole, "indices")) == "[0]":
+        whole, depth = child(whole, "argument"), depth + 1
+    rows = t.expression(whole) if depth > 1 else operand  # &a[0][0] reaches all the rows
+    return flattened(rows) if operand.type.is_number and has_rows(rows.type) else address_of(t, operand)
+
+
+def has_rows(type: Type) -> bool:
+    return type.is_address and type.item.kind == "array"
+
+
+def flattened(rows: Value) -> Value:
+    item = rows.type.item
+    while item.kind == "array":
+        item = item.item
+    if not item.typecode:
+        raise Untranslatable(f"the rows of {rows.code} hold no numbers, so they cannot be taken as one array")
+    return call("flat", pointer_to(item), rows)
 
 
 def owner_of(t: Translator, node: Node) -> Value:
@@ -177,7 +200,7 @@ def _member(t: Translator, node: Node) -> Value:
         return member.value(owner.atom)
     if owner.type.kind == "pair" and name in ("first", "second"):
         return Value(f"{owner.atom}.{name}", owner.type.items[name == "second"], stored=True)
-    if owner.type.kind not in ("object", "unknown") or not name.isidentifier():
+    if owner.type.kind not in ("object", "unknown") or not name.isidentifier() or name[0] == "_":
         raise Untranslatable(f"{owner.code} has no member {name}")
     return Value(f"{owner.atom}.{name}", stored=True)
 
@@ -187,10 +210,15 @@ def _subscript(t: Translator, node: Node) -> Value:
     container, indices = t.expression(child(node, "argument")), parts(child(node, "indices"))
     if len(indices) != 1:
         raise Untranslatable("a subscript must be one expression")
-    index, type = t.expression(indices[0]), container.type
+    type = container.type
     t.events.append(("call", None))
     if type.kind == "map":
-        return element(container, converted(index, type.items[0]).code, type.item)
+        from hepinfer.root.port.construction import initial  # which builds on this module
+
+        return element(container, initial(t, type.items[0], indices[0]).code, type.item)
+    index = t.expression(indices[0])
+    if type.is_number:
+        raise Untranslatable(f"the number {container.code} is indexed")
     if index.type.kind in ("real", "char"):
         index = converted(index, LONG)
     if type.kind == "str":
@@ -199,12 +227,14 @@ def _subscript(t: Translator, node: Node) -> Value:
         )
     if type.kind == "pointer" and (type.item.kind == "vector" or type.item.name.startswith(("TVector", "TMatrix"))):
         raise Untranslatable("a pointer to a vector or matrix is indexed; write (*pointer)[i], or use a vector of them")
-    return element(container, index.code, DOUBLE if type.name == "TVectorD" else type.item)
+    return element(container, index.code, DOUBLE if type.name.startswith(("TVector", "TLorentz")) else type.item)
 
 
 @handles(EXPRESSIONS, "unary_expression")
 def _unary(t: Translator, node: Node) -> Value:
     operator, operand = text(child(node, "operator")), t.loose(child(node, "argument"))
+    if operator in ("!", "not") and operand.type == CUT:
+        return Value(f"~{operand.at(Level.SIGN)}", CUT, Level.SIGN)
     if operator in ("!", "not"):
         return truth(operand, negated=True)
     operand = promoted(operand)
@@ -216,15 +246,24 @@ def _unary(t: Translator, node: Node) -> Value:
     return Value(code, operand.type, Level.SIGN, loose=operand.loose or operand.type.is_unsigned)
 
 
+def input_target(t: Translator, target: Value) -> Value:
+    """The address that a stream or scanf reads into."""
+    if target.type == C_STRING and not target.type.length and target.variable and target.variable.is_parameter:
+        raise Untranslatable(f"writing into the caller's characters through {target.code} is not supported")
+    return address_of(t, replace(target, type=STRING) if target.type == C_STRING else target)
+
+
 def _stream(t: Translator, stream: Value, operator: str, node: Node) -> Value:
     item = t.expression(node)
-    t.events.append(("call", None))
+    t.change(stream)
     if operator == ">>":
-        if item.type == CHAR or (item.type == C_STRING and not item.variable):
-            raise Untranslatable("reading a single char from a stream is not supported; read a string")
-        item = address_of(t, replace(item, type=STRING) if item.type == C_STRING else item)
+        if item.type.kind == "int" and item.type.bits == 8:
+            raise Untranslatable("a stream reads one character into an integer of 8 bits; declare it as char or int")
+        item = call("character", CHAR, input_target(t, item)) if item.type == CHAR else input_target(t, item)
     elif item.type.kind == "int" and item.type.bits == 8:
-        item = call("chr", CHAR, item)
+        item = converted(item, CHAR)
+    elif item.type.is_fit_result:
+        item = promoted(item)
     elif item.type.kind in ("struct", "vector", "array", "pointer", "map"):
         raise Untranslatable(f"printing a {item.type.kind} is not supported")
     return infix(stream, operator, item, stream.type)
@@ -276,12 +315,18 @@ def _length_of_array(t: Translator, node: Node) -> Value:
 
 @handles(EXPRESSIONS, "sizeof_expression")
 def _sizeof(t: Translator, node: Node) -> Value:
-    type = _measured(t, node).type
+    return _size(_measured(t, node))
+
+
+def _size(value: Value) -> Value:
+    type = value.type
     if type.is_number:
         return number(type.bits // 8, SIZE)
     if type == C_STRING and type.length:
         return Value(type.length, SIZE, Level.ATOM if type.length.isalnum() else Level.CHOICE)
-    raise Untranslatable("sizeof is supported only for numbers, char arrays and sizeof(a) / sizeof(a[0])")
+    if type.kind == "array" and value.code:
+        return infix(call("len", SIZE, value), "*", _size(element(value, "0", type.item)), SIZE, sign=1)
+    raise Untranslatable("sizeof is supported only for numbers, arrays of them and sizeof(a) / sizeof(a[0])")
 
 
 @handles(EXPRESSIONS, "conditional_expression")
@@ -300,6 +345,8 @@ def _choice(t: Translator, node: Node) -> Value:
 def cast(value: Value, type: Type) -> Value:
     if type.kind == "void":
         return settled(value)
+    if has_rows(value.type) and type.item.is_number:
+        value = flattened(value)
     source = value.type.item
     if value.type.is_address and source.is_number and type.item != source and type.item.kind != "void" and type != BOOL:
         raise Untranslatable("a cast that reinterprets an address is not supported")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from hepinfer.root.port.construction import initial
 from hepinfer.root.port.output import Line
@@ -17,24 +16,18 @@ from hepinfer.root.port.translator import (
     Variable,
     handles,
 )
-from hepinfer.root.port.typenames import AUTO, Declared, boxed, declared, described, named_type
-from hepinfer.root.port.values import UNKNOWN, VOID, Type, Value, converted, pointer_to
+from hepinfer.root.port.typenames import AUTO, Declared, boxed, described, parameters_of
+from hepinfer.root.port.values import VOID, Type, Value, converted
 
 _ANNOTATIONS = {"int": "int", "real": "float", "bool": "bool", "str": "str", "char": "str", "void": "None"}
 
 
-def _parameters(t: Translator, node: Node | None) -> Iterator[tuple[Node | None, Parameter]]:
-    if node and has(node, "..."):
-        raise Untranslatable("a function with a variable number of arguments is not supported")
-    for each in parts(node):
-        if child(each, "type") is None or each.type.startswith("variadic"):
-            raise Untranslatable(f"the parameter {text(each)} is not supported")
-        found = declared(t, named_type(t, child(each, "type")), child(each, "declarator"))
-        type = pointer_to(found.type.item) if found.type.kind == "array" else replace(found.type, length="")
-        type = Type("function", items=(type,)) if found.parameters else UNKNOWN if type == AUTO else type
-        const = has(each, "const") and type.kind != "pointer"
-        if type != VOID:
-            yield found.name, Parameter(type, found.reference, const, _default(t, type, const, each))
+_OPERATORS = {"()": "__call__", "<": "__lt__", ">": "__gt__", "==": "__eq__", "!=": "__ne__"}
+
+
+def _parameters(t: Translator, node: Node | None) -> list[Parameter]:
+    listed = zip(parameters_of(t, node), parts(node), strict=False)
+    return [each._replace(default=_default(t, each.type, each.const, source)) for (_, each), source in listed]
 
 
 def _default(t: Translator, type: Type, const: bool, parameter: Node) -> str | None:
@@ -52,7 +45,7 @@ def _default(t: Translator, type: Type, const: bool, parameter: Node) -> str | N
 def signature(t: Translator, found: Declared, is_method: bool = False) -> Function:
     """Declare a function, or find its earlier declaration."""
     assert found.name is not None
-    name, parameters = text(found.name), [each for _, each in _parameters(t, found.parameters)]
+    name, parameters = text(found.name), _parameters(t, found.parameters)
     known = t.names.maps[0].get(name)
     overloads = known if isinstance(known, list) else []
     for function in overloads:
@@ -60,9 +53,10 @@ def signature(t: Translator, found: Declared, is_method: bool = False) -> Functi
             pairs = zip(function.parameters, parameters, strict=True)
             function.parameters = [new._replace(default=new.default or old.default) for old, new in pairs]
             return function
-    if name.startswith(("operator", "~")) and not name.isidentifier() and (name != "operator()" or overloads):
+    special = _OPERATORS.get(name.removeprefix("operator").strip()) if is_method and not overloads else None
+    if not special and not name.replace("$", "_").isidentifier():
         raise Untranslatable(f"{name} is not supported")
-    spelling = "__call__" if name == "operator()" else t.python_name(name)
+    spelling = special or t.python_name(name)
     function = Function(spelling, found.type, parameters, found.name.start_byte, is_method, found.reference)
     t.names[name] = [*overloads, function]
     return function
@@ -81,7 +75,7 @@ def _frame(t: Translator, frame: Frame) -> Iterator[None]:
 def _declare_parameters(t: Translator, function: Function, node: Node | None) -> tuple[list[str], list[str]]:
     """The entries of the Python signature, and the lines that put parameters into cells."""
     entries, prologue = ["self"] * function.is_method, []
-    for index, ((name, _), parameter) in enumerate(zip(_parameters(t, node), function.parameters, strict=True)):
+    for index, ((name, _), parameter) in enumerate(zip(parameters_of(t, node), function.parameters, strict=True)):
         type = parameter.type
         is_cell = parameter.reference and not parameter.const and not type.is_class
         entry = f"_unused{index + 1}"
@@ -143,13 +137,8 @@ def top_level(t: Translator) -> Iterator[None]:
         t.statics = []
 
 
-@handles(STATEMENTS, "function_definition")
-def _function(t: Translator, node: Node) -> None:
-    if child(node, "type") is None:
-        raise Untranslatable("define constructors and methods inside their class")
-    found = declared(t, named_type(t, child(node, "type")), child(node, "declarator"))
-    if found.name is None or found.name.type == "qualified_identifier" or not found.parameters:
-        raise Untranslatable("define constructors and methods inside their class")
+def define_function(t: Translator, node: Node, found: Declared) -> None:
+    assert found.name is not None
     if found.reference and found.type.is_number and not has(node, "const"):
         raise Untranslatable("a function that returns a reference to a number is not supported")
     function = signature(t, found)
@@ -182,7 +171,7 @@ def define_lambda(t: Translator, node: Node, spelling: str = "") -> Value:
     arrow = next((each for each in parts(declarator) if each.type == "trailing_return_type"), None)
     returns = described(t, parts(arrow)[0]) if arrow else AUTO
     name = spelling or t.lambda_name(node)
-    function = Function(name, returns, [each for _, each in _parameters(t, parameters)])
+    function = Function(name, returns, _parameters(t, parameters))
     captures = []
     for variable in _copied_captures(t, node):
         t.facts.read_outside_loops.add(variable.key)

@@ -16,6 +16,7 @@ _PLAIN = {"int": INT, "float": DOUBLE, "bool": BOOL, "str": STRING, "None": VOID
 _BASES = {"TVirtualPad": "TPad", "TVector": "TVectorD", "TCollection": "TList"}
 _POINTERS = {"gPad": "TPad", "gFile": "TFile", "gDirectory": "TDirectory", "gRandom": "TRandom"}
 _POINTERS |= {"gMinuit": "TMinuit"}
+_BY_VALUE = ("TVector2", "TVector3", "TLorentzVector", "TMatrixD", "TMatrixDSym", "TVectorD", "TFitResult")
 ASSIGNABLE = ("gRandom", "gMinuit")
 
 # The arguments that these methods return through references, by the number of arguments.
@@ -52,6 +53,8 @@ def find(path: list[str]) -> tuple[str, Any]:
     try:
         for name in names:
             found = getattr(found, name)
+            if name[0] == "_" or inspect.ismodule(found):  # Python's own names are not ROOT's
+                raise AttributeError(name)
     except AttributeError as error:
         known = isinstance(error, HepinferError)
         raise Untranslatable(str(error) if known else f"hepinfer.root has no {'::'.join(path)}") from None
@@ -86,7 +89,7 @@ def _family(kind: Any) -> Iterator[type]:
 
 def method(owner: Type, name: str) -> Any:
     """The method, or None if only running will tell. A pointer to a base may hold any class derived from it."""
-    if owner.kind != "object" or owner.name in ("TFitResultPtr", "TDirectory"):
+    if owner.kind != "object" or owner.name == "TDirectory":
         return None
     for kind in _family(owner.definition):
         if (found := inspect.getattr_static(kind, name, None)) is not None:
@@ -94,6 +97,7 @@ def method(owner: Type, name: str) -> Any:
     raise Untranslatable(str(missing(owner.name, name, dir(owner.definition))))
 
 
+@cache
 def _bound(function: Any) -> Any:
     return function.__get__(object()) if inspect.isfunction(function) else None
 
@@ -106,14 +110,16 @@ def _type_of(annotation: Any, owner: Type) -> Type:
     found = owner.definition if name == "Self" else getattr(ROOT, name, None) if re.fullmatch(r"T\w+", name) else None
     if not isinstance(found, type):
         return UNKNOWN
-    by_value = found.__name__ in ("TVector2", "TVector3", "TLorentzVector", "TMatrixD", "TMatrixDSym", "TVectorD")
-    return class_type(found) if by_value else pointer_to(class_type(found))
+    return class_type(found) if found.__name__ in _BY_VALUE else pointer_to(class_type(found))
+
+
+_signature = cache(inspect.signature)
 
 
 def signed_call(function: Any, name: str, arguments: list[Value], owner: Type = UNKNOWN) -> tuple[list[Value], Type]:
     """The arguments, truncated where the function takes an integer, and the type of the result."""
     try:
-        signature = inspect.signature(function)
+        signature = _signature(function)
     except (TypeError, ValueError):
         return arguments, UNKNOWN
     try:
@@ -124,4 +130,6 @@ def signed_call(function: Any, name: str, arguments: list[Value], owner: Type = 
     if len(fixed) == len(signature.parameters):  # otherwise the arguments' meaning depends on the overload
         pairs = zip(arguments, fixed, strict=False)
         arguments = [converted(each, INT) if kind is int and each.type.kind == "real" else each for each, kind in pairs]
+    if name.endswith("::Get") and owner.is_fit_result:
+        return arguments, pointer_to(owner)
     return arguments, _type_of(signature.return_annotation, owner)

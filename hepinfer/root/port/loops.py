@@ -7,11 +7,9 @@ from hepinfer.root.port.control import before_each_continue, loop_body
 from hepinfer.root.port.declarations import unpack
 from hepinfer.root.port.operators import infix
 from hepinfer.root.port.syntax import Node, Untranslatable, child, has, text, unwrapped
-from hepinfer.root.port.translator import STATEMENTS, Translator, Variable, handles
+from hepinfer.root.port.translator import STATEMENTS, Events, Translator, Variable, handles
 from hepinfer.root.port.typenames import AUTO, boxed, declared, item_of, named_type
 from hepinfer.root.port.values import INT, UNKNOWN, Value, converted, number, owned
-
-Events = list[tuple[str, Variable | None]]
 
 
 class Count(NamedTuple):
@@ -55,11 +53,13 @@ def _may_change(t: Translator, variable: Variable, events: Events) -> bool:
     """Whether the body of a loop, which caused these events, can change a variable."""
     if ("write", variable) in events or variable.boxed or variable.member:
         return True
-    is_shared = variable.frame is not t.frame or variable.key in t.facts.captured or variable.reference
+    written = [each.type for event, each in events if event == "write" and each]
+    if variable.type.kind == "pointer" and (variable.type in written or variable.type.item in written):
+        return True  # through another pointer, or by the object's own name
     is_object = variable.type.is_class or variable.type.is_address
     if is_object and variable.key in t.facts.aliased and any(event == "write" for event, _ in events):
         return True
-    return is_shared and (is_object or variable.key in t.facts.assigned) and ("own call", None) in events
+    return t.is_shared(variable) and (is_object or variable.key in t.facts.assigned) and ("own call", None) in events
 
 
 def _range(t: Translator, count: Count, counter: Variable, start: Value, body: Events) -> str | None:

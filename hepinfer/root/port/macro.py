@@ -7,16 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hepinfer.errors import FileError
-from hepinfer.io.source import Source
 from hepinfer.root.port import calls, control, declarations, loops, structs  # noqa: F401  (they fill the tables)
 from hepinfer.root.port.functions import definition, top_level, write_body
+from hepinfer.root.port.listing import Listing, read_text
 from hepinfer.root.port.output import Line, quoted
 from hepinfer.root.port.preprocess import MAX_EXPANSION, prepare
 from hepinfer.root.port.syntax import Node, parse, parts
 from hepinfer.root.port.translator import RUNTIME, Facts, Function, Problem, Translator
 from hepinfer.root.port.values import VOID
-
-MAX_CHARACTERS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -26,9 +24,9 @@ class Ported:
     entry: str | None  # the function that running the output calls
 
 
-def _pass(root: Node, name: str, lines: list[str], facts: Facts, second: bool) -> tuple[Translator, str | None]:
-    t = Translator(root, name, lines, facts, second)
-    stem, entry = name.partition(".")[0], None
+def _pass(root: Node, listing: Listing, facts: Facts, second: bool) -> tuple[Translator, str | None]:
+    t = Translator(root, listing, facts, second)
+    stem, entry = listing.name.partition(".")[0], None
 
     def unnamed_macro(t: Translator, node: Node) -> None:
         nonlocal entry
@@ -41,7 +39,7 @@ def _pass(root: Node, name: str, lines: list[str], facts: Facts, second: bool) -
         t.statement(node, unnamed_macro if node.type == "compound_statement" else None)
     t.out.comments_before(root.end_byte + 1)
     if isinstance(named := t.names.get(stem), list):
-        entry = min(named, key=lambda each: sum(parameter.default is None for parameter in each.parameters)).name
+        entry = min(named, key=lambda each: each.required).name
     return t, entry
 
 
@@ -59,33 +57,30 @@ def _imports(body: str, name: str) -> list[str]:
     ] * bool(runtime)
 
 
-def translate(source: str, name: str, local_headers: frozenset[str] = frozenset()) -> Ported:
-    """Translate the text of the macro whose file is called `name`."""
-    if len(source) > MAX_CHARACTERS:
-        raise FileError(f"{name}: longer than the limit of {MAX_CHARACTERS} characters for a macro")
-    if "\0" in source:
-        raise FileError(f"{name}: not a C++ macro in UTF-8 (it holds zero bytes, as UTF-16 and binary files do)")
-    source = re.sub(r"\r\n?", "\n", source)
+def translate(source: str, name: str, path: Path | None = None) -> Ported:
+    """Translate the text of the macro whose file is called `name`. With a `path`, its own headers are read too."""
+    listing = Listing(name)
     try:
-        root = parse(prepare(source, local_headers))
+        listing.add(source, path)
+        root = parse(prepare("\n".join(listing.lines)))
     except (OverflowError, RecursionError):
-        raise FileError(f"{name}: its #defines expand past the limit of {MAX_EXPANSION} tokens") from None
+        raise FileError(f"{name}: its #defines and #includes expand past the limit of {MAX_EXPANSION} tokens") from None
     if not parts(root):
         raise FileError(f"{name}: there is no C++ code in it")
-    facts, lines = Facts(), source.split("\n")
-    _pass(root, name, lines, facts, second=False)
-    t, entry = _pass(root, name, lines, facts, second=True)
+    facts = Facts()
+    _pass(root, listing, facts, second=False)
+    t, entry = _pass(root, listing, facts, second=True)
     body = "\n".join(map(str, t.out.lines)).strip("\n") + "\n"
     if entry:
         body += f'\n\nif __name__ == "__main__":\n    run({entry})\n'
     title = quoted(f"Ported from {name} by hepinfer port.")
     head = [f'""{title}""' if title[0] == '"' else title, "", *_imports(body, name), ""]
     python = re.sub(r"\n{4,}", "\n\n\n", "\n".join([*head, "\n" * body.startswith(("def ", "class ")) + body]))
-    return Ported(python, tuple(sorted(set(t.problems))), entry)
+    located = [(*listing.origin(line), reason) for line, reason in sorted(set(t.problems))]
+    problems = (Problem(line, f"in {header}: {reason}" if header else reason) for line, header, reason in located)
+    return Ported(python, tuple(problems), entry)
 
 
 def port(path: str | os.PathLike[str]) -> Ported:
-    source = Source.read(path).text
-    included = re.findall(r'#\s*include\s*"([^"\n\0]{1,200})"', source[:MAX_CHARACTERS])
-    beside = frozenset(header for header in included if os.path.isfile(Path(path).parent / header))
-    return translate(source, Path(path).name, beside)
+    file = Path(path)
+    return translate(read_text(file), file.name, file)

@@ -7,12 +7,14 @@ from hepinfer.root.port.values import (
     BOOL,
     C_STRING,
     CHAR,
-    DOUBLE,
+    CUT,
     FLOAT,
+    INT,
     LONG,
     NULL,
     SIZE,
     STRING,
+    T_STRING,
     UNKNOWN,
     Level,
     Type,
@@ -29,7 +31,7 @@ LEVELS = {
     **dict.fromkeys(("*", "/", "%", "//"), Level.PRODUCT),
     **dict.fromkeys(("+", "-"), Level.SUM),
     **dict.fromkeys(("<<", ">>"), Level.SHIFT),
-    **dict.fromkeys(("<", ">", "<=", ">=", "==", "!=", "is", "is not"), Level.COMPARE),
+    **dict.fromkeys(("<", ">", "<=", ">=", "==", "!=", "is", "is not", "in", "not in"), Level.COMPARE),
     **{"&": Level.BIT_AND, "^": Level.BIT_XOR, "|": Level.BIT_OR, "and": Level.AND, "or": Level.OR},  # noqa: PIE800
 }
 SYNONYMS = {"&&": "and", "||": "or", "not_eq": "!=", "bitand": "&", "bitor": "|", "xor": "^"}
@@ -44,6 +46,11 @@ def infix(left: Value, operator: str, right: Value, type: Type, sign: int | None
 def binary(left: Value, operator: str, right: Value) -> Value:
     if operator not in LEVELS:
         raise Untranslatable(f"the operator {operator} is not supported")
+    if CUT in (left.type, right.type) and LEVELS[operator] != Level.COMPARE:
+        return _joined_cuts(left, operator, right)
+    if left.type.kind == right.type.kind == "mode" and operator == "|":
+        return _joined_modes(left, right)
+    left, right = (promoted(each) if each.type.is_fit_result else each for each in (left, right))
     if operator in ("and", "or"):
         left, right = truth(left), truth(right)
         return infix(left, operator, right, BOOL if left.type == right.type == BOOL else Type("truth"))
@@ -63,11 +70,27 @@ def binary(left: Value, operator: str, right: Value) -> Value:
     return _arithmetic(promoted(left), operator, promoted(right))
 
 
+def _joined_cuts(left: Value, operator: str, right: Value) -> Value:
+    spelled = {"and": "&", "+": "&", "or": "|", "*": "*"}.get(operator)
+    if spelled is None or not {left.type, right.type} <= {CUT, C_STRING, UNKNOWN}:
+        raise Untranslatable("join a TCut to a TCut or a C string, with &&, ||, + or *")
+    return infix(left, spelled, right, CUT)
+
+
+def _joined_modes(left: Value, right: Value) -> Value:
+    """ios::out | ios::app"""
+    if (left.code == '"r"') != (right.code == '"r"'):
+        raise Untranslatable("a file that is both read and written is not supported")
+    return left if left.code == '"a"' else right
+
+
 def _comparison(left: Value, operator: str, right: Value) -> Value:
     for pointer, other in ((left, right), (right, left)):
         is_pointer = pointer.type.kind in ("pointer", "function") or pointer.type == C_STRING
         if operator in ("==", "!=") and (other.type == NULL or (is_pointer and other.literal == 0)):
             return infix(pointer, "is" if operator == "==" else "is not", Value("None"), BOOL)
+        if operator in ("==", "!=") and pointer.type == UNKNOWN and other.type == INT and other.literal == 0:
+            return infix(pointer, "in" if operator == "==" else "not in", Value("(None, 0)"), BOOL)
     if left.type.kind == right.type.kind == "pointer" and left.type.item.is_class and operator in ("==", "!="):
         return infix(left, "is" if operator == "==" else "is not", right, BOOL)
     if left.type.is_address and right.type.is_address:
@@ -84,15 +107,17 @@ def _concatenation(left: Value, operator: str, right: Value) -> Value:
     strings = [each.type for each in (left, right) if each.type.kind == "str" and each.type != C_STRING]
     if operator != "+" or not strings:
         raise Untranslatable("arithmetic on a C string is not supported; use TString or std::string")
-    return infix(as_text(left), "+", as_text(right), strings[0])
+    return infix(as_text(left, strings[0]), "+", as_text(right, strings[0]), strings[0])
 
 
-def as_text(value: Value) -> Value:
-    """What TString appends for a value."""
+def as_text(value: Value, string: Type) -> Value:
+    """What a string appends for a value: a TString its digits, and any other the character with that code."""
     value = settled(value)
     if not value.type.is_number or value.type == CHAR:
         return value
-    template = "%.17g" if value.type == DOUBLE else "%.9g" if value.type == FLOAT else "%d"
+    if string != T_STRING or value.type == Type("int", "b"):
+        return converted(value, CHAR)
+    template = "%.17g" if value.type.kind == "real" else "%d"
     return call("Form", STRING, Value(f'"{template}"'), value)
 
 
@@ -122,25 +147,25 @@ def _sign(value: Value) -> int | None:
 
 
 def _alike(left: Value, right: Value) -> tuple[Value, Value]:
-    """Beside an unsigned number, a negative one wraps."""
+    """Beside an unsigned number a negative one wraps, and beside a float a large integer is rounded."""
     type = common_type(left.type, right.type)
-    left, right = (
-        converted(each, type) if type.is_unsigned and _sign(each) is None else each for each in (left, right)
-    )
+
+    def changes(each: Value) -> bool:
+        if type == FLOAT:
+            return each.type.kind == "int" and (each.literal is None or abs(each.literal) > 2**24)
+        return type.is_unsigned and _sign(each) is None
+
+    left, right = (converted(each, type) if changes(each) else each for each in (left, right))
     return left, right
 
 
 def _arithmetic(left: Value, operator: str, right: Value) -> Value:
-    if FLOAT in (left.type, right.type):  # a long beside a float is rounded to one
-        left, right = (
-            converted(each, FLOAT) if each.type.bits == 64 and each.type.is_integer else each for each in (left, right)
-        )
     type = left.type if operator in ("<<", ">>") else common_type(left.type, right.type)
     if type.kind == "real" and operator not in "+-*/":
         raise Untranslatable(f"the operator {operator} is applied to a floating-point number")
     stays_loose = type.is_unsigned and operator in ("+", "-", "*")
     left, right = (each if each.type == type and stays_loose else settled(each) for each in (left, right))
-    if operator not in ("+", "-", "*", "<<", ">>"):
+    if type == FLOAT or operator not in ("+", "-", "*", "<<", ">>"):
         left, right = _alike(left, right)
     signs = [_sign(left), _sign(right)]
     known = [sign for sign in signs if sign is not None]

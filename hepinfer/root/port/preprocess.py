@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from hepinfer.errors import HepinferError
 from hepinfer.expressions import evaluate
 
-MAX_EXPANSION = 200_000  # tokens that the #defines of one file may produce
+MAX_EXPANSION = 500_000  # tokens that the #defines of one file may take and produce
 
-_COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?\*/"
-_QUOTED = r""" R"(?P<mark>\w{0,16})\(.*?\)(?P=mark)" | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' """
-_TOKEN = re.compile(rf"{_COMMENT} | {_QUOTED} | \.?\d(?:[eEpP][-+]|[\w.'])* | \w+ | \\\n | [ \t]+ | .", re.S | re.X)
+UNITS = (".C", ".cxx", ".cpp", ".cc")  # files of code, which a macro cannot do without as it can ROOT's headers
+# What is never closed runs to the end of the file or line, which keeps the search linear.
+COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)"
+QUOTED = r""" R"(?P<mark>\w{0,16})\(.*?(?:\)(?P=mark)"|\Z) | "(?:\\.|[^"\\\n])*"? | '(?:\\.|[^'\\\n])*'? """
+_TOKEN = re.compile(rf"{COMMENT} | {QUOTED} | \.?\d(?:[eEpP][-+]|[\w.'])* | \w+ | \\\n | [ \t]+ | .", re.S | re.X)
 _LITERAL = re.compile(r'\(?\s*-?\.?\d(?:[eE][-+]|[\w.])*\s*\)?|"[^"]*"')
 
 # ROOT's names become built-in ones, which lets the parser tell a cast such as (Double_t)(n) from a call.
@@ -29,6 +31,8 @@ _SPELLINGS = {
     "char": "Option_t Text_t",
 }
 _BUILT_IN = {name: built_in for built_in, names in _SPELLINGS.items() for name in names.split()}
+_PREDEFINED = """__CLING__ __cplusplus __linux__ __unix__ __GNUC__ __clang__ R__LINUX R__HAS_MATHMORE ROOT_VERSION_CODE
+M_PI M_PI_2 M_PI_4 M_E M_SQRT2 M_LN2 M_LN10 NULL NAN INFINITY RAND_MAX INT_MAX INT_MIN DBL_MAX DBL_MIN FLT_MAX"""
 
 
 def _is_blank(token: str) -> bool:
@@ -39,9 +43,8 @@ def _is_blank(token: str) -> bool:
 class Preprocessor:
     """What it cannot follow becomes `#error reason`, which the translator reports in its place."""
 
-    local_headers: frozenset[str] = frozenset()
     macros: dict[str, tuple[list[str] | None, list[str]]] = field(default_factory=dict)
-    defined: set[str] = field(default_factory=lambda: {"__CLING__", "__cplusplus"})
+    defined: set[str] = field(default_factory=lambda: set(_PREDEFINED.split()))
     branches: list[str] = field(default_factory=list)  # of each open #if: "taken", "waiting" or "done"
     room: int = MAX_EXPANSION
     depth: int = 0
@@ -49,7 +52,7 @@ class Preprocessor:
 
     def run(self, text: str) -> str:
         self._changing = set(re.findall(r"#\s*undef\s+(\w+)", text))
-        tokens = [match[0] for match in _TOKEN.finditer(text + "\n")]
+        tokens = [match[0] for match in _TOKEN.finditer(text + "\n\n")]
         output: list[str] = []
         pending: list[str] = []
         start = 0
@@ -68,11 +71,13 @@ class Preprocessor:
             else:
                 output += [f"// {part.rstrip(chr(92))}\n" for part in "".join(line).split("\n")[:-1]]
         output += self._expand(pending)
+        if tokens[start:]:
+            output.append("#error a comment or a raw string is never closed\n")
         return "".join(output) + ("#error an #if has no #endif\n" if self.branches else "")
 
     @property
     def _active(self) -> bool:
-        return all(branch == "taken" for branch in self.branches)
+        return self.branches[-1:] in ([], ["taken"])
 
     def _directive(self, tokens: list[str]) -> str:
         name, *words = [token for token in tokens if not _is_blank(token)] or [""]
@@ -82,8 +87,8 @@ class Preprocessor:
             return ""
         if name == "include":
             header = "".join(words).strip('"')
-            if header in self.local_headers or header.endswith((".C", ".cxx", ".cpp", ".cc")):
-                return f"#error the included file {header} is not read; paste its code into the macro"
+            if header.endswith(UNITS):
+                return f"#error the included file {header} is not found beside the macro"
             return ""
         if name == "undef" and words:
             self.defined.discard(words[0])
@@ -101,8 +106,11 @@ class Preprocessor:
             parameters = [token for token in tokens[1 : tokens.index(")")] if token != "," and not _is_blank(token)]
             tokens = tokens[tokens.index(")") + 1 :]
         body = [" " if _is_blank(token) else token for token in tokens]
-        if "#" in body or "." in (parameters or ()):
-            return f"#error the #define of {name} uses #, ## or ..., which are not supported"
+        if "##" in "".join(body) or "." in (parameters or ()):
+            return f"#error the #define of {name} uses ## or ..., which are not supported"
+        while "#" in body[:-1]:  # #x becomes one token
+            at = body.index("#")
+            body[at : at + 2] = ["#" + body[at + 1].strip()]
         value, is_new = "".join(body).strip(), name not in self.defined and name not in self._changing
         self.defined.add(name)
         if parameters is None and _LITERAL.fullmatch(value) and is_new and not self.depth:
@@ -138,6 +146,11 @@ class Preprocessor:
         except HepinferError:
             return None
 
+    def _spend(self, tokens: int) -> None:
+        self.room -= tokens
+        if self.room < 0:
+            raise OverflowError
+
     def _expand(self, tokens: list[str], busy: frozenset[str] = frozenset()) -> list[str]:
         output: list[str] = []
         index = 0
@@ -149,16 +162,25 @@ class Preprocessor:
             parameters, body = self.macros[token]
             arguments, end = ([], index) if parameters is None else _arguments(tokens, index)
             if arguments is None:
+                self._spend(end - index)
                 output.append(token)
                 continue
             values = dict(zip(parameters or (), (self._expand(each, busy) for each in arguments), strict=False))
+            if parameters and any(each[0] == "#" for each in body):
+                values |= {f"#{name}": [_spelled(each)] for name, each in zip(parameters, arguments, strict=False)}
             replaced = [part for each in body for part in values.get(each, [each])]
-            self.room -= len(replaced) + 1
-            if self.room < 0 or len(busy) > 100:
-                raise OverflowError
+            self._spend(len(replaced) + end - index + 1)
             output += [" ", *self._expand(replaced, busy | {token}), " ", "\n" * "".join(tokens[index:end]).count("\n")]
             index = end
         return output
+
+
+def _spelled(tokens: list[str]) -> str:
+    """The string literal that # makes of an argument."""
+    words = "".join(
+        token for token, after in zip(tokens, [*tokens[1:], ""], strict=False) if (token, after) != (" ", " ")
+    )
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", words.strip()) + '"'
 
 
 def _arguments(tokens: list[str], start: int) -> tuple[list[list[str]] | None, int]:
@@ -168,7 +190,7 @@ def _arguments(tokens: list[str], start: int) -> tuple[list[list[str]] | None, i
     for index in range(start, len(tokens)):
         token = " " if _is_blank(tokens[index]) else tokens[index]
         if not depth and token not in (" ", "("):
-            break
+            return None, start
         depth += (token == "(") - (token == ")")
         if token == ")" and not depth:
             return arguments, index + 1
@@ -176,13 +198,13 @@ def _arguments(tokens: list[str], start: int) -> tuple[list[list[str]] | None, i
             arguments.append([])
         elif depth > (token == "("):
             arguments[-1].append(token)
-    return None, start
+    return None, len(tokens)
 
 
-def prepare(text: str, local_headers: frozenset[str]) -> str:
+def prepare(text: str) -> str:
     """Also rewrites `new T*[n]`, which the parser does not know."""
-    expanded = Preprocessor(local_headers).run(text)
-    pattern = rf"{_COMMENT} | {_QUOTED} | \bnew[ ]+(?P<type>[\w:]+[ ]*\*+)[ ]*\["
+    expanded = Preprocessor().run(text)
+    pattern = rf"{COMMENT} | {QUOTED} | \bnew[ ]+(?P<type>[\w:]+[ ]*\*+)[ ]*\["
     return re.sub(
         pattern, lambda m: f"new type_identity_t<{m['type']}>[" if m["type"] else m[0], expanded, flags=re.S | re.X
     )

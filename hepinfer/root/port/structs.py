@@ -1,33 +1,45 @@
-"""Structs and classes without bases, whose methods are defined inside them."""
+"""Structs and classes without bases, and their methods."""
 
 import keyword
+from dataclasses import replace
 
 from hepinfer.root.port import functions
 from hepinfer.root.port.construction import constructed, initial
-from hepinfer.root.port.output import quoted
-from hepinfer.root.port.syntax import Node, Untranslatable, child, has, parts, text
-from hepinfer.root.port.translator import STATEMENTS, Function, Struct, Translator, Variable, handles
-from hepinfer.root.port.typenames import Declared, boxed, declared, named_type
+from hepinfer.root.port.output import Line, quoted
+from hepinfer.root.port.syntax import Node, Untranslatable, child, has, parts, path_of, text, walk
+from hepinfer.root.port.translator import RESERVED, STATEMENTS, Function, Struct, Translator, Variable, handles
+from hepinfer.root.port.typenames import Declared, boxed, declared, named_type, plain_path
 from hepinfer.root.port.values import VOID, Type, Value
 
-Fields = dict[str, tuple[Variable, Node | None]]  # each with its default initialiser
+_MEMBERS = ("field_declaration", "declaration", "function_definition")
 
 
-def _declare_fields(t: Translator, node: Node, fields: Fields) -> None:
-    if has(node, "static") or any(each.type == "bitfield_clause" for each in node.children):
-        raise Untranslatable("static members and bit fields are not supported")
+def _head(t: Translator, node: Node, declarator: Node) -> Declared:
+    result = child(node, "type")
+    return declared(t, named_type(t, result) if result else VOID, declarator)
+
+
+def _is_method(node: Node) -> bool:
+    declarator = child(node, "declarator")
+    inside = walk(declarator) if declarator else ()
+    calls = [child(each, "declarator") for each in inside if each.type == "function_declarator"]
+    return node.type != "field_declaration" or any(each.type != "parenthesized_declarator" for each in calls)
+
+
+def _declare_fields(t: Translator, node: Node, struct: Struct) -> None:
+    is_constant = has(node, "const") or has(node, "constexpr")  # a copy in each object then does the same
+    if (has(node, "static") and not is_constant) or any(each.type == "bitfield_clause" for each in node.children):
+        raise Untranslatable("static variables in a class, and bit fields, are not supported")
     base, name = named_type(t, child(node, "type")), ""
     for index, each in enumerate(node.children):
         if node.field_name_for_child(index) == "default_value":
-            fields[name] = (fields[name][0], each)
+            struct.defaults[name] = each
         elif node.field_name_for_child(index) == "declarator":
             found = declared(t, base, each)
-            if found.parameters or found.reference:
-                raise Untranslatable("define methods inside their class, and hold pointers in place of references")
+            if found.reference:
+                raise Untranslatable("a member that is a reference is not supported; hold a pointer")
             name = text(found.name)
-            variable = t.declare(name, found.type, found.name, name + "_" * (keyword.iskeyword(name)))
-            variable.member = True
-            fields[name] = (variable, None)
+            t.declare(name, found.type, found.name, name + "_" * keyword.iskeyword(name)).member = True
 
 
 def _store(t: Translator, variable: Variable, value: Value) -> None:
@@ -38,57 +50,68 @@ def _first_value(t: Translator, variable: Variable, node: Node | None) -> Value:
     return constructed(t, variable.type, []) if node is None else initial(t, variable.type, node)
 
 
-def _aggregate(t: Translator, fields: Fields) -> None:
+def _aggregate(t: Translator, struct: Struct) -> None:
     """The constructor behind `Point p = {1, 2}`."""
-    names = {
-        name: t.python_name(name, unique=True) if name == "self" else f"{v.name}" for name, (v, _) in fields.items()
-    }
+    fields = struct.fields
+    names = {name: t.python_name(name, unique=True) if name in RESERVED else each.name for name, each in fields.items()}
     with t.out.block(f"def __init__({', '.join(['self', *(f'{name}=None' for name in names.values())])}):"):
-        for name, (variable, node) in fields.items():
-            value = _first_value(t, variable, node).code
-            _store(
-                t,
-                variable,
-                Value(names[name] if value == "None" else f"{value} if {names[name]} is None else {names[name]}"),
-            )
+        for name, variable in fields.items():
+            value, given = _first_value(t, variable, struct.defaults.get(name)).code, names[name]
+            _store(t, variable, Value(given if value == "None" else f"{value} if {given} is None else {given}"))
 
 
 def _list_pointers(t: Translator, fields: list[Variable]) -> None:
     """Tell `copy` what it must not follow."""
-    pointers = [each for each in fields if each.type.kind == "pointer"]
+    pointers = [each for each in fields if each.type.kind == "pointer" and not each.boxed]
     arrays = [each for each in fields if each.type.kind == "array" and each.type.item.kind == "pointer"]
+    arrays += [each for each in fields if each.type.kind == "pointer" and each.boxed]
     for name, members in (("_pointers", pointers), ("_arrays_of_pointers", arrays)):
         if members:
             t.out.write(f"{name} = ({', '.join(quoted(each.name) for each in members)},)")
     t.out.blank()
 
 
-def _write_method(t: Translator, node: Node, found: Declared, function: Function, type: Type, fields: Fields) -> None:
-    t.out.blank()
-    t.out.arrive_at(node)
-    with functions.definition(t, function, found.parameters, type) as head:
-        if function is type.definition.constructor:
+def _write_method(t: Translator, node: Node, found: Declared, function: Function, type: Type, name: str) -> None:
+    struct = type.definition
+    is_constructor = function in struct.constructors
+    if is_constructor and function.name != "__init__":
+        t.out.write("@constructor")
+    with functions.definition(t, replace(function, name=name), found.parameters, type) as head:
+        if is_constructor:
             lists = [each for part in parts(node) if part.type == "field_initializer_list" for each in parts(part)]
             given = {text(parts(each)[0]): parts(each)[-1] for each in lists}
-            for name, (variable, default) in fields.items():
-                _store(t, variable, _first_value(t, variable, given.get(name, default)))
+            if given.keys() - struct.fields.keys():
+                raise Untranslatable("a constructor that calls another is not supported")
+            for field, variable in struct.fields.items():
+                _store(t, variable, _first_value(t, variable, given.get(field, struct.defaults.get(field))))
         if child(node, "body"):
             functions.write_body(t, child(node, "body"), head)
+        function.returns = t.frame.returns if t.frame else function.returns
 
 
-def _declare_method(t: Translator, node: Node, struct: Struct) -> tuple[Node, Declared, Function]:
-    result = child(node, "type")
-    found = declared(t, named_type(t, result) if result else VOID, child(node, "declarator"))
-    if has(node, "static") or found.name is None:
+def _is_idle_destructor(node: Node, found: Declared) -> bool:
+    """Python frees memory by itself, so a destructor that does no more can be left out."""
+    if found.name is None or "~" not in text(found.name):
+        return False
+    body = child(node, "body")
+    for each in walk(body) if body else ():
+        if each.type == "expression_statement" and not text(each).startswith(("delete", ";")):
+            raise Untranslatable("a destructor that does more than delete is not supported")
+    return True
+
+
+def _declare_method(t: Translator, node: Node, found: Declared, type: Type) -> Function:
+    if has(node, "static") or found.name is None or not found.parameters:
         raise Untranslatable("static methods and conversion operators are not supported")
-    if result or text(found.name).startswith("~"):
-        return node, found, functions.signature(t, found, is_method=True)
-    if struct.constructor:
-        raise Untranslatable("a class with several constructors is not supported; use default arguments")
-    with t.scope():
-        struct.constructor = functions.signature(t, found, is_method=True)
-    struct.constructor.name = "__init__"
-    return node, found, struct.constructor
+    if child(node, "type"):
+        return functions.signature(t, found, is_method=True)
+    constructors = type.definition.constructors
+    with t.scope({text(found.name): list(constructors)}):
+        function = functions.signature(t, found, is_method=True)
+    if [each.type for each in function.parameters] == [type]:
+        raise Untranslatable("a copy constructor is not supported")
+    constructors += [function] * (function not in constructors)
+    return function
 
 
 @handles(STATEMENTS, "struct_specifier", "class_specifier")
@@ -101,20 +124,46 @@ def _struct(t: Translator, node: Node) -> None:
     spelling = t.python_name(name) if child(node, "name") else t.python_name("Record", unique=True)
     type = t.names[name] = Type("struct", spelling, definition=struct)
     members = [each for each in parts(child(node, "body")) if each.type != "access_specifier"]
-    if odd := [
-        each for each in members if each.type not in ("field_declaration", "function_definition") or each.has_error
-    ]:
+    if odd := [each for each in members if each.type not in _MEMBERS or each.has_error]:
         raise Untranslatable(f"the member `{text(odd[0])[:40]}` is not supported")
-    fields: Fields = {}
-    with functions.top_level(t), t.scope(), t.out.block(f"class {spelling}(Struct):"):
-        struct.members = t.names.maps[0]
+    with functions.top_level(t), t.scope(struct.members), t.out.block(f"class {spelling}(Struct):"):
         for each in members:
-            if each.type == "field_declaration":
-                _declare_fields(t, each, fields)
-        methods = [_declare_method(t, each, struct) for each in members if each.type == "function_definition"]
-        t.out.comments_before(methods[0][0].start_byte if methods else node.end_byte)
-        _list_pointers(t, [variable for variable, _ in fields.values()])
-        if struct.constructor is None:
-            _aggregate(t, fields)
-        for method in methods:
-            _write_method(t, *method, type, fields)
+            if not _is_method(each):
+                _declare_fields(t, each, struct)
+        heads = [(each, _head(t, each, child(each, "declarator"))) for each in members if _is_method(each)]
+        methods = [(*head, _declare_method(t, *head, type)) for head in heads if not _is_idle_destructor(*head)]
+        for index, each in enumerate(sorted(struct.constructors, key=lambda each: each.required), 1):
+            each.name = "__init__" if index == 1 else f"init_{index}"
+        defined = [method for method in methods if method[0].type == "function_definition"]
+        t.out.comments_before(defined[0][0].start_byte if defined else node.end_byte)
+        _list_pointers(t, list(struct.fields.values()))
+        if not struct.constructors:
+            _aggregate(t, struct)
+        for source, found, function in defined:
+            t.out.blank()
+            t.out.arrive_at(source)
+            _write_method(t, source, found, function, type, function.name)
+
+
+@handles(STATEMENTS, "function_definition")
+def _definition(t: Translator, node: Node) -> None:
+    """A method that is defined outside its class is written in its place, and then attached."""
+    found = _head(t, node, child(node, "declarator"))
+    if found.name is None or not found.parameters:
+        raise Untranslatable("this definition of a function is not supported")
+    if found.name.type != "qualified_identifier":
+        return functions.define_function(t, node, found)
+    *scope, _ = plain_path(t, path_of(found.name)[0])
+    type = t.names.get("::".join(scope))
+    if not isinstance(type, Type) or type.kind != "struct":
+        raise Untranslatable(f"{text(found.name)} belongs to no class of the macro; define it inside its namespace")
+    if _is_idle_destructor(node, found):
+        return None
+    while found.name.type == "qualified_identifier":
+        found = found._replace(name=child(found.name, "name"))
+    with functions.top_level(t), t.scope(type.definition.members):
+        function = _declare_method(t, node, found, type)
+        name = t.python_name(f"{type.name}_{function.name.strip('_')}", unique=True)
+        _write_method(t, node, found, function, type, name)
+        t.out.lines += [Line(0), Line(0), Line(t.out.depth, f"{type.name}.{function.name} = {name}")]
+    return None

@@ -1,22 +1,26 @@
 """The state of one pass over a macro: names in scope, problems, and the tables that send each node to its handler."""
 
 import keyword
+import unicodedata
 from collections import ChainMap
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from hepinfer.errors import FileError
 from hepinfer.root import cpp
+from hepinfer.root.port.listing import Listing
 from hepinfer.root.port.output import Line, Output, quoted
 from hepinfer.root.port.syntax import Node, Untranslatable, text, walk
 from hepinfer.root.port.values import UNKNOWN, VOID, Type, Value, element, settled, truth
 
 RUNTIME = frozenset(name for name in vars(cpp) if not name.startswith("_")) - {
-    *("arithmetic", "containers", "formatting", "memory", "running", "streams", "system")
+    *("arithmetic", "containers", "formatting", "memory", "readers", "running", "streams", "system")
 }
-_BUILTINS = "abs bool chr float int len max min ord range str staticmethod __name__ __debug__"
-_RESERVED = {*keyword.kwlist, *RUNTIME, *_BUILTINS.split(), "ROOT", "self"}
+_BUILTINS = "abs bool chr float int len max min ord range str staticmethod RuntimeError SystemExit __name__ __debug__"
+RESERVED = {*keyword.kwlist, *RUNTIME, *_BUILTINS.split(), "ROOT", "self"}
+_SPARE_STEPS = 50_000
 _BODIES = ("body", "consequence", "alternative")
 
 
@@ -32,6 +36,7 @@ class Facts:
     boxed: set[int] = field(default_factory=set)  # their address is taken, so they live in a cell
     assigned: set[int] = field(default_factory=set)  # changed after their declaration
     aliased: set[int] = field(default_factory=set)  # objects that something refers to
+    aliased_items: set[Type] = field(default_factory=set)  # the types of the elements that something refers to
     read_outside_loops: set[int] = field(default_factory=set)
     captured: set[int] = field(default_factory=set)  # used by a lambda or another function
     rising_loops: set[int] = field(default_factory=set)
@@ -86,17 +91,23 @@ class Function:
     is_method: bool = False
     returns_reference: bool = False
 
+    @property
+    def required(self) -> int:
+        return sum(each.default is None for each in self.parameters)
+
 
 @dataclass(eq=False)
 class Struct:
     members: MutableMapping[str, Any] = field(default_factory=dict)
-    constructor: Function | None = None
+    constructors: list[Function] = field(default_factory=list)
+    defaults: dict[str, Node] = field(default_factory=dict)  # the initialisers that fields are declared with
 
     @property
-    def fields(self) -> list[Variable]:
-        return [member for member in self.members.values() if isinstance(member, Variable)]
+    def fields(self) -> dict[str, Variable]:
+        return {name: member for name, member in self.members.items() if isinstance(member, Variable)}
 
 
+Events = list[tuple[str, Variable | None]]
 EXPRESSIONS: dict[str, Callable[["Translator", Node], Value]] = {}
 STATEMENTS: dict[str, Callable[["Translator", Node], None]] = {}
 
@@ -114,19 +125,20 @@ def _describe(node: Node) -> str:
 
 
 class Translator:
-    def __init__(self, root: Node, file_name: str, source_lines: list[str], facts: Facts, second_pass: bool) -> None:
+    def __init__(self, root: Node, listing: Listing, facts: Facts, second_pass: bool) -> None:
         self.second_pass = second_pass
-        self.file_name, self.source_lines, self.facts = file_name, source_lines, facts
-        self.out = Output(root, source_lines)
+        self.listing, self.facts = listing, facts
+        self.out = Output(root, listing.lines)
         self.problems: list[Problem] = []
         self.names: ChainMap[str, Any] = ChainMap()  # to a Variable, a Type or a list of overloaded Functions
         self.namespaces: list[list[str]] = []  # opened by `using namespace`
         self.own_namespaces: set[str] = set()
         self.frame: Frame | None = None
         self.statics: list[Line] = []  # static variables, to be written before their function
+        self.static_variables: dict[int, Variable] = {}  # a case that others fall into is written more than once
         # In order: each "read" and "write" of a variable, "fill" of an object and read of its "entries", each "call"
         # whose result may vary, and each "own call", which may run any of the macro's code.
-        self.events: list[tuple[str, Variable | None]] = []
+        self.events: Events = []
         self.written: set[int] = set()  # the functions that have got their body
         self.counters: list[int] = []  # the variables that the enclosing for loops start
         self.declares_implicitly = False
@@ -134,13 +146,26 @@ class Translator:
         self._numbers: dict[str, int] = {}
         self._lambdas: dict[int, str] = {}
         self._line = 1
+        self._steps_left = _SPARE_STEPS + 3 * root.descendant_count
+
+    def _step(self) -> None:
+        """Some nodes are translated more than once, and nesting them multiplies the work."""
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise FileError(
+                f"{self.listing.place(self._line)}: past the limit of work for a macro of this length; "
+                "nest fewer calls and lambdas, and let fewer cases fall through"
+            )
 
     def python_name(self, name: str, unique: bool = False) -> str:
         """Python has no block scope, so a name that hides another needs a new spelling."""
         name = name.replace("$", "_").lstrip("_") + "_" if name.startswith("__") or "$" in name else name
-        if not unique and name not in _RESERVED and name not in self.names:
+        if (plain := unicodedata.normalize("NFKC", name)) != name:  # Python takes µ and μ for one letter
+            name, unique = plain, True
+            self._taken.add(name)
+        if not unique and name not in RESERVED and name not in self.names:
             return name
-        spelling = f"{name}_" if name in _RESERVED else name
+        spelling = f"{name}_" if name in RESERVED else name
         while spelling in self._taken:
             self._numbers[name] = self._numbers.get(name, 1) + 1
             spelling = f"{name}_{self._numbers[name]}"
@@ -174,9 +199,19 @@ class Translator:
             if self.frame and variable.frame is not self.frame and not (variable.boxed or variable.member):
                 self.frame.outer[variable.name] = "nonlocal" if variable.frame else "global"
 
+    def is_shared(self, variable: Variable) -> bool:
+        """Whether another function can reach it."""
+        is_held = variable.key in self.facts.captured or variable.reference or variable.member
+        return is_held or variable.frame is not self.frame
+
+    def temporary(self, name: str, value: Value) -> Value:
+        """Evaluate on a line of its own."""
+        self.out.write(f"{(name := self.python_name(name, unique=True))} = {value.code}")
+        return Value(name, value.type, sign=value.sign, loose=value.loose)
+
     @contextmanager
-    def scope(self) -> Iterator[None]:
-        outer, self.names = self.names, self.names.new_child()
+    def scope(self, names: MutableMapping[str, Any] | None = None) -> Iterator[None]:
+        outer, self.names = self.names, self.names.new_child(names)
         try:
             yield
         finally:
@@ -184,6 +219,7 @@ class Translator:
 
     def loose(self, node: Node) -> Value:
         """An operand of arithmetic, which may be rounded later together with its result."""
+        self._step()
         if node.type not in EXPRESSIONS:
             raise Untranslatable(f"the {_describe(node)} `{text(node)[:40]}` is not supported")
         return EXPRESSIONS[node.type](self, node)
@@ -204,7 +240,7 @@ class Translator:
 
     def refuse(self, reason: str) -> Value:
         self.problems.append(Problem(self._line, reason))
-        return Value(f"untranslated({quoted(f'{self.file_name}:{self._line}')}, {quoted(reason)})", UNKNOWN)
+        return Value(f"untranslated({quoted(self.listing.place(self._line))}, {quoted(reason)})", UNKNOWN)
 
     def attempt(self, node: Node, translate: Callable[[], Value]) -> Value:
         """Translate the head of a statement so that, if it fails, the problems in its body are still found."""
@@ -215,6 +251,7 @@ class Translator:
             return self.refuse(str(error))
 
     def statement(self, node: Node, handler: Callable[["Translator", Node], None] | None = None) -> None:
+        self._step()
         self.out.arrive_at(node)
         start, self._line = len(self.out.lines), node.start_point[0] + 1
         try:
@@ -233,7 +270,7 @@ class Translator:
         first, last = node.start_point[0], node.end_point[0] - (node.end_point[1] == 0)
         broken = next((each for each in walk(node) if each.is_error or each.is_missing), node)
         self._line = broken.start_point[0] + 1
-        for line in self.source_lines[first : last + 1]:
+        for line in self.listing.lines[first : last + 1]:
             self.out.remark(f" C++: {line.rstrip()}")
         self.out.skip_comments_in(node)
         new = [name for name in _declared_names(node) if name.isidentifier() and name not in self.names.maps[0]]

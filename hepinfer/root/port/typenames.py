@@ -1,43 +1,48 @@
 """From the syntax of a declaration to its Type, and the value that a new variable of that type starts with."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from hepinfer.root.cpp.containers import TYPECODES
+from hepinfer.root.cpp.readers import TTreeReader
 from hepinfer.root.port import layer
 from hepinfer.root.port.output import quoted
-from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, path_of, text
-from hepinfer.root.port.translator import Translator
+from hepinfer.root.port.syntax import Node, Untranslatable, child, has, parts, path_of, text
+from hepinfer.root.port.translator import Function, Parameter, Translator
 from hepinfer.root.port.values import (
     BOOL,
     C_STRING,
     CHAR,
+    CUT,
     DOUBLE,
     FLOAT,
     INT,
     LONG,
     SIZE,
     STRING,
+    T_STRING,
     UNKNOWN,
     VOID,
     Type,
     Value,
+    call,
     converted,
     number,
     pointer_to,
 )
 
 AUTO = Type("auto")
-T_STRING = Type("str", "TString")
 _WIDTHS = {"8": "b", "16": "h", "32": "i", "64": "q"}
 _NAMED = {
     **{f"int{bits}_t": Type("int", code) for bits, code in _WIDTHS.items()},
     **{f"uint{bits}_t": Type("int", code.upper()) for bits, code in _WIDTHS.items()},
-    **{name: Type("stream", name) for name in ("ofstream", "ifstream", "stringstream", "ostream", "istream", "FILE")},
-    **dict.fromkeys(("ostringstream", "istringstream"), Type("stream", "stringstream")),
+    **{name: Type("stream", name) for name in ("ofstream", "ifstream", "fstream", "ostream", "istream", "FILE")},
+    **dict.fromkeys(("stringstream", "ostringstream", "istringstream"), Type("stream", "stringstream")),
     **dict(double=DOUBLE, float=FLOAT, int=INT, bool=BOOL, char=CHAR, void=VOID, auto=AUTO),  # noqa: C408
-    **dict(size_t=SIZE, size_type=SIZE, ptrdiff_t=LONG, string=STRING, TString=T_STRING),  # noqa: C408
+    **dict(size_t=SIZE, size_type=SIZE, ptrdiff_t=LONG, string=STRING, TString=T_STRING, TCut=CUT),  # noqa: C408
     "function": Type("function"),
+    "TTreeReader": Type("object", "TTreeReader", spelling="TTreeReader", definition=TTreeReader),
 }
 
 
@@ -79,6 +84,13 @@ def _template(t: Translator, name: str, arguments: list[Node]) -> Type | None:
         return Type("vector", items=(described(t, arguments[0]),), length=_size_argument(t, arguments[1]))
     if (name, len(arguments)) in (("vector", 1), ("map", 2), ("pair", 2)):
         return Type(name, items=tuple(described(t, each) for each in arguments))
+    if name == "set" and len(arguments) == 1:
+        return Type("vector", "set", (described(t, arguments[0]),))
+    if name in ("TTreeReaderValue", "TTreeReaderArray") and len(arguments) == 1:
+        return Type("pointer" if "Value" in name else "vector", items=(described(t, arguments[0]),), spelling="reader")
+    if name == "function" and [each.type for each in arguments] == ["type_descriptor"]:
+        found = declared(t, named_type(t, child(arguments[0], "type")), child(arguments[0], "declarator"))
+        return _function_type(t, found)
     if name in ("unique_ptr", "shared_ptr", "type_identity_t") and len(arguments) == 1:
         return described(t, arguments[0]) if name == "type_identity_t" else pointer_to(described(t, arguments[0]))
     return None
@@ -114,7 +126,8 @@ def named_type(t: Translator, node: Node) -> Type:
     found_class = layer.find(in_layer(t, path))[1]
     if not isinstance(found_class, type):
         raise Untranslatable(f"{text(node)} is not a type")
-    return replace(layer.class_type(found_class), spelling=layer.find(in_layer(t, path))[0])
+    held = (described(t, arguments[0]),) if path == ["TParameter"] and arguments else ()
+    return replace(layer.class_type(found_class), items=held, spelling=layer.find(in_layer(t, path))[0])
 
 
 def item_of(container: Type) -> Type:
@@ -139,7 +152,7 @@ def declared(t: Translator, type: Type, node: Node | None) -> Declared:
         if kind == "init_declarator":
             found = found._replace(value=child(node, "value"))
         elif kind == "pointer_declarator" and found.parameters:
-            found = found._replace(type=Type("function", items=(found.type,)), parameters=None)
+            found = found._replace(type=_function_type(t, found), parameters=None)
         elif kind == "pointer_declarator":
             found = found._replace(type=AUTO if found.type == AUTO else pointer_to(found.type))
         elif kind == "array_declarator":
@@ -158,6 +171,25 @@ def declared(t: Translator, type: Type, node: Node | None) -> Declared:
     return found
 
 
+def parameters_of(t: Translator, node: Node | None) -> Iterator[tuple[Node | None, Parameter]]:
+    """The name of each, and the parameter without its default."""
+    if node and has(node, "..."):
+        raise Untranslatable("a function with a variable number of arguments is not supported")
+    for each in parts(node):
+        if child(each, "type") is None or each.type.startswith("variadic"):
+            raise Untranslatable(f"the parameter {text(each)} is not supported")
+        found = declared(t, named_type(t, child(each, "type")), child(each, "declarator"))
+        type = pointer_to(found.type.item) if found.type.kind == "array" else replace(found.type, length="")
+        type = _function_type(t, found) if found.parameters else UNKNOWN if type == AUTO else type
+        if type != VOID:
+            yield found.name, Parameter(type, found.reference, has(each, "const") and type.kind != "pointer", None)
+
+
+def _function_type(t: Translator, found: Declared) -> Type:
+    parameters = [each for _, each in parameters_of(t, found.parameters)]
+    return Type("function", items=(found.type,), definition=Function("", found.type, parameters))
+
+
 def _element_name(type: Type) -> str:
     if type.typecode:
         return "bool" if type == BOOL else {code: name for name, code in TYPECODES.items()}[type.typecode]
@@ -169,10 +201,10 @@ def _element_name(type: Type) -> str:
 def constructor(type: Type) -> str:
     """The Python that is called to make an object."""
     if type.kind == "vector":
-        return f"std.vector[{quoted(_element_name(type.item))}]"
+        return f"std.{type.name or 'vector'}[{quoted(_element_name(type.item))}]"
     if type.kind == "object":
         return type.spelling or f"ROOT.{type.name}"
-    return {"struct": type.name, "map": "std.map", "pair": "std.pair"}.get(type.kind, f"std.{type.name}")
+    return {"struct": type.name, "map": "std.map"}.get(type.kind, f"std.{type.name}")
 
 
 def filled(type: Type, first: list[Value]) -> Value:
@@ -187,6 +219,15 @@ def filled(type: Type, first: list[Value]) -> Value:
     return Value(f"[*{listed}, *{rest}]" if first else rest, type)
 
 
+def pair_of(type: Type, first: Value, second: Value) -> Value:
+    """Unless it is told otherwise, a pair takes ROOT's objects, and only those, for pointers."""
+    owns = tuple(each.kind != "pointer" for each in type.items)
+    is_plain = all(
+        each.kind != "object" and (each.kind != "pointer" or each.item.name[:2] == "TH") for each in type.items
+    )
+    return call("std.pair", type, first, second, *([] if is_plain else [Value(repr(owns))]))
+
+
 def default(type: Type) -> Value:
     """Zero, also where C++ leaves a variable undefined."""
     if type.is_number:
@@ -194,10 +235,12 @@ def default(type: Type) -> Value:
     if type.kind == "array":
         return filled(type, [])
     if type.kind == "str":
-        return Value("None" if type == C_STRING and not type.length else '""', type)
+        return Value("ROOT.TCut()" if type == CUT else "None" if type == C_STRING and not type.length else '""', type)
+    if type.kind == "pair":
+        return pair_of(type, *map(default, type.items))
     if not type.is_class:
         return Value("None", UNKNOWN if type == AUTO else type)
-    arguments = [default(item).code for item in {"map": type.items[1:], "pair": type.items}.get(type.kind, ())]
+    arguments = [default(type.item).code] if type.kind == "map" else []
     if type.kind == "vector" and type.length:
         arguments = [type.length, default(type.item).code]
     return Value(f"{constructor(type)}({', '.join(arguments)})", type)

@@ -43,6 +43,11 @@ class Type:
         return self.kind in ("vector", "map", "pair", "object", "struct", "stream")
 
     @property
+    def is_fit_result(self) -> bool:
+        """ROOT's TFitResultPtr, which is shared when it is copied, and converts to the status of its fit."""
+        return self.kind == "object" and self.name == "TFitResult"
+
+    @property
     def is_address(self) -> bool:
         return self.kind in ("pointer", "array", "iterator")
 
@@ -58,7 +63,7 @@ class Type:
 UNKNOWN, VOID, NULL, CHAR, STRING = Type("unknown"), Type("void"), Type("null"), Type("char", "b"), Type("str")
 BOOL, INT, LONG, SIZE = Type("bool", "B"), Type("int", "i"), Type("int", "q"), Type("int", "Q")
 FLOAT, DOUBLE = Type("real", "f"), Type("real", "d")
-C_STRING = Type("str", "char*")
+C_STRING, T_STRING, CUT = Type("str", "char*"), Type("str", "TString"), Type("str", "TCut")
 
 
 def pointer_to(item: Type) -> Type:
@@ -119,7 +124,10 @@ def settled(value: Value) -> Value:
 def promoted(value: Value) -> Value:
     """As an operand of arithmetic."""
     if value.type.kind == "char":
-        return call("ord", INT, value, sign=0)
+        code = call("ord", INT, value, sign=0)
+        return code if re.fullmatch(r"""(["']).*\1""", value.code) and value.code.isascii() else call("int8", INT, code)
+    if value.type.is_fit_result:
+        return call("int", INT, value)
     return replace(value, type=INT) if value.type.is_integer and value.type.bits < 32 else value
 
 
@@ -131,7 +139,7 @@ def common_type(a: Type, b: Type) -> Type:
 
 def truth(value: Value, negated: bool = False) -> Value:
     """As a condition. An empty string or vector that is pointed to is still there, so pointers compare with None."""
-    value = settled(promoted(value) if value.type.kind == "char" else value)
+    value = settled(promoted(value) if value.type == CHAR or value.type.is_fit_result else value)
     if value.type == C_STRING and value.code[0] in "\"'":  # a literal, as in assert(ok && "why")
         return Value(str(not negated), BOOL)
     if value.type.kind == "pointer" or value.type == C_STRING:
@@ -172,6 +180,14 @@ def converted(value: Value, type: Type) -> Value:
         is_size = not type.is_unsigned and re.fullmatch(r"[\w.]+\.size\(\) [-+] \d+", value.code)
         return replace(value, type=type, loose=False) if is_size else _wrapped(value, type)
     value = settled(value)
+    if type.kind == value.type.kind == "function" and type.definition and value.type.definition:
+        wanted, given = (
+            [each.definition.returns, *(p.type for p in each.definition.parameters)] for each in (type, value.type)
+        )
+        if any(
+            ours != theirs and ours.is_number and theirs.is_number for ours, theirs in zip(wanted, given, strict=False)
+        ):
+            raise Untranslatable(f"{value.code} takes or returns other types than the function that it stands for")
     if type in (UNKNOWN, value.type):
         return value
     if type.is_number and value.type.kind in ("str", "vector", "struct", "array") and type != BOOL:
@@ -182,7 +198,7 @@ def converted(value: Value, type: Type) -> Value:
             return Value(str(bool(value.literal)), BOOL)
         return value if value.type == BOOL else call("bool", BOOL, value)
     if type == CHAR:
-        return call("chr", CHAR, converted(value, INT))
+        return call("chr", CHAR, converted(value, Type("int", "B")))
     if type.is_number:
         value = promoted(value) if value.type == CHAR else value
         return _to_real(value, type) if type.kind == "real" else _to_integer(value, type)
@@ -190,6 +206,12 @@ def converted(value: Value, type: Type) -> Value:
         return Value("None", type)
     if type.kind == "str" and value.type.is_number and value.type != CHAR:
         raise Untranslatable("a number is used as a string; format it with Form")
+    if type.kind == value.type.kind == "str" and CUT in (type, value.type):
+        return call("ROOT.TCut" if type == CUT else "str", type, value)
+    if type.kind == value.type.kind == "pair" and any(
+        ours != theirs and ours.is_number for ours, theirs in zip(type.items, value.type.items, strict=True)
+    ):
+        raise Untranslatable("a pair of other types is converted; convert its members")
     if type.kind == "iterator" and value.type.kind == "array":
         return call("Pointer", type, value)
     return replace(value, type=type)
@@ -198,4 +220,5 @@ def converted(value: Value, type: Type) -> Value:
 def owned(value: Value, type: Type) -> Value:
     """Converted, and copied if C++ would copy an object."""
     result = converted(value, type)
-    return call("copy", result.type, result) if value.stored and result.type.is_class else result
+    is_copied = value.stored and result.type.is_class and not result.type.is_fit_result
+    return call("copy", result.type, result) if is_copied else result

@@ -19,7 +19,7 @@ def FlipFlop(alpha: float = 0.05, D: float = 4.5, Npexp: int = 1000) -> None:
         for i in range(Npexp):
             x = ROOT.gRandom.Gaus(mu, 1.0)
             if x < D:
-                covered += mu <= max(x, 0.0) + oneSided
+                covered += mu <= ROOT.TMath.Max(x, 0.0) + oneSided
             else:
                 covered += fabs(x - mu) <= twoSided
         coverage.SetBinContent(bin, div(covered, float(Npexp)))
@@ -30,7 +30,7 @@ def FlipFlop(alpha: float = 0.05, D: float = 4.5, Npexp: int = 1000) -> None:
     for bin in range(1, 1501):
         x = low.GetBinCenter(bin)
         low.SetBinContent(bin, 0.0 if x < D else x - twoSided)
-        high.SetBinContent(bin, max(x, 0.0) + oneSided if x < D else x + twoSided)
+        high.SetBinContent(bin, ROOT.TMath.Max(x, 0.0) + oneSided if x < D else x + twoSided)
 
     ROOT.gStyle.SetOptStat(0)
     ROOT.TCanvas("FlipFlop")
