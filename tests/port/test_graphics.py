@@ -77,6 +77,7 @@ def test_a_stack_adds_up(canvas):
     stack.Add(histogram(10, 20))
     assert [list(each.y) for each in series_of(stack, {"HIST"})] == [[11, 22], [1, 2]]
     assert (stack.GetMaximum(), stack.GetMaximum("nostack")) == (22, 20)
+    assert stack.GetMaximum("nostack e") == pytest.approx(20 + 20**0.5)
 
 
 def test_statistics_and_fit_box(canvas):
@@ -87,6 +88,32 @@ def test_statistics_and_fit_box(canvas):
     assert np.allclose(frame(canvas).lines[-1].get_ydata(), 4)
     h.SetStats(False)
     assert texts(canvas) == ["title"]
+
+
+def test_update_puts_the_box_among_the_functions(canvas):
+    h = histogram(4, 4, 4)
+    h.Draw()
+    assert h.GetListOfFunctions().FindObject("stats") is None
+    canvas.Update()
+    box = h.GetListOfFunctions().FindObject("stats")
+    assert box is h.FindObject("stats") is canvas.GetPrimitive("stats")
+    box.SetOptStat(10)
+    assert texts(canvas) == ["title", "Entries", "3"]
+
+
+def test_objects_follow_the_style_unless_they_have_their_own(canvas):
+    ROOT.gStyle.SetMarkerStyle(21)
+    first, second = histogram(1), histogram(2)
+    second.SetMarkerStyle(20)
+    first.Draw("P")
+    second.Draw("P same")
+    assert [line.get_marker() for line in frame(canvas).lines] == ["s", "o"]
+
+
+def test_boxes_of_errors(canvas):
+    histogram(4, 9).Draw("E2")
+    corners = [path.get_extents().extents.tolist() for path in frame(canvas).collections[0].get_paths()]
+    assert corners == [[0, 2, 1, 6], [1, 6, 2, 12]]
 
 
 def test_every_kind_is_painted(canvas):
@@ -127,6 +154,9 @@ def test_what_is_lacking_is_refused(canvas):
             wrong()
     with pytest.raises(HepinferError, match="SetLogy"):
         canvas.SetLogY()
+    for huge in (lambda: canvas.Divide(1000, 1000), lambda: ROOT.TCanvas("huge", "", 10**6, 10**6)):
+        with pytest.raises(HepinferError, match=r"2500|10000"):
+            huge()
 
 
 def test_ratio_plot(canvas):

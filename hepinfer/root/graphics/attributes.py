@@ -13,10 +13,13 @@ def setter(field: str) -> Callable[..., None]:
     return set_value
 
 
-def getter(field: str) -> Callable[[Any], Any]:
-    def get_value(self: Any) -> Any:
-        return getattr(self, field)
+def getter(field: str, kind: type = float) -> Callable[[Any], Any]:
+    """A real number comes back as one even if an integer was set, and the annotation tells the translator so."""
 
+    def get_value(self: Any) -> Any:
+        return float(getattr(self, field)) if kind is float else getattr(self, field)
+
+    get_value.__annotations__["return"] = kind
     return get_value
 
 
@@ -26,9 +29,12 @@ class Attributes:
     def __init_subclass__(cls, accessors: bool = False) -> None:
         super().__init_subclass__()
         for field in [name for name in vars(cls) if accessors and name[0] == "f" and name[1].isupper()]:
-            for prefix, make in (("Set", setter), ("Get", getter)):
+            for prefix, method in (
+                ("Set", setter(field)),
+                ("Get", getter(field, object if vars(cls)[field] is None else type(vars(cls)[field]))),
+            ):
                 if prefix + field[1:] not in vars(cls):
-                    setattr(cls, prefix + field[1:], make(field))
+                    setattr(cls, prefix + field[1:], method)
 
     if TYPE_CHECKING:
 

@@ -78,6 +78,7 @@ class TLegend(TPave, TAttText, accessors=True):
     fTextSize = 0.0
     fNColumns = 1
     fMargin = 0.25
+    fEntrySeparation, fColumnSeparation = 0.1, 0.0
 
     def __init__(self, *arguments: Any) -> None:
         """(x1, y1, x2, y2, header, option), or (width, height, header, option) for the upper right corner."""

@@ -74,9 +74,10 @@ def frame_of(pad: Any) -> Frame | None:
         z = _stored(owner, owner.GetZaxis(), _extent(own[0].z, bool(pad.fLogz)), bool(pad.fLogz))
         return Frame(owner, options, x, _binned_range(owner.GetYaxis(), logy), z)
     low, high = _extent(np.concatenate([[], *(_heights(each, x) for each in own)]), logy)
-    margin = (0.1 if kind in ("TGraph", "TMultiGraph") else 0.05) * (high - low or abs(high))
-    starts_at_zero = low >= 0 and (
-        low < margin or "MIN0" in options or (kind == "THStack" and "NOSTACK" not in options)
-    )
-    automatic = (low / 2, high * 2) if logy else (0.0 if starts_at_zero else low - margin, high + margin)
+    is_graph = kind in ("TGraph", "TMultiGraph")
+    margin = (0.1 if is_graph else 0.05) * (high - low or abs(high))
+    is_stacked = kind == "THStack" and "NOSTACK" not in options
+    bottom = 0.0 if low >= 0 and (low < margin or "MIN0" in options or is_stacked) else low - margin
+    top = high + (margin if is_graph or high == bottom else 0.05 * (high - bottom))
+    automatic = (low / 2, high * 2 * 0.9 / 0.95) if logy else (bottom, top)
     return Frame(owner, options, x, _stored(owner, owner.GetYaxis(), automatic, logy))

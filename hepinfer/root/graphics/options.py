@@ -38,7 +38,7 @@ def draw_options(drawn: Any, option: str) -> set[str]:
         if not hasattr(drawn, "draw_options"):
             raise UnsupportedError(f"hepinfer.root cannot draw a {drawn.ClassName()}; draw a histogram or a graph")
         return parse_options(option, f"SAME {drawn.draw_options}", f"{drawn.ClassName()}::Draw")
-    if lacking := re.search(_LACKING, str(option).upper()):
+    if lacking := re.search(_LACKING + "|LEGO|SURF" * (kind in ("TH1", "THStack")), str(option).upper()):
         raise UnsupportedError(f"hepinfer.root cannot draw with the option {lacking[0]}; plot values() with matplotlib")
     options = parse_options(option, _OPTIONS[kind], f"{drawn.ClassName()}::Draw")
     if kind in ("TH1", "TH2") and options <= {"SAME", "SAMES"}:

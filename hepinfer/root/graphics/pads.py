@@ -15,6 +15,8 @@ from hepinfer.root.graphics.style import gStyle
 if TYPE_CHECKING:
     from hepinfer.root.graphics.boxes import TLegend
 
+MAX_PADS, MAX_PIXELS = 2_500, 10_000
+
 
 class Drawn(NamedTuple):
     item: Any
@@ -133,6 +135,9 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
         self.user_range = (x1, y1, x2, y2)
 
     def Divide(self, nx: int = 1, ny: int = 1, xmargin: float = 0.01, ymargin: float = 0.01, colour: int = 0) -> None:
+        nx, ny = max(int(nx), 1), max(int(ny), 1)
+        if nx * ny > MAX_PADS:
+            raise InputError(f"Divide({nx}, {ny}) passes the limit of {MAX_PADS} pads")
         joined = xmargin <= 0 or ymargin <= 0  # the frames then touch, inside this pad's margins
         for index in range(nx * ny):
             row, column = divmod(index, nx)
@@ -144,6 +149,12 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
                 pad.SetMargin(0.1 * (column == 0), 0.02 * (column == nx - 1), 0.1 * (row == ny - 1), 0.02 * (row == 0))
             pad.mother, pad.fNumber, pad.fFillColor = self, index + 1, colour or self.fFillColor
             self.drawn.append(Drawn(pad, set()))
+
+    def DivideSquare(self, count: int, xmargin: float = 0.01, ymargin: float = 0.01) -> None:
+        side = math.ceil(math.sqrt(count))
+        other = side - 1 if side * (side - 1) >= count else side
+        width, height = self.pixels()
+        self.Divide(*((side, other) if width > height else (other, side)), xmargin, ymargin)
 
     def GetPad(self, number: int) -> "TPad":
         found = [item for item, _ in self.drawn if isinstance(item, TPad) and item.fNumber == number]
@@ -172,19 +183,27 @@ class TPad(TNamed, TAttLine, TAttFill, accessors=True):
     def GetListOfPrimitives(self) -> TList:
         return TList(item for item, _ in self.drawn)
 
-    def GetPrimitive(self, name: str) -> Any:
+    def _statistics_boxes(self) -> list[Any]:
         from hepinfer.root.graphics.statistics import box_of, shows_box
 
-        if name == "stats":
-            return next((box_of(item) for item, options in self.drawn if shows_box(item, options)), None)
-        return self.GetListOfPrimitives().FindObject(name)
+        return [box_of(item) for item, options in self.drawn if shows_box(item, options)]
+
+    def GetPrimitive(self, name: str) -> Any:
+        return TList(self._statistics_boxes() if name == "stats" else self.GetListOfPrimitives()).FindObject(name)
 
     FindObject = GetPrimitive
 
     def Update(self, *_: Any) -> None:
-        """Nothing is left to do: a pad is painted afresh whenever it is saved or shown."""
+        """Only makes the boxes of statistics: a pad is painted afresh whenever it is saved or shown."""
+        pads = [self.GetCanvas()]
+        for pad in pads:
+            pad._statistics_boxes()
+            pads += [item for item, _ in pad.drawn if isinstance(item, TPad) and item not in pads]
 
-    Modified = ModifiedUpdate = RedrawAxis = Update
+    def Modified(self, *_: Any) -> None:
+        """Nothing was painted that could be out of date."""
+
+    ModifiedUpdate, RedrawAxis = Update, Modified
 
     def DrawFrame(self, xmin: float, ymin: float, xmax: float, ymax: float, title: str = "") -> Any:
         import hepinfer.root as ROOT
@@ -289,6 +308,8 @@ class TCanvas(TPad):
         screen.canvases[self.GetName()] = screen.pad = self
 
     def SetCanvasSize(self, width: int, height: int) -> None:
+        if not all(1 <= abs(side) <= MAX_PIXELS for side in (width, height)):
+            raise InputError(f"each side of a canvas has from 1 to {MAX_PIXELS} pixels, not {width} by {height}")
         self._size = (abs(int(width)), abs(int(height)))
 
     SetWindowSize = SetCanvasSize

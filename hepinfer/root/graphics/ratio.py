@@ -10,6 +10,7 @@ from hepinfer.errors import InputError
 from hepinfer.root.base import TObject, parse_options
 from hepinfer.root.graphics.attributes import Attributes
 from hepinfer.root.graphics.pads import Drawn, TPad, screen
+from hepinfer.root.graphics.statistics import fit_of
 from hepinfer.root.graphs import TGraph, TGraphAsymmErrors
 
 
@@ -35,7 +36,7 @@ def _comparison(first: Any, second: Any, option: str) -> tuple[TGraphAsymmErrors
 
 
 def _pulls(histogram: Any, option: str) -> tuple[TGraphAsymmErrors, list[float]]:
-    function = histogram.GetListOfFunctions().First()
+    function = fit_of(histogram)
     if function is None:
         raise InputError(f"TRatioPlot of the one histogram {histogram.GetName()!r} needs a fit; call Fit first")
     options = parse_options(option, "ERRASYM ERRFUNC", "TRatioPlot")
@@ -103,7 +104,7 @@ class TRatioPlot(TObject, Attributes, accessors=True):
         upper.Add(self._first, self.fH1DrawOpt)
         if self._second is not None:
             upper.Add(self._second, f"{self.fH2DrawOpt} same")
-        elif not (function := self._first.GetListOfFunctions().First()).drawn:
+        elif not (function := fit_of(self._first)).drawn:
             upper.Add(function, "same")
         lower.Add(self._graph, self.fGraphDrawOpt)
         self._match_axes()

@@ -135,6 +135,10 @@ class TGaxis(TLine, TAttText, accessors=True):
     fLabelFont = fTitleFont = 42
     fTitleOffset, fLabelOffset = 1.0, 0.005
 
+    @staticmethod
+    def SetMaxDigits(digits: int = 5) -> None:
+        """The painter decides when an axis gets a power of ten."""
+
     def __init__(
         self, x1: float, y1: float, x2: float, y2: float, low: float, high: float, ndiv: int = 510, option: str = ""
     ) -> None:

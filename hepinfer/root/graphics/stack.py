@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from hepinfer.errors import InputError
-from hepinfer.root.base import NOT_SET, TList, TNamed
+from hepinfer.root.base import NOT_SET, TList, TNamed, parse_options
 
 
 class THStack(TNamed):
@@ -68,11 +68,21 @@ class THStack(TNamed):
     def GetMaximumStored(self) -> float:
         return self._limits[1]
 
-    def _shown(self, option: str) -> list[Any]:
-        return list(self.GetHists()) if "nostack" in option.lower() else list(self.GetStack())[-1:]
+    def _heights(self, option: str, side: int) -> list[float]:
+        """The contents in the range of the x axis; with "e", the ends of their error bars on one side."""
+        options = parse_options(option, "NOSTACK E", "THStack::GetMaximum")
+        found = []
+        for histogram in self.GetHists() if "NOSTACK" in options else list(self.GetStack())[-1:]:
+            found.append(histogram.GetMaximum() if side > 0 else histogram.GetMinimum())
+            if "E" in options:
+                axis = histogram.GetXaxis()
+                found += list(
+                    (histogram.values() + side * histogram.errors())[axis.GetFirst() - 1 : axis.GetLast()].flat
+                )
+        return found
 
     def GetMaximum(self, option: str = "") -> float:
-        return max((histogram.GetMaximum() for histogram in self._shown(option)), default=0.0)
+        return float(max(self._heights(option, 1), default=0))
 
     def GetMinimum(self, option: str = "") -> float:
-        return min((histogram.GetMinimum() for histogram in self._shown(option)), default=0.0)
+        return float(min(self._heights(option, -1), default=0))

@@ -5,7 +5,7 @@ from typing import Any
 
 from hepinfer.errors import UnsupportedError
 from hepinfer.root.base import TNamed
-from hepinfer.root.graphics.attributes import Attributes
+from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker, TAttText
 from hepinfer.root.graphics.colours import PALETTES
 
 
@@ -19,7 +19,7 @@ def _axis_setter(field: str) -> Any:
     return set_value
 
 
-class TStyle(TNamed, Attributes, accessors=True):
+class TStyle(TNamed, TAttLine, TAttFill, TAttMarker, TAttText, accessors=True):
     fCanvasColor = fPadColor = fFrameFillColor = fStatColor = fTitleFillColor = fLegendFillColor = 0
     fCanvasDefW, fCanvasDefH = 700, 500
     fPadLeftMargin = fPadRightMargin = fPadTopMargin = fPadBottomMargin = 0.1
@@ -31,9 +31,15 @@ class TStyle(TNamed, Attributes, accessors=True):
     fTitleX, fTitleY, fTitleFontSize = 0.5, 0.995, 0.05
     fLegendBorderSize, fStatBorderSize, fLegendTextSize = 1, 1, 0.0
     fErrorX, fEndErrorSize, fNumberContours, fFrameLineWidth = 0.5, 2.0, 20, 1
-    # Bevels, fonts and the sizes of boxes that fit their text: kept, but the painter has its own.
-    fCanvasBorderMode = fPadBorderMode = fFrameBorderMode = fTitleBorderSize = 0
-    fStatFont = fLegendFont = fTextFont = 42
+    fHistLineColor, fHistLineStyle, fHistLineWidth, fHistFillColor, fHistFillStyle = 602, 1, 1, 0, 1001
+    fFuncColor, fFuncStyle, fFuncWidth = 2, 1, 2
+    # The finish that the style files of experiments set: kept, but the painter has its own.
+    fCanvasBorderMode = fPadBorderMode = fFrameBorderMode = fCanvasBorderSize = fPadBorderSize = fTitleBorderSize = 0
+    fCanvasDefX = fCanvasDefY = fGridColor = fTitleStyle = fOptDate = fOptFile = 0
+    fFrameBorderSize = fFrameLineColor = fFrameLineStyle = fStatTextColor = fTitleTextColor = fGridWidth = 1
+    fStatFont = fLegendFont = 42
+    fFrameFillStyle = fStatStyle = 1001
+    fGridStyle, fTitleAlign, fStripDecimals, fHatchesLineWidth, fHatchesSpacing = 3, 23, True, 1, 1.0
     fStatH = fTitleW = fTitleH = 0.0
 
     def __init__(self, name: str = "Modern", title: str = "") -> None:
@@ -70,12 +76,34 @@ class TStyle(TNamed, Attributes, accessors=True):
     SetTitleSize, SetTitleOffset = _axis_setter("fTitleSize"), _axis_setter("fTitleOffset")
     SetTitleFont, SetTitleColor = _axis_setter("fTitleFont"), _axis_setter("fTitleColor")
     SetNdivisions, SetTickLength = _axis_setter("fNdivisions"), _axis_setter("fTickLength")
+    SetAxisColor = _axis_setter("fAxisColor")
+
+    def SetPaperSize(self, width: float, height: float = 0) -> None:
+        """A saved figure has the size of its canvas."""
+
+    def SetLineStyleString(self, number: int, dashes: str) -> None:
+        """The painter has its own dashes."""
+
+    def SetTitleXSize(self, size: float = 0.02) -> None:
+        self.SetTitleSize(size, "X")
+
+    def SetTitleYSize(self, size: float = 0.02) -> None:
+        self.SetTitleSize(size, "Y")
 
     def SetTitleXOffset(self, offset: float = 1.0) -> None:
         self.SetTitleOffset(offset, "X")
 
     def SetTitleYOffset(self, offset: float = 1.0) -> None:
         self.SetTitleOffset(offset, "Y")
+
+    def of_object(self, item: Any, field: str) -> Any:
+        """An object's own line, fill or marker attribute, or else what a macro has set on this style."""
+        name = field
+        if item.InheritsFrom("TH1") and "Marker" not in field:
+            name = f"fHist{field[1:]}"
+        elif item.InheritsFrom("TF1") or "Fill" in field:
+            name = field.replace("Line", "Func") if "Line" in field else ""
+        return vars(item).get(field, vars(self).get(name, getattr(item, field)))
 
     def of_axis(self, axis: Any, letter: str, field: str) -> Any:
         """An axis's own setting, or else this style's."""

@@ -80,7 +80,8 @@ def _paint_pad(figure: Any, pad: TPad, box: tuple[float, float, float, float]) -
         elif kind_of(item) is None:
             decorations.decorate(on, item, options)
         elif statistics.shows_box(item, options):
-            stats = vars(item).get("_statistics_box") or statistics.TPaveStats(item)
+            stats = item.GetListOfFunctions().FindObject("stats") or statistics.TPaveStats(item)
+            stats.place(item)
             if rows := stats.rows(item):
                 decorations.table(on, stats, rows)
     _stack_in_order(on.overlay)

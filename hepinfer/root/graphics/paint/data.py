@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
+from matplotlib.patches import StepPatch
 
 from hepinfer.root.graphics.paint import looks
 from hepinfer.root.graphics.series import Series
@@ -20,9 +22,14 @@ def _error_bars(axes: Any, series: Series, x: Any, y: Any, x_errors: Any, y_erro
     axes.errorbar(x, y, y_errors, x_errors, fmt="none", ecolor=look["color"], elinewidth=look["linewidth"], capsize=cap)
 
 
+def _boxes(axes: Any, left: Any, right: Any, bottom: Any, top: Any, look: dict[str, Any]) -> None:
+    """As one artist, where `axes.bar` would make one for each."""
+    corners = np.broadcast_arrays(left, bottom, right, bottom, right, top, left, top)
+    axes.add_collection(PolyCollection(np.stack(corners, -1).reshape(-1, 4, 2), **look), autolim=False)  # type: ignore[arg-type]
+
+
 def _error_boxes(axes: Any, series: Series, x: Any, y: Any, x_errors: Any, y_errors: Any) -> None:
-    height, width = y_errors[0] + y_errors[1], x_errors[0] + x_errors[1]
-    axes.bar(x - x_errors[0], height, width, y - y_errors[0], align="edge", **looks.fill(series.source))
+    _boxes(axes, x - x_errors[0], x + x_errors[1], y - y_errors[0], y + y_errors[1], looks.fill(series.source))
 
 
 def _number(value: float) -> str:
@@ -52,12 +59,13 @@ def bins(axes: Any, series: Series) -> None:
     has_text = any(option.startswith("TEXT") for option in options)
     is_plain = not (has_bars or has_text or options & {"P", "P0", "*", "L", "C"} or series.y_errors is not None)
     if is_plain or "H" in options or ("HIST" in options and not (has_bars or options & {"P", "L", "C"})):
-        axes.stairs(y, series.x, fill=True, **looks.fill(source))
-        axes.stairs(y, series.x, baseline=None if "][" in options else 0, **looks.line(source))
+        axes.add_artist(StepPatch(y, series.x, **looks.fill(source)))  # axes.stairs would walk through every bin
+        baseline: Any = None if "][" in options else 0
+        axes.add_artist(StepPatch(y, series.x, baseline=baseline, fill=False, **looks.line(source)))
     if has_bars:
         left = series.x[:-1] + source.fBarOffset * widths
         outline = {"edgecolor": looks.line(source)["color"], "linewidth": 0.7} if source.fFillColor == 0 else {}
-        axes.bar(left, y, source.fBarWidth * widths, align="edge", **looks.fill(source) | outline)
+        _boxes(axes, left, left + source.fBarWidth * widths, 0, y, looks.fill(source) | outline)
     if series.y_errors is not None:
         _bin_errors(axes, series, centres, widths)
     if options & {"L", "C"}:
@@ -85,7 +93,8 @@ def points(axes: Any, series: Series) -> None:
     if "F" in styles:
         axes.fill(x, y, **looks.fill(source))
     if "B" in styles and len(x):
-        axes.bar(x, y, 0.9 * (np.ptp(x) / len(x) or 1), **looks.fill(source))
+        half = 0.45 * (np.ptp(x) / len(x) or 1)
+        _boxes(axes, x - half, x + half, 0, y, looks.fill(source))
     if styles & {"L", "C"}:
         axes.plot(x, y, **looks.line(source))
     if styles & {"P", "*"}:
@@ -118,9 +127,9 @@ def plane(axes: Any, series: Series, scale: Normalize) -> Any:
         axes.contour(x, y, z, gStyle.fNumberContours, linewidths=0.8, **look)
     if options & {"BOX", "SCAT"} and filled.any():
         side = np.sqrt(np.abs(z) / np.abs(z).max())
-        width, height = side * np.diff(series.x)[:, None], side * np.diff(series.y)
+        dx, dy = side * np.diff(series.x)[:, None] / 2, side * np.diff(series.y) / 2
         look = looks.fill(series.source) | {"edgecolor": looks.line(series.source)["color"], "linewidth": 0.6}
-        axes.bar(x[filled], height[filled], width[filled], (y - height / 2)[filled], **look)
+        _boxes(axes, (x - dx)[filled], (x + dx)[filled], (y - dy)[filled], (y + dy)[filled], look)
     for place in zip(x[filled], y[filled], map(_number, z[filled]), strict=True) if "TEXT" in options else ():
         axes.text(*place, ha="center", va="center", fontsize=7 * series.source.fMarkerSize, clip_on=True)
     return coloured

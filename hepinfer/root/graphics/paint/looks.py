@@ -18,17 +18,22 @@ _DOTS = {1: 1.0, 6: 1.7, 7: 2.5}
 _HATCHES = {3004: "///", 3005: "\\\\\\", 3006: "|||", 3007: "---", 3013: "xxx", 3354: "///", 3345: "\\\\\\"}
 
 
+def _settings(item: Any, fields: str) -> list[Any]:
+    return [gStyle.of_object(item, f"f{field}") for field in fields.split()]
+
+
 def line(item: Any) -> dict[str, Any]:
-    dashes = _DASHES.get(item.fLineStyle)
-    width = abs(item.fLineWidth) % 100 * POINTS_PER_PIXEL * 1.2
-    return {"color": rgba(item.fLineColor), "linewidth": width, "linestyle": (0, dashes) if dashes and width else "-"}
+    colour, style, width = _settings(item, "LineColor LineStyle LineWidth")
+    dashes, width = _DASHES.get(style), abs(width) % 100 * POINTS_PER_PIXEL * 1.2
+    return {"color": rgba(colour), "linewidth": width, "linestyle": (0, dashes) if dashes and width else "-"}
 
 
 def marker(item: Any, style: int | None = None) -> dict[str, Any]:
-    style, colour = style or item.fMarkerStyle, rgba(item.fMarkerColor)
+    number, own, size = _settings(item, "MarkerColor MarkerStyle MarkerSize")
+    style, colour = style or own, rgba(number)
     return {
         "marker": _OPEN.get(style) or _FULL.get(style, "o"),
-        "markersize": _DOTS.get(style, 6.0 * item.fMarkerSize),
+        "markersize": _DOTS.get(style, 6.0 * size),
         "markerfacecolor": "none" if style in _OPEN else colour,
         "markeredgecolor": colour,
         "markeredgewidth": 0.8 if style in _OPEN else 0,
@@ -38,8 +43,9 @@ def marker(item: Any, style: int | None = None) -> dict[str, Any]:
 
 def fill(item: Any, white_is_empty: bool = True) -> dict[str, Any]:
     """Styles from 3000 are patterns, and those from 4000 give the opacity in per cent."""
-    style, colour = item.fFillStyle, rgba(item.fFillColor)
-    if style == 0 or (item.fFillColor == 0 and white_is_empty):
+    number, style = _settings(item, "FillColor FillStyle")
+    colour = rgba(number)
+    if style == 0 or (number == 0 and white_is_empty):
         return {"facecolor": "none", "linewidth": 0}
     if 3000 < style < 4000:
         return {"facecolor": "none", "edgecolor": colour, "hatch": _HATCHES.get(style, "...."), "linewidth": 0}
