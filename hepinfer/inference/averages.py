@@ -233,7 +233,9 @@ def average(
             raise FileError(f"{values}: {error}") from None
         return replace(result, notes=(*table.notes, *result.notes))
     x = as_floats(values, "the values")
-    names = [str(name) for name in (range(1, x.size + 1) if names is None else names)]
+    names = [
+        str(name) for name in (range(1, x.size + 1) if names is None else names if np.iterable(names) else [names])
+    ]
     if x.ndim != 1 or not len(x) or len(names) != len(x):
         raise InputError("an average needs a list of one or more values, and as many names if any")
     if errors is None and correlation is not None:

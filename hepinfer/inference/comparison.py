@@ -70,10 +70,9 @@ def compare_intervals(
     model.batch(model.data)  # refuses an array of separate experiments
     shared: dict[str, Any] = {"seed": seed, "workers": workers} | ({} if toys is None else {"toys": toys})
     intervals, refused = {}, {}
-    for choice in (
-        available("interval method") if methods is None else [methods] if isinstance(methods, str) else methods
-    ):
-        method, options = choice if isinstance(choice, tuple) else (choice, {})
+    chosen: Any = available("interval method") if methods is None else methods
+    for choice in chosen if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]:
+        method, options = choice if isinstance(choice, tuple | list) else (choice, {})
         label = ", ".join([method_name(method), *(f"{name}={value}" for name, value in options.items())])
         try:
             found = interval(model, method, cl, **shared | dict(options))

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError, check_level
 from hepinfer.fitting.curvature import full_hessian
+from hepinfer.inference.interval import values_within, with_one_poi
 from hepinfer.inference.likelihood import require_likelihood
 from hepinfer.inference.studies.bias import bias
 from hepinfer.models.binned.model import BinnedModel
@@ -22,6 +22,7 @@ from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
 from hepinfer.results.result import Result
 from hepinfer.stats.quadrature import tanh_sinh
+from hepinfer.stats.scalars import as_count, as_number
 from hepinfer.stats.sides import ONE_SIGMA
 from hepinfer.toys.engine import check_count
 from hepinfer.toys.streams import DEFAULT_SEED, stream
@@ -68,15 +69,15 @@ def bootstrap(
     columns = tuple(as_floats(column, "the data") for column in (data if paired else [data]))
     if any(column.ndim != 1 or len(column) != len(columns[0]) or len(column) < 2 for column in columns):
         raise InputError("the bootstrap needs a flat array of two or more values, or a tuple of such of one length")
-    if not (isinstance(replicas, Real) and 2 <= replicas <= MOST_REPLICAS and replicas == int(replicas)):
-        raise InputError(f"the number of replicas must be a whole number from 2 to {MOST_REPLICAS:,}, not {replicas!r}")
-    if fraction is not None and not (isinstance(fraction, Real) and 0 < fraction <= 100):
+    replicas = as_count(replicas, "the number of replicas", 2, MOST_REPLICAS)
+    if fraction is not None and not 0 < as_number(fraction, "the fraction") <= 100:
         raise InputError(f"the fraction must be above 0 and at most 100, not {fraction!r}")
     if not callable(statistic):
         raise InputError(f"the statistic must be a function, such as np.median, not {statistic!r}")
-    replicas = int(replicas)
+    if len(columns) > 1 and statistic is np.mean:
+        raise InputError("several arrays need a statistic that takes each as an argument")
     rng, size, cl = stream(seed, "bootstrap"), len(columns[0]), check_level(cl)
-    estimate, method, ends = np.asarray(statistic(*columns), dtype=float), "percentile", None
+    estimate, method, ends = as_floats(statistic(*columns), "the statistic"), "percentile", None
     if fraction is None and not estimate.ndim:
         from scipy import stats
 
@@ -89,7 +90,10 @@ def bootstrap(
     else:
         sizes = np.full(replicas, size) if fraction is None else rng.poisson(fraction * size, replicas)
         picks = (rng.integers(size, size=count) for count in sizes)
-        drawn = np.array([statistic(*(column[rows] for column in columns)) for rows in picks], dtype=float)
+        answers = [statistic(*(column[rows] for column in columns)) for rows in picks]
+        if any(np.shape(answer) != estimate.shape for answer in answers):
+            raise InputError("the statistic must return as many numbers for each replica as for the data")
+        drawn = np.array(answers, dtype=float)
     if failed := np.count_nonzero(~np.isfinite(drawn.reshape(replicas, -1)).all(axis=1)):
         raise InputError(f"the statistic is not finite for {failed} of the {replicas} replicas")
     if ends is None or not np.isfinite(ends).all():
@@ -160,7 +164,9 @@ def variance_bound(
             f"there is no variance bound at {model.poi} = {values[index]:g}: the data must determine every free "
             "parameter, and the range of possible data must not depend on it"
         )
-    return float((1 + bias_slope) ** 2 * np.linalg.inv(information).diagonal()[free == index][0])
+    return float(
+        (1 + as_number(bias_slope, "bias_slope")) ** 2 * np.linalg.inv(information).diagonal()[free == index][0]
+    )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -191,7 +197,8 @@ def estimator_efficiency(
     start: Mapping[str, Any] | None = None,
 ) -> EstimatorEfficiency:
     """How near `estimator(data)`, by default the maximum-likelihood fit, comes to the bound at the true `value`."""
-    model = check_model(model).configure(poi, fix, bounds, start)
+    model = with_one_poi(model, poi, fix, bounds, start)
+    value = values_within(model, as_number(value, "the true value"), "the true value").item()
     unbiased, item = variance_bound(model, value, seed=seed), model.parameters[model.poi]
     around = np.clip(value + np.array([-0.25, 0, 0.25]) * unbiased**0.5, item.lower, item.upper)
     study = bias(model, around, estimator, toys=toys, seed=seed, workers=workers)

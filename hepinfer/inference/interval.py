@@ -14,6 +14,7 @@ from hepinfer.errors import InputError, PluginError, check_level, unknown
 from hepinfer.fitting.profile import Profile
 from hepinfer.hooks.registry import lookup
 from hepinfer.inference.likelihood import best_value, pieces_below
+from hepinfer.models.binned.model import BinnedModel
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.small.model import SmallModel
@@ -163,6 +164,16 @@ def with_one_poi(model: Model, *settings: Any) -> Model:
     return model if len(model.pois) == 1 else model.configure(poi=model.poi)
 
 
+def past_technical_bound(model: Model) -> Model | None:
+    """The model without the upper bound of its signal strength, if that is only a file's range for a minimiser."""
+    name, _, lower, upper, _ = model.parameters[model.poi]
+    binned = any(isinstance(part, BinnedModel) for part in getattr(model, "parts", [model]))
+    if not binned or name in model.parameters.chosen_bounds or not (lower <= 0 and 1 < upper < np.inf):
+        return None
+    note = f"The model's bound {name} ≤ {upper:g} would cut the interval and was lifted; bounds= keeps it."
+    return model.configure(bounds={name: (lower, None)}).replace(notes=(*model.notes, note))
+
+
 def values_within(model: Model, given: Any, what: str) -> Array:
     """Values of the parameter of interest as a flat array; one outside its bounds is refused."""
     values = as_floats(given, what).ravel()
@@ -180,7 +191,7 @@ def _remarks(model: Model, found: Interval, empty: Any) -> list[str]:
         remarks.append(f"The interval is empty{where}: every allowed value of {model.poi} is excluded.")
     if found.holes:
         remarks.append("The accepted values form several pieces; the ends span them all.")
-    if np.any(np.isposinf(found.upper)):
+    if np.any(found.upper == np.inf):
         remarks.append(f"There is no finite upper limit{where}.")
     elif not isinstance(model, SmallModel) and found.upper == allowed.upper:
         remarks.append(
@@ -218,6 +229,8 @@ def interval(
     """An interval for the parameter of interest. `method` is a plugin's name or a function; `options` belong to it."""
     implementation, name, cl = lookup("interval method", method), method_name(method), check_level(cl)
     model = with_one_poi(model, poi, fix, bounds, start)
-    return finished(
-        apply_method(implementation, model, cl, checked_options(implementation, name, options)), model, name, cl
-    )
+    options = checked_options(implementation, name, options)
+    found = apply_method(implementation, model, cl, options)
+    if np.all(found.upper == model.parameters[model.poi].upper) and (lifted := past_technical_bound(model)):
+        model, found = lifted, apply_method(implementation, lifted, cl, options)
+    return finished(found, model, name, cl)

@@ -13,6 +13,7 @@ from hepinfer.errors import FileError
 
 MAX_BYTES = 2**24
 MAX_ROWS = 200_000
+MAX_CELLS = 2_000_000
 MAX_TITLE_ROWS = 100
 SEPARATORS = ("\t", ";", ",", "|", " ")
 Row = tuple[int, list[str]]  # its line number and its cells
@@ -57,7 +58,7 @@ class TextTable:
             if _GROUPED[group].fullmatch(text.partition(mark)[0]):
                 text = text.replace(group, "")
         if not _NUMBER.fullmatch(text := text.replace(mark, ".")) or math.isinf(number := float(text)):
-            raise self.error(line, f"{written!r} is not a finite number" if written else "a number is missing")
+            raise self.error(line, f"{written[:60]!r} is not a finite number" if written else "a number is missing")
         return number
 
 
@@ -98,10 +99,10 @@ def read_table(path: str | os.PathLike[str], starts: Callable[[list[str]], bool]
         if len(content) > MAX_BYTES:
             raise FileError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB for a table")
         text = io.StringIO(content.decode("utf-8-sig").rstrip("\x1a"), newline=None)
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise FileError(f"{path}: byte {error.start} is not UTF-8 text; save the table as CSV in UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise FileError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     lines = list(itertools.islice(text, MAX_ROWS + 1))
     if len(lines) > MAX_ROWS:
         raise FileError(f"{path}: longer than the limit of {MAX_ROWS:,} lines for a table")
@@ -109,6 +110,8 @@ def read_table(path: str | os.PathLike[str], starts: Callable[[list[str]], bool]
         for separator in SEPARATORS:
             if any(starts(cells) for _, cells in _rows(str(path), [line], separator)):
                 rows = list(_rows(str(path), lines, separator, first))
+                if sum(len(cells) for _, cells in rows) > MAX_CELLS:
+                    raise FileError(f"{path}: more than the limit of {MAX_CELLS:,} cells for a table")
                 if separator != " " or _is_aligned(rows):
                     return TextTable(str(path), rows, separator)
     raise FileError(f"{path}: found no {wanted}")

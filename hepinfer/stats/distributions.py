@@ -10,6 +10,7 @@ from scipy import special, stats
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.stats.poisson import log_pmf
+from hepinfer.stats.scalars import as_number
 from hepinfer.stats.tails import log_at_least, log_at_most
 
 
@@ -17,7 +18,7 @@ def _over_clusters(log_term: Callable[[float, Array], Array]) -> Callable[..., A
     """The logarithm of the average of a term over the Poisson number of clusters."""
 
     def log_average(n: float, mu: float, lam: float) -> float:
-        low, high = sorted((lam, n / mu))  # the largest term lies between these
+        low, high = sorted((lam, min(n / mu, math.e * lam + n)))  # the largest term lies between these
         clusters = np.arange(max(math.floor(low - 12 * math.sqrt(low) - 30), 0), high + 12 * math.sqrt(high) + 30)
         with np.errstate(all="ignore"):
             return special.logsumexp(log_pmf(clusters, lam) + log_term(n, mu * clusters))
@@ -56,7 +57,8 @@ class _CompoundPoisson(stats.rv_discrete):
 
 def compound_poisson(mu: float, lam: float) -> Any:
     """The sum of K Poisson counts of mean `mu`, where K is Poisson with the mean `lam`."""
-    if not (0 < mu < math.inf and 0 < lam < math.inf):
+    mu, lam = as_number(mu, "mu"), as_number(lam, "lam")
+    if min(mu, lam) <= 0:
         raise InputError(f"both means of a compound Poisson distribution must be positive, not {mu:g} and {lam:g}")
     return _CompoundPoisson(name="compound_poisson")(mu, lam)
 
@@ -65,6 +67,8 @@ def log_normal(median: float, sigma: float | None = None, *, factor: float | Non
     """A positive quantity known to ± `sigma` (a logarithmic width of sigma / median), or within a `factor`."""
     if (sigma is None) == (factor is None):
         raise InputError("a log-normal distribution takes either sigma or factor")
-    if not (0 < median < math.inf and 0 < (sigma if factor is None else factor - 1) < math.inf):  # type: ignore[operator]
+    median = as_number(median, "the median")
+    spread = as_number(sigma, "sigma") if factor is None else as_number(factor, "the factor") - 1
+    if min(median, spread) <= 0:
         raise InputError("a log-normal distribution needs a positive median, and a positive sigma or a factor above 1")
-    return stats.lognorm(math.log(factor) if factor else (sigma or 0) / median, scale=median)
+    return stats.lognorm(spread / median if factor is None else math.log1p(spread), scale=median)

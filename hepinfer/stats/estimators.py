@@ -7,10 +7,12 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
+from hepinfer.stats.scalars import as_count, as_number
 
 
 def _sample(x: Any, axis: int) -> Array:
-    values = np.moveaxis(np.atleast_1d(as_floats(x, "the sample")), axis, -1)
+    values = np.atleast_1d(as_floats(x, "the sample"))
+    values = np.moveaxis(values, as_count(axis, "the axis", -values.ndim, values.ndim - 1), -1)
     if not values.shape[-1]:
         raise InputError("the sample is empty")
     return values
@@ -21,7 +23,7 @@ def trimmed_mean(x: Any, keep: float, axis: int = -1) -> Any:
 
     scipy's `trim_mean` would keep one value too many at each end whenever its product rounds to just below an integer.
     """
-    if not 0 <= keep <= 1:
+    if not 0 <= (keep := as_number(keep, "the share to keep")) <= 1:
         raise InputError(f"the share to keep must lie between 0 and 1, not {keep:g}")
     values = np.sort(_sample(x, axis))
     size = values.shape[-1]

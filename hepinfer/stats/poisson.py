@@ -15,7 +15,7 @@ def log_peak(n: Any) -> Array:
     if not (is_large := np.greater_equal(n, 1e3)).any():
         return direct
     large = np.maximum(n, 1e3)
-    return np.where(is_large, -0.5 * np.log(2 * np.pi * large) - (1 - 1 / (30 * large**2)) / (12 * large), direct)
+    return np.where(is_large, -0.5 * np.log(2 * np.pi * large) - (1 - 1 / 30 / large / large) / (12 * large), direct)
 
 
 def log_pmf(n: Any, mean: Any) -> Array:

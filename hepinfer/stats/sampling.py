@@ -1,6 +1,7 @@
 """Inverse-CDF sampling from a function or a histogram."""
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
 from hepinfer.stats.integration import gauss_points, panel_edges, refine, subdivide
+from hepinfer.stats.scalars import as_count
+
+MOST_SAMPLED = 100_000_000
 
 
 class InverseCdf:
@@ -49,7 +53,9 @@ class InverseCdf:
         return self._lows[cell] + self._widths[cell] * 2 * share / np.maximum(1 - tilt + root, 1e-300)
 
     def sample(self, size: int, seed: int | np.random.Generator = 0) -> Array:
-        return self.ppf(np.random.default_rng(seed).random(size))
+        if not isinstance(seed, np.random.Generator) and not (isinstance(seed, Integral) and seed >= 0):
+            raise InputError(f"the seed must be a generator or a whole number that is not negative, not {seed!r}")
+        return self.ppf(np.random.default_rng(seed).random(as_count(size, "the size of a sample", 0, MOST_SAMPLED)))
 
 
 def inverse_cdf(source: Any, range: Sequence[float] | None = None) -> InverseCdf:

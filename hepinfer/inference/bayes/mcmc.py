@@ -3,7 +3,6 @@
 import logging
 import math
 from functools import partial
-from numbers import Real
 
 import numpy as np
 from scipy import special
@@ -15,6 +14,7 @@ from hepinfer.inference.bayes.priors import Priors
 from hepinfer.inference.likelihood import pieces_below
 from hepinfer.models.model import Model
 from hepinfer.parallel.tasks import Workers, map_tasks
+from hepinfer.stats.scalars import as_count
 from hepinfer.toys.streams import stream
 
 CHAINS = 4
@@ -163,12 +163,10 @@ def sample(profile: Profile, priors: Priors, draws: int, seed: int, workers: Wor
     from arviz_stats.base import array_stats
 
     model = profile.model
-    most = MOST_NUMBERS // len(model.parameters)
-    if not (isinstance(draws, Real) and 10 * CHAINS <= draws <= most and draws == int(draws)):
-        raise InputError(f"draws must be a whole number from {10 * CHAINS} to {most:,} for this model, not {draws!r}")
+    draws = as_count(draws, "draws", 10 * CHAINS, MOST_NUMBERS // len(model.parameters))
     _refuse_what_chains_hide(profile, priors)
     target = Target(model, priors, profile.best.values[0])
-    chains = np.array(map_tasks(partial(_chain, target, int(draws) // CHAINS, seed), range(CHAINS), workers))
+    chains = np.array(map_tasks(partial(_chain, target, draws // CHAINS, seed), range(CHAINS), workers))
     own, free = chains[..., profile.indices[0]], np.flatnonzero(~model.parameters.fixed)
     with np.errstate(all="ignore"):
         rhats = np.nan_to_num(array_stats.rhat(chains[..., free], chain_axis=0, draw_axis=1), nan=np.inf)

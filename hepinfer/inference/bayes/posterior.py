@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,10 @@ from hepinfer.fitting.profile import Profile
 from hepinfer.inference.bayes import mcmc
 from hepinfer.inference.bayes.marginal import Marginal
 from hepinfer.inference.bayes.priors import Priors
-from hepinfer.inference.interval import Interval, finished, with_one_poi
+from hepinfer.inference.interval import Interval, finished, past_technical_bound, with_one_poi
 from hepinfer.inference.likelihood import landmarks, require_likelihood
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
-from hepinfer.models.parametric.custom import CustomModel
-from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
 from hepinfer.stats.quadrature import Density
 from hepinfer.stats.sides import credible_side, tails
@@ -109,22 +107,6 @@ def _by_mcmc(
     )
 
 
-def _past_technical_bound(profile: Profile, may_lift: bool) -> tuple[Profile, tuple[str, ...]]:
-    """The profile to use and a note, if the upper bound cuts the posterior.
-
-    The range of a signal strength in a file is meant for a minimiser and not as a prior, so a limit passes it.
-    """
-    model = profile.model
-    _, _, lower, upper, _ = model.parameters[model.poi]
-    if math.isinf(upper) or rise(profile, upper) > CUTS:
-        return profile, ()
-    chosen = model.poi in model.parameters.chosen_bounds or isinstance(model, SmallModel | CustomModel) or upper == 1
-    if may_lift and not chosen:
-        note = f"The model's bound {model.poi} ≤ {upper:g} would cut the posterior and was lifted; bounds= keeps it."
-        return Profile(model.configure(bounds={model.poi: (lower, None)})), (note,)
-    return profile, (f"The bound {model.poi} ≤ {upper:g} is part of the prior, and cuts the likelihood.",)
-
-
 def posterior(
     model: Model,
     cl: float = 0.95,
@@ -151,11 +133,14 @@ def posterior(
     require_likelihood(model)
     side, priors = credible_side(side, *model.parameters[model.poi][2:4]), Priors(model, prior)
     profile = Profile(model)
-    profile, notes = _past_technical_bound(profile, side == "upper" and profile.indices[0] not in priors.terms)
+    if math.isfinite(upper := model.parameters[model.poi].upper) and rise(profile, upper) < CUTS:
+        lifted = None if profile.indices[0] in priors.terms else past_technical_bound(model)
+        note = f"The bound {model.poi} ≤ {upper:g} is part of the prior, and cuts the likelihood."
+        profile = Profile(model := lifted or model.replace(notes=(*model.notes, note)))
     found = None
     if calculator == "quadrature" or (calculator == "auto" and len(model.free_nuisances) <= 2):
         found = _by_quadrature(profile, priors, cl, side, thrifty=calculator == "auto")
     if found is None and calculator == "quadrature":
         raise UnsupportedError("the quadrature over the nuisance parameters did not converge; use calculator='mcmc'")
     found = found or _by_mcmc(profile, priors, cl, side, draws, seed, workers)
-    return finished(replace(found, notes=(*found.notes, *notes)), profile.model, f"bayesian, {side}", cl)
+    return finished(found, model, f"bayesian, {side}", cl)

@@ -19,11 +19,13 @@ LANDMARKS = (0, 0.02, 0.16, 0.5, 0.84, 0.98, 1)
 
 
 def _from_density(density: Callable[[float], float], x: Array) -> Array:
-    values = np.array([density(point) for point in x.tolist()], dtype=float)
+    found = [density(point) for point in x.tolist()]
+    if (values := np.array(found)).shape != x.shape or values.dtype.kind not in "biuf":
+        raise InputError(f"a prior must return one number, not {found[0]!r}")
     if not (values >= 0).all():
         raise InputError(f"a prior must be a density, but at {x[np.argmin(values >= 0)]:g} it is negative or NaN")
     with np.errstate(divide="ignore"):
-        return np.log(values)
+        return np.log(values, dtype=float)
 
 
 def _information(model: Model, index: int, value: float) -> float:

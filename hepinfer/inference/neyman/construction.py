@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from hepinfer.arrays import Array
+from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import FitError, InputError, UnsupportedError, check_level, unknown
 from hepinfer.fitting.profile import Profile, UndefinedError, Value
 from hepinfer.inference.interval import Interval, reported_estimate
@@ -30,6 +30,7 @@ CALCULATORS = ("auto", "exact", "toys")
 NUISANCES = ("profile", "average", "project")
 AFFORDABLE = 20_000  # outcomes of several counts that "auto" sums
 AFFORDABLE_WITH_MIGRAD = 300
+MOST_DEFAULT_TOYS = 10_000_000
 FEWEST_IN_TAIL = 5  # toys, on average, where the p-value is 1 - cl
 MOST = 3_000_000  # outcomes, or terms of an average, that are ever summed
 
@@ -67,6 +68,8 @@ class Construction:
             raise InputError("a Neyman construction is exact or uses toys; its asymptotic form is the method 'profile'")
         if calculator not in CALCULATORS:
             raise InputError(unknown("calculator", calculator, CALCULATORS))
+        if not isinstance(ranges, Mapping | None):
+            raise InputError("ranges= must map nuisance parameters to pairs (low, high)")
         if ranges and nuisances != "project":
             raise InputError("ranges= applies only to nuisances='project'")
         require_likelihood(check_model(model))
@@ -210,10 +213,16 @@ class Construction:
 
     def p_value(self, value: Value) -> float:
         """`value` is accepted if this is above 1 - cl."""
-        return self._final_verdict(value, 40).p
+        return self._final_verdict(self._checked(value), 40).p
 
     def accepts(self, value: Value) -> bool:
-        return self._final_verdict(value, 1).p > 1 - self.cl
+        return self._final_verdict(self._checked(value), 1).p > 1 - self.cl
+
+    def _checked(self, value: Value) -> Value:
+        numbers, names = as_floats(value, "the tested value").ravel().tolist(), self.profile.names
+        if len(numbers) != len(names):
+            raise InputError(f"a test takes one value for each of {', '.join(names)}, not {len(numbers)}")
+        return numbers[0] if len(names) == 1 else tuple(numbers)
 
     def _anchors(self) -> list[float]:
         """Where the search starts. For a continuous estimator, also the value at which the data are the median."""
@@ -283,5 +292,7 @@ def _number_of_toys(toys: int | None, cl: float, model: Model) -> int:
     least = math.ceil(FEWEST_IN_TAIL / (1 - cl) - 1e-9)
     if toys is not None and check_count(toys) < least:
         raise InputError(f"the level {cl:g} needs at least {least} toys, not {toys}")
+    if toys is None and 40 * least > MOST_DEFAULT_TOYS:
+        raise UnsupportedError(f"the level {cl:.12g} would take {40 * least:,} toys; set toys=, or use 'profile'")
     usual = 20_000 if isinstance(model, SmallModel) else 2000  # a small model's toys take microseconds
     return max(usual, 40 * least) if toys is None else int(toys)

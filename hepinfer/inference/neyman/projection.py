@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from hepinfer.arrays import Array, as_floats
+from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError, unknown
 from hepinfer.fitting.crossing import profile_crossing
 from hepinfer.fitting.profile import Profile
 from hepinfer.models.model import Model
+from hepinfer.stats.sampling import check_range
 
 Box = dict[int, tuple[float, float]]
 POINTS = {1: 41, 2: 11, 3: 5}  # on each axis of the first grid, by the number of nuisance parameters
@@ -34,7 +35,7 @@ def nuisance_box(model: Model, values: Array, ranges: Mapping[str, tuple[float, 
     box = {}
     for name in names:
         if name in ranges:
-            low, high = as_floats(ranges[name], f"the range of {name!r}")
+            low, high = np.clip(check_range(ranges[name], f"the range of {name!r}"), *model.parameters[name][2:4])
         else:
             profile = Profile(held, names=[name], start=values)
             low, high = (profile_crossing(profile, 25.0, direction) for direction in (-1, 1))

@@ -12,7 +12,7 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.fitting.profile import Profile
-from hepinfer.inference.interval import checked_options
+from hepinfer.inference.interval import checked_options, values_within
 from hepinfer.inference.likelihood import pieces_below
 from hepinfer.inference.neyman.construction import Construction
 from hepinfer.models.model import Model, check_model
@@ -110,6 +110,8 @@ def region(
     construction = Construction(model, cl, ordering, **checked_options(Construction, "region", options))
     level = (math.sqrt(-2 * math.log1p(-cl)) + 0.5) ** 2
     given = _given_axes(grid)
+    for name, axis in zip(model.pois, given or (), strict=False):
+        values_within(model.configure(poi=name), axis, "the grid")
     for widening in (1, 2, 4):
         axes = given or [_axis(model, name, widening * level, grid) for name in model.pois]
         # Each point starts from the same fits, so that the result does not depend on how the work is shared.

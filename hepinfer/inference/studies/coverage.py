@@ -19,6 +19,7 @@ from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
 from hepinfer.results.result import Result
 from hepinfer.stats.binomial import wilson
+from hepinfer.stats.scalars import as_number
 from hepinfer.toys.streams import DEFAULT_SEED
 
 DEFAULT_TOYS = 2000
@@ -233,7 +234,10 @@ def power(
     repetition, tallies = Repetition(calculator, toys, seed, workers), []
     for built in [model] if sizes is None else map(model, sizes):  # type: ignore[arg-type]
         one = with_one_poi(built, poi, fix, bounds, start)  # type: ignore[arg-type]
-        points, tested = true_points(one, true_values), true_points(one, null)[0, one.parameters.index(one.poi)]
+        points, tested = (
+            true_points(one, true_values),
+            true_points(one, as_number(null, "null"))[0, one.parameters.index(one.poi)],
+        )
         judge = _Judge(one, method, check_level(cl), {**more_options, **(options or {})})
         tallies.append(_tally(one, judge, points, np.full(len(points), tested), repetition))
     rows = 0 if sizes is None else ...

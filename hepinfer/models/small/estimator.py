@@ -10,7 +10,8 @@ from hepinfer.errors import InputError, ModelError
 from hepinfer.models.model import Batch, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters
 
-GRID = 17  # values of mu in each round of a fit
+SHARES = np.linspace(0, 1, 9)  # of the way to each neighbour of the best value, in each round of a fit
+MOST_ROUNDS = 18
 
 
 class EstimatorModel(Model):
@@ -40,15 +41,18 @@ class EstimatorModel(Model):
         if lower[0] < upper[0]:
             ladder = np.ptp(self.distribution(self.parameters.start).ppf([0.25, 0.75])) * 4.0 ** np.arange(-3, 20)
             mu = np.clip(x + np.concatenate([-ladder[::-1], [0], ladder]), lower[0], upper[0])
-            for _ in range(10):
-                centre = mu[rows, self._twice_nll(mu, x).argmin(axis=1), None]
-                low = np.where(mu < centre, mu, mu[:, :1]).max(axis=1, keepdims=True)
-                high = np.where(mu > centre, mu, mu[:, -1:]).min(axis=1, keepdims=True)
-                shares = np.linspace(0, 1, GRID // 2 + 1)
-                mu = np.hstack([centre + (low - centre) * shares[:0:-1], centre + (high - centre) * shares])
-                mu = np.clip(mu, lower[0], upper[0])
-        twice_nll = self._twice_nll(mu, x)
-        best = twice_nll.argmin(axis=1)
+        for rounds_left in range(MOST_ROUNDS, -1, -1):
+            twice_nll = self._twice_nll(mu, x)
+            best = twice_nll.argmin(axis=1)
+            centre, lowest = mu[rows, best, None], twice_nll[rows, best, None]
+            low = np.where(mu < centre, mu, mu[:, :1]).max(axis=1, keepdims=True)
+            high = np.where(mu > centre, mu, mu[:, -1:]).min(axis=1, keepdims=True)
+            beside = np.where((low <= mu) & (mu <= high), twice_nll, lowest)
+            flat = beside <= lowest + np.where((centre == lower[0]) | (centre == upper[0]), 1e-7, 1e-13)
+            if not rounds_left or (flat | (high - low <= 1e-13 * abs(centre))).all():
+                break
+            mu = np.hstack([centre + (low - centre) * SHARES[:0:-1], centre + (high - centre) * SHARES])
+            mu = np.clip(mu, lower[0], upper[0])
         return Minima(mu[rows, best, None], twice_nll[rows, best], np.ones(len(x), bool), np.zeros(len(x), bool))
 
     def expected_data(self, values: Array) -> Array:
@@ -70,6 +74,10 @@ def estimator(x: float, law: Callable[[Any], Any], lower: float | None = None, u
     found = model.distribution(model.parameters.start) if callable(law) else None
     if not all(hasattr(found, name) for name in ("logpdf", "cdf", "ppf")):
         raise InputError("the law must be a function of mu that returns a continuous scipy distribution")
+    try:
+        model.evaluate_batch(np.tile(model.parameters.start, (1, 2)), np.full((2, 1), value))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the law must take an array of values of mu, but failed with: {error}") from None
     if not np.isfinite(found.ppf(0.5)):  # type: ignore[union-attr]
         raise ModelError(f"the law is not defined at mu = {model.parameters.start[0]:g}; give bounds inside its domain")
     return model

@@ -9,6 +9,7 @@ from scipy import special
 
 import hepinfer as hi
 from hepinfer.stats import posteriors
+from hepinfer.stats.scalars import as_number
 from hepinfer.stats.sides import credible_side
 from hepinfer_plugins.intervals.simple import is_array, simple, vectorized
 
@@ -16,7 +17,13 @@ from hepinfer_plugins.intervals.simple import is_array, simple, vectorized
 def _closed_form(model: hi.Model, prior: Any) -> tuple[posteriors.Posterior, Any] | None:
     """The posterior of mu times a scale, and that scale."""
     jeffreys = isinstance(prior, str) and prior == "jeffreys"
-    power = 0 if isinstance(prior, str) and prior == "flat" else prior if isinstance(prior, Real) else None
+    power = (
+        0
+        if isinstance(prior, str) and prior == "flat"
+        else as_number(prior, "the power")
+        if isinstance(prior, Real)
+        else None
+    )
     if power is None and not jeffreys:
         return None
     if (found := simple(model, hi.measured.Gaussian)) and not power and math.isinf(found.upper):
@@ -26,10 +33,7 @@ def _closed_form(model: hi.Model, prior: Any) -> tuple[posteriors.Posterior, Any
         shape = found.measurement.observed + (0.5 if power is None else power + 1)
         if np.all(shape > 0) and np.all(special.gammaincc(shape, found.intercept) > 1e-250):
             return posteriors.gamma(shape, found.intercept), found.slope
-    if (found := simple(model, hi.measured.Binomial)) and (found.lower, found.upper) == (
-        0,
-        1,
-    ) == found.measurement.domain:
+    if (found := simple(model, hi.measured.Binomial)) and found.is_unrestricted and found.upper == 1:
         passed, failed = found.measurement.observed, found.measurement.trials - found.measurement.observed
         a, b = (passed + 0.5, failed + 0.5) if power is None else (passed + power + 1, failed + 1)
         if np.all(a > 0):

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 import hepinfer as hi
-from hepinfer.errors import check_level
 from hepinfer.stats import binomial, poisson
+from hepinfer.stats.scalars import as_number
 from hepinfer.stats.sides import tails
 from hepinfer_plugins.intervals.simple import Simple, is_array, required, simple, vectorized
 
@@ -102,7 +102,7 @@ def _bounded_gaussian(model: hi.Model, method: str) -> tuple[Simple, Any, Any, A
 def power_constrained(model: hi.Model, cl: float, power: float = float(special.ndtr(-1))) -> hi.Interval:
     """The classical upper limit, but never one against which the test has less than `power` (Cowan et al. 2011)."""
     found, x, sigma, floor = _bounded_gaussian(model, "power-constrained")
-    if not 0 < power < 1:
+    if not 0 < as_number(power, "the power") < 1:
         raise hi.InputError(f"the power must lie between 0 and 1, not {power}")
     lowest = floor + sigma * special.ndtri(power)
     return found.interval(floor, np.maximum(x, lowest) + sigma * special.ndtri(cl), calculator="exact")
@@ -119,7 +119,7 @@ def shifted(model: hi.Model, cl: float) -> hi.Interval:
 def flip_flop(model: hi.Model, cl: float, threshold: float = 3.0) -> hi.Interval:
     """The shifted upper limit below `threshold` sigma and a central interval above: an example of undercoverage."""
     found, x, sigma, floor = _bounded_gaussian(model, "flip-flop")
-    claimed, reach = x >= floor + threshold * sigma, -sigma * special.ndtri((1 - check_level(cl)) / 2)
+    claimed, reach = x >= floor + as_number(threshold, "the threshold") * sigma, -sigma * special.ndtri((1 - cl) / 2)
     lower = np.where(claimed, x - reach, floor)
     upper = np.where(claimed, x + reach, np.maximum(x, floor) + sigma * special.ndtri(cl))
     return found.interval(lower, upper, notes=("Flip-flopping undercovers; it is here as an example.",))
