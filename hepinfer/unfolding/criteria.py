@@ -43,6 +43,8 @@ class Search:
         low, high = (family.low, family.high) if bounds is None else _checked(bounds)
         if family.whole:
             low, high = math.ceil(low), math.floor(high)
+            if high < low:
+                raise InputError(f"strength_range holds no whole number for {family.option}")
             count = 2 + int(math.log(max(high / low, 1)) / math.log(1.3))
             self.grid = sorted({round(point) for point in np.geomspace(low, high, count)} | {*range(low, min(high, 8))})
         else:
@@ -98,7 +100,7 @@ def _checked(bounds: Any) -> tuple[float, float]:
         low, high = map(float, bounds)
     except (TypeError, ValueError):
         low = high = math.nan
-    if not 0 < low < high < math.inf:
+    if not 1e-100 <= low < high <= 1e100:
         raise InputError(f"strength_range must be two increasing positive numbers, not {bounds!r}")
     return low, high
 

@@ -1,22 +1,13 @@
-"""How far to trust one answer: its estimated bias, its fit to the data, and the statistics of the criteria."""
+"""How far to trust one answer: its estimated bias, and the statistics of the criteria."""
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.unfolding.noise import Noise
 from hepinfer.unfolding.problem import Unfolded, UnfoldingProblem
-
-
-class Goodness(NamedTuple):
-    """The refolded result against the data: the Poisson deviance or a chi-square, with effective degrees of freedom."""
-
-    statistic: float
-    ndf: float
-    p: float  # NaN with less than one degree of freedom, where the result follows any data
 
 
 def reached(problem: UnfoldingProblem) -> Array:
@@ -30,7 +21,7 @@ class Diagnostics:
     def __init__(self, problem: UnfoldingProblem, answer: Unfolded, jacobian: Array | Callable[[], Array]) -> None:
         self.problem, self._jacobian = problem, jacobian
         self.noise: Noise = answer.noise or problem.noise
-        self._penalty, self._chi2, self._values = answer.penalty, answer.chi2, answer.values
+        self._penalty, self.own_chi2, self._values = answer.penalty, answer.chi2, answer.values
 
     @cached_property
     def values(self) -> Array:
@@ -41,7 +32,7 @@ class Diagnostics:
         return (self.problem.bins >= 0) & np.isfinite(self._values)
 
     @cached_property
-    def _reached(self) -> Array:
+    def reached(self) -> Array:
         return reached(self.problem)
 
     @cached_property
@@ -54,7 +45,7 @@ class Diagnostics:
 
     @cached_property
     def _residual(self) -> Array:
-        return (self.refolded - self.problem.data) * self._reached
+        return (self.refolded - self.problem.data) * self.reached
 
     @cached_property
     def variances(self) -> Array:
@@ -78,28 +69,12 @@ class Diagnostics:
     @cached_property
     def misfit(self) -> float:
         """Twice the loss of log-likelihood from a perfect fit; a chi-square where counts cannot be the model."""
-        data, expected = self.problem.data[self._reached], self.refolded[self._reached]
+        data, expected = self.problem.data[self.reached], self.refolded[self.reached]
         counted = data > 0
         if self.problem.noise.poisson and expected.min() > -1e-9 and (expected[counted] > 0).all():
             logs = data[counted] @ np.log(data[counted] / expected[counted])
             return max(2 * float(logs + (expected - data).sum()), 0.0)
         return float(np.square(self.problem.noise.floored().whiten(self._residual)).sum())
-
-    def goodness(self) -> Goodness:
-        """The residuals are a linear map of the noise; a scaled chi-square matches their mean and variance."""
-        from scipy.special import chdtrc
-
-        if self._chi2 is not None:
-            statistic, ndf = self._chi2
-            return Goodness(statistic, ndf, float(chdtrc(ndf, statistic)) if ndf > 0 else np.nan)
-        noise = self.noise.floored()
-        leftover = (np.eye(len(self.refolded)) - self.problem.matrix @ self.jacobian) * self._reached[:, None]
-        spread = noise.propagate(noise.whiten(leftover))
-        ndf = float(np.trace(spread))
-        if ndf < 1 - 1e-6:
-            return Goodness(self.misfit, round(ndf, 6), np.nan)
-        scale = float(np.vdot(spread, spread)) / ndf
-        return Goodness(self.misfit, ndf, float(chdtrc(ndf / scale, self.misfit / scale)))
 
     # The statistics of the criteria
 
@@ -155,4 +130,4 @@ class Diagnostics:
 
     @property
     def measured_count(self) -> int:
-        return int(self._reached.sum())
+        return int(self.reached.sum())

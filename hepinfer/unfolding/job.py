@@ -36,7 +36,7 @@ def find_algorithm(method: Any, options: Mapping[str, Any], fakes: str | None) -
             raise InputError(f"{method_name(method)}: {unknown('option', name, known)}")
     if fakes is None:
         return algorithm
-    treatments = dict.fromkeys(("scaled", "frozen", algorithm.fakes))
+    treatments = list(dict.fromkeys(("scaled", "frozen", algorithm.fakes)))
     if fakes not in treatments:
         raise InputError(f"{method_name(method)}: {unknown('treatment of fakes', fakes, treatments)}")
     return Unfolder(algorithm.solve, fakes)  # type: ignore[arg-type]
@@ -73,9 +73,15 @@ class Job:
     def fakes_bin(self) -> bool:
         return self.algorithm.fakes == "bin" and bool(self.response.fakes.any())
 
+    def scaling_bins(self, response: Response) -> Array:
+        """The bins whose data scale the fakes: those that the simulation reaches, or all, as in RooUnfold."""
+        return (response.measured > 0) | (self.algorithm.fakes == "frozen")
+
     def fakes_scale(self, response: Response) -> float:
         """The factor from simulated fakes to those subtracted from the data."""
-        return 0.0 if self.fakes_bin else max((self.data - response.background).sum(), 0.0) / response.measured.sum()
+        if self.fakes_bin or not response.fakes.any():
+            return 0.0
+        return max((self.data - response.background) @ self.scaling_bins(response), 0.0) / response.measured.sum()
 
     def _problem(self, response: Response, variations: Mapping[str, Any]) -> UnfoldingProblem:
         matrix, prior, bins, fakes = response.matrix, response.truth, self.live, response.fakes

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from hepinfer.arrays import Array, as_floats
+from hepinfer.arrays import Array
 from hepinfer.errors import InputError
+from hepinfer.stats.covariance import symmetric_matrix
+from hepinfer.stats.plottable import is_histogram
 from hepinfer.unfolding.spectra import Spectrum, as_variances
 
 
 class Noise:
     """Independent `variances`, or a full `covariance`. `poisson` says that the data are plain counts.
 
-    With W the whitening matrix, WᵀW is the inverse covariance. Directions without variance get no weight.
+    With W the whitening matrix, WᵀW is the inverse covariance. Bins without variance get no weight.
     """
 
     def __init__(self, variances: Array, covariance: Array | None = None, poisson: bool = False) -> None:
@@ -25,8 +27,9 @@ class Noise:
         if self.covariance is None:
             return scale
         spread, directions = np.linalg.eigh(self.covariance * np.outer(scale, scale))
-        weights = np.where(spread > 1e-12 * spread.max(), np.maximum(spread, 1e-300) ** -0.5, 0.0)
-        return (directions * weights).T * scale
+        # An exact combination, like the total of normalised data, weighs as much as the best measured one.
+        least = spread[spread > 1e-12 * spread[-1]][0]
+        return (directions / np.sqrt(np.maximum(spread, least))).T * scale
 
     def whiten(self, rows: Array) -> Array:
         """W @ rows."""
@@ -55,12 +58,16 @@ class Noise:
 
     def floored(self) -> "Noise":
         """With the variance of one event in each empty bin, so that a chi-square does not ignore it."""
-        empty = self.variances <= 0
-        if not empty.any():
+        if self.variances.all():
             return self
+        empty = self.variances == 0
         missing = empty * (1.0 if self.poisson or empty.all() else self.variances[~empty].min())
         covariance = None if self.covariance is None else self.covariance + np.diag(missing)
         return Noise(self.variances + missing, covariance, self.poisson)
+
+
+class UnknownNoise(Noise):
+    """Subtracted data without variances. Their sizes may weigh a fit, but miss the noise of what was subtracted."""
 
 
 def noise_of(data: Spectrum, variances: Any, covariance: Any) -> Noise:
@@ -73,19 +80,17 @@ def noise_of(data: Spectrum, variances: Any, covariance: Any) -> Noise:
         if np.count_nonzero(matrix) > np.count_nonzero(variances):
             return Noise(variances, matrix)
     stated = data.variances if variances is None else as_variances(np.ravel(variances), data.binning, "the data")
+    if variances is None and data.values.min() < 0 and (stated is None or (stated == np.abs(data.values)).all()):
+        return UnknownNoise(np.abs(data.values))
     if stated is None:
-        return Noise(np.abs(data.values), poisson=bool(data.values.min() >= 0))
+        return Noise(data.values, poisson=True)
     if not stated.any() and data.values.any():
         raise InputError("the variances of the data are all zero")
     return Noise(stated, poisson=bool((np.abs(stated - data.values) <= 1e-6 * stated).all()))
 
 
 def _checked_covariance(given: Any, size: int) -> Array:
-    matrix = as_floats(given.values() if hasattr(given, "variances") else given, "the data's covariance")
-    if matrix.shape != (size, size):
-        raise InputError(f"the data's covariance must be {size} × {size}, but has the shape {matrix.shape}")
-    if np.abs(matrix - matrix.T).max() > 1e-6 * np.abs(matrix).max():
-        raise InputError("the data's covariance is not symmetric")
+    matrix = symmetric_matrix(given.values() if is_histogram(given) else given, size, "the data's covariance")
     if (spread := np.linalg.eigvalsh(matrix))[0] < -1e-6 * spread[-1]:
         raise InputError(f"the data's covariance has the negative eigenvalue {spread[0]:g}")
     return matrix

@@ -1,7 +1,7 @@
 """The covariance of the unfolded values from each source of error. Matrices cover the problem's columns."""
 
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from hepinfer.unfolding.simulation import Events
 
 Terms = Sequence[tuple[Array, Array]]
 CHUNK = 500_000  # numbers
+MOST_TOYS = 100_000
 
 
 def fakes_pull(job: Job, by_background: Array) -> Array:
@@ -25,11 +26,13 @@ def fakes_pull(job: Job, by_background: Array) -> Array:
     return by_background @ response.fakes * ((job.fakes_scale(response) > 0) / response.measured.sum())
 
 
-def background_covariance(job: Job, by_background: Array) -> Array | None:
-    variances = [part.variances for part in job.response.backgrounds.values() if part.variances is not None]
-    if not variances:
-        return None
-    return Noise(np.sum(variances, axis=0)).propagate(by_background - fakes_pull(job, by_background)[:, None])
+def through_fakes(job: Job, by_background: Array) -> Array:
+    """What the scale of the fakes adds to the derivatives by the data."""
+    return np.outer(fakes_pull(job, by_background), job.scaling_bins(job.response))
+
+
+def background_covariance(job: Job, by_background: Array) -> Array:
+    return Noise(job.response.background_variances).propagate(by_background - through_fakes(job, by_background))
 
 
 def _cell_by_cell(variances: Array, forward: Terms, backward: Terms) -> Array:
@@ -94,17 +97,29 @@ def response_covariance(job: Job, variances: Events, sensitivity: Sensitivity, i
     return covariance
 
 
-def check_toys(toys: Any) -> None:
-    if not isinstance(toys, Integral) or toys < 2:
-        raise InputError(f"toys must be a whole number of at least 2, not {toys!r}")
+def check_toys(toys: Any) -> int:
+    if not isinstance(toys, Real) or not 2 <= float(toys) <= MOST_TOYS or toys % 1:
+        raise InputError(f"toys must be a whole number from 2 to {MOST_TOYS:,}, not {toys!r}")
+    return int(float(toys))
 
 
 def response_covariance_from_toys(job: Job, response: Response, toys: int, seed: int) -> Array:
     """For algorithms that give no sensitivity. It covers all true bins."""
-    check_toys(toys)
+    toys = check_toys(toys)
     rng, exact = stream(seed, "response"), {name: part.values for name, part in response.backgrounds.items()}
     response = response.with_background(exact)
     return np.atleast_2d(np.cov([job.values(response=response.fluctuated(rng)) for _ in range(toys)], rowvar=False))
+
+
+def refolded_shifts(job: Job, values: Array) -> Array:
+    """The changes of the predicted data, a row for each variation, whose squares add up to their covariance."""
+    rows = [
+        (side.fold(np.nan_to_num(values)).ravel() - job.response.fold(np.nan_to_num(values)).ravel())
+        / len(sides) ** 0.5
+        for sides in job.variations.values()
+        for side in sides
+    ]
+    return np.array(rows).reshape(len(rows), len(job.data))
 
 
 def systematic_shifts(job: Job, values: Array) -> dict[str, Array]:

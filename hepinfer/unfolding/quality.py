@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.unfolding.diagnostics import Diagnostics, Goodness
+from hepinfer.unfolding.diagnostics import Diagnostics
+from hepinfer.unfolding.goodness import Goodness, goodness
 from hepinfer.unfolding.job import expand
+from hepinfer.unfolding.noise import UnknownNoise
 from hepinfer.unfolding.response import Response
 
 RANKED_BINS = 1000  # beyond this, the rank takes longer than the unfolding
@@ -27,12 +29,17 @@ class Quality:
 class LazyQuality:
     """The same attributes, each computed on first use: together they cost more than most unfoldings."""
 
-    def __init__(self, diagnostics: Diagnostics, response: Response, live: Array, missing: Array) -> None:
-        self._diagnostics, self._response, self._live, self._missing = diagnostics, response, live, missing
+    def __init__(
+        self, diagnostics: Diagnostics, response: Response, live: Array, values: Array, shifts: Array, exact: bool
+    ) -> None:
+        """`shifts` are the systematic changes of the prediction. `exact` leaves out the errors of the response."""
+        self._diagnostics, self._response, self._live, self._values = diagnostics, response, live, values
+        self._shifts, self._exact = shifts, exact
+        self._unknown = isinstance(diagnostics.problem.noise, UnknownNoise)
 
     def _expand(self, array: Array) -> Array:
-        whole = expand(array, self._live, len(self._missing)).copy()
-        whole[self._missing] = whole[..., self._missing] = np.nan
+        whole, missing = expand(array, self._live, len(self._values)).copy(), np.isnan(self._values)
+        whole[missing] = whole[..., missing] = np.nan
         return whole
 
     @cached_property
@@ -41,7 +48,7 @@ class LazyQuality:
 
     @cached_property
     def bias_covariance(self) -> Array:
-        return self._expand(self._diagnostics.bias_covariance())
+        return self._expand(self._diagnostics.bias_covariance() * (np.nan if self._unknown else 1.0))
 
     @property
     def refolded(self) -> Array:
@@ -49,7 +56,12 @@ class LazyQuality:
 
     @cached_property
     def goodness(self) -> Goodness:
-        return self._diagnostics.goodness()
+        if self._unknown:
+            return Goodness(np.nan, np.nan, np.nan)
+        variances = self._response.background_variances
+        if not self._exact:
+            variances = variances + self._response.folded_variances(np.nan_to_num(self._values))
+        return goodness(self._diagnostics, variances, self._shifts)
 
     @property
     def rank(self) -> int | None:

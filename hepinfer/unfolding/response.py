@@ -27,8 +27,8 @@ class Response:
     axes come first. Attributes are flat, with the last axis running fastest.
 
     Histograms bring their statistical errors. Bare arrays are exact, unless `variances` is "poisson" or an array
-    of sums of squared weights; "none" makes histograms exact too. A bare array without `truth` whose columns sum
-    to at most 1 holds probabilities.
+    of sums of squared weights; "none" makes histograms exact too. Without errors or `truth`, cells that are all
+    below 1 are probabilities.
 
     `background` is the expected number of background events in the data: one spectrum, or several by name.
     `background_errors` gives the relative error of its normalisation: one number, or numbers by name.
@@ -65,6 +65,10 @@ class Response:
         if truth is None:
             truth = np.ones(cells.binning.shape[split:])
         true = spectrum(truth, "the simulated truth")
+        if (least := true.values.min()) <= 0:
+            raise InputError(
+                f"the prior must be positive, but bin {true.binning.name(int(true.values.argmin()))} has {least:g}"
+            )
         if cells.values.size % true.values.size == 0:  # the constructor names any mismatch
             cells = cells._replace(values=(cells.values.reshape(-1, true.values.size) * true.values).ravel())
         return cls(cells, true, variances="none", **options)
@@ -109,20 +113,21 @@ class Response:
             array.flags.writeable = False
         self.__dict__.pop("singular_values", None)
 
-    def _set_background(self, background: Any, errors: float | Mapping[str, float] | None) -> None:
+    def _set_background(self, background: Any, errors: Any) -> None:
         named = background if isinstance(background, Mapping) else {} if background is None else {"": background}
         self.backgrounds: dict[str, Spectrum] = {}
-        self.background = np.zeros(len(self.measured))
+        self.background, self.background_variances = np.zeros((2, len(self.measured)))
         for name, given in named.items():
             what = f"the background {name!r}" if name else "the background"
-            self.backgrounds[name] = matching(given, self.measured_binning, what, "measured")
-            self.background += self.backgrounds[name].values
+            self.backgrounds[name] = part = matching(given, self.measured_binning, what, "measured")
+            self.background += part.values
+            self.background_variances += 0.0 if part.variances is None else part.variances
         if named:
             refuse_negative(self.background, self.measured_binning, "the background")
-        elif errors:
+        elif np.any(errors):
             raise InputError("background_errors needs a background")
-        self.background.flags.writeable = False
-        shared = dict.fromkeys(named if errors else (), errors)
+        self.background.flags.writeable = self.background_variances.flags.writeable = False
+        shared = dict.fromkeys(named if np.any(errors) else (), errors)
         self.background_errors: dict[str, Any] = dict(errors) if isinstance(errors, Mapping) else shared
         for name, error in self.background_errors.items():
             if name not in named:
@@ -143,7 +148,7 @@ class Response:
             migrations, truth, measured = sources.read_stored(migrations)
         if truth is not None:
             return type(self)(migrations, truth, measured)
-        varied = type(self)(migrations, Spectrum(self.truth, None, self.true_binning), variances="none")
+        varied = type(self)(migrations, Spectrum(self.truth, None, self.true_binning))
         if misfit := self.measured_binning.mismatch(varied.measured_binning):
             raise InputError(f"the binning of the varied migrations does not match the response: {misfit}")
         varied._set_events(Events(varied.migrations, varied.misses, self.fakes))
@@ -198,6 +203,13 @@ class Response:
         expected = signal + self.fakes * (signal.sum() / self.migrations.sum()) + self.background
         return expected.reshape(self.measured_binning.shape)
 
+    def folded_variances(self, prediction: Array) -> Array:
+        """Roughly those of the folded signal and fakes, from the finite simulation. Both arrays are flat."""
+        if self.variances is None:
+            return np.zeros(len(self.measured))
+        scale = (self.efficiency @ prediction) / self.migrations.sum()
+        return self.variances.migrations @ _ratio(prediction, self.truth) ** 2 + self.variances.fakes * scale**2
+
     def plot(self) -> Any:
         """The probabilities, with efficiency and purity."""
         from hepinfer.unfolding.plots import response_figure
@@ -213,3 +225,9 @@ class Response:
         lines.append(f"fakes {self.fakes.sum() / self.measured.sum():.1%} of the measured events")
         lines.append(f"rank {self.rank} of {len(self.truth)}, condition {self.condition:.4g}")
         return "\n  ".join([repr(self), *lines])
+
+
+def check_response(response: Any) -> Response:
+    if not isinstance(response, Response):
+        raise InputError(f"the response must be a hepinfer.Response(migrations, ...), not {type(response).__name__}")
+    return response

@@ -11,7 +11,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError, unknown
 from hepinfer.results.codec import decode, encode
 from hepinfer.results.result import Result
-from hepinfer.unfolding.diagnostics import Goodness
+from hepinfer.unfolding.goodness import Goodness
 from hepinfer.unfolding.quality import Quality
 from hepinfer.unfolding.spectra import Binning
 
@@ -131,7 +131,8 @@ class UnfoldingResult(Result):
             rows.append(("...", f"{self.values.size - PRINTED_BINS} more bins"))
         statistic, ndf, p = self.goodness
         verdict = "too few for a test" if np.isnan(p) else f"p = {p:.3g}"
-        rows.append(("refolded", f"{round(statistic, 6):.4g} for {ndf:.3g} degrees of freedom, {verdict}"))
+        if not np.isnan(ndf):
+            rows.append(("refolded", f"{round(statistic, 6):.4g} for {ndf:.3g} degrees of freedom, {verdict}"))
         if self.rank is not None and self.rank < self.values.size:
             rows.append(("response", f"rank {self.rank}, fewer than the {self.values.size} true bins"))
         return rows

@@ -7,6 +7,7 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, InputError
+from hepinfer.stats.plottable import are_whole, refuse_lost_variances
 from hepinfer.unfolding.spectra import Binning, Spectrum, as_variances, opened, refuse_negative, spectrum
 
 MAX_BINS = 10_000  # on either side; a covariance of that many takes 800 MB
@@ -32,6 +33,8 @@ class Simulation(NamedTuple):
 def simulation(migrations: Any, truth: Any, measured: Any, variances: Any) -> Simulation:
     """See `Response`."""
     migrations = opened(migrations)
+    if variances is None:
+        refuse_lost_variances(migrations, "the histogram of the migrations")
     cells = spectrum(migrations, "the migrations")
     true = None if truth is None else spectrum(truth, "the simulated truth")
     seen = None if measured is None else spectrum(measured, "the simulated measured spectrum")
@@ -46,10 +49,10 @@ def simulation(migrations: Any, truth: Any, measured: Any, variances: Any) -> Si
         refuse_negative(cells.values * significant, cells.binning, "the migrations")
     if counts.max() <= 0:
         raise InputError("the migrations are empty")
-    true = true or _projection(migrations, range(split, len(cells.binning.shape)), columns)
-    seen = seen or _projection(migrations, range(split), rows)
-    if true is None and squares is None and not cells.binning.edges and counts.sum(axis=0).max() <= 1 + ROUNDING:
-        true = Spectrum(np.ones(columns.size), None, columns)  # a matrix of probabilities
+    if squares is None and counts.max() <= 1 and not are_whole(counts):
+        true = _truth_of_fractions(counts.sum(axis=0), true, columns, variances is None)
+    true = true or _projection(migrations, range(split, len(cells.binning.shape)))
+    seen = seen or _projection(migrations, range(split))
 
     squares = None if squares is None else squares.reshape(counts.shape)
     misses, fakes = _remainder(true, counts, squares, 0), _remainder(seen, counts, squares, 1)
@@ -91,6 +94,23 @@ def _variances(cells: Spectrum, stated: Any) -> Array | None:
     return cells.values if stated == "poisson" else None
 
 
+def _truth_of_fractions(sums: Array, true: Spectrum | None, columns: Binning, doubt: bool) -> Spectrum:
+    """Cells below one without errors are probabilities, unless a truth in the same units comes with them."""
+    if true is None:
+        if sums.max() > 1 + ROUNDING:
+            raise InputError(
+                f"the probabilities of true bin {columns.name(int(sums.argmax()))} add up to {sums.max():.5g}; "
+                f"{ORDER}, and weighted events need truth="
+            )
+        return Spectrum(np.ones(columns.size), None, columns)
+    if doubt and sums.max() <= 1 + ROUNDING and true.values.max() > 10:
+        raise InputError(
+            "the migrations look like probabilities, but the truth like events; use Response.from_probabilities, "
+            "or give variances='none' if both have the same weights"
+        )
+    return true
+
+
 def _without_negative_cells(counts: Array) -> Array:
     """A few negative weights can outweigh a sparse cell. It is emptied, and its true bin keeps its efficiency."""
     positive = np.maximum(counts, 0.0)
@@ -101,7 +121,7 @@ def _without_negative_cells(counts: Array) -> Array:
     return positive * (np.maximum(counts.sum(axis=0), 0.0) / np.maximum(positive.sum(axis=0), 1e-300))
 
 
-def _projection(migrations: Any, axes: range, binning: Binning) -> Spectrum | None:
+def _projection(migrations: Any, axes: range) -> Spectrum | None:
     """Events in the flow bins of the other side are misses or fakes."""
     migrations = migrations.to_boost() if hasattr(migrations, "to_boost") else migrations
     return spectrum(migrations.project(*axes), "the migrations") if hasattr(migrations, "project") else None

@@ -10,6 +10,7 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
+from hepinfer.stats.plottable import axis_edges, is_histogram, own_variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,34 +82,27 @@ def opened(given: Any) -> Any:
     return read_histogram(given)
 
 
-def _edges(axis: Any) -> Array:
-    edges = getattr(axis, "edges", None)
-    if edges is None:  # the least that a plottable histogram offers: a (low, high) pair for each bin
-        edges = [*(axis[k][0] for k in range(len(axis))), axis[len(axis) - 1][1]]
-    return np.array(edges() if callable(edges) else edges, dtype=float)
-
-
 def spectrum(given: Any, what: str) -> Spectrum:
     """From numbers, a boost, hist, uproot or PyROOT histogram, or "file.root:name". `what` names it in errors."""
     if isinstance(given, Spectrum):
         return given
     if is_location(given):
         given, what = opened(given), f"{what} ({given})"
-    histogram = hasattr(given, "axes") and hasattr(given, "variances")
+    histogram = is_histogram(given)
     values = as_floats(given.values() if histogram else given, what)
     if not values.ndim or not values.size:
         raise InputError(f"{what} must have one or more bins")
     if not histogram:
         return Spectrum(values.ravel(), None, Binning(values.shape))
     labels = tuple(str(getattr(axis, "label", "") or "") for axis in given.axes)
-    binning = Binning(values.shape, tuple(map(_edges, given.axes)), labels)
-    variances = given.variances()
+    binning = Binning(values.shape, tuple(map(axis_edges, given.axes)), labels)
+    variances = own_variances(given)
     return Spectrum(values.ravel(), None if variances is None else as_variances(variances, binning, what), binning)
 
 
 def as_variances(given: Any, binning: Binning, what: str) -> Array:
     variances = as_floats(given, f"the variances of {what}")
-    if misfit := binning.mismatch(Binning(variances.shape)):
+    if misfit := binning.mismatch(Binning(variances.shape or (1,))):
         raise InputError(f"the variances of {what} do not match it: {misfit}")
     refuse_negative(variances.ravel(), binning, f"the variances of {what}")
     return variances.ravel()
@@ -133,7 +127,8 @@ def with_edges(binning: Binning, edges: Any, what: str) -> Binning:
     """`edges` is a list of edges, or one such list for each axis."""
     if edges is None:
         return binning
-    axes = tuple(as_floats(axis, what) for axis in ([edges] if len(edges) and np.isscalar(edges[0]) else edges))
+    listed = list(edges) if np.iterable(edges) else []
+    axes = tuple(as_floats(axis, what) for axis in ([listed] if listed and np.isscalar(listed[0]) else listed))
     if not axes or any(axis.ndim != 1 or len(axis) < 2 or (np.diff(axis) <= 0).any() for axis in axes):
         raise InputError(f"{what} must be increasing numbers, or one list of them for each axis")
     given = Binning(tuple(len(axis) - 1 for axis in axes), axes)

@@ -16,11 +16,12 @@ from hepinfer.results.result import Result
 from hepinfer.toys.streams import DEFAULT_SEED, stream
 from hepinfer.unfolding.job import method_name
 from hepinfer.unfolding.propagation import check_toys
-from hepinfer.unfolding.response import Response
+from hepinfer.unfolding.response import Response, check_response
 from hepinfer.unfolding.spectra import Binning, matching, refuse_negative
 from hepinfer.unfolding.unfold import unfold
 
 BLOCK = 25  # toys of one task
+MOST_EVENTS = 1e15
 METHODS = ("inversion", "iterative", "svd", "tikhonov", "maxent")
 
 
@@ -99,8 +100,8 @@ def _truths(response: Response, truths: Any, events: Any) -> dict[str, Array]:
                 raise InputError(f"the truth {name!r} has no events that are ever measured")
     if events is None:
         return named
-    if not isinstance(events, Real) or not 0 < float(events) < np.inf:
-        raise InputError(f"events must be a positive number, not {events!r}")
+    if not isinstance(events, Real) or not 0 < float(events) <= MOST_EVENTS:
+        raise InputError(f"events must be a positive number up to {MOST_EVENTS:g}, not {events!r}")
     signal = response.with_background(None)
     return {name: truth * (float(events) / signal.fold(truth).sum()) for name, truth in named.items()}
 
@@ -170,8 +171,8 @@ def unfolding_study(
     default the simulated one and two reweightings. `events` scales each to that many measured events without
     background; set it to the size of the data. The response fluctuates too if it has errors; systematics do not.
     """
-    check_toys(toys)
-    response = response.with_background(response.backgrounds)
+    toys = check_toys(toys)
+    response = check_response(response).with_background(response.backgrounds)
     named, arguments = _truths(response, truths, events), _methods(methods)
     sizes = [(None, 1), *((start, min(BLOCK, toys - start)) for start in range(0, toys, BLOCK))]
     tasks = [_Task(label, truth, *block) for label in arguments for truth in named for block in sizes]

@@ -8,21 +8,26 @@ from typing import Any
 import numpy as np
 
 from hepinfer.errors import HepinferWarning, InputError, unknown
+from hepinfer.stats.plottable import refuse_lost_variances
 from hepinfer.toys.streams import DEFAULT_SEED
 from hepinfer.unfolding import propagation
 from hepinfer.unfolding.criteria import Choice, Search, choose
 from hepinfer.unfolding.diagnostics import Diagnostics
 from hepinfer.unfolding.job import Job, find_algorithm, method_name
-from hepinfer.unfolding.noise import noise_of
+from hepinfer.unfolding.noise import UnknownNoise, noise_of
 from hepinfer.unfolding.problem import Strengths, Unfolded
 from hepinfer.unfolding.quality import LazyQuality
-from hepinfer.unfolding.response import Response
+from hepinfer.unfolding.response import Response, check_response
 from hepinfer.unfolding.result import UnfoldingResult
 from hepinfer.unfolding.simulation import ORDER
 from hepinfer.unfolding.spectra import Spectrum, matching, opened, spectrum
 
 RESPONSE_ERRORS = ("full", "independent", "none")
 STATISTICS = ("data", "response", "background")  # the parts of the covariance that are no systematics
+UNKNOWN_ERRORS = (
+    "the data have negative bins but no variances, so their errors are unknown (NaN); "
+    "give variances=, or the raw counts with background="
+)
 
 
 def unfold(
@@ -70,19 +75,18 @@ def make_job(
     fakes: str | None = None,
 ) -> Job:
     """Check the arguments of `unfold`."""
-    if not isinstance(response, Response):
-        raise InputError(f"the response must be a hepinfer.Response, not {type(response).__name__}")
+    check_response(response)
     algorithm = find_algorithm(method, options, fakes)
     if background is not None:
         response = response.with_background(background)
+    if variances is None and covariance is None:
+        refuse_lost_variances(data, "the histogram of the data")
+    if not isinstance(systematics, Mapping | None):
+        raise InputError("systematics must map each name to a varied Response, or to a pair of them (up, down)")
     observed = _observed(data, response)
-    noise = noise_of(observed, variances, None if covariance is None else opened(covariance))
-    if not noise.poisson and (observed.values < 0).any() and (noise.variances == np.abs(observed.values)).all():
-        message = (
-            "the data have negative bins but no variances of their own, so the errors miss the noise of what was "
-            "subtracted; give variances=, or the counts with background="
-        )
-        warnings.warn(message, HepinferWarning, stacklevel=3)
+    noise = noise_of(observed, variances, opened(covariance))
+    if isinstance(noise, UnknownNoise):
+        warnings.warn(UNKNOWN_ERRORS, HepinferWarning, stacklevel=3)
     return Job(algorithm, options, observed.values, noise, response, _variations(response, systematics or {}))
 
 
@@ -109,6 +113,8 @@ def _variations(nominal: Response, systematics: Mapping[str, Any]) -> dict[str, 
         sides = tuple(given) if isinstance(given, tuple | list) else (given,)
         if len(sides) not in (1, 2) or not all(isinstance(side, Response) for side in sides):
             raise InputError(f"the systematic {name!r} must be a Response, or a pair of them (up, down)")
+        if not isinstance(name, str) or not name:
+            raise InputError(f"the name of a systematic must be text, not {name!r}")
         if name in STATISTICS or name in variations:
             raise InputError(f"a systematic cannot be called {name!r}, which names another part of the covariance")
         for side in sides:
@@ -143,20 +149,23 @@ def describe(
     simulated = None if response_errors == "none" else response.variances
     floating = job.algorithm.fakes == "scaled" and response.fakes.any()
     parts, used_seed = {}, None
-    if simulated is not None or floating or any(part.variances is not None for part in response.backgrounds.values()):
+    noisy_background = any(part.variances is not None for part in response.backgrounds.values())
+    if simulated is not None or floating or noisy_background:
         sensitivity = answer.sensitivity() if answer.sensitivity else None
         by_background = -jacobian if sensitivity is None else sensitivity.background
         if floating:
-            total = jacobian + propagation.fakes_pull(job, by_background)[:, None]
+            total = jacobian + propagation.through_fakes(job, by_background)
         if simulated is not None and sensitivity is not None:
             independent = response_errors == "independent"
             parts["response"] = job.expand(propagation.response_covariance(job, simulated, sensitivity, independent))
         elif simulated is not None:
             parts["response"], used_seed = propagation.response_covariance_from_toys(job, response, toys, seed), seed
-        if (part := propagation.background_covariance(job, by_background)) is not None:
-            parts["background"] = job.expand(part)
-    noise = answer.noise or (job.noise.floored() if job.noise.poisson else job.noise)  # no count is 0 ± 0
+        if noisy_background:
+            parts["background"] = job.expand(propagation.background_covariance(job, by_background))
+    noise = answer.noise or job.noise.floored()  # no bin is 0 ± 0
     parts = {"data": job.expand(noise.propagate(total)), **parts}
+    if isinstance(job.noise, UnknownNoise):
+        parts["data"][:] = np.nan
     if answer.shifts is None:
         shifts = propagation.systematic_shifts(job, values)
     else:
@@ -166,6 +175,7 @@ def describe(
             part[missing] = part[:, missing] = np.nan
 
     problem = replace(job.problem, variations={}) if job.variations else job.problem
+    diagnostics, refolded_shifts = Diagnostics(problem, answer, jacobian), propagation.refolded_shifts(job, values)
     return UnfoldingResult(
         method=method,
         seed=used_seed,
@@ -180,17 +190,17 @@ def describe(
         statistical_covariances=parts,
         shifts=shifts,
         details={name: np.asarray(value) for name, value in answer.details.items()},
-        _quality=LazyQuality(Diagnostics(problem, answer, jacobian), response, job.live, missing),
+        _quality=LazyQuality(diagnostics, response, job.live, values, refolded_shifts, simulated is None),
     )
 
 
 def _notes(job: Job, answer: Unfolded, missing: Any, response_errors: str) -> list[str]:
-    response, notes = job.response, []
+    response, notes = job.response, [UNKNOWN_ERRORS] * isinstance(job.noise, UnknownNoise)
     if missing.any():
         names = [response.true_binning.name(index) for index in np.flatnonzero(missing)[:10]]
         notes.append(f"not measured: true bin {', '.join(names)}" + ", ..." * bool(missing.sum() > 10))
     if not response.measured.all() and (lost := job.data[response.measured + response.background == 0]).any():
-        notes.append(f"{lost.sum():g} events lie in measured bins that the simulation never reaches")
+        notes.append(f"{lost.sum():g} events are left out, in measured bins that the simulation never reaches")
     if (
         answer.noise is None
         and not job.noise.variances.all()

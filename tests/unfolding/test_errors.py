@@ -157,7 +157,20 @@ def test_refolded_p_values_are_flat(smeared, method, options):
     assert np.mean(p) == pytest.approx(0.5, abs=4 / np.sqrt(12 * 200))
 
 
+@pytest.mark.parametrize(("events", "simulated", "error"), [(300, None, 0), (1e5, 5e4, 0), (1e5, None, 0.3)])
+def test_refolded_p_values_allow_for_sparse_bins_and_an_uncertain_prediction(smeared, events, simulated, error):
+    background, rng, p = np.linspace(1, 0, 90) ** 4 * events / 50, np.random.default_rng(7), []
+    case = smeared(5, 90, 1.0, events, simulated or 1e5, variances="poisson" if simulated else None)
+    response = case.response.with_background(background, error)
+    for _ in range(150):
+        data = rng.poisson(case.response.fold(case.truth) + background * max(1 + error * rng.normal(), 0))
+        p.append(hi.unfold(data, response.fluctuated(rng), "inversion").goodness.p)
+    assert np.mean(p) == pytest.approx(0.5, abs=4 / np.sqrt(12 * 150))
+
+
 @pytest.mark.parametrize("method", ["inversion", "correction-factors"])
 def test_an_empty_bin_of_counts_has_an_error(method):
     result = hi.unfold([9, 0], hi.Response([[5, 0], [0, 5]], truth=[10, 10]), method)
     assert result.covariance.diagonal() == pytest.approx([36, 4])
+    weighted = hi.unfold([9, 0], hi.Response([[5, 0], [0, 5]], truth=[10, 10]), method, variances=[3, 0])
+    assert weighted.errors.min() > 0

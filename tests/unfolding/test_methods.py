@@ -37,8 +37,48 @@ def test_negative_bins_where_they_cannot_work(smeared):
     for method, options, message in (("likelihood", {}, "plain counts"), ("iterative", {"iterations": 9}, "negative")):
         with pytest.raises(hi.UnsupportedError, match=message):
             hi.unfold(data, case.response, method, variances=case.data, **options)
+
+
+def test_subtracted_data_without_variances_get_values_but_no_errors(smeared):
+    case = smeared()
+    data = np.append(case.data[:-1], -400.0)
     with pytest.warns(hi.HepinferWarning, match="no variances"):
-        hi.unfold(data, case.response, "inversion")
+        result = hi.unfold(data, case.response, "inversion")
+    np.testing.assert_allclose(case.response.matrix @ result.values, data)
+    assert np.isnan([*result.errors, *result.bias_errors, result.goodness.p]).all()
+    assert "unknown" in str(result)
+
+
+@pytest.mark.parametrize(("method", "options"), [("svd", {"k": 4}), ("inversion", {"weighted": True})])
+def test_least_squares_lose_no_events_at_low_counts(smeared, method, options):
+    """With the counts as their own variances, the total would be a third too low."""
+    case = smeared(6, 60, events=200)
+    thrown = np.random.default_rng(6).poisson(case.response.fold(case.truth), (100, 60))
+    totals = [hi.unfold(data, case.response, method, **options).values.sum() for data in thrown]
+    assert np.mean(totals) == pytest.approx(200, abs=4 * np.std(totals) / 10)
+
+
+@pytest.mark.parametrize(("method", "options"), [("svd", {"k": 6}), ("inversion", {"weighted": True})])
+def test_normalised_data_with_a_singular_covariance(smeared, method, options):
+    response = smeared().response
+    shares = response.measured / response.measured.sum()
+    result = hi.unfold(
+        shares, response, method, covariance=(np.diag(shares) - np.outer(shares, shares)) / 1e4, **options
+    )
+    np.testing.assert_allclose(result.values, response.truth / response.measured.sum(), rtol=1e-6)
+
+
+def test_likelihood_refuses_bins_that_no_fit_can_separate(smeared):
+    case = smeared(20, width=1.0)
+    with pytest.raises(hi.UnsupportedError, match="too narrow for the resolution"):
+        hi.unfold(case.data, case.response, "likelihood")
+
+
+def test_data_that_the_simulation_never_reaches_do_not_scale_the_fakes():
+    response = hi.Response([[60, 10], [20, 70], [0, 0]], [100, 100], [90, 100, 0], variances="poisson")
+    masked, plain = (hi.unfold([180, 200, n], response, "likelihood") for n in (5000, 0))
+    np.testing.assert_allclose(masked.values, 200, rtol=1e-5)
+    np.testing.assert_allclose(masked.covariance, plain.covariance, rtol=1e-5)
 
 
 @given(st.integers(0, 10**6), st.sampled_from(["tikhonov", "maxent"]))

@@ -86,11 +86,21 @@ def test_stored_response_of_two_dimensions(monkeypatch, tmp_path):
     np.testing.assert_array_equal(response.migrations, cells.reshape(8, 6))
 
 
+def test_probabilities_in_a_histogram_keep_their_efficiency():
+    response = hi.Response(make_histogram([[0, 1, 2]] * 2, CELLS / TRUTH))
+    np.testing.assert_allclose(response.efficiency, [0.7, 0.9])
+    assert response.variances is None
+    with pytest.raises(hi.InputError, match="prior must be positive"):
+        hi.Response.from_probabilities(CELLS / TRUTH, [0, 1])
+
+
 def test_a_cell_of_negative_weights_is_emptied():
     migrations = make_histogram([[0, 1, 2]] * 2, [[50, -1], [10, 40]], [[70, 1], [14, 60]])
     with pytest.warns(hi.HepinferWarning, match="1 cells"):
         response = hi.Response(migrations, [100, 100])
     np.testing.assert_allclose(response.matrix, [[0.5, 0], [0.1, 0.39]])
+    with pytest.warns(hi.HepinferWarning, match="1 cells"):
+        np.testing.assert_allclose(response.varied(migrations).matrix, response.matrix)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +116,9 @@ def test_a_cell_of_negative_weights_is_emptied():
         (([[1, -2], [3, 4]],), r"must not be negative, but bin \(0, 1\)"),
         (([[1, np.nan], [3, 4]],), "migrations must be finite, but found nan"),
         ((CELLS, [np.nan, 1]), "truth must be finite"),
+        ((CELLS / TRUTH, TRUTH), "look like probabilities"),
+        (([[0.9, 0.3], [0.2, 0.6]],), "probabilities of true bin 0 add up to 1.1"),
+        ((bh.Histogram(*[bh.axis.Regular(1, 0, 1)] * 2).fill([0.5], [0.5], weight=3),), "lost its variances"),
         (([1, 2],), "need the measured axes and then the true axes"),
         ((np.zeros((2, 2)),), "empty"),
         ((np.ones((1, 10_001)),), "at most 10000"),
@@ -130,6 +143,9 @@ def test_bad_responses(arguments, message):
         ([5, 6, 7], {"background": [1, -1, 0]}, "background must not be negative"),
         ([5, 6, 7], {"variances": [1, -1, 1]}, "must not be negative"),
         ([5, 6, 7], {"covariance": np.diag([1, -1, 1])}, "negative eigenvalue"),
+        (bh.Histogram(bh.axis.Regular(3, 0, 3)).fill([0, 1, 2], weight=2), {}, "lost its variances"),
+        ([5, 6, 7], {"strength_range": (1.2, 1.8)}, "no whole number"),
+        ([5, 6, 7], {"systematics": [hi.Response(CELLS)]}, "map each name"),
         ([5, 6, 7], {"iteration": 3}, "did you mean 'iterations'"),
         ([5, 6, 7], {"iterations": 2.5}, "whole number"),
         ([5, 6, 7], {"iterations": 2, "criterion": "mse"}, "no strength"),

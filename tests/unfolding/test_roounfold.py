@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hepinfer as hi
+from hepinfer import root
 from references import ROOT, ROOT_WRITTEN
 
 METHODS = {"Bayes": "iterative", "Svd": "svd", "BinByBin": "correction-factors", "Invert": "inversion"}
@@ -53,3 +54,31 @@ def test_stored_response():
             assert_close(result.covariances["data"], case["expected"]["covariance"])
             assert (result.errors**2 > result.covariances["data"].diagonal()).all()
     np.testing.assert_allclose(response.true_binning.edges[0], np.linspace(0, 10, 9))
+
+
+def histogram(contents):
+    contents = np.array(contents, dtype=float)
+    made = root.TH1D("", "", 4, 0, 4) if contents.ndim == 1 else root.TH2D("", "", 4, 0, 4, 4, 0, 4)
+    for index, value in np.ndenumerate(contents):
+        made.SetBinContent(*(k + 1 for k in index), value)
+    return made
+
+
+def tsvdunfold(data):
+    cells = np.array([[620, 110, 5, 0], [130, 540, 90, 4], [6, 100, 410, 70], [0, 3, 60, 280]])
+    return root.TSVDUnfold(*map(histogram, (data, cells.sum(axis=1), [1000, 900, 650, 400], cells)))
+
+
+def test_tsvdunfold_ignores_an_empty_bin_as_root_does():
+    assert_close(tsvdunfold([40, 37, 0, 15]).Unfold(3).values(), [54.4198168, 43.9184624, 29.1871605, 17.3110269])
+
+
+@pytest.mark.parametrize(
+    ("normalize", "expected"), [(False, [271.1, 384.1, 274.5, 993.4]), (True, [1.528e-4, 1.358e-4, 1.994e-5, 3.087e-4])]
+)
+def test_another_covariance_gives_that_of_10000_toys_of_root(normalize, expected):
+    unfolder = tsvdunfold([402, 371, 330, 151])
+    unfolder.SetNormalize(normalize)
+    unfolder.Unfold(3)
+    found = unfolder.GetUnfoldCovMatrix(histogram(np.diag([100, 400, 25, 900]) + 50), 10_000)
+    np.testing.assert_allclose(found.values().diagonal(), expected, rtol=4 * np.sqrt(2 / 10_000))

@@ -66,10 +66,10 @@ class RooUnfold(TNamed):
             data._check_bins(self.ClassName(), self.response().Hmeasured())
             if self._covariance is None:
                 options["variances"] = data.variances().ravel(order="F")
-            if self._systematics and self._method == "iterative":
-                options["like_roounfold"] = True
             options |= {
                 "covariance": self._covariance,
+                "like_roounfold": True,
+                "fakes": "bin" if self._method == "iterative" else "frozen",
                 "response_errors": "independent" if self._systematics else "none",
             }
             self._result = hi.unfold(flat(data), self.response().to_response(), self._method, **options)

@@ -11,6 +11,7 @@ from hepinfer.root.axis import TAxis
 from hepinfer.root.base import TObject
 from hepinfer.root.histograms.classes import TH1
 from hepinfer.root.unfolding.response import blank, shaped_like
+from hepinfer.unfolding.unfold import make_job, settle
 
 
 class TSVDUnfold(TObject):
@@ -27,17 +28,22 @@ class TSVDUnfold(TObject):
     def SetNormalize(self, normalize: bool) -> None:
         self._normalize = bool(normalize)
 
-    def _unfold(self, covariance: Array, response_errors: str = "none") -> Any:
+    def _inputs(self) -> tuple[Array, Any, str, dict[str, Any]]:
         if not self._k:
             raise InputError("TSVDUnfold has no result yet; call Unfold first")
         response = hi.Response(self._migrations.values(), self._true.values(), variances=self._migrations.variances())
-        options: dict[str, Any] = {"k": self._k, "covariance": covariance, "response_errors": response_errors}
-        return hi.unfold(self._data.values(), response, "svd", **options)
+        return self._data.values(), response, "svd", {"k": self._k, "like_roounfold": True}
+
+    def _unfold(self, response_errors: str = "none") -> Any:
+        data, response, method, options = self._inputs()
+        return hi.unfold(
+            data, response, method, covariance=self._covariance, response_errors=response_errors, **options
+        )
 
     def Unfold(self, k: int) -> TH1:
         """Unlike ROOT's, the histogram's errors are those of the unfolding."""
         self._k = int(k)
-        result = self._unfold(self._covariance)
+        result = self._unfold()
         self._scale = 1 / np.nansum(result.values) if self._normalize else 1.0
         variances = np.diag(result.covariance) * self._scale**2
         return shaped_like(self._true, "unfoldingresult", result.values * self._scale, variances)
@@ -46,7 +52,7 @@ class TSVDUnfold(TObject):
         return shaped_like(blank(*[self._true.GetXaxis()] * 2), name, covariance.ravel() * self._scale**2)
 
     def _detail(self, key: str) -> TH1:
-        values = self._unfold(self._covariance).details[key]
+        values = self._unfold().details[key]
         return shaped_like(blank(TAxis(len(values), 0, len(values))), key, values)
 
     def GetKReg(self) -> int:
@@ -62,10 +68,21 @@ class TSVDUnfold(TObject):
         return shaped_like(blank(*[self._data.GetXaxis()] * 2), "Bcov", self._covariance.ravel())
 
     def GetXtau(self) -> TH1:
-        return self._matrix("Xtau", self._unfold(self._covariance).covariance)
+        return self._matrix("Xtau", self._unfold().covariance)
+
+    def _of_toys(self, covariance: Array) -> TH1:
+        """ROOT normalises each toy, so their totals do not vary."""
+        covariance = np.nan_to_num(covariance)
+        if self._normalize:
+            fixing = np.eye(len(covariance)) - np.nan_to_num(self._unfold().values)[:, None] * self._scale
+            covariance = fixing @ covariance @ fixing.T
+        return self._matrix("unfcovmat", covariance)
 
     def GetUnfoldCovMatrix(self, covariance: TH1, toys: int = 0, seed: int = 1) -> TH1:
-        return self._matrix("unfcovmat", self._unfold(covariance.values()).covariance)
+        """The data vary with this covariance, but keep their weights."""
+        job = make_job(*self._inputs(), covariance=self._covariance)
+        jacobian = job.jacobian(settle(job, None, None)[1])
+        return self._of_toys(job.expand(jacobian @ covariance.values() @ jacobian.T))
 
     def GetAdetCovMatrix(self, toys: int = 0, seed: int = 1) -> TH1:
-        return self._matrix("unfcovmat", self._unfold(self._covariance, "independent").covariances["response"])
+        return self._of_toys(self._unfold("independent").covariances["response"])

@@ -11,7 +11,7 @@ import numpy as np
 import hepinfer as hi
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
-from hepinfer_plugins.unfolding.options import switch, whole_number
+from hepinfer_plugins.unfolding.options import roounfold_noise, whole_number
 
 MOST_STEPS = 100_000
 SEARCHED_STEPS = 1000
@@ -142,19 +142,21 @@ def iterative(
     """
     back = problem.matrix.T / problem.matrix.sum(axis=0)[:, None]
     iteration = _Iteration(problem, "iterations", back, problem.data, problem.background)
-    normalised = switch("like_roounfold", like_roounfold)
+    noise = roounfold_noise(problem, like_roounfold)
 
     def solve(given: int) -> hi.Unfolded:
         count = whole_number("iterations", given, MOST_STEPS)
         values = iteration.values(count)
         return hi.Unfolded(
-            values, lambda: iteration.jacobian(count), lambda: iteration.sensitivity(count, True, normalised)
+            values, lambda: iteration.jacobian(count), lambda: iteration.sensitivity(count, True, like_roounfold), noise
         )
 
     return hi.Strengths("iterations", solve, 1, SEARCHED_STEPS, whole=True) if iterations is None else solve(iterations)
 
 
-def correction_factors(problem: hi.UnfoldingProblem, passes: int | None = 1) -> hi.Unfolded | hi.Strengths:
+def correction_factors(
+    problem: hi.UnfoldingProblem, passes: int | None = 1, like_roounfold: bool = False
+) -> hi.Unfolded | hi.Strengths:
     """Each bin times its simulated ratio of true to measured. Further `passes` take the last result as the truth."""
     if misfit := problem.true_binning.mismatch(problem.measured_binning):
         raise UnsupportedError(f"correction factors need the same measured and true bins, but there are {misfit}")
@@ -168,6 +170,6 @@ def correction_factors(problem: hi.UnfoldingProblem, passes: int | None = 1) -> 
         count = whole_number("passes", given, MOST_STEPS)
         values = np.where(simulated > 0, iteration.values(count), np.nan)
         derivatives = lambda: iteration.jacobian(count), lambda: iteration.sensitivity(count, False)
-        return hi.Unfolded(values, *derivatives, details={"factors": factors})
+        return hi.Unfolded(values, *derivatives, roounfold_noise(problem, like_roounfold), details={"factors": factors})
 
     return hi.Strengths("passes", solve, 1, SEARCHED_STEPS, whole=True) if passes is None else solve(passes)

@@ -4,10 +4,12 @@ import numpy as np
 
 import hepinfer as hi
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError, UnsupportedError
+from hepinfer.errors import UnsupportedError
 from hepinfer_plugins.unfolding.inversion import require_full_rank
 from hepinfer_plugins.unfolding.options import switch
 from hepinfer_plugins.unfolding.penalised import counts_noise
+
+LARGEST_CONDITION = 1e6  # beyond it, no fit finds the maximum to a hundredth of an error
 
 
 def _model(problem: hi.UnfoldingProblem, rows: Array, units: Array, positive: bool) -> hi.BinnedModel:
@@ -31,6 +33,19 @@ def _model(problem: hi.UnfoldingProblem, rows: Array, units: Array, positive: bo
     return hi.binned([hi.Channel("measured", samples, problem.data[rows])], poi=None, parameters=factors)
 
 
+def _require_resolved(problem: hi.UnfoldingProblem, units: Array) -> None:
+    white = counts_noise(problem.data, np.maximum(problem.matrix @ units + problem.background, 1.0)).whiten(
+        problem.matrix
+    )
+    singular_values = np.linalg.svd(white / np.linalg.norm(white, axis=0), compute_uv=False)
+    require_full_rank(white, singular_values)
+    if (condition := singular_values[0] / singular_values[-1]) > LARGEST_CONDITION:
+        raise UnsupportedError(
+            f"the true bins are too narrow for the resolution, which magnifies errors {condition:.0e} times; "
+            "merge bins or regularise"
+        )
+
+
 def likelihood(problem: hi.UnfoldingProblem, positive: bool = False) -> hi.Unfolded:
     """No regularisation, so use few and wide true bins. `positive` keeps every bin at or above zero.
 
@@ -38,22 +53,20 @@ def likelihood(problem: hi.UnfoldingProblem, positive: bool = False) -> hi.Unfol
     """
     if not problem.noise.poisson:
         raise UnsupportedError("likelihood unfolding needs plain counts; give the raw data with background=")
-    require_full_rank(problem.matrix)
     rows = problem.matrix.any(axis=1) | (problem.background > 0)
     data, count = problem.data[rows], len(problem.prior)
     signal = max((data - problem.background[rows]).sum(), 1.0)
     units = problem.prior * (signal / (problem.matrix @ problem.prior).sum())
+    _require_resolved(problem, units)
     model = _model(problem, rows, units, switch("positive", positive))
-    best = hi.fit(model)
-    if "converge" in best.message:
-        raise FitError(f"likelihood unfolding failed: {best.message}")
+    best = hi.Profile(model, names=()).best.values[0]
 
     nuisances = [f"systematic {name}" for name in problem.variations]
     order = [model.parameters.index(name) for name in (*(f"bin {j}" for j in range(count)), *nuisances)]
-    fitted = np.array(list(best.values.values()))[order]
+    fitted = best[order]
     values, pulls = fitted[:count] * units, fitted[count:]
     expected, slopes = np.ones(len(rows)), np.zeros((len(rows), len(order)))
-    expected[rows], slopes[rows] = model.expected(best.values), model.yield_jacobian(best.values)[:, order]
+    expected[rows], slopes[rows] = model.expected(best), model.yield_jacobian(best)[:, order]
     slopes[:, :count] /= units
     noise = counts_noise(problem.data, expected)
 
@@ -64,7 +77,6 @@ def likelihood(problem: hi.UnfoldingProblem, positive: bool = False) -> hi.Unfol
     jacobian = noise.from_white(root[:count] @ (stacked[: len(rows)] @ root).T)
     ratio = np.divide(problem.data, expected, out=np.zeros(len(rows)), where=problem.data > 0)
     residual = (ratio - 1) * rows
-    deviance = 2 * (data @ np.log(np.where(data > 0, ratio[rows], 1.0)) + (expected[rows] - data).sum())
     details = {"pulls": pulls, "pull_errors": np.sqrt(covariance.diagonal()[count:])} if nuisances else {}
     return hi.Unfolded(
         values,
@@ -72,7 +84,6 @@ def likelihood(problem: hi.UnfoldingProblem, positive: bool = False) -> hi.Unfol
         lambda: hi.Sensitivity(-jacobian, [(-jacobian, values)], [(covariance[:count, :count], residual)]),
         noise,
         shifts=dict(zip(problem.variations, covariance[count:, :count], strict=True)),
-        chi2=(max(float(deviance + pulls @ pulls), 0.0), float(len(data) - count)),
         details=details,
-        notes=("some bins end at zero; errors ignore that bound",) if best.at_bound else (),
+        notes=("some bins end at zero; errors ignore that bound",) if positive and fitted[:count].min() < 1e-6 else (),
     )

@@ -1,9 +1,11 @@
 """Checks of the algorithms' options."""
 
 import math
+from collections.abc import Hashable
 from numbers import Real
 from typing import Any
 
+import hepinfer as hi
 from hepinfer.errors import InputError
 
 
@@ -20,6 +22,11 @@ def positive_number(name: str, value: Any) -> float:
 
 
 def switch(name: str, value: Any) -> bool:
-    if value not in (True, False):
+    if not isinstance(value, Hashable) or value not in (True, False):
         raise InputError(f"{name} must be true or false, not {value!r}")
     return bool(value)
+
+
+def roounfold_noise(problem: hi.UnfoldingProblem, like_roounfold: Any) -> hi.Noise | None:
+    """The errors as they were given, if asked for. Empty bins then have none, as in ROOT and RooUnfold."""
+    return problem.noise if switch("like_roounfold", like_roounfold) else None

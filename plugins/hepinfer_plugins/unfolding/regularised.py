@@ -45,7 +45,7 @@ def maxent(
     fit = PenalisedFit(problem, entropy, likelihood, switch("conserve_total", conserve_total))
     if fit.total <= 0:
         raise UnsupportedError("maximum entropy needs data whose total exceeds the background")
-    if alpha == "bayesian":
+    if isinstance(alpha, str) and alpha == "bayesian":
         return fit.solve(_bayesian_alpha(fit))
     if alpha is not None:
         return fit.solve(positive_number("alpha", alpha))

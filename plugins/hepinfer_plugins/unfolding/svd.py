@@ -11,8 +11,8 @@ import numpy as np
 import hepinfer as hi
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
-from hepinfer_plugins.unfolding.inversion import inversion
-from hepinfer_plugins.unfolding.options import whole_number
+from hepinfer_plugins.unfolding.inversion import inversion, weighting
+from hepinfer_plugins.unfolding.options import roounfold_noise, whole_number
 
 SHIFT = 1e-5  # on the diagonal of the curvature matrix, which has no inverse otherwise
 CACHED_BINS = 500
@@ -33,22 +33,23 @@ _cached_inverse_curvature = functools.lru_cache(maxsize=4)(_inverse_curvature)
 
 
 class _Decomposition:
-    def __init__(self, problem: hi.UnfoldingProblem) -> None:
-        self.problem, grid = problem, problem.true_binning
+    def __init__(self, problem: hi.UnfoldingProblem, given_noise: hi.Noise | None) -> None:
+        self.problem, self.given_noise, grid = problem, given_noise, problem.true_binning
+        self.noise = given_noise or weighting(problem)
         inverse = (_cached_inverse_curvature if grid.size <= CACHED_BINS else _inverse_curvature)(grid.shape)
         basis = problem.prior[:, None] * (inverse if len(problem.bins) == grid.size else inverse[problem.bins])
-        design = problem.noise.whiten(problem.matrix) @ basis
+        design = self.noise.whiten(problem.matrix) @ basis
         left, self.singular_values, right = np.linalg.svd(design, full_matrices=len(design) < grid.size)
         if not self.singular_values[0]:
             raise UnsupportedError("the SVD method needs data with errors, but all bins are empty")
         self.modes = basis @ right.T  # true bins × modes; those beyond the singular values are not measured
-        self.rotation = problem.noise.from_white(left.T)  # modes × measured bins
+        self.rotation = self.noise.from_white(left.T)  # modes × measured bins
         self.signal = problem.data - problem.background
         self.coefficients = self.rotation @ self.signal
         self.floored = np.maximum(self.singular_values, 1e-12 * self.singular_values[0])
 
     def solve(self, k: float) -> hi.Unfolded:
-        if k == math.inf:
+        if isinstance(k, float) and k == math.inf:
             return inversion(self.problem, weighted=True)
         singular_values = self.floored
         tau = singular_values[whole_number("k", k, len(singular_values)) - 1] ** 2
@@ -60,6 +61,7 @@ class _Decomposition:
             values,
             lambda: damped @ self.rotation,
             lambda: self._sensitivity(int(k) - 1, damped, values),
+            self.given_noise,
             penalty=float(np.square(damping * self.coefficients).sum()),
             details=details,
         )
@@ -68,7 +70,7 @@ class _Decomposition:
         problem, jacobian, count = self.problem, damped @ self.rotation, len(self.floored)
         stiffness = np.pad(self.floored, (0, self.modes.shape[1] - count)) ** 2 + self.floored[cut] ** 2
         inverse = (self.modes / stiffness) @ self.modes.T
-        residual = problem.noise.weigh(self.signal - problem.matrix @ values)
+        residual = self.noise.weigh(self.signal - problem.matrix @ values)
         by_cut = -2 * self.floored[cut] * (damped @ (self.coefficients / stiffness[:count]))  # the strength moves too
         forward = [(-jacobian, values), (np.outer(by_cut, self.rotation[cut]), self.modes[:, cut])]
         by_prior = np.diag(values) + inverse * (residual @ problem.matrix)
@@ -76,9 +78,14 @@ class _Decomposition:
         return hi.Sensitivity(-jacobian, forward, [(inverse, residual)], by_prior / problem.prior)
 
 
-def svd(problem: hi.UnfoldingProblem, k: float | None = None) -> hi.Unfolded | hi.Strengths:
-    """Component `k` is damped by half, and later ones more; none if it is infinite. Empty bins are ignored."""
-    decomposition = _Decomposition(problem)
+def svd(
+    problem: hi.UnfoldingProblem, k: float | None = None, like_roounfold: bool = False
+) -> hi.Unfolded | hi.Strengths:
+    """Component `k` is damped by half, and later ones more; none if it is infinite.
+
+    `like_roounfold` always weighs counts by themselves and ignores empty bins, as ROOT does.
+    """
+    decomposition = _Decomposition(problem, roounfold_noise(problem, like_roounfold))
     if k is not None:
         return decomposition.solve(k)
     resolved = int((decomposition.singular_values > 1e-14 * decomposition.singular_values[0]).sum())
