@@ -15,7 +15,9 @@ from hepinfer.results.result import Result
 from hepinfer.stats.normal import log_p_to_z
 from hepinfer.toys.engine import Thrown
 
-PLOT_BINS = 40
+STEPS = np.linspace(0, 1, 41)  # of a plot's edges
+OUTLIERS = 0.0005  # the share that a plot leaves out on each side
+REACH = np.sinh(np.linspace(-20, 20, 41)) / 10  # relative distances at which a law's bulk is first sought
 
 LogTail = Callable[[Any], Any]
 
@@ -83,14 +85,19 @@ def usable(thrown: Thrown) -> Array:
 
 
 def plot_edges(statistics: Array, observed: float) -> Array:
-    """They leave out the farthest outliers, and reach the observed value unless it is one."""
+    """They leave out the farthest outliers."""
     finite = statistics[np.isfinite(statistics)]
-    low, high = np.quantile(finite, [0.0005, 0.9995]) if len(finite) else (0.0, 1.0)
+    low, high = np.quantile(finite, [OUTLIERS, 1 - OUTLIERS]) if len(finite) else (0.0, 1.0)
+    return _edges(low, high, observed)
+
+
+def _edges(low: float, high: float, observed: float) -> Array:
+    """They reach the observed value unless it is far out."""
     if high - low < TIE:
         low, high = low - 0.5, high + 0.5
     if high < observed < 2 * high - low:
         high = observed
-    return np.linspace(low, high + 0.03 * (high - low), PLOT_BINS + 1)
+    return low + STEPS * (1.03 * (high - low))
 
 
 def from_toys(
@@ -120,19 +127,18 @@ def from_toys(
 
 
 def _bulk_edges(observed: float, log_tail: LogTail) -> Array:
-    def leave(inside: Callable[[float], bool], sign: int) -> float:
-        step = 0.25 * (abs(observed) or 1e-3)
-        while inside(float(log_tail(observed + sign * step))) and step < 1e100:
-            step *= 4
-        return observed + sign * step
-
-    low, high = math.log(0.9995), math.log(0.0005)
-    ends = [leave(lambda log_p: log_p < low, -1), leave(lambda log_p: log_p > high, 1)]
-    for _ in range(3):  # closing in on the two quantiles
-        grid = np.linspace(ends[0], ends[1], PLOT_BINS)
+    grid = observed + REACH * (abs(observed) or 1e-3)
+    for _ in range(8):  # closing in on the two quantiles
         logs = log_tail(grid)
-        ends = [grid[max(np.sum(logs >= low) - 1, 0)], grid[min(np.sum(logs > high), PLOT_BINS - 1)]]
-    return plot_edges(np.array(ends), observed)
+        low, high = (
+            max((logs >= math.log1p(-OUTLIERS)).sum() - 1, 0),
+            min((logs > math.log(OUTLIERS)).sum(), len(grid) - 1),
+        )
+        if high - low >= 12:
+            break
+        grid = grid[low] + STEPS * (grid[high] - grid[low])
+        low, high = 0, -1
+    return _edges(grid[low], grid[high], observed)
 
 
 def from_law(observed: float, log_tail: LogTail, sketch: LogTail | None = None) -> dict[str, Any]:

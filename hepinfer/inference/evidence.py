@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -112,12 +113,12 @@ def bayes_factor(
     and is shifted to lie within the parameter's bounds; a "gaussian" one has that sigma, and is cut at them.
     Nuisance parameters are integrated out under both hypotheses, with their constraints as priors.
     """
-    if width is None or not 0 < width < math.inf:
+    if not isinstance(width, Real) or not 0 < width < math.inf:
         raise InputError("a Bayes factor is proportional to the width of the prior, so give a positive width=")
     if prior not in SHAPES:
         raise InputError(unknown("prior", prior, SHAPES))
-    if not 0 < prior_null < 1:
-        raise InputError(f"the prior probability of the null must lie between 0 and 1, not {prior_null:g}")
+    if not (isinstance(prior_null, Real) and 0 < prior_null < 1):
+        raise InputError(f"the prior probability of the null must lie between 0 and 1, not {prior_null!r}")
     model = with_one_poi(model, poi, fix, bounds, start)
     if model.likelihood_refusal:
         raise UnsupportedError(model.likelihood_refusal)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from hepinfer.inference.calibration import (
     plot_edges,
     usable,
 )
-from hepinfer.models.model import Batch, Model
+from hepinfer.models.model import Batch, Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.parallel.tasks import Workers
 from hepinfer.stats.tails import log_chi2_tail
@@ -86,6 +87,8 @@ class WilksResult(Calibrated):
 def _held(model: Model, hypothesis: Hypothesis) -> dict[str, float]:
     """The value of each parameter that a hypothesis names, by its full name."""
     given = hypothesis if isinstance(hypothesis, Mapping) else {model.poi: hypothesis}
+    if any(value is None for value in given.values()):
+        raise InputError("a hypothesis must give a number for each parameter that it names")
     parameters = model.parameters.updated(fix=given)  # refuses values outside the bounds
     return {parameters.names[k]: float(parameters.start[k]) for name in given for k in parameters.indices(name)}
 
@@ -187,9 +190,9 @@ def neyman_pearson(
 ) -> NeymanPearsonResult:
     """The most powerful test, of size at most `alpha`, between two hypotheses that leave no parameter free."""
     calculator = check_calculator(calculator, ("auto", "exact", "toys"))
-    if not 0 < alpha < 1:
-        raise InputError(f"the size alpha must lie between 0 and 1, not {alpha:g}")
-    model = model.configure(poi, fix, bounds, start)
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise InputError(f"the size alpha must lie between 0 and 1, not {alpha!r}")
+    model = check_model(model).configure(poi, fix, bounds, start)
     if model.likelihood_refusal:
         raise UnsupportedError(model.likelihood_refusal)
     held = [_held(model, hypothesis) for hypothesis in (null, alternative)]
@@ -208,7 +211,8 @@ def neyman_pearson(
     if fields is None:
         if calculator == "exact":
             raise UnsupportedError(f"exact sums need at most {MOST_OUTCOMES:,} likely outcomes, all counts; use toys")
-        ensembles = (Ensemble(f"simple/{k}", point, toys or 20_000, (), names=()) for k, point in enumerate(points))
+        size = 20_000 if toys is None else toys
+        ensembles = (Ensemble(f"simple/{k}", point, size, (), names=()) for k, point in enumerate(points))
         thrown = throw(model, partial(_toy_ratio, points), *ensembles, seed=seed, workers=workers, progress=progress)
         first, second = map(usable, thrown)
         sizes = [len(first), len(second)]
@@ -273,7 +277,7 @@ def wilks(
     By default toys replace the χ² law at low counts, near a bound, and if a parameter matters only to the full model.
     """
     calculator, reason = check_calculator(calculator, ("auto", "asymptotic", "toys")), "as requested"
-    model = model.configure(poi, fix, bounds, start)
+    model = check_model(model).configure(poi, fix, bounds, start)
     held = _held(model, null)
     if not held:
         raise InputError("the null hypothesis must give some parameter a value")

@@ -19,6 +19,7 @@ from hepinfer.stats.tails import log_at_least, log_at_most, log_chi2_tail
 ALTERNATIVES = ("excess", "deficit", "two-sided")
 PRIORS = ("truncated", "clipped", "log-normal", "sideband", "compound")
 COMBINATIONS = ("product", "minimum", "maximum")
+NEGLIGIBLE = 1e-5  # an error of the background that moves ln p by the square of this
 
 LogTail = Callable[[Any], Array]  # of the count, as a function of its mean
 
@@ -90,9 +91,10 @@ def count_p_value(
     "log-normal", "sideband", or "compound" for events that come in clusters of error² / background.
     `tau` means a sideband that counted tau × background events.
     """
+    if not isinstance(alternative, str):
+        raise InputError(f"state the alternative, as the third argument: {', '.join(ALTERNATIVES)}")
     if alternative not in ALTERNATIVES:
-        stated = unknown("alternative", alternative, ALTERNATIVES)
-        raise InputError(stated if alternative else f"state the alternative: {', '.join(ALTERNATIVES)}")
+        raise InputError(unknown("alternative", alternative, ALTERNATIVES))
     count, b = (
         _number(whole(n, "the count"), "the count"),
         _number(as_floats(background, "the background"), "the background"),
@@ -108,7 +110,7 @@ def count_p_value(
     if b == 0 and sigma and prior not in ("truncated", "clipped"):
         raise InputError(f"a {prior} background with an error cannot be zero")
     tail = _count_tail(count, b, alternative)
-    if tau is None and sigma == 0:
+    if tau is None and sigma * max(count, b, 1) <= NEGLIGIBLE * b:
         log_p, prior = float(tail(b)), "known"
     elif prior == "sideband":
         log_p = _sideband_average(tail, count, b, b / sigma**2 if sigma else _number(positive(tau, "tau"), "tau"))

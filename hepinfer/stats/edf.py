@@ -46,13 +46,17 @@ def histogram_steps(first: Array, second: Array, first_size: Any, second_size: A
     with np.errstate(divide="ignore", invalid="ignore"):
         size = 1 / (1 / np.asarray(first_size, float) + 1 / np.asarray(second_size, float))
         share = np.nan_to_num(size / second_size)[..., None]
-    return Steps(one, two, two + share * (one - two), size)
+    pooled = one - two
+    pooled *= share
+    pooled += two
+    return Steps(one, two, pooled, size)
 
 
 def uniform_steps(uniforms: Array, weights: Array | None = None) -> Steps:
     """Events, given as the predicted cumulative probability of each, against that prediction."""
     if weights is None:
-        levels, count = np.sort(uniforms, axis=-1), uniforms.shape[-1]
+        ascending = (uniforms[..., 1:] >= uniforms[..., :-1]).all()
+        levels, count = uniforms if ascending else np.sort(uniforms, axis=-1), uniforms.shape[-1]
         return Steps(np.broadcast_to(np.arange(1, count + 1) / count, levels.shape), levels, levels, count, True)
     order = np.argsort(uniforms, axis=-1)
     levels, weights = np.take_along_axis(uniforms, order, -1), np.take_along_axis(weights, order, -1)
@@ -72,9 +76,11 @@ def _before(sums: Array) -> Array:
 
 def kolmogorov_distance(steps: Steps) -> Array:
     """The largest difference, on either side of each step."""
-    distance = np.abs(steps.first - steps.second).max(axis=-1)
+    excess = steps.first - steps.second
+    distance = np.maximum(excess.max(axis=-1), -excess.min(axis=-1))
     if steps.continuous:
-        distance = np.maximum(distance, np.abs(_before(steps.first) - steps.second).max(axis=-1))
+        excess = np.subtract(_before(steps.first), steps.second, out=excess)
+        distance = np.maximum(distance, np.abs(excess, out=excess).max(axis=-1))
     return distance
 
 
@@ -98,7 +104,9 @@ def anderson_darling(steps: Steps) -> Array:
 
 
 def _widths(steps: Steps) -> Array:
-    return np.abs(steps.pooled - _before(steps.pooled))
+    """The rise at each step. Where negative weights turn the distribution back, only new ground counts."""
+    reached = np.maximum.accumulate(np.clip(steps.pooled, 0.0, 1.0), axis=-1)
+    return reached - _before(reached)
 
 
 def log_kolmogorov_limit(z: Any) -> Array:
@@ -124,12 +132,12 @@ def log_kolmogorov_tail(distance: Any, n: int) -> Array:
 
 
 @functools.cache
-def _smirnov_rule(weighted: bool) -> tuple[Array, Array]:
+def _smirnov_rule(weighted: bool, rough: bool) -> tuple[Array, Array]:
     """Nodes u and weights of P(Q ≥ x) = Σ weight × exp(-ux / 2), by Smirnov's formula for a sum of scaled χ².
 
     It integrates between pairs of zeros of the Fredholm determinant, which is a sine in the variable `t`.
     """
-    nodes, pair = 200, np.arange(30)[:, None]
+    nodes, pair = (8, np.arange(6)[:, None]) if rough else (200, np.arange(30)[:, None])
     angle = np.pi * (np.arange(nodes) + 0.5) / nodes
     t = 2 * pair + 1 + np.sin(angle / 2) ** 2
     u, slope = (t * (t + 1), 2 * t + 1) if weighted else ((np.pi * t) ** 2, 2 * np.pi**2 * t)
@@ -138,17 +146,18 @@ def _smirnov_rule(weighted: bool) -> tuple[Array, Array]:
     return u.ravel(), weights.ravel()
 
 
-def _log_quadratic_limit(x: Any, weighted: bool, least: float) -> Array:
-    u, weights = _smirnov_rule(weighted)
-    x = np.maximum(x, least)  # below it the tail is 1, to ten digits
-    return np.minimum(np.log(np.exp(np.multiply.outer(x, u[0] - u) / 2) @ weights) - x * u[0] / 2, 0.0)
+def _log_quadratic_limit(x: Any, weighted: bool, rough: bool) -> Array:
+    u, weights = _smirnov_rule(weighted, rough)
+    x = np.maximum(x, (0.03 if weighted else 0.003) * (2.5 if rough else 1))  # below it the tail is 1
+    kept = np.searchsorted(u, u[0] + 100 / np.min(x), side="right")  # later terms are below the rounding
+    return np.minimum(np.log(np.exp(np.multiply.outer(x, u[0] - u[:kept]) / 2) @ weights[:kept]) - x * u[0] / 2, 0.0)
 
 
-def log_cramer_von_mises_limit(x: Any) -> Array:
-    """ln P(W² ≥ x) for many events."""
-    return _log_quadratic_limit(x, False, 0.003)
+def log_cramer_von_mises_limit(x: Any, rough: bool = False) -> Array:
+    """ln P(W² ≥ x) for many events. A `rough` one is good enough to draw."""
+    return _log_quadratic_limit(x, False, rough)
 
 
-def log_anderson_darling_limit(x: Any) -> Array:
+def log_anderson_darling_limit(x: Any, rough: bool = False) -> Array:
     """ln P(A² ≥ x) for many events."""
-    return _log_quadratic_limit(x, True, 0.03)
+    return _log_quadratic_limit(x, True, rough)

@@ -120,7 +120,13 @@ def test_small_and_combined_models():
     assert (on_off.statistic, on_off.ndf) == (pytest.approx(2 * special.kl_div([9, 3], 6).sum()), 1)
     average = hi.gof(hi.combine(hi.gaussian(1, 1), hi.gaussian(4, 2)), calculator="asymptotic")
     assert (average.statistic, average.ndf) == (pytest.approx(9 / 5), 1)
-    assert hi.gof(hi.counting(7, 1, 2), toys=200).p > 0.9
+
+
+def test_a_fit_that_matches_any_data_is_refused():
+    with pytest.raises(hi.UnsupportedError, match="no degrees of freedom"):
+        hi.gof(hi.counting(7, 1, 2))
+    deficit = hi.gof(hi.counting(2, 1, 7))  # the bound on the signal keeps the fit from the data
+    assert deficit.p == pytest.approx(stats.poisson.cdf(2, 7), abs=4 * deficit.p_error)
 
 
 def test_statistics_of_events_equal_scipys():
@@ -155,6 +161,19 @@ def test_the_errors_of_a_simulated_prediction_count():
     data, simulated = histogram([1100, 900]), histogram([1000, 1000], [10_000, 10_000])
     assert hi.gof(data, "pearson", expected=simulated.values()).statistic == pytest.approx(20)
     assert hi.gof(data, "pearson", expected=simulated).statistic == pytest.approx(20 / 11, 0.02)
+    by_hand = histogram([1000.5, 999.5])
+    assert hi.gof(data, expected=by_hand).statistic == hi.gof(data, expected=by_hand.values()).statistic
+
+
+@pytest.mark.parametrize("test", ["ks", "ad"])
+def test_many_weighted_events_keep_their_statistic_and_their_law(test):
+    """Weights that do not depend on the value leave the limiting law, with the effective number of events."""
+    rng = np.random.default_rng(5)
+    x, weights = rng.normal(0.01, 1, 100_000), rng.choice([-1, 1, 1, 1, 2], 100_000)
+    for reference in ({"cdf": special.ndtr}, {"other": rng.normal(size=400)}):
+        toys, law = (hi.gof(x, test, name, weights=weights, toys=1500, **reference) for name in ("toys", "asymptotic"))
+        assert toys.statistic == law.statistic
+        assert toys.p == pytest.approx(law.p, abs=4 * toys.p_error + 0.02)
 
 
 def test_no_toy_in_the_tail_gives_a_bound():
@@ -191,6 +210,10 @@ def test_results_are_stored_and_plotted(calculator, tmp_path):
         ([1, 2], {"expected": [1, 2, 3]}, "expected 2 bins"),
         ([1, 2], {"expected": [1, 0]}, "bin 1 holds 2"),
         ([1, -2], {"expected": [1, 1]}, "negative"),
+        ([0.2, 0.8], {"expected": [0.5, 0.5]}, "not whole counts"),
+        (np.ones((2, 3)), {"expected": np.ones((3, 2))}, "shape"),
+        ([5], {"expected": [3], "normalize": True}, "no degrees of freedom"),
+        ([0, 1, 2], {"cdf": stats.t}, "an array and nothing else"),
         ([1, np.nan], {"expected": [1, 1]}, "finite"),
         ([1, 2], {"expected": [1, 1], "normalise": True}, "did you mean 'normalize'"),
         ([1, 2], {"expected": [1, 1], "fitted": 1}, "give the model"),
@@ -239,3 +262,5 @@ def test_an_extended_unbinned_model_must_also_match_the_total():
     free, held = hi.gof(flat, toys=50), hi.gof(flat, fix={"events": 100}, toys=50)
     assert (free.p, held.is_bound, held.ndf - free.ndf) == (1, True, 1)
     assert hi.gof(flat, "ks", fix={"events": 100}).p == pytest.approx(stats.kstest(x, "uniform").pvalue)
+    with pytest.raises(hi.UnsupportedError, match="after an unbinned fit"):
+        hi.gof(flat, "max-likelihood")

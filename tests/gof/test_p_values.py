@@ -37,6 +37,12 @@ def test_known_background():
     given, expected = case("region-of-interest-80-of-100")
     assert hi.count_p_value(80, 100, "excess").p == pytest.approx(expected["excess"], 1e-7)
     assert hi.count_p_value(80, 100, "two-sided").p == pytest.approx(expected["two_sided"], 1e-7)
+    at_most_80, at_most_79 = (hi.count_p_value(n, 100, "deficit").p for n in (80, 79))
+    assert at_most_80 - at_most_79 == pytest.approx(expected["point"], 1e-7)
+    gaussian = hi.gaussian(80, 10)
+    assert hi.neyman_pearson(gaussian, 100, 110).p == pytest.approx(expected["excess_gaussian"], 1e-7)
+    assert hi.wilks(gaussian, 100).p == pytest.approx(expected["two_sided_gaussian"], 1e-7)
+    assert hi.count_p_value(3, 2, "excess", error=1e-12).p == hi.count_p_value(3, 2, "excess").p
     assert hi.count_p_value(0, 3, "excess").p == hi.count_p_value(0, 3, "excess", error=1).p == 1
     assert hi.count_p_value(3, 3, "two-sided").p == pytest.approx(1)
     assert hi.count_p_value(1, 0, "excess").p == 0
@@ -127,6 +133,23 @@ def test_neyman_pearson_for_a_gaussian_mean():
             (expected["critical_mean"], power, 1.2), 1e-7
         )
     assert hi.neyman_pearson(hi.gaussian(0.3, 0.25), 0, -1).z == pytest.approx(-1.2)
+
+
+def test_any_one_licence_plate_is_improbable():
+    """The chance that three letters and four digits all come out as one names them."""
+    given, plates = case("licence-plate")
+    letters, digits = (
+        hi.combine_p_values([1 / given[kind]] * count, "maximum") for kind, count in (("letters", 3), ("digits", 4))
+    )
+    assert round(1 / (letters.p * digits.p)) == plates
+
+
+@pytest.mark.parametrize("verb", [hi.neyman_pearson, hi.wilks])
+def test_a_hypothesis_needs_a_model_and_numbers(verb):
+    with pytest.raises(hi.InputError, match="needs a model"):
+        verb("model.json")
+    with pytest.raises(hi.InputError, match="must give a number"):
+        verb(hi.gaussian(1), {"mu": None})
 
 
 def two_rates(counts):

@@ -71,6 +71,10 @@ class Comparison:
     def binned(self) -> "Comparison":
         return self
 
+    def coarse(self) -> "Comparison":
+        """Itself or, where toys of single events would take minutes, its events in very fine cells."""
+        return self
+
     def toys(self, rng: np.random.Generator, size: int) -> "Comparison":
         """Data sets drawn under the hypothesis."""
         raise NotImplementedError

@@ -13,6 +13,8 @@ from hepinfer.stats import edf
 
 WEIGHTED = "the events are weighted"
 LARGEST_RATIO = 100  # of two samples' sizes in toys; beyond it the larger sample is as good as exact
+MOST_RESAMPLED = 20_000  # events in one toy
+FINE_CELLS = 1000  # which stand in for more
 
 
 def _resample(steps: Array, weights: Array, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
@@ -23,6 +25,40 @@ def _resample(steps: Array, weights: Array, rng: np.random.Generator, size: int)
     chosen = rng.integers(len(weights), size=(size, len(weights)))
     places = steps[chosen] - rng.random(chosen.shape) * (weights / weights.sum())[chosen]
     return np.clip(places, 1e-12, 1 - 1e-12), weights[chosen]
+
+
+@dataclass(frozen=True, eq=False)
+class FineCells(Comparison):
+    """The cumulative distributions of many events, from two sets of narrow cells. One without variances is exact."""
+
+    first: Array
+    second: Array
+    first_variances: Array
+    second_variances: Array
+
+    @cached_property
+    def steps(self) -> edf.Steps:
+        sizes = (
+            edf.effective_size(self.first, self.first_variances),
+            edf.effective_size(self.second, self.second_variances),
+        )
+        return edf.histogram_steps(self.first, self.second, *sizes)
+
+    @property
+    def size(self) -> int:
+        return self.first.shape[1]
+
+    def toys(self, rng: np.random.Generator, size: int) -> Self:
+        shares = np.maximum(np.diff(self.steps.pooled[0], prepend=0), 0.0)
+        shares /= shares.sum()
+
+        def draw(contents: Array, variances: Array) -> Array:
+            if np.array_equal(contents, variances):
+                return rng.multinomial(round(contents.sum()), shares, size)
+            return contents.sum() * shares + np.sqrt(variances) * rng.standard_normal((size, self.size))
+
+        second = draw(self.second[0], self.second_variances) if self.second_variances.any() else self.second
+        return replace(self, first=draw(self.first[0], self.first_variances), second=second)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +86,14 @@ class Events(Comparison):
         contents, variances = fill_cells(self.uniforms[0], None if self.weights is None else self.weights[0], cells)
         return against_prediction(contents, variances, np.full(cells, contents.mean()), True)
 
+    def coarse(self) -> Comparison:
+        if self.size <= MOST_RESAMPLED:
+            return self
+        contents, variances = fill_cells(
+            self.uniforms[0], None if self.weights is None else self.weights[0], FINE_CELLS
+        )
+        return FineCells(contents[None], np.ones((1, FINE_CELLS)), variances, np.zeros(FINE_CELLS))
+
     def toys(self, rng: np.random.Generator, size: int) -> "Events":
         if self.weights is None:
             return Events(rng.random((size, self.size)), None)
@@ -67,26 +111,36 @@ def fill_cells(uniforms: Array, weights: Array | None, cells: int) -> tuple[Arra
 class TwoSamples(Comparison):
     """The values of both samples in one row, of which the first `split` belong to the first.
 
-    In the observed data, each sample is in ascending order.
+    In the observed data, each sample is in ascending order. Equal weights within each sample are given as None.
     """
 
     values: Array
-    weights: Array
+    weights: Array | None
     split: int
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array, Array]:
         """Each sample's weights in the order of all values, and which places end a run of equal values."""
         order = np.argsort(self.values, axis=1, kind="stable" if len(self.values) == 1 else None)  # merges sorted data
-        weights, values = np.take_along_axis(self.weights, order, 1), np.take_along_axis(self.values, order, 1)
-        first = weights * (order < self.split)
-        return first, weights - first, np.diff(values, append=np.inf) > 0
+        values, is_first = np.take_along_axis(self.values, order, 1), order < self.split
+        ends = np.ones(values.shape, bool)
+        np.greater(values[:, 1:], values[:, :-1], out=ends[:, :-1])
+        if self.weights is None:
+            return is_first, ~is_first, ends
+        weights = np.take_along_axis(self.weights, order, 1)
+        return weights * is_first, weights * ~is_first, ends
+
+    @cached_property
+    def _sizes(self) -> list[Array]:
+        """The effective number of events in each sample."""
+        if self.weights is None:
+            return [np.full(len(self.values), float(size)) for size in (self.split, self.size - self.split)]
+        return [edf.effective_size(weights, weights**2) for weights in np.split(self.weights, [self.split], axis=1)]
 
     @cached_property
     def steps(self) -> edf.Steps:
         first, second, ends = self._sorted
-        sizes = (edf.effective_size(weights, weights**2) for weights in np.split(self.weights, [self.split], axis=1))
-        steps = edf.histogram_steps(first, second, *sizes)
+        steps = edf.histogram_steps(first, second, *self._sizes)
         if ends.all():
             return steps
         last_end = np.maximum.accumulate(np.where(ends, np.arange(self.size), -1), axis=1)
@@ -102,26 +156,34 @@ class TwoSamples(Comparison):
         longest = 1 if self._sorted[2].all() else self._run_lengths.max()
         return bool(longest > 1 and longest / self.size * np.sqrt(self.steps.size[0]) > 0.01)
 
-    @cached_property
+    @property
     def doubt(self) -> str | None:
-        return WEIGHTED if any(np.ptp(part) > 0 for part in np.split(self.weights[0], [self.split])) else None
+        return None if self.weights is None else WEIGHTED
 
     @property
     def size(self) -> int:
         return self.values.shape[1]
 
     def binned(self) -> Comparison:
-        """Cells that hold equal parts of both samples together; equal values stay in one cell."""
+        return against_each_other(*self._cells(cell_count(float(np.min(self._sizes)))), True)
+
+    def coarse(self) -> Comparison:
+        if (self._permuted.size if self.weights is None else self.size) <= MOST_RESAMPLED:
+            return self
+        first, first_variances, second, second_variances = self._cells(FINE_CELLS)
+        return FineCells(first[None], second[None], first_variances, second_variances)
+
+    def _cells(self, cells: int) -> tuple[Array, Array, Array, Array]:
+        """Each sample's contents and variances in cells with equal parts of both together, that split no ties."""
         first, second, _ = self._sorted
-        cells = cell_count(min(float(edf.effective_size(weights[0], weights[0] ** 2)) for weights in (first, second)))
         middles = np.cumsum(self._run_lengths) - self._run_lengths / 2
         places = np.repeat(middles, self._run_lengths) / self.size
         if len(middles) <= cells:
             cells, places = len(middles), np.repeat(np.arange(len(middles)) + 0.5, self._run_lengths) / len(middles)
-        return against_each_other(*fill_cells(places, first[0], cells), *fill_cells(places, second[0], cells), True)
+        return *fill_cells(places, first[0], cells), *fill_cells(places, second[0], cells)
 
     def toys(self, rng: np.random.Generator, size: int) -> Comparison:
-        return self._permuted.toys(rng, size) if self.doubt is None else self._resampled(rng, size)
+        return self._permuted.toys(rng, size) if self.weights is None else self._resampled(self.weights[0], rng, size)
 
     @cached_property
     def _permuted(self) -> TwoCounts:
@@ -134,11 +196,8 @@ class TwoSamples(Comparison):
             second = 1 - first
         return TwoCounts(first[None], second[None], np.ones(1), np.ones(1), True)
 
-    def _resampled(self, rng: np.random.Generator, size: int) -> Self:
-        parts = []
-        for own in (slice(self.split), slice(self.split, None)):
-            weights = self.weights[0, own]
-            parts.append(_resample(edf.cumulative(weights), weights, rng, size))
+    def _resampled(self, observed: Array, rng: np.random.Generator, size: int) -> Self:
+        parts = [_resample(edf.cumulative(own), own, rng, size) for own in np.split(observed, [self.split])]
         places, weights = (np.hstack(arrays) for arrays in zip(*parts, strict=True))
         if self.in_bins:
             ends = np.maximum.accumulate(self.steps.pooled[0, self._sorted[2][0]])

@@ -12,9 +12,16 @@ from hepinfer.inference.goodness.comparison import Comparison, cell_count
 from hepinfer.inference.goodness.events import fill_cells
 from hepinfer.inference.goodness.terms import WEIGHTED, Terms, terms
 from hepinfer.models.binned.model import BinnedModel
+from hepinfer.models.combined import CombinedModel
 from hepinfer.models.model import Batch, Minima, Model
 from hepinfer.models.parametric.unbinned import UnbinnedModel
 from hepinfer.stats import edf
+
+
+def _fits_events(model: Model, free: set[str]) -> bool:
+    if isinstance(model, CombinedModel):
+        return any(_fits_events(part, free) for part in model.parts)
+    return isinstance(model, UnbinnedModel) and not free.isdisjoint(model.parameters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +62,11 @@ class Fitted(Comparison):
 
     @property
     def twice_nll(self) -> Array:
+        if _fits_events(self.model, self._free):
+            raise UnsupportedError(
+                "after an unbinned fit, the likelihood's maximum says next to nothing about the fit's quality; "
+                "use 'saturated' or 'anderson-darling'"
+            )
         return self.minima.twice_nll
 
     @property

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, PluginError, UnsupportedError, unknown
@@ -115,6 +116,8 @@ def _comparison(data: Any, settings: Mapping[str, Any], options: dict[str, Any])
         return compare_with_fit(model, Profile(model, names=()).best)
     if given := [name for name, value in settings.items() if value is not None]:
         raise InputError(f"{given[0]}= applies only to a model")
+    if options.get("normalize", True) not in (True, False):
+        raise InputError(f"normalize must be True or False, not {options['normalize']!r}")
     references = [name for name in REFERENCES if name in options]
     if len(references) != 1:
         raise InputError("gof needs a model, or data with one of expected= (a prediction), other= and cdf=")
@@ -123,6 +126,18 @@ def _comparison(data: Any, settings: Mapping[str, Any], options: dict[str, Any])
     for name in options.keys() - known:
         raise InputError(f"with {references[0]}=, {unknown('option', name, known[1:])}")
     return compare(data, **options)
+
+
+def _refuse_perfect_fit(comparison: Comparison) -> None:
+    """Without degrees of freedom, only a fit that a bound stops short of the data leaves something to test."""
+    try:
+        if comparison.ndf > 0:
+            return
+    except UnsupportedError:
+        return
+    if 2 * special.kl_div(*comparison.counts).sum() + np.sum(comparison.penalty) < TIE:
+        hint = "; hold a parameter with fix=" if isinstance(comparison, Fitted) else ""
+        raise UnsupportedError(f"no degrees of freedom are left, so the fit matches the data whatever they are{hint}")
 
 
 def _choose(calculator: str, name: str, law: GofLaw | None, comparison: Comparison) -> tuple[str, str]:
@@ -179,19 +194,22 @@ def gof(
         observed = float(_apply(statistic, comparison, 1)[0])
     if math.isnan(observed):
         raise UnsupportedError(f"the statistic of the test {name} is undefined for these data")
+    _refuse_perfect_fit(comparison)
     law = find_law(comparison) if find_law else None
     calculator, reason = _choose(calculator, name, law, comparison)
     notes = data.notes if isinstance(data, Model) else ()
     if law is not None and calculator == "asymptotic":
         fields: dict[str, Any] = from_law(observed, law.log_tail, law.sketch) | {"notes": notes}
     else:
+        coarse = comparison.coarse()
+        compared = observed if coarse is comparison else float(_apply(statistic, coarse, 1)[0])
         try:
-            thrown = _throw(statistic, comparison, toys, seed=seed, workers=workers, progress=progress)
+            thrown = _throw(statistic, coarse, toys, seed=seed, workers=workers, progress=progress)
         except UnsupportedError as error:
             hint = f"; calculator='asymptotic' takes the {law.name} law on trust" if law else ""
             raise UnsupportedError(f"{error}{hint}") from None
         tie = TIE if isinstance(comparison, Fitted) else 1e-9 * min(abs(observed), 1e9) + 1e-12
-        fields = from_toys(observed, thrown, seed, notes, tie)
+        fields = from_toys(compared, thrown, seed, notes, tie) | {"statistic": observed}
     p_asymptotic = fields["p"] if calculator == "asymptotic" else None
     if calculator == "toys" and law is not None and (law.ndf is None or law.ndf > 0):
         p_asymptotic = float(np.exp(law.log_tail(np.array(observed))))

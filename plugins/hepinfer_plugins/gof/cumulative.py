@@ -1,6 +1,7 @@
 """Tests on cumulative distributions. They compare shapes, and ignore the total."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,10 @@ def _doubt(comparison: hi.Comparison, least: int = MANY_EVENTS) -> str | None:
     if comparison.in_bins:
         return "the data are binned or have equal values"
     return "there are few events" if np.min(comparison.steps.size) < least else None
+
+
+def _limit(name: str, log_tail: Callable[..., Array], comparison: hi.Comparison) -> hi.GofLaw:
+    return hi.GofLaw(name, log_tail, doubt=_doubt(comparison), sketch=partial(log_tail, rough=True))
 
 
 def kolmogorov_smirnov(comparison: hi.Comparison) -> Array:
@@ -37,7 +42,7 @@ def anderson_darling(comparison: hi.Comparison) -> Array:
 
 
 def anderson_darling_law(comparison: hi.Comparison) -> hi.GofLaw:
-    return hi.GofLaw("Anderson-Darling", edf.log_anderson_darling_limit, doubt=_doubt(comparison))
+    return _limit("Anderson-Darling", edf.log_anderson_darling_limit, comparison)
 
 
 def cramer_von_mises(comparison: hi.Comparison) -> Array:
@@ -45,7 +50,7 @@ def cramer_von_mises(comparison: hi.Comparison) -> Array:
 
 
 def cramer_von_mises_law(comparison: hi.Comparison) -> hi.GofLaw:
-    return hi.GofLaw("Cramér-von Mises", edf.log_cramer_von_mises_limit, doubt=_doubt(comparison))
+    return _limit("Cramér-von Mises", edf.log_cramer_von_mises_limit, comparison)
 
 
 KOLMOGOROV_SMIRNOV = hi.GofTest(kolmogorov_smirnov, kolmogorov_law)
