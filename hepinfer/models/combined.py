@@ -151,7 +151,27 @@ class CombinedModel(Model):
         def objective(points: Array, rows: Array, barrier: float) -> Jet:
             return self.derivatives(points, self.batch(*(batch[row] for row in rows)), free, barrier)
 
-        return fit_batch(objective, starts, lambda rows: cold, (lower, upper), TOLERANCES[thorough])
+        minima = fit_batch(objective, starts, lambda rows: cold, (lower, upper), TOLERANCES[thorough])
+        if thorough and len(batch) == 1 and np.array_equal((lower, upper), self.parameters.box()):
+            for part, indices, piece in zip(self.parts, self._indices, self._split(batch), strict=True):
+                if hasattr(part, "rivals"):
+                    minima = self._best_rival(self._configured(part), indices, piece[0], batch[0], minima)
+        return minima
+
+    @np.errstate(all="ignore")
+    def _best_rival(self, part: Any, indices: Array, piece: Data, data: Data, minima: Minima) -> Minima:
+        """Where its data contradict a part, fit again from the other starts that it suggests."""
+        rows, margin = part.rivals(minima.values[0, indices], piece)
+        if not len(rows):
+            return minima
+        starts, box = np.tile(minima.values, (len(rows), 1)), self.parameters.box()
+        starts[:, indices] = rows
+        found: Any = self.minimize(self.batch(*[data] * len(rows)), np.clip(starts, *box), *box, False)
+        best = np.where(found.converged, found.twice_nll, np.inf).argmin()
+        gain = minima.twice_nll[0] - found.twice_nll[best]
+        if not (found.converged[best] and gain > max(margin * minima.converged[0], 1e-3)):
+            return minima
+        return self.minimize(self.batch(data), found.values[[best]], *box, True) or minima
 
     def excess_information(self, values: Array) -> Array | None:
         if not self.profile_refusal:

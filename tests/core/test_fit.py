@@ -250,3 +250,32 @@ def test_minimiser_that_stops_short_is_sent_on():
 def test_masked_and_complex_arrays_are_refused(counts):
     with pytest.raises(hi.InputError, match="plain real numbers"):
         hi.binned([hi.Channel("sr", [hi.Sample("b", [4.0, 8.0])], counts)])
+
+
+def test_minimum_that_needs_two_systematics_to_move_together():
+    x = hi.HistoSys("x", [1110, 1000, 1060], [1020, 920, 1000])
+    y = hi.HistoSys("y", [1110, 1120, 1120], [1030, 950, 1020])
+    model = hi.binned([hi.Channel("sr", [hi.Sample("b", [1000] * 3, [x, y])], [1050, 930, 1140])])
+    grid = np.linspace(-2.5, 2.5, 51)
+    lowest = min(model.twice_nll({"x": a, "y": b}) for a in grid for b in grid)
+    assert lowest - 0.1 < hi.fit(model).twice_nll <= lowest
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-12])
+def test_interval_at_a_bound_does_not_depend_on_the_scale(scale):
+    def upper(size):
+        samples = [hi.Sample("s", [size], [hi.NormFactor("mu")]), hi.Sample("b", [2e4], [hi.NormSys("x", 1.1, 0.9)])]
+        return hi.fit(hi.binned([hi.Channel("sr", samples, [1.9e4])])).minos["mu"].upper * size
+
+    assert upper(scale) == pytest.approx(upper(1000), rel=1e-5)
+
+
+def test_combined_channels_find_a_peak_far_from_its_start():
+    shape = hi.shapes.Sum([hi.shapes.Gaussian("m", "s"), hi.shapes.Exponential("slope")], ["signal", "background"])
+    truth = {"signal": 300, "background": 700, "m": 5279, "s": 3, "slope": -0.005}
+    events = shape.sample(2000, (5200, 5400), truth)
+    start = {"m": 5250, "s": (1, 0.1, 20), "slope": -0.004}
+    best = hi.fit(
+        hi.combine(*(hi.unbinned(shape, half, (5200, 5400), parameters=start) for half in np.split(events, 2)))
+    )
+    assert best.valid and best.values["m"] == pytest.approx(5279, abs=4 * 3 / np.sqrt(600))

@@ -16,6 +16,7 @@ from hepinfer.models.binned.constraints import AuxiliaryMeasurements
 from hepinfer.models.binned.declare import declare
 from hepinfer.models.binned.flatten import flatten
 from hepinfer.models.binned.inputs import bin_contents, place, plain_channels
+from hepinfer.models.binned.minima import lowest_minimum
 from hepinfer.models.binned.reduction import BinnedReduction, poisson_weights
 from hepinfer.models.binned.spec import Channel, Constraint
 from hepinfer.models.model import Minima, Model
@@ -167,7 +168,10 @@ class BinnedModel(Model):
         return 2 * hessian
 
     def minimize(self, batch: Array, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
-        values, outcome = self._engine.run(THOROUGH_MINIMUM if thorough else MINIMUM, batch, starts, lower, upper)
+        if thorough and len(batch) == 1:
+            values, outcome = lowest_minimum(self._engine, batch, starts, lower, upper)
+        else:
+            values, outcome = self._engine.run(THOROUGH_MINIMUM if thorough else MINIMUM, batch, starts, lower, upper)
         return Minima(values, 2 * outcome[0] + self._auxiliary.twice_normalisation, outcome[1] > 0, outcome[2] > 0)
 
     def reduced(self, data: Array, lower: Array, upper: Array) -> BinnedReduction:
