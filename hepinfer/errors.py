@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from numbers import Real
 
 
 class HepinferError(Exception):
@@ -51,6 +52,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 def check_level(cl: float) -> float:
     """Refuse a confidence level outside (0, 1), saying what was probably meant."""
+    if not (isinstance(cl, Real) or getattr(cl, "shape", None) == ()):
+        raise InputError(f"the confidence level must be one number, not {cl!r}")
     if not 0 < cl < 1:
         hint = f"; for {cl:g}% write {cl / 100:g}" if 1 < cl < 100 else ""
         raise InputError(f"the confidence level must lie between 0 and 1, not {cl:g}{hint}")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.fitting.curvature import full_hessian as full_hessian
 from hepinfer.fitting.minimize import minimize
 from hepinfer.models.model import Model
 from hepinfer.models.reduction import Information

@@ -7,7 +7,7 @@ from hepinfer.errors import FitError
 from hepinfer.fitting.profile import Profile, UndefinedError
 
 REMOTE = 100.0  # a crossing this many times closer to a bound than the best fit is solved in the logarithm
-FARTHEST = 1e12  # times the first step: a curve still below the level there is taken never to reach it
+FARTHEST = 1e18  # times the first step: a curve still below the level there is taken never to reach it
 
 
 def first_root(
@@ -30,9 +30,9 @@ def first_root(
         if value == 0:
             return x
         gain, earlier_gain = value - last[1], gain
-        levels_off = x > 100 * guess and abs(gain) < min(
-            0.5 * abs(earlier_gain) + 1e-5 * (value - below[1]), -1e-3 * value
-        )
+        risen = value - below[1]  # a curve that has hardly risen may be far from its scale, not level
+        slows = abs(gain) < min(0.5 * abs(earlier_gain) + 1e-5 * risen, -1e-3 * value)
+        levels_off = x > 100 * guess and slows and risen > -1e-3 * below[1]
         if value < 0 and (x >= bound or x > FARTHEST * guess or (levels_off and high == math.inf)):
             return None
         low, high = (x, high) if value < 0 else (low, x)

@@ -8,6 +8,15 @@ from hepinfer.arrays import Array
 from hepinfer.models.model import Model
 
 
+def gradient_and_hessian(model: Model, values: Array, free: Array) -> tuple[Array | None, Array]:
+    """Over the indices `free`. There is a gradient only if the model knows it."""
+    if hasattr(model, "derivatives") and len(free):  # one pass over the events gives both
+        jet = model.derivatives(values[None], model.batch(model.data), free)
+        return jet.gradient[0], jet.hessian[0]
+    gradient = model.gradient(values, model.data)
+    return None if gradient is None else np.asarray(gradient)[free], full_hessian(model, values, free)
+
+
 def full_hessian(model: Model, values: Array, free: Array) -> Array:
     """Over the indices `free`: exact, or from central differences of the gradient or of the value.
 

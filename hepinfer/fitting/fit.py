@@ -9,7 +9,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import FitError
 from hepinfer.fitting.covariance import Covariance, invert
 from hepinfer.fitting.crossing import profile_crossing, rise
-from hepinfer.fitting.curvature import full_hessian
+from hepinfer.fitting.curvature import gradient_and_hessian
 from hepinfer.fitting.migrad import make_minuit
 from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.profile import Profile
@@ -59,18 +59,21 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
     moving = np.flatnonzero(~held[outer])
     information, matrix = Information(np.zeros((0, 0))), np.full((len(outer), len(outer)), np.nan)
     if not message and not on_edge:
-        information = (
-            reduction.information(values.copy()) if reduction else Information(full_hessian(model, values, outer))
-        )
+        if reduction is None:
+            gradient, hessian = gradient_and_hessian(model, values, outer)
+            information = Information(hessian)
+        else:
+            gradient, information = None, reduction.information(values.copy())
         hessian = information.hessian[moving][:, moving]
         if reduction is not None and len(moving):
             finished, value = _finish(reduction, values, moving, hessian.diagonal(), lower, upper)
             if value < lowest - 1e-6:
                 return None, finished
         inverse, undetermined = invert(model, values, lowest, outer[moving], hessian)
-        better = None if reduction or undetermined else _newton_step(model, values, lowest, outer[moving], inverse)
-        if better is not None:
-            return None, better
+        if gradient is not None and not undetermined:
+            better = _newton_step(model, values, lowest, outer, gradient, inverse)
+            if better is not None:
+                return None, better
         matrix[:] = 0.0
         matrix[np.ix_(moving, moving)] = model.corrected_covariance(values, outer[moving], inverse)
         if undetermined:
@@ -139,14 +142,13 @@ def _finish(
     return point, both(np.array(minuit.values))[0]
 
 
-def _newton_step(model: Model, values: Array, lowest: float, free: Array, covariance: Array) -> Array | None:
+def _newton_step(
+    model: Model, values: Array, lowest: float, free: Array, gradient: Array, covariance: Array
+) -> Array | None:
     """A lower point, if the gradient shows that the minimiser stopped short."""
-    gradient = model.gradient(values, model.data)
-    if gradient is None:
-        return None
     step = np.zeros(len(values))
-    step[free] = -0.5 * covariance @ gradient[free]
-    for share in 0.25 ** np.arange(6) if -step[free] @ gradient[free] > 1e-3 else ():
+    step[free] = -0.5 * covariance @ gradient
+    for share in 0.25 ** np.arange(6) if -step[free] @ gradient > 1e-3 else ():
         trial = np.clip(values + share * step, *model.parameters.box())
         if model.evaluate(trial, model.data) < lowest - 1e-4:
             return trial
