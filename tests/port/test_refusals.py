@@ -124,6 +124,11 @@ def test_truncated(source):
     assert translate(source, "m.C").problems
 
 
+def test_version_of_root(capsys):
+    execute(translate(macro('#if ROOT_VERSION_CODE >= ROOT_VERSION(6, 8, 0)\nputs("new");\n#endif'), "m.C").python)
+    assert capsys.readouterr().out == "before\nnew\nafter\n"
+
+
 def test_work_is_limited(monkeypatch):
     monkeypatch.setattr("hepinfer.root.port.translator._SPARE_STEPS", 1000)
     overloads = "int f(int x) { return x; } double f(double x) { return x; }"

@@ -117,6 +117,13 @@ def copy(first: Any, last: Any, target: Any) -> Pointer:
     return _write(target, between(first, last))
 
 
+def move(container: Any) -> Any:
+    """Leaves it empty."""
+    taken = container.__copy__()
+    container.clear()
+    return taken
+
+
 def unique(first: Any, last: Any) -> Pointer:
     return _write(first, (value for value, _ in groupby(between(first, last))))
 

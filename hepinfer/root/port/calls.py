@@ -100,7 +100,12 @@ def _library(t: Translator, callee: Node, nodes: list[Node]) -> Value:
     if found := _input(t, name, arguments) or _bytes(t, name, arguments):
         return found
     if name == "move" and len(arguments) == 1:
-        return arguments[0]
+        t.change(moved := arguments[0])
+        return (
+            call("std.move", moved.type, moved)
+            if moved.type.kind in ("vector", "map") and not moved.type.length
+            else moved
+        )
     if name in ("min", "max") and len(nodes) == 1 and nodes[0].type == "initializer_list":
         return call(name, arguments[0].type.item, *arguments)
     path = in_layer(t, path)
@@ -188,7 +193,8 @@ def _method(t: Translator, callee: Node, nodes: list[Node]) -> Value:
         )
     if name == "GetVal" and type.items:  # of a TParameter<double>
         return converted(call(f"{owner.atom}.{name}", UNKNOWN), type.item)
-    return call(f"{owner.atom}.{name}", pointer_to(described(t, templates[0])) if templates else result, *arguments)
+    found = call(f"{owner.atom}.{name}", pointer_to(described(t, templates[0])) if templates else result, *arguments)
+    return replace(found, stored=result.name.startswith(("TMatrix", "TVectorD")))  # Invert returns the matrix itself
 
 
 def _standard_method(t: Translator, owner: Value, name: str, nodes: list[Node]) -> Value:

@@ -26,16 +26,18 @@ class Target:
 
 @handles(STATEMENTS, "compound_statement")
 def _block(t: Translator, node: Node) -> None:
-    statements = parts(node)
-    closed = {
-        match[1] for each in statements if each.type == "expression_statement" and (match := _CLOSE.match(text(each)))
-    }
+    _sequence(t, parts(node), node.end_byte)
+
+
+def _sequence(t: Translator, statements: list[Node], end: int = 0) -> None:
+    """Statements in a scope of their own, which ends at this byte."""
+    closed = {match[1] for each in statements if (match := _CLOSE.match(text(each)))}
     with t.scope(), ExitStack() as open_files:
         for statement in statements:
             t.statement(statement)
             for name in _left_open(t, statement, closed):
                 open_files.enter_context(t.out.block(f"with {name}:"))
-        t.out.comments_before(node.end_byte)
+        t.out.comments_before(end)
 
 
 def _left_open(t: Translator, statement: Node, closed: set[str]) -> list[str]:
@@ -215,12 +217,8 @@ def _switch(t: Translator, node: Node) -> None:
         try:
             for index, (labels, statements) in enumerate(_arms(cases)):
                 test = "True" if None in labels else _matches(t, subject, labels)
-                with (
-                    t.scope(),
-                    t.out.block(f"if {test}:" if not index else "else:" if None in labels else f"elif {test}:"),
-                ):
-                    for statement in statements:
-                        t.statement(statement)
+                with t.out.block(f"if {test}:" if not index else "else:" if None in labels else f"elif {test}:"):
+                    _sequence(t, statements)
         finally:
             t.frame.jumps.pop()
     if target.broken:  # from the middle of a case, which needs a loop to leave

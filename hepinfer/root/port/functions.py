@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hepinfer.root.port.construction import initial
+from hepinfer.root.port.expressions import address_of
 from hepinfer.root.port.output import Line
 from hepinfer.root.port.syntax import Node, Untranslatable, child, has, parts, text, walk
 from hepinfer.root.port.translator import (
@@ -78,12 +79,13 @@ def _declare_parameters(t: Translator, function: Function, node: Node | None) ->
     for index, ((name, _), parameter) in enumerate(zip(parameters_of(t, node), function.parameters, strict=True)):
         type = parameter.type
         is_cell = parameter.reference and not parameter.const and not type.is_class
+        is_lent = parameter.const and type.is_class  # the caller makes no copy of what cannot change
         entry = f"_unused{index + 1}"
         if name is not None:
             hides = t.names.get(text(name))
             keeps_name = isinstance(hides, Variable) and hides.member and hides.name == text(name)
             variable = t.declare(text(name), type, name, text(name) if keeps_name else "")
-            entry, variable.reference, variable.is_parameter = variable.name, parameter.reference, True
+            entry, variable.reference, variable.is_parameter = variable.name, parameter.reference or is_lent, True
             if variable.boxed and not is_cell:
                 prologue.append(f"{entry} = {boxed(Value(entry), type)}")
             variable.boxed |= is_cell
@@ -101,6 +103,7 @@ def definition(
 ) -> Iterator[Line]:
     """Write the head of a function; the block that this opens is its body."""
     frame = Frame(function.name, function.returns, this=this or (t.frame.this if t.frame else None))
+    frame.returns_reference = function.returns_reference
     t.facts.defined.add(function.key)
     with _frame(t, frame):
         entries, prologue = _declare_parameters(t, function, parameters)
@@ -194,6 +197,8 @@ def _return(t: Translator, node: Node) -> None:
             t.frame.returns = t.expression(result).type
         known = t.names.get(text(result))
         is_local = isinstance(known, Variable) and known.frame is t.frame and not known.reference
+        if t.frame.returns_reference and t.frame.returns.is_class:
+            return t.out.write(f"return {address_of(t, t.expression(result)).code}")
         if is_local or t.frame.returns == VOID or t.frame.returns.kind == "stream":
             return t.out.write(f"return {converted(t.loose(result), t.frame.returns).code}")
         return t.out.write(f"return {initial(t, t.frame.returns, result).code}")

@@ -150,7 +150,7 @@ def _for_each(t: Translator, node: Node) -> None:
                 loop_body(t, child(node, "body"), head)
             return
         variable = t.declare(text(found.name), type, found.name)
-        variable.reference, name = found.reference, variable.name
+        variable.reference, name = found.reference or (shares and type.is_class), variable.name
         changes = variable.boxed or variable.key in t.facts.assigned
         first = (converted if shares else owned)(Value(name, item.type, stored=True), type)
         if found.reference and changes and not type.is_class and type != UNKNOWN:

@@ -31,8 +31,13 @@ _SPELLINGS = {
     "char": "Option_t Text_t",
 }
 _BUILT_IN = {name: built_in for built_in, names in _SPELLINGS.items() for name in names.split()}
-_PREDEFINED = """__CLING__ __cplusplus __linux__ __unix__ __GNUC__ __clang__ R__LINUX R__HAS_MATHMORE ROOT_VERSION_CODE
+_PREDEFINED = """__CLING__ __cplusplus __linux__ __unix__ __GNUC__ __clang__ R__LINUX R__HAS_MATHMORE
 M_PI M_PI_2 M_PI_4 M_E M_SQRT2 M_LN2 M_LN10 NULL NAN INFINITY RAND_MAX INT_MAX INT_MIN DBL_MAX DBL_MIN FLT_MAX"""
+_VERSION = ("ROOT_VERSION(a, b, c) (65536 * (a) + 256 * (b) + (c))", "ROOT_VERSION_CODE ROOT_VERSION(6, 38, 0)")
+
+
+def _tokens(text: str) -> list[str]:
+    return [match[0] for match in _TOKEN.finditer(text)]
 
 
 def _is_blank(token: str) -> bool:
@@ -52,7 +57,9 @@ class Preprocessor:
 
     def run(self, text: str) -> str:
         self._changing = set(re.findall(r"#\s*undef\s+(\w+)", text))
-        tokens = [match[0] for match in _TOKEN.finditer(text + "\n\n")]
+        for name, *body in map(_tokens, _VERSION):
+            self._define(name, body)
+        tokens = _tokens(text + "\n\n")
         output: list[str] = []
         pending: list[str] = []
         start = 0
@@ -139,7 +146,7 @@ class Preprocessor:
     def _holds(self, words: list[str]) -> bool | None:
         text = "".join(f" {word} " if word[0].isalnum() or word[0] == "_" else word for word in words)
         text = re.sub(r"defined\s*(?:\(\s*(\w+)\s*\)|(\w+))", lambda m: str(int((m[1] or m[2]) in self.defined)), text)
-        tokens = self._expand([match[0] for match in _TOKEN.finditer(text)])
+        tokens = self._expand(_tokens(text))
         text = "".join(self._constants.get(token, token) for token in tokens)
         try:
             return None if re.search(r"[A-Za-z_/^]", text) else bool(evaluate(text, {}))

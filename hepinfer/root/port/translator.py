@@ -52,6 +52,7 @@ class Frame:
     outer: dict[str, str] = field(default_factory=dict)  # the names to declare global or nonlocal
     jumps: list[Any] = field(default_factory=list)  # the enclosing loops and switches
     this: Type | None = None
+    returns_reference: bool = False
 
 
 @dataclass(eq=False)

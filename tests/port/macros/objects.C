@@ -245,6 +245,117 @@ void histograms_by_value() {
   cout << m["x"].Integral() << endl;
 }
 
+struct Q {
+  double x = 0;
+};
+
+Q best;
+
+Q pick(vector<Q> &v) {
+  Q r = v[0];
+  for (auto &q : v)
+    if (q.x > r.x) r = q;
+  return r;
+}
+
+Q same(Q q) {
+  q.x++;
+  return q;
+}
+
+Q cs(const Q q) { return q; }
+
+vector<double> id(const vector<double> v) { return v; }
+
+const vector<double> &rf(const vector<double> &v) { return v; }
+
+struct H {
+  vector<double> v = {1};
+
+  vector<double> get() { return v; }
+
+  vector<double> &ref() { return v; }
+};
+
+void returned_values() {
+  vector<Q> v(3);
+  v[1].x = 2;
+  best = pick(v);
+  best.x = 7;
+  cout << v[1].x << v[0].x << endl;
+  Q a;
+  Q b = same(a);
+  Q c = cs(a);
+  c.x = 5;
+  cout << a.x << b.x << endl;
+  vector<double> u = {1};
+  auto w = id(u);
+  w[0] = 2;
+  auto z = rf(u);
+  z[0] = 3;
+  cout << u[0] << endl;
+  H h;
+  auto g = h.get();
+  g[0] = 4;
+  h.ref()[0] += 1;
+  cout << h.v[0] << endl;
+  vector<Q> s;
+  for (int i = 0; i < 2; i++) {
+    a.x = i;
+    s.push_back(a);
+  }
+  for (const Q q : s) a = q;
+  a.x = 9;
+  cout << s[1].x << s[0].x << endl;
+  Q m = max(1, 2) > 1 ? s[0] : s[1];
+  m.x = 6;
+  cout << s[0].x << endl;
+  Q top = *max_element(s.begin(), s.end(), [](const Q &l, const Q &r) { return l.x < r.x; });
+  top.x = 8;
+  Q bk = s.back();
+  bk.x = 3;
+  cout << s[1].x << endl;
+  s.insert(s.begin(), 2, a);
+  s[0].x = 1;
+  cout << s[1].x << endl;
+  auto mv = std::move(u);
+  cout << mv.size() << u.size() << endl;
+}
+
+void matrices() {
+  TLorentzVector a(1, 2, 3, 9);
+  TVector3 v = a.Vect();
+  TVector3 u = v.Unit();
+  u *= 2;
+  TLorentzVector b = a;
+  b.Boost(-a.BoostVector());
+  printf("%.6f %.6f %.6f\n", b.E(), a.E(), u.Mag());
+  TMatrixD m(2, 2);
+  m(0, 0) = 2;
+  m(1, 1) = 4;
+  TMatrixD i = m.Invert();
+  i(0, 0) = 7;
+  cout << m(0, 0) << endl;
+  TMatrixD t = m.T();
+  t(1, 1) = 9;
+  cout << m(1, 1) << endl;
+  TH1D h("h", "", 2, 0, 2);
+  TAxis x = *h.GetXaxis();
+  x.SetTitle("q");
+  cout << h.GetXaxis()->GetTitle() << "|" << endl;
+  TVectorD w(2);
+  w(0) = 1;
+  w[1] = 2;
+  TVectorD r = m * w;
+  r *= 2;
+  cout << r(1) << " " << (w * w) / 2 << endl;
+  m(0, 1) += 1.5;
+  cout << m(0, 1) << endl;
+  a[0] = 5;
+  a(1) = 6;
+  cout << a.Px() << a.Py() << endl;
+}
+
 void objects() {
   references_to_elements();
   constructors();
@@ -256,4 +367,6 @@ void objects() {
   bytes();
   rows_in_memory();
   histograms_by_value();
+  returned_values();
+  matrices();
 }
