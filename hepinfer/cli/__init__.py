@@ -1,5 +1,7 @@
 """The `hepinfer` command. It is the only part of the package that prints."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -36,6 +38,7 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting numba's objects on the way out would take a quarter of a short run
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may have no ± or σ
     with warnings.catch_warnings():
