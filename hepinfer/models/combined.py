@@ -161,7 +161,7 @@ class CombinedModel(Model):
     @np.errstate(all="ignore")
     def _best_rival(self, part: Any, indices: Array, piece: Data, data: Data, minima: Minima) -> Minima:
         """Where its data contradict a part, fit again from the other starts that it suggests."""
-        rows, margin = part.rivals(minima.values[0, indices], piece)
+        rows, margin, accepts = part.rivals(minima.values[0, indices], piece)
         if not len(rows):
             return minima
         starts, box = np.tile(minima.values, (len(rows), 1)), self.parameters.box()
@@ -169,7 +169,8 @@ class CombinedModel(Model):
         found: Any = self.minimize(self.batch(*[data] * len(rows)), np.clip(starts, *box), *box, False)
         best = np.where(found.converged, found.twice_nll, np.inf).argmin()
         gain = minima.twice_nll[0] - found.twice_nll[best]
-        if not (found.converged[best] and gain > max(margin * minima.converged[0], 1e-3)):
+        convincing = not minima.converged[0] or (gain > margin and accepts(found.values[best, indices]))
+        if not (found.converged[best] and gain > 1e-3 and convincing):
             return minima
         return self.minimize(self.batch(data), found.values[[best]], *box, True) or minima
 

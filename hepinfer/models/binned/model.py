@@ -187,6 +187,12 @@ class BinnedModel(Model):
         """The expected yield of every bin, channel by channel."""
         return self._yields(self.parameters.vector(point))
 
+    def expected_batch(self, points: Array) -> Array:
+        """`expected` for each row of parameter values."""
+        yields = np.tile(self.data, (len(points), 1))
+        self._engine.run(YIELDS, yields, points, *self.parameters.box())
+        return yields[:, : self.n_bins]
+
     def expected_data(self, values: Array) -> Array:
         return np.concatenate([np.maximum(self._yields(values), 0.0), self._auxiliary.expected(values)])
 
@@ -249,13 +255,11 @@ class BinnedModel(Model):
             points = np.tile(values, (size, 1))
             points[:, indices[varied]] = self._auxiliary.draw_parameters(self.data[self.n_bins :], rng, size)[:, varied]
             allowed = ((lower <= points) & (points <= upper))[:, indices[varied]].all(axis=1)
-            yields = np.tile(self.data, (allowed.sum(), 1))
-            self._engine.run(YIELDS, yields, points[allowed], lower, upper)
-            means = np.vstack([means, yields[yields[:, : self.n_bins].min(axis=1) >= 0, : self.n_bins]])
+            yields = self.expected_batch(points[allowed])
+            means = np.vstack([means, yields[yields.min(axis=1) >= 0]])
             if len(means) >= size:
-                return np.hstack([rng.poisson(means[:size]), np.tile(self.data[self.n_bins :], (size, 1))]).astype(
-                    float
-                )
+                auxiliary = np.tile(self.data[self.n_bins :], (size, 1))
+                return np.hstack([rng.poisson(means[:size]), auxiliary], dtype=float)
         raise ModelError("over 99% of the draws from the nuisance parameters' priors are outside the model's domain")
 
     def enumerate(self, values: Array, tail: float, most: int) -> Array | None:
