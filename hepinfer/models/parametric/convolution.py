@@ -80,12 +80,21 @@ class Convolution(Leaf):
             parts.append((share, leaf, arguments))
         return parts
 
+    def _distinct(self, which: int, values: Sequence[Array]) -> tuple[Parts, list[int]]:
+        """The parts at the rows of arguments that differ for them, and which of those each row is."""
+        own = self.parts[which].names()
+        columns = [value[:, 0].tolist() for name, value in zip(self._names, values, strict=True) if name in own]
+        keys = list(zip(*columns, strict=True)) or [()] * (len(values[0]) if values else 1)
+        distinct = list(dict.fromkeys(keys))
+        firsts = [keys.index(key) for key in distinct]
+        return self._parts(which, [value[firsts] for value in values]), [distinct.index(key) for key in keys]
+
     def _spline(self, values: Sequence[Array]) -> Any:
         """For arguments of shape (S, 1), which share one grid; None if the grid would be too large."""
         from scipy.fft import irfft, next_fast_len, rfft
         from scipy.interpolate import make_interp_spline
 
-        shape, resolution = self._parts(0, values), self._parts(1, values)
+        (shape, shape_rows), (resolution, resolution_rows) = (self._distinct(which, values) for which in (0, 1))
         widths = np.array([leaf.scales(*arguments)[0].flat[0] for _, leaf, arguments in resolution])  # type: ignore[index]
         reach = 10 * widths.max() + max(abs(arguments[0].flat[0]) for _, _, arguments in resolution)
         low, high = self.span
@@ -102,10 +111,11 @@ class Convolution(Leaf):
         cells = len(edges) - 1
         distances = step * (np.arange(1 - inner - margin, inner + margin + 1) - nodes[:, None])
         kernel = _total(resolution, distances.ravel())
-        kernel = kernel.reshape(*kernel.shape[:-1], *distances.shape)
         length = next_fast_len(distances.shape[1], real=True)
-        smeared = irfft((rfft(weights, length) * rfft(kernel, length)).sum(axis=-2), length)[..., cells - 1 :]
-        smeared = np.atleast_2d(smeared[..., : inner + 1])
+        spectra = (
+            rfft(weights, length)[shape_rows] * rfft(kernel.reshape(-1, *distances.shape), length)[resolution_rows]
+        )
+        smeared = irfft(spectra.sum(axis=1), length)[:, cells - 1 : cells + inner]
         if not np.isfinite(smeared).all():
             return None
         return make_interp_spline(edges[margin : margin + inner + 1], smeared, k=7, axis=-1, check_finite=False)

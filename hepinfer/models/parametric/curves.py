@@ -82,22 +82,25 @@ class Curve:
             function(*variables, *starts)
             return
         try:
-            shape = np.shape(first_call(function, *(x.copy() for x in variables), *starts))
+            first = np.asarray(first_call(function, *(x.copy() for x in variables), *starts))
         except HepinferError:
             raise
         except (TypeError, ValueError):
             first_call(function, *(x[len(x) // 2] for x in variables), *starts)
             self._call = "_by_number"
             return
-        if shape not in ((), (1,), variables[0].shape):
-            raise ModelError(f"the function returns an array of shape {shape} for {len(variables[0])} places")
-        few = [x[:: max(len(x) // 64, 1)] for x in variables]
-        shifts = 1e-3 * np.arange(6.0).reshape(3, 2, 1)
-        trial = [*(np.array([x, x[::-1]]) for x in few), *(start * (1 + shifts) + shifts for start in starts)]
-        some = slice(1, None, max(len(variables[0]) // 8, 2))
-        alone = _attempt(self._by_point, *(x[some] for x in variables), *starts)
-        self.pointwise = _same(alone, self._by_point(*variables, *starts)[some])
-        if not (self.pointwise and _same(_attempt(self._at_once, *trial), _attempt(self._by_point, *trial))):
+        if first.shape not in ((), (1,), variables[0].shape):
+            raise ModelError(f"the function returns an array of shape {first.shape} for {len(variables[0])} places")
+        some = slice(1, None, max(len(variables[0]) // 16, 2)) if len(variables[0]) > 1 else slice(None)
+        few, moved = [x[some] for x in variables], [1.001 * start + 0.001 for start in starts]
+        alone = _attempt(self._guarded, *(x.copy() for x in few), *starts)
+        self.pointwise = _same(alone, first[some] if first.size > 1 else first)
+        # Shifted points and data sets are the first two axes of the parameters, and the latter have their own x.
+        trial = np.array([[starts, moved], [moved, moved], [moved, starts]]).transpose(2, 0, 1)[..., None]
+        together = _attempt(self._at_once, *(np.array([x, x[::-1]]) for x in few), *trial) if self.pointwise else None
+        if together is None or not (
+            _same(together[0, 0], alone) and _same(together[1, 1, ::-1], _attempt(self._guarded, *few, *moved))
+        ):
             self._call = "_by_point"
 
     def check_pointwise(self, need: str) -> None:
@@ -123,8 +126,6 @@ class Curve:
     def _by_point(self, *values: Array) -> Array:
         arrays = np.broadcast_arrays(*values)
         result = np.empty(arrays[0].shape)
-        if not result.size:
-            return result
         for row in np.ndindex(result.shape[:-1]):
             variables = (array[row].copy() for array in arrays[: self._count])
             result[row] = self._guarded(*variables, *(array[row][0] for array in arrays[self._count :]))
@@ -144,4 +145,6 @@ def _attempt(call: Callable[..., Array], *values: Any) -> Array | None:
 def _same(left: Array | None, right: Array | None) -> bool:
     if left is None or right is None:
         return False
-    return np.array_equal(left, right) or np.allclose(left, right, rtol=1e-10, atol=0, equal_nan=True)
+    if np.size(left) != np.size(right) and 1 not in (np.size(left), np.size(right)):
+        return False
+    return bool(np.equal(left, right).all()) or np.allclose(left, right, rtol=1e-10, atol=0, equal_nan=True)

@@ -17,15 +17,7 @@ from hepinfer.models.parametric.differences import Differences
 from hepinfer.models.parametric.jets import Expansion, Jet
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins
 from hepinfer.models.parametric.region import Region
-from hepinfer.models.parametric.rivals import (
-    NONE,
-    Cells,
-    Rivals,
-    curve_margin,
-    curve_starts,
-    is_contradicted,
-    shape_rivals,
-)
+from hepinfer.models.parametric.rivals import Cells, Rivals, curve_rivals, shape_rivals
 from hepinfer.models.parametric.shape import Shape
 from hepinfer.models.parametric.smooth import Constraints
 from hepinfer.stats.enumeration import poisson_outcomes
@@ -153,13 +145,16 @@ class FunctionHistogram(HistogramModel):
         return self._differences.expand(heights, values, active), inner
 
     def rivals(self, best: Array, data: Array) -> Rivals:
-        observed, expected = data[: len(self._bins)], self.means(best)
-        margin, variances = curve_margin(self.parameters), np.abs(self.bin_variances(observed))
-        if not is_contradicted(observed - expected, 0.5 * (variances + self.unit * np.abs(expected)), margin):
-            return NONE
+        observed = data[: len(self._bins)]
+        variances = np.abs(self.bin_variances(observed))
+
+        def misses(values: Array) -> tuple[Array, Array]:
+            expected = self.means(values)
+            return observed - expected, 0.5 * (variances + self.unit * np.abs(expected))
+
         errors = np.sqrt(np.maximum(variances, self.unit**2))
         points = self._centres, observed / self._factors, errors / self._factors
-        return Rivals(curve_starts(self.curve, points, self.parameters, best), margin)
+        return curve_rivals(self.curve, points, misses, self.parameters, best)
 
 
 @functools.cache

@@ -58,9 +58,11 @@ def fit_batch(
     if descend(np.arange(size), 0.0, 8).all():
         return minima
     if len(rows := np.flatnonzero(minima.twice_nll == np.inf)):
-        minima.values[rows] = other_starts(rows)
+        starts = starts.copy()
+        starts[rows] = minima.values[rows] = other_starts(rows)
         descend(rows, 0.0, 8)
     if persist and len(rows := np.flatnonzero(~minima.converged & (minima.twice_nll < np.inf))):
+        minima.values[rows] += 1e-6 * (starts[rows] - minima.values[rows])  # a barrier is blind on the very edge
         settled = [descend(rows, barrier, 60) for barrier in BARRIERS][-1]
         minima.on_edge[rows] = settled & ~descend(rows, 0.0, 2)
         minima.converged[rows] |= settled

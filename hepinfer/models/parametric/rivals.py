@@ -4,6 +4,7 @@ Toys get no such search. It therefore counts only where it gains far more than a
 """
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -26,12 +27,13 @@ ROUNDS, GUESSES, PLACES, KEPT = 4, 500, 200, 4  # of the random search for a cur
 class Rivals(NamedTuple):
     starts: Array  # a row for each
     margin: float  # by how much their minimum must be lower
+    accepts: Callable[[Array], bool] = lambda values: True  # a further test of it
 
 
 NONE = Rivals(np.zeros((0, 0)), np.inf)
 
 
-def strongest_excess(residuals: Array, variances: Array) -> tuple[float, slice]:
+def _strongest_excess(residuals: Array, variances: Array, dips: bool = False) -> tuple[float, slice]:
     """The largest squared significance of a run of 1, 2, 4, ... neighbouring residuals, and that run."""
     size = len(residuals)
     firsts = np.arange(size)
@@ -39,17 +41,22 @@ def strongest_excess(residuals: Array, variances: Array) -> tuple[float, slice]:
     sums = np.zeros((2, size + 1))
     sums[:, 1:] = residuals.cumsum(), variances.cumsum()
     excess, variance = sums[:, stops] - sums[:, None, :-1]
-    scores = np.where((excess > 0) & (variance > 0), excess * excess / variance, 0.0)
+    scores = np.where(((excess > 0) | dips) & (variance > 0), excess * excess / variance, 0.0)
     level, first = divmod(int(scores.argmax()), size)
     return float(scores[level, first]), slice(first, stops[level, first])
 
 
-def is_contradicted(residuals: Array, variances: Array, margin: float) -> bool:
+def _is_contradicted(residuals: Array, variances: Array, margin: float) -> bool:
     """Whether a minimum that is lower by `margin` is plausible."""
     chi2, size = (residuals**2 / variances)[variances > 0].sum(), len(residuals)
     if not np.isfinite(residuals).all() or chi2 - size > (2 * margin * size) ** 0.5:
         return True
-    return chi2 > margin and any(strongest_excess(side * residuals, variances)[0] > 0.8 * margin for side in (1, -1))
+    return chi2 > margin and _strongest_excess(residuals, variances, dips=True)[0] > _threshold(margin, size)
+
+
+def _threshold(margin: float, size: int) -> float:
+    """A run of bins is a cruder test than a fit, and many of them fluctuate further."""
+    return 0.8 * margin + 2 * math.log(max(size / 200, 1))
 
 
 # Shapes, whose arguments have known meanings.
@@ -69,33 +76,49 @@ def shape_rivals(model: Any, best: Array, cells: Callable[[int], Cells]) -> Riva
     rows = list(_other_endpoints(leaves, parameters, best))
     margin = 1e-3 if rows else MARGIN
     for axis in {axis for axis, leaf in leaves if (peak := _peak(leaf)) and _free(peak.placing(), parameters)}:
-        low, high, observed = cells(axis)
-        if not len(observed):
-            continue
-        expected = State(model.mixture, model.variables(best[None])).project(axis, low, high)
-        expected = np.nan_to_num(expected * (observed.sum() / expected.sum()))
-        score, run = strongest_excess(observed - expected, 0.5 * model.unit * (np.abs(observed) + expected))
-        if score > 0.8 * MARGIN:
-            shares = np.append(0, np.maximum(observed - expected, 0)[run].cumsum())
-            edges = np.append(low[run], high[run][-1])
-            first, centre, last = np.interp(np.array([0.2, 0.5, 0.8]) * shares[-1], shares, edges)
-            own = [leaf for along, leaf in leaves if along == axis]
-            rows += _moved_peaks(own, centre, 0.7 * (last - first), parameters, best)
+        if len((own := cells(axis)).observed):
+            rows += _other_peaks(State(model.mixture, model.variables(best[None])), axis, own, model, best)
     return Rivals(np.array(rows), margin)
 
 
-def _moved_peaks(
-    leaves: list[Leaf], centre: float, width: float, parameters: Parameters, best: Array
-) -> Iterator[Array]:
-    """Each peak in turn at a new place, with the rest as it was fitted, and as it started but with mild slopes."""
-    fresh = parameters.start
-    for leaf in leaves:
-        if isinstance(leaf, Exponential) and np.isfinite(span := leaf.span[1] - leaf.span[0]):
-            fresh = _aimed(fresh, leaf.nodes[0], -1 / span, parameters)
-    for peak, point in itertools.product(filter(None, map(_peak, leaves)), (best, fresh)):
-        for node, target in zip(peak.placing(), (centre, width, width), strict=False):
-            point = _aimed(point, node, target, parameters)
+def _other_peaks(state: State, axis: int, cells: Cells, model: Any, best: Array) -> Iterator[Array]:
+    """Each peak in turn on the strongest excess, except one that the data support where the user started it.
+
+    An excess on such a peak is a flaw of its shape, and no place for another.
+    """
+    (low, high, observed), parameters = cells, model.parameters
+    expected = state.project(axis, low, high)
+    scale = observed.sum() / expected.sum()
+    expected = np.nan_to_num(expected * scale)
+    residuals, variances = observed - expected, 0.5 * model.unit * (np.abs(observed) + expected)
+    if _strongest_excess(residuals, variances)[0] < (threshold := _threshold(MARGIN, len(observed))):
+        return
+    mild, fresh, peaks = best, parameters.start, []
+    for number, (along, leaf) in enumerate(state.mixture.leaves):
+        if along == axis and isinstance(leaf, Exponential):
+            mild, fresh = (
+                _aimed(point, leaf.nodes[0], -1 / (high[-1] - low[0]), parameters) for point in (mild, fresh)
+            )
+        elif along == axis and (peak := _peak(leaf)):
+            (centre, *widths), (start, *_) = (_place(peak, parameters, point) for point in (best, parameters.start))
+            terms = [term for term, (_, members) in enumerate(state.mixture.terms) if number in members]
+            weight = np.nansum((scale * state.project(axis, low, high, terms)) ** 2 / variances)
+            is_held = weight > MARGIN and abs(centre - start) < 3 * sum(widths) < 0.25 * (high[-1] - low[0])
+            residuals[is_held & (high > centre - 6 * sum(widths)) & (low < centre + 6 * sum(widths))] = 0
+            peaks.append((peak, centre if is_held else np.nan))
+    yield mild
+    score, run = _strongest_excess(residuals, variances)
+    shares, edges = np.append(0, np.maximum(residuals[run], 0).cumsum()), np.append(low[run], high[run][-1])
+    first, centre, last = np.interp(np.array([0.2, 0.5, 0.8]) * shares[-1], shares, edges)
+    loose = [peak for peak, held in peaks if not abs(held - centre) > edges[-1] - edges[0]]  # it may still grow
+    for peak, point in itertools.product(loose if score > threshold else (), (best, fresh)):
+        for position, node in enumerate(peak.placing()):
+            point = _aimed(point, node, 0.7 * (last - first) if position else centre, parameters)
         yield point
+
+
+def _place(peak: Peak, parameters: Parameters, point: Array) -> list[float]:
+    return [float(ex.evaluate(node, parameters.named(point))) for node in peak.placing()]
 
 
 def _other_endpoints(leaves: Sequence[tuple[int, Leaf]], parameters: Parameters, best: Array) -> Iterator[Array]:
@@ -131,11 +154,27 @@ def _aimed(point: Array, node: ex.Node, target: float, parameters: Parameters) -
 # Users' functions, of which nothing is known.
 
 
-def curve_margin(parameters: Parameters) -> float:
-    return UNGUIDED_MARGIN if (parameters.start[~parameters.fixed] == 1).all() else MARGIN
+def curve_rivals(
+    curve: Curve,
+    points: tuple[Array, Array, Array],
+    misses: Callable[[Array], tuple[Array, Array]],
+    parameters: Parameters,
+    best: Array,
+) -> Rivals:
+    """`misses` gives the residuals in the order of x, and their variances.
+
+    The user's own starting values give way only to a minimum that describes the data: of two that do not, the lower
+    one may have put a small peak to work as the tail of a large one.
+    """
+    unguided = bool((parameters.start[~parameters.fixed] == 1).all())
+    margin = UNGUIDED_MARGIN if unguided else MARGIN
+    if not _is_contradicted(*misses(best), margin):
+        return NONE
+    starts = _curve_starts(curve, points, parameters, best)
+    return Rivals(starts, margin, lambda values: unguided or not _is_contradicted(*misses(values), MARGIN))
 
 
-def curve_starts(curve: Curve, points: tuple[Array, Array, Array], parameters: Parameters, best: Array) -> Array:
+def _curve_starts(curve: Curve, points: tuple[Array, Array, Array], parameters: Parameters, best: Array) -> Array:
     """A random search by least squares on the `points` (x, y, errors).
 
     The parameters on which the curve depends linearly are solved for. The others are tried as places, widths and rates.

@@ -166,7 +166,7 @@ class SmoothModel(Model):
             if (better := self._lower_minimum(batch, minima, lower, upper)) is None:
                 break
             minima = better
-        return minima if minima.converged[0] else self._descend(batch, minima.values, lower, upper, True)
+        return minima if minima.converged[0] else self._descend(batch, starts, lower, upper, True)
 
     def _descend(
         self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool, persist: bool = True
@@ -186,7 +186,7 @@ class SmoothModel(Model):
 
     @np.errstate(all="ignore")
     def _lower_minimum(self, batch: Batch, minima: Minima, lower: Array, upper: Array) -> Minima | None:
-        starts, margin = self.rivals(minima.values[0], batch[0]) if (lower < upper).any() else rivals.NONE
+        starts, margin, accepts = self.rivals(minima.values[0], batch[0]) if (lower < upper).any() else rivals.NONE
         if not len(starts):
             return None
         summary, margin = self._summary(batch[0]), margin if minima.converged[0] else 0.0
@@ -194,12 +194,10 @@ class SmoothModel(Model):
         promising = np.flatnonzero(rough.twice_nll < self.evaluate(minima.values[0], summary) - 0.5 * margin)
         for row in sorted(promising, key=lambda row: (not rough.converged[row], rough.twice_nll[row]))[:2]:
             found = self._descend(batch, rough.values[[row]], lower, upper, True)
-            if found.converged[0] and self._is_lower(found, minima, margin):
+            is_lower = found.converged[0] and found.twice_nll[0] < minima.twice_nll[0] - margin
+            if is_lower and (accepts(found.values[0]) or not minima.converged[0]):
                 return found
         return None
-
-    def _is_lower(self, found: Minima, before: Minima, margin: float) -> bool:
-        return bool(found.twice_nll[0] < before.twice_nll[0] - margin)
 
     def rivals(self, best: Array, data: Data) -> Rivals:
         """Other starting points, if the data contradict the model at the minimum `best`."""

@@ -16,7 +16,7 @@ from hepinfer.models.parametric.curves import Curve, as_function, signature
 from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.kernels import kinds
 from hepinfer.models.parametric.shape import Leaf, Range, exp_integral
-from hepinfer.stats.integration import LADDER, gauss_points
+from hepinfer.stats.integration import LADDER, gauss_points, subdivide
 from hepinfer.stats.quadrature import gauss_legendre
 from hepinfer.stats.sampling import check_range, histogram_arrays
 
@@ -287,7 +287,17 @@ class Function(Leaf):
         bound = super().bind(domain, starts, np.union1d(hints, even))
         bound._curve = Curve(self.function, [bound._hints if len(bound._hints) else np.clip([0.5, 1], *domain)], starts)
         bound._curve.check_pointwise("leave the normalisation to the shape")
+        if len(bound._hints) > 1:
+            grid = subdivide(bound._hints, 128)
+            with np.errstate(all="ignore"):
+                heights = np.ravel(bound._curve(grid, *np.array(starts)[:, None]))
+            tops = 1 + np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:]))
+            bound._hints = np.union1d(bound._hints, grid[tops[np.argsort(-heights[tops])[:32]]])
         return bound
+
+    def knots(self, *values: float) -> Array:
+        """Besides the peaks seen at the start: a peak too narrow to be seen is most likely at a parameter's value."""
+        return np.append(self._hints, values)
 
     _curve: Curve
 

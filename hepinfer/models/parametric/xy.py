@@ -7,13 +7,12 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
-from hepinfer.models.model import Minima
 from hepinfer.models.parameters import Point
 from hepinfer.models.parametric import jets
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
 from hepinfer.models.parametric.curves import Curve, as_function, signature
 from hepinfer.models.parametric.differences import Differences, expand, find_steps
-from hepinfer.models.parametric.rivals import NONE, Rivals, curve_margin, curve_starts, is_contradicted
+from hepinfer.models.parametric.rivals import Rivals, curve_rivals
 from hepinfer.models.parametric.smooth import Constraints, SmoothModel
 from hepinfer.stats.covariance import cholesky_factor, errors_for, symmetric_matrix
 
@@ -143,19 +142,29 @@ class XyModel(SmoothModel):
         return covariance * (self._sum_of_squares(values) / self.ndf if self.ndf > 0 else np.nan)
 
     def rivals(self, best: Array, data: Array) -> Rivals:
-        order, columns, y = self.x[0].argsort(), list(best[:, None, None]), data[: self.x.shape[1]]
-        pulls, margin = self._pulls(y[None], columns)(*columns)[0, order], curve_margin(self.parameters)
-        if not is_contradicted(pulls, np.ones(len(y)), margin) and not self.errors_from_scatter:
-            return NONE
-        errors = np.where(self.above > 0, self.above, self.above.max() or 1.0)
-        return Rivals(curve_starts(self.curve, (self.x, y, errors), self.parameters, best), margin)
+        """Without errors, or with too small ones, a rival is judged by the points' scatter about it."""
+        order, y = self.x[0].argsort(), data[: self.x.shape[1]]
+        least = 1e-9 if self.errors_from_scatter else 1.0
 
-    def _is_lower(self, found: Minima, before: Minima, margin: float) -> bool:
-        """The gain is measured against the points' scatter, if that is all there is or exceeds their errors."""
-        scatter = (found.twice_nll[0] - self._constant) / max(self.ndf, 1)
-        if self.errors_from_scatter and self.ndf < 4 and before.converged[0]:
-            return False
-        return super()._is_lower(found, before, margin * max(scatter, 1e-9 if self.errors_from_scatter else 1.0))
+        def pulls(values: Array) -> Array:
+            columns = list(values[:, None, None])
+            return self._pulls(y[None], columns)(*columns)[0, order]
+
+        def scatter(values: Array) -> float:
+            return max((pulls(values) ** 2).sum() / max(self.ndf, 1), least)
+
+        def misses(values: Array) -> tuple[Array, Array]:
+            return pulls(values), np.full(len(y), least if values is best else scatter(values))
+
+        errors = np.where(self.above > 0, self.above, self.above.max() or 1.0)
+        found = curve_rivals(self.curve, (self.x, y, errors), misses, self.parameters, best)
+
+        def accepts(values: Array) -> bool:
+            gain = (pulls(best) ** 2).sum() - (pulls(values) ** 2).sum()
+            is_judged = self.ndf > 3 or not self.errors_from_scatter
+            return is_judged and gain > found.margin * scatter(values) and found.accepts(values)
+
+        return Rivals(found.starts, 0.0 if self.errors_from_scatter else found.margin, accepts)
 
     def _expectation(self, values: Array) -> Array:
         return self._heights(*values[:, None, None])[0]

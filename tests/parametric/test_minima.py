@@ -1,0 +1,82 @@
+"""A valid fit is at the right minimum, wherever it started and whatever the units."""
+
+import numpy as np
+import pytest
+
+import hepinfer as hi
+from hepinfer import shapes as sh
+
+PEAK = sh.Sum([sh.Gaussian("m", "s"), sh.Exponential("c")], ["S", "B"])
+MEV = {"S": 300, "B": 1700, "m": 125e3, "s": 2e3, "c": -3e-5}
+
+
+def check(model, truth):
+    fit, near = hi.fit(model), hi.fit(model, start=truth)
+    assert fit.valid and fit.twice_nll < near.twice_nll + 1e-5
+    assert fit.errors == pytest.approx(near.errors, rel=2e-3)
+    assert all(abs(fit.values[name] - value) < 4 * fit.errors[name] for name, value in truth.items())
+
+
+@pytest.mark.parametrize("start", [{"c": -0.03}, {"s": 2}, {"m": 150e3, "s": 200}, {"m": 110e3, "s": (200, 100, 9e3)}])
+@pytest.mark.parametrize("binned", [False, True])
+def test_a_peak_started_badly(start, binned):
+    events, span = PEAK.sample(2000, (1e5, 1.6e5), MEV), (1e5, 1.6e5)
+    parameters = {name: MEV[name] for name in "msc"} | start
+    if binned:
+        check(hi.histogram(PEAK, np.histogram(events, 120, span), parameters=parameters), MEV)
+    else:
+        check(hi.unbinned(PEAK, events, span, parameters=parameters), MEV)
+
+
+def test_a_narrow_peak_among_many_events():
+    truth = {"S": 3000, "B": 97000, "m": 3.0969, "s": 5e-4, "c": -0.3}
+    events = PEAK.sample(100_000, (0, 100), truth)
+    check(hi.unbinned(PEAK, events, (0, 100), parameters={"m": 3.097, "s": 1e-3, "c": -0.2}), truth)
+
+
+def test_a_free_endpoint():
+    shape = sh.Sum([sh.Gaussian("m", "s"), sh.Argus("end", "c")], ["S", "B"])
+    truth = {"S": 300, "B": 1700, "m": 5.279, "s": 0.003, "end": 5.29, "c": -20}
+    parameters = {"m": 5.28, "s": 0.005, "end": 5.295, "c": -1}
+    check(hi.unbinned(shape, shape.sample(2000, (5.2, 5.3), truth), (5.2, 5.3), parameters=parameters), truth)
+
+
+def test_a_small_peak_does_not_become_the_tail_of_a_large_one():
+    rng = np.random.default_rng(0)
+    events = np.concatenate([rng.normal(3.1, np.repeat([0.02, 0.05], 20_000)), rng.normal(3.69, 0.02, 400)])
+    events = np.append(events, rng.uniform(2.8, 4, 5000))
+    shape = sh.Sum([sh.Gaussian("m", "s"), sh.Gaussian("n", "t"), sh.Uniform()], ["S", "T", "B"])
+    start = {"m": 3.1, "s": 0.03, "n": 3.7, "t": 0.03}
+    assert hi.fit(hi.unbinned(shape, events, (2.8, 4), parameters=start)).values["n"] == pytest.approx(3.69, abs=0.01)
+    start = {f"p{k}": value for k, value in enumerate([5000, 3.1, 0.03, 80, 3.7, 0.03, 40])}
+    model = hi.histogram("gaus(0) + gaus(3) + pol0(6)", np.histogram(events, 120, (2.8, 4)), parameters=start)
+    assert hi.fit(model).values["p4"] == pytest.approx(3.69, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("formula", "span", "truth"),
+    [
+        ("gaus(0) + pol0(3)", (-5, 5), [200, 0.3, 1, 80]),
+        ("gaus(0) + pol1(3)", (5000, 5600), [200, 5279, 20, 130, -0.01]),
+        ("gaus", (0, 1e-6), [200, 4e-7, 1e-7]),
+        ("a*sin(w*x) + b", (0, 10), [60, 7, 100]),
+        ("pol3", (5000, 5600), [100, 0, 0, 0]),
+    ],
+)
+@pytest.mark.parametrize("kind", ["histogram", "points", "points without errors"])
+def test_a_curve_without_starting_values(formula, span, truth, kind):
+    rng, edges = np.random.default_rng(1), np.linspace(*span, 81)
+    x = (edges[1:] + edges[:-1]) / 2
+    line = hi.xy(formula, x, x, 1)
+    heights = line.expected(truth)
+    if kind == "histogram":
+        model = hi.histogram(formula, rng.poisson(heights), edges, integrate=False)
+    else:
+        model = hi.xy(formula, x, rng.normal(heights, 9), 9 if kind == "points" else None)
+    check(model, line.parameters.named(np.array(truth)))
+
+
+def test_an_empty_class_puts_the_minimum_on_an_edge():
+    fit = hi.fit(hi.multinomial(lambda p=0.5: [p, 1 - p], [0, 7]))
+    assert fit.on_edge and np.isnan(fit.errors["p"])
+    assert fit.minos["p"] == pytest.approx((0, 1 - np.exp(-1 / 14)), abs=1e-6)
