@@ -159,6 +159,15 @@ def test_what_is_lacking_is_refused(canvas):
             huge()
 
 
+def test_ratio_to_a_weighted_histogram(canvas):
+    data, simulation = histogram(0), histogram(0)
+    data.Fill(np.full(15, 0.5))
+    simulation.Fill(np.full(130, 0.5), np.full(130, 0.1))
+    graph = ROOT.TRatioPlot(data, simulation).GetLowerRefGraph()
+    found = graph.GetPointY(0), graph.GetErrorYlow(0), graph.GetErrorYhigh(0)
+    assert found == pytest.approx((1.1538, 0.3100, 0.4104), abs=1e-4)  # from ROOT 6.38
+
+
 def test_ratio_plot(canvas):
     first, second = histogram(4, 9), histogram(2, 3)
     for option, expected in (("", [2, 3]), ("divsym", [2, 3]), ("diff", [2, 6])):

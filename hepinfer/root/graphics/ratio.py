@@ -24,8 +24,6 @@ def _comparison(first: Any, second: Any, option: str) -> tuple[TGraphAsymmErrors
     """The lower graph for two histograms, and the heights of its dashed lines."""
     options = parse_options(option, "POIS DIVSYM DIFF", "TRatioPlot")
     if options <= {"POIS"}:
-        if first.is_weighted() or second.is_weighted():
-            raise InputError('TRatioPlot has Poisson errors only for unweighted histograms; pass the option "divsym"')
         graph = TGraphAsymmErrors()
         graph.Divide(first, second, "pois")
         return graph, [0.7, 1.0, 1.3]

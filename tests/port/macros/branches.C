@@ -178,6 +178,104 @@ void status_of_a_fit() {
   cout << (r > 0) << r << endl;
 }
 
+class Ana {
+ public:
+  TTree *fChain;
+  Int_t fCurrent;
+  static constexpr Int_t kMax = 10;
+  Int_t n;
+  Float_t pt[kMax];  //[n]
+  vector<float> *eta;
+  TBranch *b_n;
+  TBranch *b_pt;
+  Ana(TTree *tree = 0);
+  virtual ~Ana();
+  virtual Int_t GetEntry(Long64_t entry);
+  virtual Long64_t LoadTree(Long64_t entry);
+  virtual void Init(TTree *tree);
+  virtual void Loop();
+  virtual Bool_t Notify();
+};
+
+Ana::Ana(TTree *tree) : fChain(0) {
+  if (tree == 0) {
+    TFile *f = (TFile *)gROOT->GetListOfFiles()->FindObject("mc.root");
+    if (!f || !f->IsOpen()) {
+      f = new TFile("mc.root");
+    }
+    f->GetObject("t", tree);
+  }
+  Init(tree);
+}
+
+Ana::~Ana() {
+  if (!fChain) return;
+  delete fChain->GetCurrentFile();
+}
+
+Int_t Ana::GetEntry(Long64_t entry) {
+  if (!fChain) return 0;
+  return fChain->GetEntry(entry);
+}
+
+Long64_t Ana::LoadTree(Long64_t entry) {
+  if (!fChain) return -5;
+  Long64_t centry = fChain->LoadTree(entry);
+  if (centry < 0) return centry;
+  if (fChain->GetTreeNumber() != fCurrent) {
+    fCurrent = fChain->GetTreeNumber();
+    Notify();
+  }
+  return centry;
+}
+
+void Ana::Init(TTree *tree) {
+  eta = 0;
+  if (!tree) return;
+  fChain = tree;
+  fCurrent = -1;
+  fChain->SetMakeClass(1);
+  fChain->SetBranchAddress("n", &n, &b_n);
+  fChain->SetBranchAddress("pt", pt, &b_pt);
+  Notify();
+}
+
+Bool_t Ana::Notify() { return kTRUE; }
+
+void Ana::Loop() {
+  if (fChain == 0) return;
+  Long64_t nentries = fChain->GetEntriesFast();
+  Long64_t nbytes = 0, nb = 0;
+  double s = 0;
+  for (Long64_t jentry = 0; jentry < nentries; jentry++) {
+    Long64_t ientry = LoadTree(jentry);
+    if (ientry < 0) break;
+    nb = fChain->GetEntry(jentry);
+    nbytes += nb;
+    for (int i = 0; i < n; i++) s += pt[i];
+  }
+  cout << s << endl;
+}
+
+void class_from_make_class() {
+  {
+    TFile f("mc.root", "recreate");
+    TTree t("t", "");
+    int n;
+    float pt[10];
+    t.Branch("n", &n, "n/I");
+    t.Branch("pt", pt, "pt[n]/F");
+    for (int i = 0; i < 9; i++) {
+      n = i;
+      for (int j = 0; j < n; j++) pt[j] = j * .3;
+      t.Fill();
+    }
+    t.Write();
+  }
+  Ana a;
+  a.Loop();
+}
+
 void branches() {
   struct_that_is_reset();
   list_of_leaves();
@@ -188,4 +286,5 @@ void branches() {
   keys();
   null_pointers();
   status_of_a_fit();
+  class_from_make_class();
 }
