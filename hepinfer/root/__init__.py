@@ -39,7 +39,6 @@ _NATIVE = {
     "Roo": "build the model with hi.binned or hi.unbinned, or read it with hi.load",
     "RDataFrame": "fill histograms with hi.fill, or read arrays with hi.columns",
     "TTreeReader": "loop over the tree itself (for event in tree), or use SetBranchAddress",
-    "TRatioPlot": "divide the histograms and draw the ratio in a second pad",
     "TF1Conv": "write the convolution as a Python function, or use hi.shapes",
     "TF1NormSum": "write the sum with normalised shapes such as gausn, or use hi.shapes",
     "TUnfold": "use hi.unfold with the method 'tikhonov'",

@@ -10,6 +10,7 @@ from hepinfer.errors import InputError
 from hepinfer.root.base import TNamed, doubles
 from hepinfer.root.graphics.attributes import TAttAxis
 
+MAX_BINS = 10_000_000
 MAX_CELLS = 100_000_000
 
 
@@ -25,9 +26,9 @@ class TAxis(TNamed, TAttAxis):
 
     def Set(self, count: int, low: Any, high: float | None = None) -> None:
         """Takes (count, low, high) or (count, edges)."""
-        if not 1 <= (count := int(count)) <= MAX_CELLS:
-            raise InputError(f"an axis needs between 1 and {MAX_CELLS} bins, not {count}")
-        self.is_regular = high is not None
+        if not 1 <= float(count) <= MAX_BINS:
+            raise InputError(f"an axis needs between 1 and {MAX_BINS:,} bins, not {count}")
+        count, self.is_regular = int(count), high is not None
         if high is None:
             edges = doubles(low, count + 1)
             if not (np.diff(edges) > 0).all():
@@ -38,10 +39,10 @@ class TAxis(TNamed, TAttAxis):
             raise InputError(f"an axis cannot run from {low:g} to {high:g}")
         self.edges: Array = edges
         self.edge_list[:] = edges.tolist()
-        step, inside = (edges[-1] - edges[0]) / count, edges[1:] - edges[:-1]
-        self._widths = (
-            np.full(count + 2, step) if self.is_regular else np.concatenate([inside[:1], inside, inside[-1:]])
-        )
+        step = (edges[-1] - edges[0]) / count
+        self._widths = np.full(count + 2, step)
+        if not self.is_regular:
+            self._widths[1:-1] = edges[1:] - edges[:-1]
         self._centres = np.concatenate(
             [[edges[0] - step / 2], edges[:-1] + self._widths[1:-1] / 2, [edges[-1] + step / 2]]
         )
@@ -56,7 +57,7 @@ class TAxis(TNamed, TAttAxis):
         return bool((np.abs(self.edges - other.edges) <= 1e-7 * np.diff(self.edges).min()).all())
 
     def widths(self) -> Array:
-        """Of all bins. A flow bin is as wide as its neighbour."""
+        """Of all bins. As in ROOT, a flow bin has the mean width."""
         return self._widths.copy()
 
     def centres(self) -> Array:
@@ -114,17 +115,12 @@ class TAxis(TNamed, TAttAxis):
         return self.edge_list[-1] if bin == self.GetNbins() else self.GetBinLowEdge(bin + 1)
 
     def GetBinWidth(self, bin: int) -> float:
-        edges = self.edge_list
-        if self.is_regular:
-            return (edges[-1] - edges[0]) / (len(edges) - 1)
-        bin = min(max(int(bin), 1), len(edges) - 1)
-        return edges[bin] - edges[bin - 1]
+        return self._widths.item(int(bin) if 0 < bin < len(self.edge_list) else 0)
 
     def GetBinCenter(self, bin: int) -> float:
-        edges = self.edge_list
-        if self.is_regular or not 1 <= bin < len(edges):
-            return edges[0] + (bin - 0.5) * ((edges[-1] - edges[0]) / (len(edges) - 1))
-        return self.GetBinLowEdge(bin) + 0.5 * self.GetBinWidth(bin)
+        if 0 < bin < len(self.edge_list):
+            return self._centres.item(int(bin))
+        return self.edge_list[0] + (bin - 0.5) * self._widths.item(0)
 
     def GetBinCenterLog(self, bin: int) -> float:
         low, high = self.GetBinLowEdge(bin), self.GetBinUpEdge(bin)

@@ -3,12 +3,15 @@
 import copy
 import functools
 import re
+import reprlib
+import types
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 from hepinfer.errors import InputError, UnsupportedError, unknown
 
+MAX_ELEMENTS = 100_000_000
 NOT_SET = -1111.0  # ROOT's mark for a minimum or maximum that follows the data
 
 
@@ -61,6 +64,8 @@ class Checked(metaclass=Strict):
         made, name = vars(self).setdefault("_shortcuts", {}), method.__name__
         if name not in made:
             made[name] = make()
+            if isinstance(made[name], types.FunctionType):
+                made[name].__qualname__ = f"{type(self).__name__}.{name}"  # for Python's word on wrong arguments
             if getattr(type(self), name) is method:  # a subclass may have its own
                 vars(self)[name] = made[name]
         return made[name]
@@ -144,8 +149,13 @@ def doubles(pointer: Any, count: int | None = None) -> Any:
     import numpy as np
 
     if is_null(pointer):
+        if not 0 <= (count or 0) <= MAX_ELEMENTS:
+            raise InputError(f"an array may have between 0 and {MAX_ELEMENTS:,} elements, not {count}")
         return np.zeros(count or 0)
-    values = np.array([pointer.value] if isinstance(pointer, Ref) else pointer, dtype=float).ravel()
+    try:
+        values = np.array([pointer.value] if isinstance(pointer, Ref) else pointer, dtype=float).ravel()
+    except (TypeError, ValueError):
+        raise InputError(f"expected an array of numbers, not {reprlib.repr(pointer)}") from None
     if count is not None and len(values) < count:
         raise InputError(f"an array has {len(values)} elements, but {count} are needed")
     return values[:count]

@@ -23,7 +23,7 @@ class TFeldmanCousins(TObject):
         self._grid = {"min": 0.0, "max": 50.0, "step": 0.005}
 
     def CalculateUpperLimit(self, n: float, background: float) -> float:
-        if not (n >= 0 and n == int(n) and 0 <= background < math.inf):
+        if not (0 <= n < math.inf and n == int(n) and 0 <= background < math.inf):
             raise InputError(f"TFeldmanCousins needs a count and a background of at least 0, not {n} and {background}")
         self._n, self._background = float(n), float(background)
         self._lower, self._upper = map(float, feldman_cousins.poisson(n, background, self._cl, monotone=False)[:2])  # type: ignore[arg-type]

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from hepinfer.root.base import Checked
 
-class TCut(str):
+
+class TCut(Checked, str):
     """A selection. `&`, `|` and `~` (or `+`, `|` and `!` in C++) combine cuts, and `*` multiplies them as weights."""
 
     def __new__(cls, *name_and_text: Any) -> "TCut":

@@ -67,6 +67,8 @@ class TEfficiency(Attached, TAttLine, TAttFill, TAttMarker):
     def Bayesian(
         total: float, passed: float, cl: float, alpha: float, beta: float, upper: bool, shortest: bool = False
     ) -> float:
+        if not 0 <= passed <= total:
+            raise InputError("the number that passed must lie between 0 and the total")
         return float(_bayesian(passed + alpha, total - passed + beta, cl, shortest)[int(bool(upper))])
 
     def __init__(self, first: Any, second: Any, *binning: Any) -> None:
@@ -224,14 +226,14 @@ class TEfficiency(Attached, TAttLine, TAttFill, TAttMarker):
 
     def GetEfficiency(self, bin: int) -> float:
         if self.UsesBayesianStat():
-            return float(self.estimates(bin)[0])
+            return float(self.estimates(self._total._store.cell((bin,)))[0])
         return self._passed.GetBinContent(bin) / total if (total := self._total.GetBinContent(bin)) else 0.0
 
     def GetEfficiencyErrorLow(self, bin: int) -> float:
-        return float(self.estimates(bin)[1])
+        return float(self.estimates(self._total._store.cell((bin,)))[1])
 
     def GetEfficiencyErrorUp(self, bin: int) -> float:
-        return float(self.estimates(bin)[2])
+        return float(self.estimates(self._total._store.cell((bin,)))[2])
 
     def table(self, with_empty_bins: bool = False) -> Array:
         if self.GetDimension() > 1:
@@ -262,14 +264,24 @@ class TEfficiency(Attached, TAttLine, TAttFill, TAttMarker):
         raise UnsupportedError("TEfficiency has no Fit here; fit its CreateGraph(), or minimise your own likelihood")
 
 
+def _effective_counts(histogram: TH1) -> tuple[TH1, Array]:
+    """A histogram of (Σw)²/Σw², and the weight that turns each cell back."""
+    if not histogram.is_weighted():
+        return histogram, np.ones(histogram.GetNcells())
+    weights, counts = histogram.entry_weights(), copy.deepcopy(histogram)
+    counts._cells[:] = histogram._contents() / weights
+    return counts, weights
+
+
 def divided(passed: TH1, total: TH1, option: str) -> Array:
     """The table of TGraphAsymmErrors::Divide. With "pois" the histograms are independent, and give their ratio."""
     level, prior = re.search(r"cl=([\d.]+)", option, re.I), re.search(r"b\(([\d. ]+),([\d. ]+)\)", option, re.I)
     rest = re.sub(r"cl=[\d.]+|b\([\d. ]+,[\d. ]+\)", " ", option, flags=re.I)
     options = parse_options(rest, "CP W N AC FC MIDP MODE CEN SH E0 POIS", "TGraphAsymmErrors::Divide")
+    if "POIS" in options:
+        passed._check_bins("Divide", total)
+        (passed, top), (total, bottom) = _effective_counts(passed), _effective_counts(total)
     efficiency = TEfficiency(passed, passed + total if "POIS" in options else total)
-    if "POIS" in options and efficiency.UsesWeights():
-        raise UnsupportedError('the option "pois" needs unweighted histograms; use TH1::Divide')
     for word, statistic in {"N": 1, "W": 2, "AC": 3, "FC": 4, "MIDP": 8}.items():
         if word in options:
             efficiency.SetStatisticOption(statistic)
@@ -282,6 +294,7 @@ def divided(passed: TH1, total: TH1, option: str) -> Array:
     table = efficiency.table("E0" in options)
     if "POIS" in options:
         table = table[:, table[1] < 1]
-        value, lower, upper = (p / (1 - p) for p in (table[1], table[1] - table[4], table[1] + table[5]))
+        factors = (top / bottom)[total.GetXaxis().find_bins(table[0])]
+        value, lower, upper = (factors * p / (1 - p) for p in (table[1], table[1] - table[4], table[1] + table[5]))
         table[1], table[4], table[5] = value, value - lower, upper - value
     return table

@@ -19,13 +19,22 @@ from hepinfer.root.parabolas import Parabolas
 from hepinfer.root.parameters import Parametrised
 from hepinfer.stats import integration
 
+MAX_POINTS = 1_000_000
 _STANDARD = {"gaus": (1, 0, 1), "gausn": (1, 0, 1), "landau": (1, 0, 1), "landaun": (1, 0, 1), "expo": (1, 1)}
 
 
 def integrate(function: Callable[[Any], Array], edges: Array, knots: Any = ()) -> Array:
     """The integral between each pair of rising edges. `knots` are places where the function may have structure."""
     with np.errstate(all="ignore"):
-        return integration.integrate(function, edges[:-1], edges[1:], np.asarray(knots, dtype=float))
+        parts = (edges[first : first + 50_001] for first in range(0, max(len(edges) - 1, 1), 50_000))
+        areas = [integration.integrate(function, each[:-1], each[1:], np.asarray(knots, dtype=float)) for each in parts]
+    return np.concatenate(areas, axis=-1)
+
+
+def _checked_points(count: int) -> int:
+    if not count <= MAX_POINTS:
+        raise InputError(f"a function may have at most {MAX_POINTS:,} points along an axis, not {count}")
+    return max(int(count), 4)
 
 
 def _has_pole(function: Callable[[Any], Array], x: float) -> bool:
@@ -48,7 +57,7 @@ class TF1(Parametrised):
         return not self.TestBit(self.kNotDraw)
 
     def SetNpx(self, points: int = 100) -> None:
-        self._points = max(int(points), 4)
+        self._points = _checked_points(points)
         self.Update()
 
     def GetNpx(self) -> int:
@@ -79,6 +88,8 @@ class TF1(Parametrised):
 
     def _integral(self, function: Callable[[Any], Array], low: float, high: float) -> float:
         """On many panels, so that a narrow peak is not missed. An endless range is split within the function's own."""
+        if math.isnan(low) or math.isnan(high):
+            raise InputError(f"cannot integrate {self._name} from {low} to {high}")
         if _has_pole(function, low) or _has_pole(function, high):
             from scipy.integrate import quad  # it extrapolates towards the pole, as ROOT does
 
@@ -125,7 +136,7 @@ class TF1(Parametrised):
         return math.sqrt(slopes @ matrix @ slopes)
 
     def _average(self, factor: Callable[[Any], Any], low: float, high: float) -> float:
-        return self._integral(lambda x: factor(x) * self.sample(x), low, high) / self.Integral(low, high)
+        return self._integral(lambda x: factor(x) * self.sample(x), low, high) / (self.Integral(low, high) or math.nan)
 
     def Moment(self, order: float, low: float, high: float) -> float:
         return self._average(lambda x: x**order, low, high)
@@ -160,7 +171,7 @@ class TF1(Parametrised):
         from scipy.optimize import minimize_scalar
 
         grid = self._scan(low, high)
-        best = int(np.nanargmin(sign * self.sample(grid)))
+        best = int(np.nan_to_num(sign * self.sample(grid), nan=np.inf).argmin())
         around = grid[[max(best - 1, 0), min(best + 1, len(grid) - 1)]] - grid[best]
         options = {"xatol": 1e-10 * (grid[1] - grid[0])}
         found = minimize_scalar(lambda t: sign * self.Eval(grid[best] + t), bounds=around, options=options)
@@ -321,7 +332,7 @@ class TF2(TF1):
     _points = _y_points = 30
 
     def SetNpy(self, points: int = 100) -> None:
-        self._y_points = max(int(points), 4)
+        self._y_points = _checked_points(points)
         self.Update()
 
     def GetNpy(self) -> int:

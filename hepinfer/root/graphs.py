@@ -8,7 +8,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.root.axis import TAxis, split_title
-from hepinfer.root.base import NOT_SET, TList, TNamed, doubles, parse_options, store_each
+from hepinfer.root.base import NOT_SET, TList, TNamed, doubles, is_null, parse_options, store_each
 from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
 from hepinfer.root.histograms.classes import TH1, TH1F
 
@@ -116,6 +116,10 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
                 source = len(arrays[0])
             elif hasattr(source, "__len__"):
                 source, arrays = len(source), (source, *arrays)
+                if any(not is_null(array) and len(array) != source for array in arrays):
+                    raise InputError(
+                        "the arrays of a graph must have one length, unless the number of points comes first"
+                    )
             if len(arrays) > len(self._GIVEN):
                 raise InputError(f"a {self.ClassName()} takes at most {len(self._GIVEN)} arrays, not {len(arrays)}")
             self._table = np.zeros((6, _checked_size(source)))
@@ -128,6 +132,8 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
         if isinstance(source, TGraph):
             return source.table().copy()
         histogram = source if isinstance(source, TH1) else source.CreateHistogram()
+        if histogram.dimension > 1:
+            raise InputError(f"a graph cannot be made of {source.GetName()}, which has several axes")
         axis = histogram.GetXaxis()
         half = axis.widths()[1:-1] / 2
         return np.array([axis.centres()[1:-1], histogram.values(), half, half, *histogram.error_bars()])
@@ -277,10 +283,10 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
         return float(abs(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2)
 
     def GetMean(self, axis: int = 1) -> float:
-        return float(self.table()[axis - 1].mean()) if self._count else 0.0
+        return float((self.x if axis == 1 else self.y).mean()) if self._count else 0.0
 
     def GetRMS(self, axis: int = 1) -> float:
-        return float(self.table()[axis - 1].std()) if self._count else 0.0
+        return float((self.x if axis == 1 else self.y).std()) if self._count else 0.0
 
     def GetCovariance(self) -> float:
         return float(np.cov(self.x, self.y, bias=True)[0, 1]) if self._count else 0.0

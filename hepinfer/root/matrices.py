@@ -46,6 +46,8 @@ class _Dense(TObject):
         return self._like(self.array - np.asarray(other))
 
     def __mul__(self, other: Any) -> Any:
+        if isinstance(other, _Dense) and self.array.shape[-1] != len(other):
+            raise InputError(f"cannot multiply the shapes {self.array.shape} and {other.array.shape}")
         return self._like(self.array @ other.array if isinstance(other, _Dense) else self.array * other)
 
     __rmul__ = __mul__
@@ -134,7 +136,7 @@ class TMatrixD(_Dense):
         return self.Transpose(self)
 
     def Mult(self, first: "TMatrixD", second: "TMatrixD") -> None:
-        self.array = first.array @ second.array
+        self.array = (first * second).array
 
     def Determinant(self) -> float:
         return float(np.linalg.det(self.array))

@@ -45,7 +45,7 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
         if isinstance(definition, str):
             start = self._read(definition, rest)
         elif callable(definition):
-            self.python, start = PythonFunction(definition), [0.0] * int(rest[0] if rest else npar)
+            self.python, start = PythonFunction(definition), doubles(None, int(rest[0] if rest else npar)).tolist()
             self.names = [f"p{k}" for k in range(len(start))]
         else:
             raise InputError(f"a {self.ClassName()} needs a formula or a function after its name, not {definition!r}")
@@ -202,7 +202,7 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
         if len(values) == 1 and hasattr(values[0], "__len__"):
             values = tuple(doubles(values[0], self.GetNpar()))
         if len(values) == len(self.parameters):
-            self.parameters[:] = values
+            self.parameters[:] = doubles(values)
             return
         for index, value in enumerate(values):
             if index < self.GetNpar() or value:

@@ -52,6 +52,10 @@ def test_every_listed_name_exists():
         (lambda: (bell() * -1).GetRandom(), "negative bins"),
         (lambda: bell(count=0).GetRandom(), "is empty"),
         (lambda: ROOT.TF1("f", "sin(x)", 0, 6).GetRandom(), "negative in part"),
+        (lambda: ROOT.TGraph([1, 2], [1, 2, 3]), "one length"),
+        (lambda: ROOT.TGraph([1, 2, 3], [1, math.nan, 3]).Fit("pol0"), "point 1"),
+        (lambda: (bell() * math.nan).Fit("gaus"), "not a finite number"),
+        (lambda: ROOT.TMatrixD(10**6, 10**6), "between 0 and"),
         (lambda: ROOT.TGraph(10**10), "between 0 and"),
         (lambda: ROOT.TH1D("h", "", 2, [0, 2, 1]), "must increase"),
         (lambda: ROOT.TH1D("h", "", 10**9, 0, 1), "between 1 and"),
@@ -159,8 +163,8 @@ def test_comparisons_follow_the_weights():
     scaled.FillRandom("unit", 5000, ROOT.TRandom3(2))
     scaled.Scale(100)
     assert counts.Chi2Test(scaled) == counts.Chi2Test(scaled, "UW") > 0.01
-    with pytest.warns(hi.HepinferWarning, match='use "UW"'):
-        assert counts.Chi2Test(scaled, "UU") < 1e-9
+    with pytest.warns(hi.HepinferWarning, match='use "WW"'):
+        assert (counts * 100).Chi2Test(scaled, "UU") < 1e-9
     with pytest.raises(hi.InputError, match="needs counts"):
         counts.AndersonDarlingTest(scaled)
 
@@ -264,3 +268,11 @@ def test_matrices():
     inverse = ROOT.TMatrixD(ROOT.TMatrixD.kInverted, matrix)
     assert np.array(inverse * matrix) == approx(np.eye(2))
     assert (matrix.Similarity(vector), matrix.Determinant(), (matrix * vector)(1)) == approx((18, 5, 7))
+
+
+def test_a_poisson_ratio_of_weighted_histograms():
+    data, simulation, ratio = ROOT.TH1D("a", "", 1, 0, 1), ROOT.TH1D("b", "", 1, 0, 1), ROOT.TGraphAsymmErrors()
+    data.Fill(np.full(15, 0.5))
+    simulation.Fill(np.full(130, 0.5), 0.1)
+    ratio.Divide(data, simulation, "pois")
+    assert ratio.table()[[1, 4, 5], 0] == approx([1.1538, 0.3100, 0.4104], abs=1e-4)  # as in ROOT

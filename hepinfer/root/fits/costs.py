@@ -1,5 +1,6 @@
 """ROOT's fit options as a choice of points and of a cost."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,9 +104,11 @@ def histogram_cost(histogram: Any, function: TF1, options: set[str], limits: Ran
     if kind != "squares" or "WW" in options:
         kept = np.ones(len(cells), dtype=bool)
     else:
-        kept = ((variances > 0) | (observed != 0) if has_w else variances > 0)[cells]
+        kept = ((variances != 0) | (observed != 0) if has_w else variances != 0)[cells]
     cells = cells[_usable(function, [x[cells] for x in centres], kept, options, limits)]
     cost = Cost(function, kind, [x[cells] for x in centres], observed[cells], variances[cells])
+    if not math.isfinite((cost.observed + cost.variances).sum()):
+        raise InputError(f"{histogram.GetName()} has a bin whose content or error is not a finite number")
     if kind == "squares" and has_w:
         cost.variances, cost.unknown_scale = np.ones(len(cells)), True
     elif kind == "likelihood" and has_w and (total := cost.observed.sum()) > 0:
@@ -132,13 +135,17 @@ def _bin_nodes(centres: list[Array], widths: list[Array], order: int) -> tuple[l
 
 def graph_cost(table: Array, function: TF1, options: set[str], limits: Range = (0, 0)) -> Cost:
     """Points without any error are left out, unless no point has one."""
-    x, y, x_low, x_high, y_low, y_high = table
+    x = table[0]
+    inside = _usable(function, [x], np.ones(len(x), dtype=bool), options, limits)
+    if not math.isfinite((taken := table[:, inside]).sum()) or taken[2:].min(initial=0) < 0:
+        point = (inside & ~(np.isfinite(table).all(axis=0) & (table[2:] >= 0).all(axis=0))).argmax()
+        raise InputError(f"point {point} of the graph has a negative error, or a number that is not finite")
+    _, y, x_low, x_high, y_low, y_high = table
     x_errors = (x_low + x_high) / 2 * ("EX0" not in options)
     has_errors = (x_errors > 0) | (y_low > 0) | (y_high > 0)
     if "W" in options or not has_errors.any():
-        kept = _usable(function, [x], np.ones(len(x), dtype=bool), options, limits)
-        return Cost(function, "squares", [x[kept]], y[kept], np.ones(kept.sum()), unknown_scale=True)
-    kept = _usable(function, [x], has_errors, options, limits)
+        return Cost(function, "squares", [x[inside]], y[inside], np.ones(taken.shape[1]), unknown_scale=True)
+    kept = inside & has_errors
     # An error of zero on one side, as at an efficiency of 1, would forbid that side altogether.
     below, above = np.where(y_low > 0, y_low, y_high)[kept] ** 2, np.where(y_high > 0, y_high, y_low)[kept] ** 2
     cost = Cost(function, "squares", [x[kept]], y[kept], below)

@@ -1,6 +1,7 @@
 """TH1::Fit and TGraph::Fit."""
 
 import copy
+import math
 import warnings
 from typing import Any
 
@@ -20,7 +21,8 @@ def _fit(data: Any, cost: Cost, options: set[str], drawing: str, limits: Range) 
     function = cost.function
     if not function.GetNpar():
         raise InputError(f"{function.GetName()} has no parameters to fit")
-    if not len(cost.observed):
+    if not (cost.observed.any() if cost.kind == "likelihood" else len(cost.observed)):
+        function.errors[~function.fixed] = math.nan
         warnings.warn(f"{data.GetName()} has no data in the range of the fit", HepinferWarning, stacklevel=4)
         return TFitResult()
     start, bounds = start_and_bounds(cost, automatic="B" not in options)

@@ -27,14 +27,6 @@ class _TemplateCost(Cost):
         return np.array(barlow_beeston.deviance(self.observed, self.counts, parameters[:, None] * self.strengths))
 
 
-def _mean_weights(template: TH1, bins: Array) -> Array:
-    """Σw²/Σw, which turns the content of a bin into its effective count."""
-    contents, variances = template._contents()[bins], template._variances()[bins]
-    if not variances[contents > 0].all():
-        raise InputError(f"TFractionFitter needs the errors of {template.GetName()}, but a filled bin has none")
-    return np.divide(variances, contents, out=np.full(len(bins), variances.sum() / contents.sum()), where=contents > 0)
-
-
 class TFractionFitter(TObject):
     """The fractions of templates in data. As in ROOT they need not add up to 1."""
 
@@ -42,7 +34,8 @@ class TFractionFitter(TObject):
         self._quiet = "Q" in parse_options(option, "Q V", "TFractionFitter")
         self._data, self._templates = data, list(templates)
         data._check_bins("TFractionFitter", *self._templates)
-        count = len(self._templates)
+        if not (count := len(self._templates)):
+            raise InputError("TFractionFitter needs templates, but the list is empty")
         self._weights: dict[int, TH1] = {}
         self._ranges = [(1, size - 2) for size in data._shape]
         self._excluded: set[int] = set()
@@ -99,7 +92,7 @@ class TFractionFitter(TObject):
                 )
         if self._data.is_weighted():
             raise InputError(f"TFractionFitter needs the data as counts, but {self._data.GetName()} is weighted")
-        self._entry_weights = np.array([_mean_weights(each, bins) for each in self._templates])
+        self._entry_weights = np.array([each.entry_weights(bins) for each in self._templates])
         counts, weights = counts / self._entry_weights, self._entry_weights.copy()
         for index, histogram in self._weights.items():
             weights[index] *= histogram._contents()[bins]

@@ -73,10 +73,10 @@ def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
     # ROOT's unit of 1 is kept where it can serve, so that MIGRAD takes ROOT's path.
     size = float(np.sum(cost.observed**2)) if cost.unknown_scale else 0.0
     unit = max(min(1.0, 10 * (cost.unit() or scatter(start))), 1e-14 * size)
-    while True:
+    for left in reversed(range(6)):
         minuit = migrad.minuit_for(scaled, start, steps, bounds, cost.function.fixed)
         covariance, start = migrad.converge(minuit, scaled), np.array(minuit.values)
-        if cost.unit() or not scatter(start) < 0.1 * unit:  # which is known only at the minimum
+        if cost.unit() or 0.1 < scatter(start) / unit < 1000 or not left:  # the scatter shows only at the minimum
             break
         unit, steps = scatter(start), np.where(np.array(minuit.errors) > 0, minuit.errors, steps)
     status, plain = migrad.status_of(minuit), covariance / unit
@@ -94,7 +94,7 @@ def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
 def _is_doubtful(cost: Cost, start: Array, found: Minimum) -> bool:
     """Whether a poor fit, far from the user's start, may be a side minimum."""
     count = len(cost.observed)
-    if cost.function.shape or cost.function.formula.is_linear:  # type: ignore[union-attr]
+    if cost.function.shape or (cost.function.formula.is_linear and cost.x_errors is None):  # type: ignore[union-attr]
         return False
     expected = cost.unit() * (count + 5 * math.sqrt(count)) or 0.05 * count * cost.observed.var()
     if found.cost < expected:

@@ -1,5 +1,6 @@
 """TMinuit's usual calls, on iminuit."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -194,6 +195,10 @@ class TMinuit(TNamed):
         for name, action in commands.items():
             size, own = 4 if name.startswith("MIN") else 3, name.split()
             if [word[:size] for word in words] == [word[:size] for word in own]:
+                try:
+                    inspect.signature(action).bind(*numbers)
+                except TypeError:
+                    raise InputError(f"the command {name} cannot take {len(numbers)} numbers") from None
                 self._status = action(*numbers) or 0
                 return self._status
         raise UnsupportedError(f"TMinuit: {unknown('command', command, commands)}")
@@ -203,7 +208,7 @@ class TMinuit(TNamed):
 
     def Command(self, line: str) -> int:
         words = str(line).replace(",", " ").split()
-        numbers = [float(word) for word in words if not word[0].isalpha()]
+        numbers = doubles([word for word in words if not word[0].isalpha()]).tolist()
         return self._execute(" ".join(word for word in words if word[0].isalpha()), numbers)
 
     def mncomd(self, line: str, flag: Any = 0) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError
+from hepinfer.errors import InputError, check_level
 from hepinfer.root.base import Checked, TNamed, doubles, parse_options, store_array
 from hepinfer.root.fits.costs import Cost
 from hepinfer.root.fits.migrad import correlations
@@ -164,7 +164,7 @@ class TFitResult(TNamed):
         return self._minos[index][1] if index in self._minos else self.ParError(index)
 
     def CovMatrix(self, i: int, j: int) -> float:
-        return float(self._covariance[i, j])
+        return float(self._covariance[tuple(map(self.FittedFunction()._index, (i, j)))])
 
     def Correlation(self, i: int, j: int) -> float:
         return float(correlations(self._covariance)[i, j])
@@ -181,7 +181,7 @@ class TFitResult(TNamed):
     def _band(self, points: list[Array], cl: float = 0.95, rescale: bool = False) -> Array:
         """The half width of the confidence band, which `rescale` widens by the scatter with Student's factor."""
         slopes = self.FittedFunction().parameter_gradient(*points)
-        factor = Math.normal_quantile((1 + cl) / 2)
+        factor = Math.normal_quantile((1 + check_level(cl)) / 2)
         if rescale and self._ndf:
             factor = TMath.StudentQuantile((1 + cl) / 2, self._ndf) * math.sqrt(self._chi2 / self._ndf / self._scale)
         return factor * np.sqrt(np.einsum("ik,ij,jk->k", slopes, self._covariance, slopes))

@@ -18,13 +18,6 @@ def _weighted(moments: list[float], factor: float) -> Array:
     return np.array(moments) * factor * np.where(np.arange(len(moments)) == 1, factor, 1)
 
 
-def _drawn_widths(axis: TAxis) -> Array:
-    """Here ROOT gives a flow bin the mean width."""
-    widths = axis.widths()
-    widths[[0, -1]] = widths[1:-1].mean()
-    return widths
-
-
 def _ratio(top: Array, bottom: Array) -> Array:
     return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom != 0)
 
@@ -137,7 +130,7 @@ class Arithmetic(Summaries):
         options = parse_options(option, "WIDTH NOSW2", "TH1::Scale")
         moments = _weighted(self._whole_moments(), factor)
         keeps_errors = self.has_sumw2 or "NOSW2" not in options
-        factors = factor / self._volumes(_drawn_widths).ravel(order="F") if "WIDTH" in options else factor
+        factors = factor / self._volumes().ravel(order="F") if "WIDTH" in options else factor
         self._assign("Scale", self._contents() * factors, self._variances() * factors**2)
         self._store.has_sumw2 = keeps_errors
         if "WIDTH" in options:

@@ -121,6 +121,14 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
             return False
         return bool((np.abs(self._contents() - (variances := self._variances())) > 1e-6 * variances).any())
 
+    def entry_weights(self, cells: Any = slice(None)) -> Array:
+        """Σw²/Σw, the weight that turns a content into its effective count. Empty cells take that of all the others."""
+        contents, variances = self._contents()[cells], self._variances()[cells]
+        if (contents < 0).any() or not variances[contents > 0].all():
+            raise InputError(f"{self._name} has a bin that is negative, or filled but without an error")
+        mean = variances.sum() / total if (total := contents.sum()) else 1.0
+        return np.divide(variances, contents, out=np.full(len(contents), mean), where=contents > 0)
+
     def _changed(self) -> None:
         """Call after writing to the bins directly."""
         self._settled().moments_known, self._store.cumulative = False, None

@@ -106,6 +106,8 @@ class Filling(Contents):
                 f"{self.ClassName()}::Fill takes {width} coordinates and a weight, not {len(entry)} numbers"
             )
         *point, weight = (*entry, 1.0)[: width + 1]
+        if any(x is None for x in entry) or isinstance(weight, str):
+            raise InputError(f"cannot fill {self._name} with {entry!r}")
         if any(hasattr(x, "__len__") and not isinstance(x, str) for x in point):
             self.fill_arrays([doubles(x) for x in point], weight)
             return -1

@@ -61,7 +61,7 @@ class Store:
         """Take these bins, and either empty cells or `grids`, indexed by layer, x, y and z."""
         shape = tuple(axis.GetNbins() + 2 for axis in axes)
         if math.prod(shape) > MAX_CELLS:
-            raise InputError(f"a histogram may have at most {MAX_CELLS} bins")
+            raise InputError(f"a histogram may have at most {MAX_CELLS:,} bins")
         for own, axis in zip(self.axes, axes, strict=False):
             own.edge_list[:] = axis.edge_list
             vars(own).update(vars(axis), edge_list=own.edge_list)

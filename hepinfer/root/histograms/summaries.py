@@ -129,8 +129,8 @@ class Summaries(Filling):
             values, variances = values * self._volumes(), variances * self._volumes() ** 2
         return float(values[bins].sum()), math.sqrt(variances[bins].sum())
 
-    def _volumes(self, widths: Any = TAxis.widths) -> Array:
-        return functools.reduce(np.multiply, self._mesh(widths))
+    def _volumes(self) -> Array:
+        return functools.reduce(np.multiply, self._mesh(TAxis.widths))
 
     def Integral(self, *arguments: Any) -> float:
         """Optionally the first and last bin of each axis, then optionally "width"."""

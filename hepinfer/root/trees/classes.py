@@ -189,6 +189,9 @@ class TTree(Queries):
 
     GetEvent = GetEntry
 
+    def GetTreeNumber(self) -> int:
+        return max(self._opened().file_number, 0)
+
     def GetReadEntry(self) -> int:
         return self._entry
 
@@ -382,9 +385,6 @@ class TChain(TTree):
 
     def GetNtrees(self) -> int:
         return len(self._locations)
-
-    def GetTreeNumber(self) -> int:
-        return self._opened().file_number
 
     def GetListOfFiles(self) -> TList:
         return TList(TNamed(*reversed(split_location(location))) for location in self._locations)

@@ -121,6 +121,8 @@ class Entries:
 
     def fill(self, row: Any = None) -> int:
         """Take the buffers' values, or those given."""
+        if not self.columns:
+            raise InputError("a tree without branches cannot be filled")
         values = self._values
         values += list(map(operator.call, self.readers.values())) if row is None else row
         if len(values) >= BLOCK * len(self.columns):
@@ -129,7 +131,11 @@ class Entries:
 
     def _pack(self) -> None:
         values, width, self._values = self._values, len(self.columns), []
-        self.extend({name: column.pack(values[at::width]) for at, (name, column) in enumerate(self.columns.items())})
+        try:
+            block = {name: column.pack(values[at::width]) for at, (name, column) in enumerate(self.columns.items())}
+        except (TypeError, ValueError) as error:
+            raise InputError(f"a tree was filled with a value that its branch cannot hold: {error}") from None
+        self.extend(block)
 
     def extend(self, block: dict[str, Any]) -> None:
         """Add entries as an array for each branch."""
