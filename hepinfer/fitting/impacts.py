@@ -94,6 +94,8 @@ def impacts(
     constrained parameters held. The bounds of the parameter of interest would clip the impacts, so they are lifted.
     """
     model = check_model(model).configure(poi, fix, bounds, start)
+    if not isinstance(groups or {}, Mapping):
+        raise InputError("groups must map labels to names or patterns, as in {'jets': ['JET_*']}")
     if model.parameters[model.poi].fixed:
         raise InputError(f"impacts need {model.poi!r} to be free")
     best, notes = fit(model), list(model.notes)

@@ -14,8 +14,10 @@ from hepinfer.fitting.profile import Profile
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.results.result import Result
+from hepinfer.stats.scalars import as_count
 
 SIGMAS = (1, 2)
+MOST_POINTS = 100_000
 REACH = 3.2  # standard deviations that a default scan covers
 
 
@@ -76,19 +78,19 @@ def scan(
         raise InputError(f"a scan takes one parameter or two different ones, not {', '.join(names)}")
     model = model.configure(fix=dict.fromkeys(names))
     given = {} if values is None else dict(values) if isinstance(values, Mapping) else {names[0]: values}
-    points = (41 if len(names) == 1 else 31) if points is None else points
-    if set(given) - set(names) or points < 2:
-        raise InputError(f"a scan of {', '.join(names)} needs values for those parameters, or at least 2 points")
+    points = (41 if len(names) == 1 else 31) if points is None else as_count(points, "points", 2, MOST_POINTS)
+    given = {name: as_floats(own, f"the values of {name!r}").ravel() for name, own in given.items()}
+    if set(given) - set(names):
+        raise InputError(f"a scan of {', '.join(names)} takes values for those parameters only")
+    if not 0 < (size := math.prod(len(given[name]) if name in given else points for name in names)) <= MOST_POINTS:
+        raise InputError(f"a scan takes 1 to {MOST_POINTS:,} points in all, not {size:,}")
 
     profile = Profile(model, names=names, minimizer=minimizer)
     alone = [Profile(model, names=[name], minimizer=minimizer, best=profile.best) for name in names]
-    axes = [
-        as_floats(given[name], f"the values of {name!r}").ravel() if name in given else _axis(line, points)
-        for name, line in zip(names, alone, strict=True)
-    ]
+    axes = [given[name] if name in given else _axis(line, points) for name, line in zip(names, alone, strict=True)]
     grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(names))
     # Outwards from the best fit, so that each fit starts next to a finished one
-    spans = np.maximum(np.ptp(grid, axis=0), 1e-300)
+    spans = np.where(np.ptp(grid, axis=0) > 0, np.ptp(grid, axis=0), 1.0)
     for row in np.argsort((((grid - profile.best.values[0, profile.indices]) / spans) ** 2).sum(axis=1)):
         rise(profile, tuple(grid[row]))
     intervals = {

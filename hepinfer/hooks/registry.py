@@ -71,6 +71,8 @@ class Registry:
             self._tables.clear()
 
     def table(self, kind: str) -> dict[str, Provided]:
+        if kind not in HOOKS:
+            raise InputError(unknown("kind of plugin", kind, HOOKS))
         if kind not in self._tables:
             self._tables[kind] = self._collect(kind)
         return self._tables[kind]
@@ -117,8 +119,6 @@ def unregister(plugin: object) -> None:
 
 def available(kind: str) -> Mapping[str, Any]:
     """All implementations of one kind ("ordering rule", ...), by name."""
-    if kind not in HOOKS:
-        raise InputError(unknown("kind of plugin", kind, HOOKS))
     return {name: provided.implementation for name, provided in installed().table(kind).items()}
 
 

@@ -94,6 +94,9 @@ class Parameters(Mapping[str, Parameter]):
         self, fix: Fixed | None = None, bounds: Bounds | None = None, start: Mapping[str, Any] | None = None
     ) -> "Parameters":
         """With other settings. `fix` lists names, or maps them to values; the value None frees a parameter."""
+        for option, given, example in (("bounds", bounds, "(0, 10)"), ("start", start, "1")):
+            if not (given is None or isinstance(given, Mapping)):
+                raise InputError(f"{option} must map names to values, as in {option}={{'mu': {example}}}")
         items = list(self._items)
         for name, pair in (bounds or {}).items():
             lower, upper = _bound_pair(name, pair)

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError, PluginError
+from hepinfer.errors import PluginError
 from hepinfer.fitting.profile import Profile, Value
 from hepinfer.models.model import Model, check_model
 from hepinfer.parallel.tasks import Workers, map_tasks
+from hepinfer.stats.scalars import as_count
 from hepinfer.toys.checkpoint import Checkpoint
 from hepinfer.toys.outcomes import Outcomes
 from hepinfer.toys.streams import DEFAULT_SEED, stream
@@ -63,9 +64,7 @@ def block_size(model: Model) -> int:
 
 
 def check_count(toys: Any) -> int:
-    if not (isinstance(toys, int | float | np.integer) and 1 <= toys <= MOST_TOYS and toys == int(toys)):
-        raise InputError(f"the number of toys must be a whole number from 1 to {MOST_TOYS:,}, not {toys!r}")
-    return int(toys)
+    return as_count(toys, "the number of toys", 1, MOST_TOYS)
 
 
 def measure_outcomes(measure: Measure, outcomes: Outcomes) -> Array:
@@ -145,4 +144,6 @@ def throw(
     progress: Progress | None = None,
 ) -> list[Thrown]:
     """Generate each ensemble's toys and apply `measure` to them, a block of `Outcomes` at a time."""
-    return ToyRun(check_model(model), seed=seed, workers=workers, progress=progress).throw(measure, *ensembles)
+    vector = check_model(model).parameters.vector
+    ensembles = tuple(dataclasses.replace(own, values=vector(own.values)) for own in ensembles)
+    return ToyRun(model, seed=seed, workers=workers, progress=progress).throw(measure, *ensembles)

@@ -65,7 +65,7 @@ class Search:
     """The parameter of interest always ranges over [0, ∞) here, so that no bound cuts a limit short."""
 
     def __init__(self, model: Model, convention: str, statistic: Any, minimizer: str, discovery: bool = False) -> None:
-        self.convention = convention.lower()
+        self.convention = str(convention).lower()
         if self.convention not in CONVENTIONS:
             raise InputError(unknown("convention", convention, CONVENTIONS))
         default, priors = CONVENTIONS[self.convention]

@@ -20,6 +20,7 @@ from hepinfer.inference.searches.search import Search, Verdict
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.parallel.tasks import Workers
+from hepinfer.stats.scalars import as_number
 from hepinfer.toys.checkpoint import checkpoint_for
 from hepinfer.toys.engine import Progress, check_count
 from hepinfer.toys.streams import DEFAULT_SEED
@@ -112,9 +113,9 @@ class _Job:
 
 def hypotest(model: Model, mu: float = 1.0, calculator: str = "auto", **options: Unpack[Options]) -> HypotestResult:
     """CLs for one value of the parameter of interest, with the values expected from the background."""
-    if not 0 <= mu < math.inf:
+    if (mu := as_number(mu, "the signal strength")) < 0:
         raise InputError(f"CLs tests a signal strength of zero or more, not {mu}")
-    job, mu = _Job("hypotest", model, calculator, options), float(mu)
+    job = _Job("hypotest", model, calculator, options)
     job.choose(mu, mu)
     with job.running() as chosen:
         verdict: Verdict = chosen.test(mu)
@@ -183,7 +184,7 @@ def limit(
     Toys are added until the observed limit has the relative `precision`: 1% unless `toys` fixes their number.
     """
     check_level(cl)
-    if precision is not None and not 0 < precision < 1:
+    if precision is not None and not 0 < as_number(precision, "the precision") < 1:
         raise InputError(f"the precision is relative and must lie between 0 and 1, not {precision}")
     job = _Job("limit", model, calculator, options)
     search = job.search

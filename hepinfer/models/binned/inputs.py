@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -56,16 +57,20 @@ def _refuse_repeats(names: Iterable[str], what: str) -> None:
             raise ModelError(f"{what} is named {name!r}")
 
 
+def _is_list_of(given: Any, kind: type) -> bool:
+    return isinstance(given, Sequence) and all(isinstance(item, kind) for item in given)
+
+
 def plain_channels(channels: Iterable[Channel]) -> tuple[Channel, ...]:
-    given = [channels] if isinstance(channels, Channel) else list(channels)
-    if not given or not all(isinstance(channel, Channel) for channel in given):
+    given: Any = list(channels) if isinstance(channels, Iterable) else [channels]
+    if not (_is_list_of(given, Channel) and given):
         raise ModelError("a binned model needs a list of one or more hepinfer.Channel")
     _refuse_repeats((channel.name for channel in given), "more than one channel")
     return tuple(_plain_channel(channel) for channel in given)
 
 
 def _plain_channel(channel: Channel) -> Channel:
-    if not channel.samples or not all(isinstance(sample, Sample) for sample in channel.samples):
+    if not (_is_list_of(channel.samples, Sample) and channel.samples):
         raise ModelError(f"{place(channel.name)} needs a list of one or more hepinfer.Sample")
     _refuse_repeats((sample.name for sample in channel.samples), f"more than one sample of {place(channel.name)}")
     first = channel.samples[0]
@@ -87,6 +92,11 @@ def checked_sample(channel: str, sample: Sample) -> Sample:
 def _plain_sample(channel: str, sample: Sample, bins: int, axes: list[Array]) -> Sample:
     if sample.prepared is not None and len(sample.nominal) == bins:
         return sample
+    if not isinstance(sample.modifiers, Iterable):
+        raise ModelError(f"{place(channel, sample.name)}: the modifiers must be a list, not {sample.modifiers!r}")
+    sample = replace(sample, modifiers=tuple(sample.modifiers))  # a generator can be read only once
+    if not (sample.floor is None or _is_finite(sample.floor)):
+        raise ModelError(f"{place(channel, sample.name)}: the floor must be a number, not {sample.floor!r}")
     nominal = bin_contents(sample.nominal, place(channel, sample.name), bins, axes)
     templates = iter(_templates(channel, sample, bins, axes))
     modifiers = []
@@ -95,6 +105,8 @@ def _plain_sample(channel: str, sample: Sample, bins: int, axes: list[Array]) ->
             problem = unknown("interpolation", modifier.interpolation, INTERPOLATIONS[type(modifier)])
             raise ModelError(f"{place(channel, sample.name, modifier.name)}: {problem}")
         if isinstance(modifier, HistoSys):
+            if not (_is_finite(modifier.scale) and _is_finite(modifier.width) and modifier.width > 0):
+                raise ModelError(f"{place(channel, sample.name, modifier.name)} needs a scale and a positive width")
             hi, lo = next(templates), next(templates)
             modifier = HistoSys(modifier.name, hi, lo, modifier.interpolation, modifier.width, modifier.scale)
         elif isinstance(modifier, NormSys):
@@ -118,6 +130,10 @@ def _templates(channel: str, sample: Sample, bins: int, axes: list[Array]) -> It
         except ModelError:
             pass  # the search below names the template
     return [bin_contents(side, place(channel, sample.name, name), bins, axes) for name, side in given]
+
+
+def _is_finite(number: Any) -> bool:
+    return isinstance(number, float | Real) and math.isfinite(number)
 
 
 def _check_factors(channel: str, sample: str, modifier: NormSys) -> None:

@@ -38,6 +38,9 @@ def binned(
     By full name, `parameters` and `constraints` replace or add to what the modifiers imply (None removes a
     constraint), and `auxiliary` sets a constraint's observed value.
     """
+    parameters = list(parameters)
+    if not all(isinstance(item, Parameter) for item in parameters):
+        raise InputError("parameters must be a list of hepinfer.Parameter; to change some by name, use .configure")
     model = BinnedModel(channels, parameters, constraints or {}, auxiliary or {})
     if poi is _DEFAULT_POI:
         poi = "mu" if "mu" in model.parameters else None
@@ -228,6 +231,8 @@ class BinnedModel(Model):
             widths = self._auxiliary.widths() * ~self.parameters.fixed[self._auxiliary.indices]
             variances = ((jacobian[:, self._auxiliary.indices] * widths) ** 2).sum(axis=1)
         else:
+            if np.shape(covariance) != (len(self.parameters),) * 2:
+                raise InputError("the covariance must have a row for each parameter, as a fit's .covariance has")
             variances = ((jacobian @ covariance) * jacobian).sum(axis=1)
         return {name: np.sqrt(np.maximum(variances[span], 0.0)) for name, span in self.bins.items()}
 
