@@ -58,6 +58,18 @@ TASKS: dict[str, tuple[Callable[[], object], str]] = {
         lambda: hi.interval(with_efficiency, "rolke", 0.9),
         FOR_ROLKE % "SetPoissonBkgGaussEff(x, 15, 0.8, 5, 0.1)",
     ),
+    "Rolke on/off, one call for each": (
+        lambda: [hi.interval(hi.on_off(n, 15, 5), "rolke", 0.9) for n in range(1, 201)],
+        FOR_ROLKE % "SetPoissonBkgKnownEff(x, 15, 5, 1)",
+    ),
+    "Rolke on/off, 20,000 pairs of counts": (
+        lambda: hi.interval(hi.on_off(np.arange(1, 201), np.arange(1, 101)[:, None], 5), "rolke", 0.9),
+        f"for (int y = 1; y <= 100; y++) {{ {FOR_ROLKE % 'SetPoissonBkgKnownEff(x, y, 5, 1)'} }}",
+    ),
+    "Mid-P, 2,000 bins": (
+        lambda: hi.interval(hi.binomial(trials // 3, trials), "mid-p", ONE_SIGMA),
+        FOR_FRACTIONS % (2100, "MidPInterval"),
+    ),
     "Clopper-Pearson, 2,000 bins": (
         lambda: hi.interval(hi.binomial(trials // 3, trials), "clopper-pearson", ONE_SIGMA),
         FOR_FRACTIONS % (2100, "ClopperPearson"),
@@ -71,7 +83,7 @@ TASKS: dict[str, tuple[Callable[[], object], str]] = {
 
 def seconds(task: Callable[[], object]) -> float:
     times = []
-    for _ in range(2):
+    for _ in range(4):
         start = time.process_time()
         task()
         times.append(time.process_time() - start)

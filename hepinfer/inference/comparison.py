@@ -48,8 +48,8 @@ class IntervalComparison(Result):
     def plot(self) -> Any:
         from hepinfer.plot.intervals import plot_ranges
 
-        lower, upper = ([getattr(found, end) for found in self.intervals.values()] for end in ("lower", "upper"))
-        return plot_ranges(self._labels(), lower, upper, self.estimate, self.parameter, self.cl)
+        pieces = [found.pieces for found in self.intervals.values()]
+        return plot_ranges(self._labels(), pieces, self.estimate, self.parameter, self.cl)
 
 
 def compare_intervals(

@@ -13,7 +13,6 @@ from hepinfer.fitting.curvature import full_hessian
 from hepinfer.inference.interval import values_within, with_one_poi
 from hepinfer.inference.likelihood import require_likelihood
 from hepinfer.inference.studies.bias import bias
-from hepinfer.models.binned.model import BinnedModel
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.parametric.custom import custom
@@ -106,6 +105,8 @@ def bootstrap(
 
 def _has_exact_asimov(model: Model) -> bool:
     """Whether -2 ln L is linear in the data, so that its expectation is its value for the expected data."""
+    from hepinfer.models.binned.model import BinnedModel  # it loads numba
+
     parts = getattr(model, "parts", [model])
     return all(isinstance(part, SmoothModel | BinnedModel | SmallModel) for part in parts)
 

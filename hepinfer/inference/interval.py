@@ -14,7 +14,6 @@ from hepinfer.errors import InputError, PluginError, check_level, unknown
 from hepinfer.fitting.profile import Profile
 from hepinfer.hooks.registry import lookup
 from hepinfer.inference.likelihood import best_value, pieces_below
-from hepinfer.models.binned.model import BinnedModel
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.small.model import SmallModel
@@ -70,8 +69,16 @@ class Interval(Result):
             return np.array([estimate - self.lower, self.upper - estimate])
 
     def contains(self, value: Any) -> Any:
-        """Whether `value` lies between the ends; holes count as inside."""
-        return (self.lower <= value) & (value <= self.upper)
+        """Whether `value` lies between the ends and in no hole."""
+        inside = np.less_equal(self.lower, value) & np.less_equal(value, self.upper)
+        for low, high in self.holes:
+            inside &= np.less_equal(value, low) | np.less_equal(high, value)
+        return inside if inside.ndim else bool(inside)
+
+    @property
+    def pieces(self) -> Array:
+        """The ends of each accepted stretch, in a row; for a single experiment."""
+        return np.reshape([self.lower, *np.ravel(self.holes), self.upper], (-1, 2))
 
     def rows(self) -> list[tuple[Any, ...]]:
         if np.ndim(self.lower):
@@ -95,7 +102,7 @@ class Interval(Result):
 
         if np.ndim(self.lower):
             return plot_error_bars(np.ravel(self.estimate), np.ravel(self.lower), np.ravel(self.upper), self.parameter)  # type: ignore[arg-type]
-        return plot_ranges([self.method], [self.lower], [self.upper], self.estimate, self.parameter, self.cl)
+        return plot_ranges([self.method], [self.pieces], self.estimate, self.parameter, self.cl)
 
 
 Found = TypeVar("Found", bound=Interval)
@@ -167,8 +174,11 @@ def with_one_poi(model: Model, *settings: Any) -> Model:
 def past_technical_bound(model: Model) -> Model | None:
     """The model without the upper bound of its signal strength, if that is only a file's range for a minimiser."""
     name, _, lower, upper, _ = model.parameters[model.poi]
-    binned = any(isinstance(part, BinnedModel) for part in getattr(model, "parts", [model]))
-    if not binned or name in model.parameters.chosen_bounds or not (lower <= 0 and 1 < upper < np.inf):
+    if name in model.parameters.chosen_bounds or not (lower <= 0 and 1 < upper < np.inf):
+        return None
+    from hepinfer.models.binned.model import BinnedModel  # it loads numba
+
+    if not any(isinstance(part, BinnedModel) for part in getattr(model, "parts", [model])):
         return None
     note = f"The model's bound {name} ≤ {upper:g} would cut the interval and was lifted; bounds= keeps it."
     return model.configure(bounds={name: (lower, None)}).replace(notes=(*model.notes, note))

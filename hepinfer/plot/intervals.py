@@ -24,13 +24,13 @@ def _view(*values: Any) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def plot_ranges(labels: Sequence[str], lower: Any, upper: Any, estimate: Any, name: str, cl: float | None) -> Figure:
-    """One horizontal bar for each interval; an arrow marks an infinite end."""
+def plot_ranges(labels: Sequence[str], pieces: Sequence[Array], estimate: Any, name: str, cl: float | None) -> Figure:
+    """A row of horizontal bars for each interval's pieces; an arrow marks an infinite end."""
     figure, axes = new_axes(literal(name))
     figure.set_figheight(1.4 + 0.33 * len(labels))
-    left, right = _view(lower, upper, estimate)
+    left, right = _view(*pieces, estimate)
     inset = 0.015 * (right - left)
-    for row, (low, high) in enumerate(zip(lower, upper, strict=True)):
+    for row, low, high in [(row, *piece) for row, own in enumerate(pieces) for piece in own]:
         if not low <= high:
             axes.text(
                 0.5, row, "empty", ha="center", va="center", color=COLOURS[2], transform=axes.get_yaxis_transform()

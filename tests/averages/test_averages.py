@@ -83,6 +83,9 @@ def test_the_command(cli, tmp_path):
         "# typed\nvalue   error  common\n1e1   .5   2\n\n+11  1  2\n",
         '"name"\t"value"\t"stat"\t"syst"\n"a, b"\t10\t±0.5\t2\nc\t11\t1\t2\ncorrelation\t\t\t100%\n',
         "name,value,stat,offset,remark\na,10,0.5,2,run 1\nb,11,1,2,\n",
+        "name,value,offset\na,10 ± 0.5,2\nb,11 +/- 1,2\n",
+        "value error common\n10 ± 0.5 ± 2\n11 ± 1 ± 2\n",
+        "value [GeV],stat [GeV],scale [GeV]\n10,0.5,2\n11,1,2\n",
         'name,value,stat,offset\na,"10,0","0,5",2\nb,11,1,2\n',
     ],
 )
@@ -91,10 +94,21 @@ def test_tables_as_people_save_them(tmp_path, text):
     check(hi.average(tmp_path / "ä b.csv"), WORKED["weighted-average"]["expected"]["common_offset"])
 
 
-def test_a_covariance_file(tmp_path):
+@pytest.mark.parametrize(
+    "text",
+    ["1,1.5\n1.5,4", ",b,a\nb,4,1.5\na,1.5,1", "B;A\n4;1,5\n1,5;1", ",b,a\na,1.5,1\nb,4,1.5", "b 4 1.5\na 1.5 1"],
+)
+def test_a_covariance_file(tmp_path, text):
     (tmp_path / "t.csv").write_text("name,value\na,10\nb,11\n")
-    (tmp_path / "v.csv").write_text(",b,a\nb,4,1.5\na,1.5,1\n")
+    (tmp_path / "v.csv").write_text(text)
     check(hi.average(tmp_path / "t.csv", covariance=tmp_path / "v.csv"), WORKED["correlated-average"]["expected"][0][2])
+
+
+def test_a_correlation_matrix_is_no_covariance(tmp_path):
+    (tmp_path / "t.csv").write_text("value,error\n10,1\n11,2\n")
+    (tmp_path / "v.csv").write_text("1,0.5\n0.5,1\n")
+    with pytest.raises(hi.FileError, match="looks like a correlation matrix"):
+        hi.average(tmp_path / "t.csv", covariance=tmp_path / "v.csv")
 
 
 @pytest.mark.parametrize(
@@ -110,6 +124,10 @@ def test_a_covariance_file(tmp_path):
         ("value;stat\n1,5;0.5\n", "decimal comma"),
         ("value [GeV],stat [MeV]\n1,1\n", "different units"),
         ("name,value,stat\na,1,1\nTotal,1,1\n", "summary"),
+        ("value,stat,offset,error\n10,0.3,0.4,0.5\n11,0.6,0.8,1\n", "looks like the total"),
+        ("value,stat\n10,1\n11,1\ncorrelation,full\n", "line 4: 'full'"),
+        ("value;stat\n1.234;56\n", "thousands separator"),
+        pytest.param("value,stat\n" + "1,1\n" * 200_000, "limit of 200,000 lines", id="too long"),
     ],
 )
 def test_broken_tables(cli, tmp_path, text, message):

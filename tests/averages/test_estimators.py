@@ -54,6 +54,22 @@ def test_mid_range_against_the_mean():
         assert (hi.trimmed_mean(x, 1).std(), hi.mid_range(x).std()) == pytest.approx((mean, middle), rel=5 / toys**0.5)
 
 
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: hi.bootstrap([1, 2, 3], "mean"), "must be a function"),
+        (lambda: hi.bootstrap([1, 2, 3], replicas=1e12), "from 2 to"),
+        (lambda: hi.bootstrap([1, 2, 3], lambda x: x[x > 1]), "as many numbers"),
+        (lambda: hi.trimmed_mean([1, 2], [0.5, 0.6]), "one number"),
+        (lambda: hi.estimator_efficiency(hi.counting(3), -1), "outside its bounds"),
+        (lambda: hi.inverse_cdf(lambda x: x, (0, 1)).sample(1e12), "size of a sample"),
+    ],
+)
+def test_bad_arguments(call, message):
+    with pytest.raises(hi.InputError, match=message):
+        call()
+
+
 def test_variance_bounds():
     expected, twenty = case("rcf-bounds")[1], np.linspace(1, 2, 20)
     decay = hi.unbinned(sh.Exponential("-1/tau"), twenty, (0, None), parameters={"tau": 1})

@@ -35,6 +35,11 @@ def test_a_scipy_prior():
     assert ends(found) == pytest.approx(stats.gamma.interval(0.9, 8, scale=1 / 3), rel=1e-8)
 
 
+def test_a_narrow_prior_far_from_the_likelihood():
+    found = hi.posterior(hi.counting(5), 0.9, prior=stats.gamma(1e6, scale=1e-4), side="central")
+    assert ends(found) == pytest.approx(stats.gamma.interval(0.9, 1e6 + 5, scale=1 / 10_001), rel=1e-8)
+
+
 def test_a_prior_with_a_step():
     found = hi.interval(hi.counting(5), "bayesian", 0.9, prior=lambda mu: 1.0 * (mu < 7))
     assert found.upper == pytest.approx(stats.gamma.ppf(0.9 * stats.gamma.cdf(7, 6), 6), rel=1e-6)
@@ -73,6 +78,15 @@ def test_mcmc_agrees_with_quadrature():
 def test_poor_chains_are_refused():
     with pytest.raises(hi.FitError, match="not reliable; raise draws"):
         hi.posterior(hi.gaussian(0), calculator="mcmc", draws=100)
+
+
+def test_an_endless_tail_is_refused_where_it_matters():
+    with pytest.raises(hi.InputError, match="levels off"):
+        hi.posterior(hi.counting(3, efficiency_error=0.4), calculator="mcmc")
+    faint = hi.counting(3, efficiency_error=0.2)
+    assert hi.posterior(faint).upper == pytest.approx(hi.posterior(faint, bounds={"mu": (0, 1e6)}).upper, rel=1e-3)
+    with pytest.raises(hi.InputError, match="falls too slowly"):
+        hi.posterior(faint, 0.99999)
 
 
 @pytest.mark.parametrize(

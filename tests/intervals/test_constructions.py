@@ -117,6 +117,41 @@ def test_a_stated_bound_is_not_passed_off_as_a_limit():
     assert "any limit lies above 1.2" in str(found)
 
 
+def test_a_range_for_the_minimiser_is_passed():
+    samples = [hi.Sample("signal", [0.2, 0.3], [hi.NormFactor("mu")]), hi.Sample("background", [10.0, 5.0])]
+    free = hi.binned([hi.Channel("region", samples, [11, 5])])
+    ranged = hi.binned([hi.Channel("region", samples, [11, 5])], parameters=[hi.Parameter("mu", 1, 0, 10)])
+    for method in ("profile", "bayesian"):
+        found = hi.interval(ranged, method)
+        assert found.upper == pytest.approx(hi.interval(free, method).upper)
+        assert "was lifted" in str(found)
+        assert hi.interval(ranged, method, bounds={"mu": (0, 10)}).upper <= 10 < found.upper
+
+
+def test_both_solutions_of_a_quadratic_yield_are_found():
+    model = hi.custom(lambda c: ((30 - 30 * c**2 - 3 * c) / 2) ** 2, parameters={"c": 0.5}, errordef=1, poi="c")
+    found, z = hi.interval(model, "profile", 0.9), stats.norm.isf(0.05)
+    expected = np.sort([*np.roots([30, 3, -30 - 2 * z]), *np.roots([30, 3, -30 + 2 * z])])
+    assert found.pieces.ravel() == pytest.approx(expected, rel=1e-5)
+    assert list(found.contains([-1.05, 0, 0.95])) == [True, False, True]
+    assert hi.posterior(model, 0.9, side="shortest").pieces.ravel() == pytest.approx(expected, abs=2e-3)
+    with pytest.raises(hi.UnsupportedError, match="separate peaks"):
+        hi.posterior(model, calculator="mcmc")
+
+
+def test_a_periodic_likelihood_needs_bounds():
+    model = hi.custom(lambda phi: 20 - 20 * np.cos(phi), parameters={"phi": 0.1}, errordef=1, poi="phi")
+    with pytest.raises(hi.UnsupportedError, match="periodic"):
+        hi.interval(model)
+    assert hi.interval(model, bounds={"phi": (-3, 3)}).upper == pytest.approx(np.arccos(1 - 3.841459 / 20), rel=1e-5)
+
+
+def test_toys_find_an_island():
+    model = hi.counting(0, background=2.5)
+    toys, exact = (hi.interval(model, "neyman", 0.9, calculator=name, toys=4000) for name in ("toys", "exact"))
+    assert toys.upper == pytest.approx(exact.upper, abs=0.02)
+
+
 @pytest.mark.parametrize("ordering", ORDERINGS)
 def test_toys_agree_with_the_exact_construction(ordering):
     model = hi.gaussian(2.5, 1, lower=0)
@@ -133,6 +168,12 @@ def test_the_monte_carlo_error_is_the_spread_between_seeds():
         for s in range(30)
     ]
     assert np.std([one.upper for one in found]) == pytest.approx(np.mean([one.mc_error[1] for one in found]), rel=0.35)
+
+
+def test_the_monte_carlo_error_of_cls_counts_only_the_background_tail():
+    model, settings = hi.counting(4, background=7), {"cls": True, "calculator": "toys", "toys": 1000}
+    found = [hi.interval(model, "cousins-highland", 0.9, seed=seed, **settings) for seed in range(15)]
+    assert np.std([one.upper for one in found]) == pytest.approx(np.mean([one.mc_error[1] for one in found]), rel=0.5)
 
 
 def test_a_binned_model_equals_its_counting_twin():
@@ -193,6 +234,8 @@ def two_signals(data, background):
 def test_a_region_equals_a_direct_sum():
     region = hi.region(two_signals([5, 1], [1.0, 2.0]), 0.9, grid=[[0.3, 3.1, 9.2], [0, 1.3]])
     n, background = np.indices((60, 60)).reshape(2, -1).T, np.array([1.0, 2.0])
+    with pytest.raises(hi.InputError, match="widen the grid"):
+        region.contains(3.1, 1.4)
     for i, j in np.ndindex(3, 2):
         log_p = stats.poisson.logpmf(n, background + np.array([region.x[i], region.y[j]])).sum(axis=1)
         rank = log_p - stats.poisson.logpmf(n, np.maximum(n, background)).sum(axis=1)
@@ -216,6 +259,7 @@ def test_a_region_with_toys_tends_to_the_ellipse():
         ("neyman", {"odering": "central"}, "did you mean 'ordering'"),
         ("neyman", {"ordering": lambda outcomes: 1.0}, "one number"),
         ("neyman", {"calculator": "toys", "toys": 10}, "at least 100 toys"),
+        ("neyman", {"calculator": "toys", "cl": 1 - 1e-9}, "would take"),
         ("wilson", {}, "needs a hi.binomial"),
         ("profile", {"fix": ["mu"]}, "is fixed"),
         (lambda model, cl: 3, {}, "must return an Interval"),

@@ -1,6 +1,7 @@
 import itertools
 import pickle
 
+import boost_histogram as bh
 import numpy as np
 import pytest
 from scipy import stats
@@ -99,6 +100,8 @@ def test_arrays_are_separate_experiments():
         (lambda: hi.counting([1, 2], background=[1, 2, 3]), "matching shapes"),
         (lambda: hi.counting(float("nan")), "finite"),
         (lambda: hi.counting(3).with_data(-2), "cannot give the value -2"),
+        (lambda: hi.counting(np.zeros((10**4, 1)), background=np.ones(10**4)), "past the limit"),
+        (lambda: hi.estimator(1, lambda mu: stats.norm(float(mu))), "must take an array"),
         (lambda: hi.binomial(7, 5), "successes first"),
         (lambda: hi.binomial(0.3, 5), "fraction"),
         (lambda: hi.gaussian(1, 0), "sigma must be positive"),
@@ -108,3 +111,49 @@ def test_arrays_are_separate_experiments():
 def test_bad_input_says_what_was_meant(build, message):
     with pytest.raises(hi.InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize(("background", "efficiency"), list(zip(BACKGROUNDS, EFFICIENCIES[::-1], strict=True)))
+def test_compiled_intervals_equal_the_general_search(background, efficiency):
+    model = hi.counting([0, 3, 25], [1, 1e-4, 300], background, efficiency)
+    found = hi.interval(model, "profile", 0.9)
+    for k, one in enumerate(model.experiments()):
+        general = hi.Interval.from_profile(hi.Profile(one), stats.chi2.ppf(0.9, 1))
+        assert (found.lower[k], found.upper[k]) == pytest.approx((general.lower, general.upper), rel=1e-5)
+        assert found.estimate[k] == pytest.approx(hi.Profile(one).best.values[0, 0])
+
+
+def test_rolke_takes_arrays():
+    model = hi.on_off([[0], [1], [9]], [0, 4, 60], 2)
+    found, each = hi.interval(model, "rolke"), [hi.interval(one, "rolke") for one in model.experiments()]
+    assert found.upper.ravel() == pytest.approx([one.upper for one in each])
+    assert found.lower.ravel() == pytest.approx([one.lower for one in each])
+    assert "limit for 9 events" in str(found)
+
+
+def test_an_efficiency_that_may_be_zero_leaves_a_lower_limit():
+    found = hi.interval(hi.counting(7, efficiency=M.Binomial(0, 1)), "rolke", 0.9)
+    e = np.linspace(0, 1, 100_001)
+    likelihood = (stats.poisson.pmf(7, found.lower * e) * (1 - e)).max() / stats.poisson.pmf(7, 7)
+    assert -2 * np.log(likelihood) == pytest.approx(stats.chi2.ppf(0.9, 1), rel=1e-6)
+    assert (found.estimate, found.upper) == (np.inf, np.inf)
+
+
+def test_an_infinite_ratio_is_not_a_large_number():
+    assert hi.interval(hi.ratio(5, 0)).estimate == np.inf
+    k = np.arange(10)
+    expected = np.average(k / (10 - k), weights=stats.binom.pmf(k, 10, 0.5))
+    assert hi.bias(hi.ratio(5, 5), [1]).mean == pytest.approx([expected])
+
+
+def test_fixed_nuisance_parameters_are_known_numbers():
+    fixed, known = hi.on_off([1, 7], [3, 6], 3).configure(fix=["background"]), hi.counting([1, 7], background=[1, 2])
+    for method in ("garwood", "profile"):
+        assert hi.interval(fixed, method).upper == pytest.approx(hi.interval(known, method).upper)
+
+
+def test_histograms_are_counts_unless_weighted():
+    histogram = bh.Histogram(bh.axis.Regular(2, 0, 2), storage=bh.storage.Weight()).fill([0.5, 1.5, 1.5])
+    assert hi.interval(hi.binomial(histogram, 4), "wilson").estimate == pytest.approx([0.25, 0.5])
+    with pytest.raises(hi.InputError, match="sum of weights"):
+        hi.counting(histogram * 2)

@@ -48,8 +48,7 @@ class Posterior(Interval):
     def plot(self) -> Any:
         from hepinfer.plot.intervals import plot_posterior
 
-        edges: list[Any] = [self.lower, *np.ravel(self.holes), self.upper]
-        return plot_posterior(self.values, self.density, np.reshape(edges, (-1, 2)), self.parameter, self.cl)
+        return plot_posterior(self.values, self.density, self.pieces, self.parameter, self.cl)
 
 
 def _by_quadrature(profile: Profile, priors: Priors, cl: float, side: str, thrifty: bool) -> Posterior | None:

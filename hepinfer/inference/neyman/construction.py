@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -141,12 +141,12 @@ class Construction:
         self._check_fits(outcomes)
         return outcomes, accepted
 
-    def fresh(self) -> "Construction":
-        """A copy that has forgotten its conditional fits."""
+    def p_values(self, values: Iterable[Value]) -> list[float]:
+        """From a copy without this one's conditional fits, so that they do not depend on what was tested before."""
         twin = copy.copy(self)
-        twin._fits = copy.deepcopy(self._fits)
+        twin._fits = self._fits and exact.FreeFits(self.model)
         twin.profile = Profile(self.model, names=self.profile.names, best=copy.deepcopy(self.profile.best))
-        return twin
+        return [twin.p_value(value) for value in values]
 
     def _check_fits(self, outcomes: Outcomes) -> None:
         """Refuse outcomes among which so many fits failed that the construction could change."""

@@ -1,6 +1,5 @@
 """`hi.region`: the confidence region of two parameters of interest."""
 
-import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -114,9 +113,7 @@ def region(
         values_within(model.configure(poi=name), axis, "the grid")
     for widening in (1, 2, 4):
         axes = given or [_axis(model, name, widening * level, grid) for name in model.pois]
-        # Each point starts from the same fits, so that the result does not depend on how the work is shared.
-        found = map_tasks(lambda point: construction.fresh().p_value(point), itertools.product(*axes), workers)
-        p = np.reshape(found, [len(axis) for axis in axes])
+        p = np.array(map_tasks(construction.p_values, [[(x, y) for y in axes[1]] for x in axes[0]], workers))
         if not (cut := _reaches_edge(model, axes, p > 1 - cl)) or given:
             break
     return Region(

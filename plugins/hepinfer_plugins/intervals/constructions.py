@@ -2,12 +2,13 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import hepinfer as hi
 from hepinfer.stats import feldman_cousins as closed_form
-from hepinfer_plugins.intervals.simple import is_array, simple, vectorized
+from hepinfer_plugins.intervals.simple import Simple, is_array, simple, vectorized
 
 Ranges = Mapping[str, tuple[float, float]] | None
 
@@ -28,23 +29,36 @@ def neyman(
     return hi.Construction(model, cl, ordering, nuisances=nuisances, ranges=ranges, **settings).interval()
 
 
-def _in_closed_form(model: hi.Model, cl: float, monotone: bool) -> hi.Interval | None:
-    if (count := simple(model, hi.measured.Poisson)) and count.is_signal and count.is_whole:
-        lower, upper, holes = closed_form.poisson(count.measurement.observed, count.intercept, cl, monotone)
-        holes = [(low / float(count.slope), high / float(count.slope)) for low, high in holes]
-        return hi.Interval(lower=lower / count.slope, upper=upper / count.slope, holes=tuple(holes), calculator="exact")
+def _for_a_count(count: Simple, cl: float, monotone: bool) -> hi.Interval:
+    lower, upper, holes = closed_form.poisson(count.measurement.observed, count.intercept, cl, monotone)
+    holes = [(low / float(count.slope), high / float(count.slope)) for low, high in holes]
+    return hi.Interval(lower=lower / count.slope, upper=upper / count.slope, holes=tuple(holes), calculator="exact")
+
+
+def _for_a_fraction(found: Simple, cl: float, monotone: bool) -> hi.Interval:
+    law = found.measurement
+    lower, upper, holes = closed_form.binomial(law.observed, law.trials, cl)
+    holes = [(float(law.parameter(low)), float(law.parameter(high))) for low, high in holes]
+    return hi.Interval(lower=law.parameter(lower), upper=law.parameter(upper), holes=tuple(holes), calculator="exact")
+
+
+def _for_a_gaussian(found: Simple, cl: float, monotone: bool) -> hi.Interval:
+    floor, sigma = found.slope * found.lower + found.intercept, found.measurement.sigma
+    lower, upper = closed_form.gaussian((found.measurement.observed - floor) / sigma, cl)
+    scale = sigma / found.slope
+    return hi.Interval(lower=found.lower + scale * lower, upper=found.lower + scale * upper, calculator="exact")
+
+
+def _closed_form(model: hi.Model, calculator: str) -> Callable[[float, bool], hi.Interval] | None:
+    """The interval as a function of the level and of `monotone`, if the model has a closed form."""
+    if calculator not in ("auto", "exact"):
+        return None
+    if (found := simple(model, hi.measured.Poisson)) and found.is_signal and found.is_whole:
+        return partial(_for_a_count, found)
     if (found := simple(model, hi.measured.Binomial)) and found.is_unrestricted and found.is_whole:
-        law = found.measurement
-        lower, upper, holes = closed_form.binomial(law.observed, law.trials, cl)
-        holes = [(float(law.parameter(low)), float(law.parameter(high))) for low, high in holes]
-        return hi.Interval(
-            lower=law.parameter(lower), upper=law.parameter(upper), holes=tuple(holes), calculator="exact"
-        )
+        return partial(_for_a_fraction, found)
     if (found := simple(model, hi.measured.Gaussian)) and math.isfinite(found.lower) and math.isinf(found.upper):
-        floor, sigma = found.slope * found.lower + found.intercept, found.measurement.sigma
-        lower, upper = closed_form.gaussian((found.measurement.observed - floor) / sigma, cl)
-        scale = sigma / found.slope
-        return hi.Interval(lower=found.lower + scale * lower, upper=found.lower + scale * upper, calculator="exact")
+        return partial(_for_a_gaussian, found)
     return None
 
 
@@ -61,8 +75,8 @@ def feldman_cousins(
     workers: Any = None,
 ) -> Any:
     """The likelihood-ratio ordering. With a known background, `monotone` keeps the upper limit from rising with it."""
-    if calculator in ("auto", "exact") and (found := _in_closed_form(model, cl, monotone)):
-        return found
+    if formula := _closed_form(model, calculator):
+        return formula(cl, monotone)
     if is_array(model):
         return NotImplemented
     found = neyman(model, cl, "likelihood-ratio", nuisances, ranges, calculator, toys, seed, workers)
@@ -102,7 +116,8 @@ def _neyman_covers(model: hi.Model, batch: Any, value: float, cl: float, **optio
 def _feldman_cousins_covers(
     model: hi.Model, batch: Any, value: float, cl: float, monotone: bool = True, **options: Any
 ) -> Any:
-    return None if _in_closed_form(model, cl, monotone) else _neyman_covers(model, batch, value, cl, **options)
+    has_formula = _closed_form(model, options.get("calculator", "auto"))
+    return None if has_formula else _neyman_covers(model, batch, value, cl, **options)
 
 
 neyman.covers = _neyman_covers  # type: ignore[attr-defined]
