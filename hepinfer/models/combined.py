@@ -66,9 +66,11 @@ def _derivatives(part: Any, points: Array, batch: Batch, free: Array, barrier: f
     pairs = list(zip(np.ascontiguousarray(points), batch, strict=True))
     if not len(free):
         return Jet(np.array([part.evaluate(*pair) for pair in pairs]), np.zeros((1, 0)), np.zeros((1, 0, 0)))
-    value, gradient, hessian = (
-        np.array([method(*pair) for pair in pairs]) for method in (part.evaluate, part.gradient, part.hessian)
-    )
+    if isinstance(part, BinnedModel):
+        value, gradient, hessian = part.batch_derivatives(points, batch)
+    else:
+        methods = part.evaluate, part.gradient, part.hessian
+        value, gradient, hessian = (np.array([method(*pair) for pair in pairs]) for method in methods)
     return Jet(value, gradient[:, free], hessian[:, free][:, :, free])
 
 
@@ -149,7 +151,8 @@ class CombinedModel(Model):
             return None
 
         def objective(points: Array, rows: Array, barrier: float) -> Jet:
-            return self.derivatives(points, self.batch(*(batch[row] for row in rows)), free, barrier)
+            chosen = batch[rows] if isinstance(batch, np.ndarray) else [batch[row] for row in rows]
+            return self.derivatives(points, chosen, free, barrier)
 
         minima = fit_batch(objective, starts, lambda rows: cold, (lower, upper), TOLERANCES[thorough])
         if thorough and len(batch) == 1 and np.array_equal((lower, upper), self.parameters.box()):

@@ -43,10 +43,10 @@ class AuxiliaryMeasurements:
 
     def curvatures(self, values: Array, observed: Array) -> Array:
         """The second derivative of the constraints' -ln L by each of the model's parameters."""
-        at, curvatures = values[self.indices], np.zeros(len(values))
+        at, curvatures = values[..., self.indices], np.zeros(values.shape)
         scale = np.where(self.is_count, at, np.where(at >= observed, self.above, self.below))
         weight = np.where(self.is_count, observed, 1.0)
-        curvatures[self.indices] = np.divide(weight, scale**2, out=np.zeros(len(at)), where=scale != 0)
+        curvatures[..., self.indices] = np.divide(weight, scale**2, out=np.zeros(at.shape), where=scale != 0)
         return curvatures
 
     def generate(self, values: Array, rng: np.random.Generator, out: Array) -> None:

@@ -14,10 +14,11 @@ from hepinfer.errors import HepinferWarning, InputError, ModelError, unknown
 from hepinfer.models.binned import checks
 from hepinfer.models.binned.constraints import AuxiliaryMeasurements
 from hepinfer.models.binned.declare import declare
+from hepinfer.models.binned.derivatives import derivatives, last_gradient
 from hepinfer.models.binned.flatten import flatten
 from hepinfer.models.binned.inputs import bin_contents, place, plain_channels
 from hepinfer.models.binned.minima import lowest_minimum
-from hepinfer.models.binned.reduction import BinnedReduction, poisson_weights
+from hepinfer.models.binned.reduction import BinnedReduction
 from hepinfer.models.binned.spec import Channel, Constraint
 from hepinfer.models.model import Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
@@ -148,27 +149,14 @@ class BinnedModel(Model):
 
     def gradient(self, values: Array, data: Array) -> Array:
         self._twice_nll(GRADIENT, values, data[None])
-        layout, state = self._engine.layout, self._engine.scratch[0]
-        gradient = np.empty(len(values))
-        gradient[layout.order] = 2 * state.gradient
-        gradient[layout.order[layout.n_global :]] += (
-            2 * state.lever[layout.n_global :] * state.residual[self._engine.local_bins]
-        )
-        return gradient
+        return last_gradient(self._engine)
 
     def hessian(self, values: Array, data: Array) -> Array:
-        self._twice_nll(HESSIAN, values, data[None])
-        layout, (state, curvature, _) = self._engine.layout, self._engine.scratch
-        outer, inner = np.split(layout.order, [layout.n_global])
-        bin_of, lever = self._engine.local_bins, state.lever[layout.n_global :]
-        weighted = lever * poisson_weights(state.counts, state.expected)[bin_of]
-        mixed = curvature.coupling + weighted[:, None] * curvature.jacobian[bin_of]
-        hessian = np.empty((len(values), len(values)))
-        hessian[np.ix_(outer, outer)] = curvature.hessian
-        hessian[np.ix_(inner, outer)], hessian[np.ix_(outer, inner)] = mixed, mixed.T
-        hessian[np.ix_(inner, inner)] = np.outer(weighted, lever) * (bin_of[:, None] == bin_of)
-        hessian[inner, inner] += self._auxiliary.curvatures(values, data[self.n_bins :])[inner]
-        return 2 * hessian
+        return self.batch_derivatives(values[None], data[None])[2][0]
+
+    def batch_derivatives(self, points: Array, batch: Array) -> tuple[Array, Array, Array]:
+        """`evaluate`, `gradient` and `hessian` of each data set at its own point."""
+        return derivatives(self._engine, self._auxiliary, points, batch)
 
     def minimize(self, batch: Array, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
         if thorough and len(batch) == 1:

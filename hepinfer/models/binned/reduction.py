@@ -43,7 +43,7 @@ class BinnedReduction(Reduction):
 
 def poisson_weights(counts: Array, means: Array) -> Array:
     """The second derivative of each bin's -ln L by its yield."""
-    return np.divide(counts, means**2, out=np.zeros(len(counts)), where=counts > 0)
+    return np.divide(counts, means**2, out=np.zeros(counts.shape), where=counts > 0)
 
 
 def _add_by_bin(target: Array, bin_of: Array, rows: Array) -> None:
