@@ -48,7 +48,12 @@ def _difference(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | N
         if stored["settings"].get(name) != value:
             return f"other settings ({name} is {stored['settings'].get(name)!r} there and {value!r} here)"
     same = stored["parameters"] == wanted["parameters"] and np.allclose(stored["probes"], wanted["probes"], 1e-11, 1e-9)
-    return None if same else "another model, other data or other parameter settings"
+    if not same:
+        return "another model, other data or other parameter settings"
+    measured = [own["measured"] for own in (stored, wanted) if own.get("measured")]
+    if len(measured) == 2 and not np.allclose(*measured, rtol=1e-4, atol=1e-4):
+        return "another statistic of the same name"
+    return None
 
 
 @contextmanager
@@ -147,10 +152,13 @@ class Checkpoint:
 
 @contextmanager
 def checkpoint_for(
-    path: PathLike | bool | None, model: Model, settings: Mapping[str, Any], seed: int
+    path: PathLike | bool | None, model: Model, settings: Mapping[str, Any], seed: int, measured: Sequence[float] = ()
 ) -> Iterator[Checkpoint]:
-    """A run's checkpoint: the named file, one in memory, or for True a file in the cache that goes once it is done."""
-    description = describe(model, settings) if path else {}
+    """A run's checkpoint: the named file, one in memory, or for True a file in the cache that goes once it is done.
+
+    `measured` holds values of the statistic for the observed data, which show whether its code has changed.
+    """
+    description = describe(model, settings) | {"measured": np.clip(measured, -1e300, 1e300).tolist()} if path else {}
     file = None if isinstance(path, bool) else path
     if path is True and (folder := cache_folder("toys")):
         file = (

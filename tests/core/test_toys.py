@@ -279,3 +279,12 @@ def test_toy_limit_after_a_large_excess(estimate):
 def test_limit_stops_where_the_model_ends(calculator):
     found = hi.limit(hi.binomial(5, 5), calculator=calculator)
     assert found.upper == pytest.approx(1, 1e-5) and not found.notes
+
+
+def test_checkpoint_of_another_statistic_with_the_same_name_is_refused(tmp_path):
+    def run(statistic):
+        return hi.hypotest(gaussian_constrained(), statistic=statistic, toys=50, checkpoint=tmp_path / "a.toys", **TOYS)
+
+    assert run(lambda toys: -toys.data[:, 0]).cls == run(lambda toys: -toys.data[:, 0]).cls
+    with pytest.raises(hi.FileError, match="another statistic"):
+        run(lambda toys: -2 * toys.data[:, 0])

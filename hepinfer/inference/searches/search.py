@@ -101,6 +101,11 @@ class Search:
             raise FitError(f"the statistic {self.name} is undefined for the observed data at {self.model.poi} = {mu:g}")
         return value
 
+    def fingerprint(self) -> list[float]:
+        """Some values of the statistic, by which a checkpoint knows it."""
+        tested = [0.0] if self.discovery else [self.estimate + share * self.scale() for share in (0.5, 1.5)]
+        return [self.observed_statistic(mu) for mu in tested]
+
     def asimov(self, mu: float) -> Profile:
         """The profile of the Asimov data of a hypothesis."""
         batch, label = (

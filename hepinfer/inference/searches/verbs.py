@@ -83,7 +83,9 @@ class _Job:
             return
         importance = options.get("importance", True)
         settings = {"statistic": search.name, "convention": search.convention, "importance": importance}
-        with checkpoint_for(options.get("checkpoint"), search.model, settings, self.seed) as checkpoint:
+        path = options.get("checkpoint")
+        measured = search.fingerprint() if path and options.get("statistic") else ()
+        with checkpoint_for(path, search.model, settings, self.seed, measured) as checkpoint:
             run = {"seed": self.seed, "workers": options.get("workers"), "progress": options.get("progress")}
             yield Sampled(search, self.toys, importance, checkpoint, **run)
 
