@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.reader import Reader
 from ruamel.yaml.scalarbool import ScalarBoolean
 from ruamel.yaml.tokens import AnchorToken, TagToken
@@ -34,7 +35,7 @@ class Document:
         if content.count(b"\n") + content.count(b",") > MAX_ITEMS:
             raise FileError(f"{path} has more lines and commas than the limit of {MAX_ITEMS} for an analysis file")
         try:
-            self.text = content.decode(Reader(content).encoding).removeprefix("\ufeff")
+            self.text = content.decode(str(Reader(content).encoding)).removeprefix("\ufeff")
         except YAMLError:
             raise FileError(f"{path} is not plain text in UTF-8") from None
         self.values = self._plain(self._parsed(), ())
@@ -74,7 +75,7 @@ class Document:
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 inner = (*place, str(key) if isinstance(value, dict) else key)
                 self._lines[inner] = marks[key][0] + 1 if key in marks else self._lines.get(place, 1)
-                if item is None and type(key) is not str and isinstance(value, dict) and value.fa.flow_style():
+                if item is None and isinstance(key, int) and isinstance(value, CommentedMap) and value.fa.flow_style():
                     raise self.error(inner, "a comma ends a value inside {...}; write decimals with a point")
                 items[inner[-1]] = self._plain(item, inner)
             return items if isinstance(value, dict) else list(items.values())

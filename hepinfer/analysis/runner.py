@@ -85,17 +85,14 @@ def _analyse(inputs: Inputs) -> tuple[Builder, Context, dict[str, Findings], dic
     if setup.regions:
         model, whole, _, unexplained = context.models
         wanted = list(_wanted_steps(setup, model))
-        if unexplained and "significance" in wanted:
+        if unexplained and "significance" in wanted and "significance" not in setup.config.model_fields_set:
             wanted.remove("significance")
-            if "significance" in setup.config.model_fields_set:
-                attempt("significance", context.models.require_background)
-            else:
-                context.checks[f"significance was left out, since {unexplained} has events but no background"] = None
+            context.checks[f"significance was left out, since {unexplained} has events but no background"] = None
         findings.update({"templates": _template_findings(builder.templates), "pre-fit": predict(builder, whole)})
         if attempt("fit", steps.fit, setup, model):
             attempt("post-fit", predict, builder, whole, findings["fit"].results["fit"])
             for key in wanted:
-                attempt(key, steps.OPTIONAL[key], setup, model, context.workers)
+                attempt(key, steps.OPTIONAL[key], setup, context)
     for key in setup.sections:
         attempt(key, _run_section, setup, key, context)
     return builder, context, findings, failures

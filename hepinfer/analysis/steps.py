@@ -7,6 +7,7 @@ import numpy as np
 
 import hepinfer as hi
 from hepinfer.analysis.configuration import Setup
+from hepinfer.analysis.context import Context
 from hepinfer.analysis.section import Findings
 from hepinfer.errors import FitError, InputError
 from hepinfer.fitting.result import FitResult
@@ -83,8 +84,9 @@ def _options(block: Any) -> dict[str, Any]:
     return block.model_dump(exclude_none=True)
 
 
-def limit(setup: Setup, model: Model, workers: Any) -> Findings:
-    found = hi.limit(model, workers=workers, **_options(setup.config.limit))
+def limit(setup: Setup, context: Context) -> Findings:
+    model = context.models.fitted
+    found = hi.limit(model, workers=context.workers, **_options(setup.config.limit))
     return limit_findings(model, found, "observed" if all(map(setup.data_in, setup.fitted)) else "Asimov")
 
 
@@ -100,12 +102,14 @@ def limit_findings(model: Model, found: Any, observed_label: str = "observed") -
     return Findings({"limit": found}, {"cls": found.plot}, root, (table,))
 
 
-def significance(setup: Setup, model: Model, workers: Any) -> Findings:
-    return Findings({"significance": hi.significance(model, workers=workers, **_options(setup.config.significance))})
+def significance(setup: Setup, context: Context) -> Findings:
+    context.models.require_background()
+    found = hi.significance(context.models.fitted, workers=context.workers, **_options(setup.config.significance))
+    return Findings({"significance": found})
 
 
-def scan(setup: Setup, model: Model, workers: Any) -> Findings:
-    found = hi.scan(model)
+def scan(setup: Setup, context: Context) -> Findings:
+    found = hi.scan(context.models.fitted)
     axes = [Variable(name, values) for name, values in zip(found.parameters, found.values, strict=True)]
     rise, about = Variable("-2 delta ln L", found.delta_twice_nll), ("Likelihood scan", "The profile likelihood ratio.")
     if len(axes) > 1:
@@ -114,7 +118,8 @@ def scan(setup: Setup, model: Model, workers: Any) -> Findings:
     return Findings({"scan": found}, {"scan": found.plot}, root, (Table(*about, axes, [rise]),))
 
 
-def impacts(setup: Setup, model: Model, workers: Any) -> Findings:
+def impacts(setup: Setup, context: Context) -> Findings:
+    model = context.models.fitted
     groups: dict[str, list[str]] = {}
     for name, systematic in setup.config.systematics.items():
         if systematic.group and (parameter := systematic.parameter or name) in model.parameters:
@@ -128,12 +133,12 @@ def impacts(setup: Setup, model: Model, workers: Any) -> Findings:
     return Findings({"impacts": found}, figures, tables=(Table("Uncertainties", "Grouped impacts.", *columns),))
 
 
-def intervals(setup: Setup, model: Model, workers: Any) -> Findings:
+def intervals(setup: Setup, context: Context) -> Findings:
     results = {}
     for number, asked in enumerate(setup.config.intervals):
         options: dict[str, Any] = asked.model_dump(exclude={"options"}, exclude_none=True) | asked.options
         try:
-            results[f"interval {number + 1}"] = hi.interval(model, **options)
+            results[f"interval {number + 1}"] = hi.interval(context.models.fitted, **options)
         except InputError as error:
             raise setup.document.error(("intervals", number), str(error)) from None
     return Findings(results)

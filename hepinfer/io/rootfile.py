@@ -12,6 +12,7 @@ from hepinfer.errors import FileError, HepinferError, InputError, unknown
 Location = str | os.PathLike[str]
 
 KEPT_FILES = 4
+KEPT_OBJECTS = 8  # of each
 
 
 def is_remote(path: Location) -> bool:
@@ -85,12 +86,13 @@ def _kept_directory(name: str, *_state: object) -> Any:
 
     from hepinfer.io.rootsource import ReopeningSource
 
-    return _top_directory(uproot.ReadOnlyFile(name, array_cache=None, handler=ReopeningSource), name)
+    file = uproot.ReadOnlyFile(name, object_cache=KEPT_OBJECTS, array_cache=None, handler=ReopeningSource)
+    return _top_directory(file, name)
 
 
 @contextmanager
 def open_root_again(path: str) -> Iterator[Any]:
-    """As `open_root`, but the last few local files stay parsed while unchanged: that costs 0.4 ms for each branch."""
+    """As `open_root`, but the last few local files stay parsed while unchanged: a wide tree takes a second."""
     if is_remote(path):
         with open_root(path) as directory:
             yield directory
@@ -117,5 +119,5 @@ def open_object(location: Location) -> Iterator[Any]:
     file, inner = split_location(location)
     if not inner:
         raise InputError(f"{file} does not say which object to read; write {file}:NAME")
-    with open_root(file) as directory:
+    with open_root_again(file) as directory:
         yield find_object(directory, inner)

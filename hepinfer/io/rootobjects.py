@@ -76,12 +76,24 @@ def _axis(stored: Any) -> Any:
     return axis
 
 
+def _buffered(stored: Any, width: int) -> Array:
+    """The fills that ROOT had not yet put into bins when it wrote the object, as rows of weight and values."""
+    buffer = np.ravel(stored.member("fBuffer", none_if_missing=True))
+    count = max(int(buffer[0] or 0), 0) if len(buffer) else 0
+    return buffer[1 : 1 + count * width].astype(float).reshape(count, width)
+
+
 def _histogram(stored: Any) -> bh.Histogram:
-    axes = [_axis(stored.member(f"f{letter}axis")) for letter in "XYZ"[: int(stored.classname[2])]]
+    stored_axes = [stored.member(f"f{letter}axis") for letter in "XYZ"[: int(stored.classname[2])]]
+    if any(axis.member("fXmin") >= axis.member("fXmax") for axis in stored_axes):
+        raise ValueError("ROOT had not yet chosen its range; call BufferEmpty() before writing it")
+    axes = [_axis(axis) for axis in stored_axes]
     histogram: Any = bh.Histogram(*axes, storage=bh.storage.Weight())
     view, squares = histogram.view(flow=True), _floats(stored, "fSumw2")
     view.value = stored.values(flow=True)
     view.variance = squares.reshape(view.shape, order="F") if len(squares) else np.abs(view.value)
+    if len(fills := _buffered(stored, len(axes) + 1)):
+        histogram.fill(*fills.T[1:], weight=fills[:, 0])
     histogram.name, histogram.title = str(stored.member("fName")), str(stored.member("fTitle"))
     return histogram
 
@@ -97,6 +109,8 @@ def _graph(stored: Any) -> Graph:
 
 
 def _profile(stored: Any) -> Profile:
+    if len(_buffered(stored, 3)):
+        raise ValueError("its fills are still in ROOT's buffer; call BufferEmpty() before writing it")
     with np.errstate(all="ignore"):
         values, errors = stored.values(flow=True), stored.errors(flow=True, error_mode=stored.member("fErrorMode"))
     return Profile(stored.axis().edges(), values, errors, _floats(stored, "fBinEntries"), str(stored.member("fTitle")))
@@ -193,6 +207,6 @@ def as_histogram(stored: Any, place: Location) -> bh.Histogram:
 
 
 def read_histogram(location: Location) -> bh.Histogram:
-    """The TH1, TH2 or TH3 at "file.root:dir/name". For many from one file, use `open_root` and `as_histogram`."""
+    """The TH1, TH2 or TH3 at "file.root:dir/name"."""
     with open_object(location) as stored:
         return as_histogram(stored, location)

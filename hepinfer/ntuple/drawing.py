@@ -59,7 +59,7 @@ def factors_of(*selections: Any) -> tuple[Expression, ...]:
 def _checked_entries(entries: Any) -> Entries:
     if isinstance(entries, tuple | list) and len(entries) == 2:
         ends = [end for end in entries if end is not None]
-        if all(isinstance(end, Real) and float(end).is_integer() and end >= 0 for end in ends) and ends == sorted(ends):
+        if all(isinstance(end, Real) and float(end).is_integer() for end in ends) and [0, *ends] == sorted([0, *ends]):
             return int(entries[0] or 0), None if entries[1] is None else int(entries[1])
     raise InputError(f"entries must be (first, stop), where stop may be None, not {entries!r}")
 
@@ -198,10 +198,10 @@ def columns(
 ) -> tuple[dict[str, Array], Array]:
     """The values of {name: expression} in each row that `draw` would fill, and the rows' weights."""
     if not isinstance(expressions, Mapping):
-        listed = (
+        listed: Any = (
             expressions if isinstance(expressions, Iterable) and not isinstance(expressions, str) else [expressions]
         )
-        expressions = {each: each for each in _checked(listed)}
+        expressions = {each: each for each in _checked(listed)}  # type: ignore[misc]
     request = Request(_checked(expressions.values()), (), factors_of(selection), as_aliases(aliases))
     parts = find_parts(source, friends=friends)
     table, tally = _over(parts, entries, functools.partial(read_rows, request=request, workers=workers))

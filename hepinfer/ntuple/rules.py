@@ -22,12 +22,17 @@ def _exp(x: Any) -> tuple[Any, Any]:
     return np.where(x < -700, 0.0, np.exp(np.minimum(x, 700.0))), x > 700
 
 
+def _atan2(y: Any, x: Any) -> tuple[Any, Any]:
+    return np.arctan2(y, x + 0.0), np.False_  # adding 0 turns -0 into 0
+
+
 # By the name as written: TMath::Sqrt and the like have no such rules.
 RULES: dict[str, tuple[Rule, str]] = {
     "/": (_zero_outside(np.divide, lambda _, divisor: divisor == 0), "divides by zero, which gives 0"),
     "%": (_zero_outside(BINARY["%"], lambda _, divisor: np.abs(divisor) < 1), "divides by zero, which gives 0"),
     "sqrt": (lambda x: (np.sqrt(np.abs(x)), x < 0), "has a negative argument, whose sign is ignored"),
-    **dict.fromkeys(("atan2", "TMath::ATan2"), (lambda y, x: (np.arctan2(y, x + 0.0), np.False_), "")),  # -0 is 0
+    "atan2": (_atan2, ""),
+    "TMath::ATan2": (_atan2, ""),
     "exp": (_exp, "has an argument above 700, which is taken as 700"),
     **{
         name: (_zero_outside(getattr(np, name), outside), "has an argument outside its domain, which gives 0")

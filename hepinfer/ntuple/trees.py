@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
+import awkward as ak
+
 from hepinfer.errors import FileError, UnsupportedError
 from hepinfer.io.rootfile import find_object, is_remote, open_root, open_root_again, reading
 from hepinfer.ntuple.sources import Part
@@ -29,6 +31,8 @@ class Branch(NamedTuple):
             array = self.tree.stored_branch(self.key).array(entry_start=start, entry_stop=stop)
         if len(array) != stop - start:
             raise FileError(f"{self.tree.part}: the branch {self.key} has fewer entries than its tree")
+        if ak.validity_error(array):  # the kernels trust its offsets
+            raise FileError(f"{self.tree.part}: the branch {self.key} is damaged")
         for member in self.members:
             array = array[member]
         return array
@@ -125,6 +129,7 @@ class Tree:
         if name in self._short_names:
             return self._short_names[name]
         owner, _, member = name.rpartition(".")
+        owner += "." * (f"{owner}." in self._branches)  # a branch's name may end in a dot
         if owner and (found := self._find_own(owner)) and member in found.empty().fields:
             return found._replace(members=(*found.members, member))
         return None

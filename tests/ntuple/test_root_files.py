@@ -174,3 +174,14 @@ def test_hepdata_tables(tmp_path):
     assert stored["independent_variables"][0]["values"][1] == {"low": 1, "high": 2}
     errors = [{"label": "stat", "symerror": 2}, {"label": "syst", "asymerror": {"minus": -1, "plus": 3}}]
     assert stored["dependent_variables"][0]["values"] == [{"value": 1e-5, "errors": errors}, {"value": "-"}]
+
+
+def test_fills_that_root_left_in_its_buffer():
+    """ROOT 6.38 wrote these after SetBuffer, with the fills (0.5, 1.5) of weights 2 and 3, and (1.5, 0.5)."""
+    file = ROOT_WRITTEN / "buffered.root"
+    for name in ("waiting", "emptied"):
+        found = hi.read_histogram(f"{file}:{name}")
+        assert (found.values().tolist(), found.variances().tolist()) == ([[0, 5], [1, 0]], [[0, 13], [1, 0]])
+    for name in ("open_range", "profile"):
+        with pytest.raises(hi.FileError, match="BufferEmpty"):
+            hi.read_root(f"{file}:{name}")
