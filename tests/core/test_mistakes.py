@@ -45,3 +45,9 @@ def test_modifiers_from_a_generator_all_count():
 def test_toys_take_their_point_by_name():
     (thrown,) = hi.throw(model(), lambda toys: toys.data[:, 0], hi.Ensemble("by name", {"mu": 10}, 400))
     assert thrown.measured.mean() == pytest.approx(260, abs=4 * np.sqrt(260 / 400))
+
+
+def test_results_say_when_the_data_were_left_out():
+    blind = hi.binned([hi.Channel("sr", model().channels[0].samples)])
+    assert "no data were given" in hi.limit(blind, calculator="asymptotic").notes[0]
+    assert not hi.fit(blind.with_data([210, 46])).notes

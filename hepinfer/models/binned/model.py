@@ -25,6 +25,7 @@ from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.stats.enumeration import poisson_outcomes
 
 _DEFAULT_POI: Any = object()
+NO_DATA = "no data were given, so the expectation at the starting values, signal included, stands in for"
 
 
 def binned(
@@ -86,6 +87,8 @@ class BinnedModel(Model):
             more = f" (and {len(declared.notes) - 1} more such bins)" if len(declared.notes) > 1 else ""
             self.notes = (declared.notes[0] + more,)
             warnings.warn(self.notes[0], HepinferWarning, stacklevel=3)
+        if missing := [place(channel.name) for channel in self._channels if channel.data is None]:
+            self.notes += (f"{NO_DATA} {', '.join(missing)}",)
 
     def __repr__(self) -> str:
         return f"BinnedModel({len(self.bins)} channels, {self.n_bins} bins, {len(self.parameters)} parameters)"
@@ -112,6 +115,11 @@ class BinnedModel(Model):
             background = model._yields(model.parameters.vector(dict.fromkeys(model.pois, 0.0)))
             checks.check_yields(self.bins, np.nan_to_num(background, posinf=0.0), "without signal")
         return model
+
+    def replace(self, **attributes: Any) -> Self:
+        if "data" in attributes:
+            attributes.setdefault("notes", tuple(note for note in self.notes if not note.startswith(NO_DATA)))
+        return super().replace(**attributes)
 
     def with_data(self, data: Any) -> Self:
         """Other counts: for some channels by name, or for all bins in one array, which auxiliary data may follow."""
