@@ -47,7 +47,7 @@ def ours(bins, method):
     import hepinfer as hi
 
     migrations, truth, data = problem(bins)
-    options = {"k": bins // 4} if method == "svd" else {"iterations": ITERATIONS}
+    options = {"k": bins // 4, "like_roounfold": True} if method == "svd" else {"iterations": ITERATIONS}
     return timed(lambda: hi.unfold(data, hi.Response(migrations, truth), method, **options).covariance.trace())
 
 

@@ -3,7 +3,7 @@
 Each criterion chooses the strength anew for every toy of spectra that differ from the simulation. The default is the
 one with the lowest MSE among those whose one-sigma coverage, averaged over the bins, stays above 60% on every spectrum,
 and that have a solution for nine toys in ten. Without one, a criterion gets the nearest end of the range, or else the
-roughest. It takes six minutes.
+roughest. The table in the docs has 80 toys, which take six minutes.
 """
 
 import itertools
@@ -60,7 +60,7 @@ def run(task):
     return table.mean(axis=1)
 
 
-def main(toys=80, workers=1):
+def main(toys=15, workers=1):
     print(f"{len(SPECTRA)} spectra, {toys} toys each. MSE is relative to the best criterion on each spectrum.\n")
     print("| method | criterion | mean coverage | lowest coverage | MSE | no solution |\n|---|---|---|---|---|---|")
     for method in METHODS:

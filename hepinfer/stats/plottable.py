@@ -31,6 +31,11 @@ def own_variances(given: Any) -> Array | None:
     return variances
 
 
+def has_lost_variances(given: Any) -> bool:
+    """Weights, scaling or subtraction do that to a histogram without the Weight storage."""
+    return is_histogram(given) and given.variances() is None
+
+
 def refuse_lost_variances(given: Any, what: str) -> None:
-    if is_histogram(given) and given.variances() is None:
+    if has_lost_variances(given):
         raise InputError(f"{what} is weighted or scaled, and has lost its variances; use the Weight storage")

@@ -71,7 +71,7 @@ class Job:
 
     @cached_property
     def fakes_bin(self) -> bool:
-        return self.algorithm.fakes == "bin" and bool(self.response.fakes.any())
+        return self.algorithm.fakes == "bin" and self.response.has_fakes
 
     def scaling_bins(self, response: Response) -> Array:
         """The bins whose data scale the fakes: those that the simulation reaches, or all, as in RooUnfold."""
@@ -79,7 +79,7 @@ class Job:
 
     def fakes_scale(self, response: Response) -> float:
         """The factor from simulated fakes to those subtracted from the data."""
-        if self.fakes_bin or not response.fakes.any():
+        if self.fakes_bin or not response.has_fakes:
             return 0.0
         return max((self.data - response.background) @ self.scaling_bins(response), 0.0) / response.measured.sum()
 

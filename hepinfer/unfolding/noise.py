@@ -67,11 +67,11 @@ class Noise:
 
 
 class UnknownNoise(Noise):
-    """Subtracted data without variances. Their sizes may weigh a fit, but miss the noise of what was subtracted."""
+    """Subtracted or weighted data without variances. Their sizes may weigh a fit, but are not their errors."""
 
 
-def noise_of(data: Spectrum, variances: Any, covariance: Any) -> Noise:
-    """Stated errors come first, then the histogram's own, then those of counts."""
+def noise_of(data: Spectrum, variances: Any, covariance: Any, weighted: bool) -> Noise:
+    """Stated errors come first, then the histogram's own, then those of counts, unless the data are `weighted`."""
     if variances is not None and covariance is not None:
         raise InputError("give the data's variances or their covariance, not both")
     if covariance is not None:
@@ -80,7 +80,8 @@ def noise_of(data: Spectrum, variances: Any, covariance: Any) -> Noise:
         if np.count_nonzero(matrix) > np.count_nonzero(variances):
             return Noise(variances, matrix)
     stated = data.variances if variances is None else as_variances(np.ravel(variances), data.binning, "the data")
-    if variances is None and data.values.min() < 0 and (stated is None or (stated == np.abs(data.values)).all()):
+    subtracted = data.values.min() < 0 and (stated is None or (stated == np.abs(data.values)).all())
+    if variances is None and (weighted or subtracted):
         return UnknownNoise(np.abs(data.values))
     if stated is None:
         return Noise(data.values, poisson=True)

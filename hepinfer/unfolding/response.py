@@ -65,12 +65,11 @@ class Response:
         if truth is None:
             truth = np.ones(cells.binning.shape[split:])
         true = spectrum(truth, "the simulated truth")
-        if (least := true.values.min()) <= 0:
-            raise InputError(
-                f"the prior must be positive, but bin {true.binning.name(int(true.values.argmin()))} has {least:g}"
-            )
         if cells.values.size % true.values.size == 0:  # the constructor names any mismatch
-            cells = cells._replace(values=(cells.values.reshape(-1, true.values.size) * true.values).ravel())
+            columns = cells.values.reshape(-1, true.values.size)
+            if (lost := (true.values <= 0) & columns.any(axis=0)).any():
+                raise InputError(f"the prior must be positive in true bin {true.binning.name(int(lost.argmax()))}")
+            cells = cells._replace(values=(columns * true.values).ravel())
         return cls(cells, true, variances="none", **options)
 
     @classmethod
@@ -109,6 +108,7 @@ class Response:
         self.matrix = self.migrations / np.where(self.truth > 0, self.truth, 1.0)  # P(measured in i | true in j)
         self.matrix[self.matrix < 1e-40] = 0.0  # products of such numbers underflow, which is slow
         self.efficiency = self.matrix.sum(axis=0)
+        self.has_fakes = np.count_nonzero(self.fakes) > 0
         for array in (*events, self.truth, self.measured, self.matrix, self.efficiency):
             array.flags.writeable = False
         self.__dict__.pop("singular_values", None)
@@ -124,10 +124,10 @@ class Response:
             self.background_variances += 0.0 if part.variances is None else part.variances
         if named:
             refuse_negative(self.background, self.measured_binning, "the background")
-        elif np.any(errors):
+        elif errors is not None and np.any(errors):
             raise InputError("background_errors needs a background")
         self.background.flags.writeable = self.background_variances.flags.writeable = False
-        shared = dict.fromkeys(named if np.any(errors) else (), errors)
+        shared = dict.fromkeys(named if named and np.any(errors) else (), errors)
         self.background_errors: dict[str, Any] = dict(errors) if isinstance(errors, Mapping) else shared
         for name, error in self.background_errors.items():
             if name not in named:

@@ -47,9 +47,9 @@ def simulation(migrations: Any, truth: Any, measured: Any, variances: Any) -> Si
     if negative := counts.min() < 0:
         significant = True if squares is None else cells.values < -3 * np.sqrt(squares)
         refuse_negative(cells.values * significant, cells.binning, "the migrations")
-    if counts.max() <= 0:
+    if (largest := counts.max()) <= 0:
         raise InputError("the migrations are empty")
-    if squares is None and counts.max() <= 1 and not are_whole(counts):
+    if squares is None and largest <= 1 and not are_whole(counts):
         true = _truth_of_fractions(counts.sum(axis=0), true, columns, variances is None)
     true = true or _projection(migrations, range(split, len(cells.binning.shape)))
     seen = seen or _projection(migrations, range(split))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hepinfer.errors import HepinferWarning, InputError, unknown
-from hepinfer.stats.plottable import refuse_lost_variances
+from hepinfer.stats.plottable import has_lost_variances
 from hepinfer.toys.streams import DEFAULT_SEED
 from hepinfer.unfolding import propagation
 from hepinfer.unfolding.criteria import Choice, Search, choose
@@ -25,7 +25,7 @@ from hepinfer.unfolding.spectra import Spectrum, matching, opened, spectrum
 RESPONSE_ERRORS = ("full", "independent", "none")
 STATISTICS = ("data", "response", "background")  # the parts of the covariance that are no systematics
 UNKNOWN_ERRORS = (
-    "the data have negative bins but no variances, so their errors are unknown (NaN); "
+    "the data are subtracted or weighted but have no variances, so their errors are unknown (NaN); "
     "give variances=, or the raw counts with background="
 )
 
@@ -79,12 +79,10 @@ def make_job(
     algorithm = find_algorithm(method, options, fakes)
     if background is not None:
         response = response.with_background(background)
-    if variances is None and covariance is None:
-        refuse_lost_variances(data, "the histogram of the data")
     if not isinstance(systematics, Mapping | None):
         raise InputError("systematics must map each name to a varied Response, or to a pair of them (up, down)")
     observed = _observed(data, response)
-    noise = noise_of(observed, variances, opened(covariance))
+    noise = noise_of(observed, variances, opened(covariance), has_lost_variances(data))
     if isinstance(noise, UnknownNoise):
         warnings.warn(UNKNOWN_ERRORS, HepinferWarning, stacklevel=3)
     return Job(algorithm, options, observed.values, noise, response, _variations(response, systematics or {}))
@@ -147,7 +145,7 @@ def describe(
     response, jacobian = job.response, job.jacobian(answer)
     values, total = job.expand(np.asarray(answer.values, dtype=float)), jacobian
     simulated = None if response_errors == "none" else response.variances
-    floating = job.algorithm.fakes == "scaled" and response.fakes.any()
+    floating = job.algorithm.fakes == "scaled" and response.has_fakes
     parts, used_seed = {}, None
     noisy_background = any(part.variances is not None for part in response.backgrounds.values())
     if simulated is not None or floating or noisy_background:

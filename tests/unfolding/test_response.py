@@ -143,7 +143,6 @@ def test_bad_responses(arguments, message):
         ([5, 6, 7], {"background": [1, -1, 0]}, "background must not be negative"),
         ([5, 6, 7], {"variances": [1, -1, 1]}, "must not be negative"),
         ([5, 6, 7], {"covariance": np.diag([1, -1, 1])}, "negative eigenvalue"),
-        (bh.Histogram(bh.axis.Regular(3, 0, 3)).fill([0, 1, 2], weight=2), {}, "lost its variances"),
         ([5, 6, 7], {"strength_range": (1.2, 1.8)}, "no whole number"),
         ([5, 6, 7], {"systematics": [hi.Response(CELLS)]}, "map each name"),
         ([5, 6, 7], {"iteration": 3}, "did you mean 'iterations'"),
@@ -156,6 +155,13 @@ def test_bad_responses(arguments, message):
 def test_bad_data_and_options(data, options, message):
     with pytest.raises(hi.InputError, match=message):
         hi.unfold(data, hi.Response([[8, 2], [6, 4], [1, 9]], measured_edges=[0, 1, 2, 3]), "iterative", **options)
+
+
+def test_a_weighted_histogram_without_variances_is_not_taken_for_counts():
+    data = bh.Histogram(bh.axis.Regular(2, 0, 2)).fill([0, 1], weight=[90, 160])
+    with pytest.warns(hi.HepinferWarning, match="no variances"):
+        result = hi.unfold(data, hi.Response(CELLS, TRUTH), "inversion")
+    assert result.values == pytest.approx(TRUTH) and np.isnan(result.errors).all()
 
 
 def test_the_rank_is_reported():

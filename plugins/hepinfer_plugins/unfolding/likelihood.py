@@ -9,7 +9,7 @@ from hepinfer_plugins.unfolding.inversion import require_full_rank
 from hepinfer_plugins.unfolding.options import switch
 from hepinfer_plugins.unfolding.penalised import counts_noise
 
-LARGEST_CONDITION = 1e6  # beyond it, no fit finds the maximum to a hundredth of an error
+LARGEST_CONDITION = 1e7  # beyond it, no fit finds the maximum to a hundredth of an error
 
 
 def _model(problem: hi.UnfoldingProblem, rows: Array, units: Array, positive: bool) -> hi.BinnedModel:
