@@ -3,6 +3,7 @@
     python benchmarks/gof_calibration.py [EXPERIMENTS]
 
 It prints how often each test rejects at 10%, under the hypothesis and under the alternative, for each kind of input.
+The default of 40 experiments takes about a minute; figures worth quoting need 400.
 """
 
 import sys
@@ -14,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from gof.experiments import EXPERIMENTS, TESTS, p_values
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 400
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 40
     print(f"Per cent rejected at 10%, hypothesis / alternative; the first has an error of {30 / count**0.5:.1f}.\n")
     print("| input | " + " | ".join(TESTS) + " |\n" + "|---" * (len(TESTS) + 1) + "|")
     for name in sys.argv[2:] or EXPERIMENTS:

@@ -128,17 +128,14 @@ def from_toys(
 
 def _bulk_edges(observed: float, log_tail: LogTail) -> Array:
     grid = observed + REACH * (abs(observed) or 1e-3)
-    for _ in range(8):  # closing in on the two quantiles
+    for attempt in range(8):  # closing in on the two quantiles
         logs = log_tail(grid)
-        low, high = (
-            max((logs >= math.log1p(-OUTLIERS)).sum() - 1, 0),
-            min((logs > math.log(OUTLIERS)).sum(), len(grid) - 1),
-        )
-        if high - low >= 12:
+        first, last = (logs >= math.log1p(-OUTLIERS)).sum() - 1, (logs > math.log(OUTLIERS)).sum()
+        low, high = grid[max(first, 0)], grid[min(last, len(grid) - 1)]
+        if attempt and last - first >= 12:
             break
-        grid = grid[low] + STEPS * (grid[high] - grid[low])
-        low, high = 0, -1
-    return _edges(grid[low], grid[high], observed)
+        grid = low + STEPS * (high - low)
+    return _edges(low, high, observed)
 
 
 def from_law(observed: float, log_tail: LogTail, sketch: LogTail | None = None) -> dict[str, Any]:

@@ -148,9 +148,11 @@ def _smirnov_rule(weighted: bool, rough: bool) -> tuple[Array, Array]:
 
 def _log_quadratic_limit(x: Any, weighted: bool, rough: bool) -> Array:
     u, weights = _smirnov_rule(weighted, rough)
-    x = np.maximum(x, (0.03 if weighted else 0.003) * (2.5 if rough else 1))  # below it the tail is 1
+    least = (0.03 if weighted else 0.003) * (2.5 if rough else 1)  # below it the tail is 1
+    x = np.maximum(x, least)
     kept = np.searchsorted(u, u[0] + 100 / np.min(x), side="right")  # later terms are below the rounding
-    return np.minimum(np.log(np.exp(np.multiply.outer(x, u[0] - u[:kept]) / 2) @ weights[:kept]) - x * u[0] / 2, 0.0)
+    logs = np.log(np.exp(np.multiply.outer(x, u[0] - u[:kept]) / 2) @ weights[:kept]) - x * u[0] / 2
+    return np.minimum(logs, 0.0) * (x > least)
 
 
 def log_cramer_von_mises_limit(x: Any, rough: bool = False) -> Array:

@@ -122,11 +122,11 @@ def test_small_and_combined_models():
     assert (average.statistic, average.ndf) == (pytest.approx(9 / 5), 1)
 
 
-def test_a_fit_that_matches_any_data_is_refused():
-    with pytest.raises(hi.UnsupportedError, match="no degrees of freedom"):
-        hi.gof(hi.counting(7, 1, 2))
+def test_a_fit_that_matches_any_data_says_so():
+    for perfect in (hi.gof(hi.counting(7, 1, 2), toys=200), hi.gof([5], expected=[3], normalize=True)):
+        assert perfect.p > 0.9 and "says nothing" in perfect.notes[0]
     deficit = hi.gof(hi.counting(2, 1, 7))  # the bound on the signal keeps the fit from the data
-    assert deficit.p == pytest.approx(stats.poisson.cdf(2, 7), abs=4 * deficit.p_error)
+    assert deficit.p == pytest.approx(stats.poisson.cdf(2, 7), abs=4 * deficit.p_error) and not deficit.notes
 
 
 def test_statistics_of_events_equal_scipys():
@@ -192,6 +192,13 @@ def test_a_plugin_is_a_function_and_workers_change_nothing():
     assert hi.gof(np.linspace(0, 1, 50) ** 3, largest_pull, cdf=lambda x: x, toys=500).p < 0.01
 
 
+@pytest.mark.parametrize("test", ["ks", "ad", "cvm", "pearson"])
+@pytest.mark.parametrize("shift", [0, 2])
+def test_the_plot_of_a_law_shows_its_bulk(test, shift):
+    shares = hi.gof(np.random.default_rng(1).normal(shift, size=20_000), test, cdf=special.ndtr).probabilities
+    assert shares.sum() == pytest.approx(1, abs=0.01) and shares.max() < 0.3
+
+
 @pytest.mark.parametrize("calculator", ["toys", "asymptotic"])
 def test_results_are_stored_and_plotted(calculator, tmp_path):
     found = hi.gof(two_factors(), calculator=calculator, toys=500)
@@ -210,9 +217,8 @@ def test_results_are_stored_and_plotted(calculator, tmp_path):
         ([1, 2], {"expected": [1, 2, 3]}, "expected 2 bins"),
         ([1, 2], {"expected": [1, 0]}, "bin 1 holds 2"),
         ([1, -2], {"expected": [1, 1]}, "negative"),
-        ([0.2, 0.8], {"expected": [0.5, 0.5]}, "not whole counts"),
+        ([0.2, 0.8], {"expected": [0.5, 0.5]}, "shares and no counts"),
         (np.ones((2, 3)), {"expected": np.ones((3, 2))}, "shape"),
-        ([5], {"expected": [3], "normalize": True}, "no degrees of freedom"),
         ([0, 1, 2], {"cdf": stats.t}, "an array and nothing else"),
         ([1, np.nan], {"expected": [1, 1]}, "finite"),
         ([1, 2], {"expected": [1, 1], "normalise": True}, "did you mean 'normalize'"),
@@ -262,5 +268,4 @@ def test_an_extended_unbinned_model_must_also_match_the_total():
     free, held = hi.gof(flat, toys=50), hi.gof(flat, fix={"events": 100}, toys=50)
     assert (free.p, held.is_bound, held.ndf - free.ndf) == (1, True, 1)
     assert hi.gof(flat, "ks", fix={"events": 100}).p == pytest.approx(stats.kstest(x, "uniform").pvalue)
-    with pytest.raises(hi.UnsupportedError, match="after an unbinned fit"):
-        hi.gof(flat, "max-likelihood")
+    assert "no power" in hi.gof(flat, "max-likelihood", toys=10).notes[-1]

@@ -62,15 +62,15 @@ class Fitted(Comparison):
 
     @property
     def twice_nll(self) -> Array:
-        if _fits_events(self.model, self._free):
-            raise UnsupportedError(
-                "after an unbinned fit, the likelihood's maximum says next to nothing about the fit's quality; "
-                "use 'saturated' or 'anderson-darling'"
-            )
         return self.minima.twice_nll
 
     @property
-    def ndf(self) -> int:
+    def fits_events(self) -> bool:
+        """Whether a parameter was fitted to unbinned events."""
+        return _fits_events(self.model, self._free)
+
+    @cached_property
+    def ndf(self) -> int:  # type: ignore[override]
         model, (observed, expected) = self.model, self.counts
         live = (observed[0] > 0) | (expected[0] > 0)
         if not isinstance(model, BinnedModel):

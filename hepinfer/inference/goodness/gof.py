@@ -1,5 +1,6 @@
 """`hi.gof`: any goodness-of-fit test on a model, on data against a prediction, or on two samples."""
 
+import contextlib
 import dataclasses
 import inspect
 import math
@@ -128,16 +129,16 @@ def _comparison(data: Any, settings: Mapping[str, Any], options: dict[str, Any])
     return compare(data, **options)
 
 
-def _refuse_perfect_fit(comparison: Comparison) -> None:
-    """Without degrees of freedom, only a fit that a bound stops short of the data leaves something to test."""
-    try:
-        if comparison.ndf > 0:
-            return
-    except UnsupportedError:
-        return
-    if 2 * special.kl_div(*comparison.counts).sum() + np.sum(comparison.penalty) < TIE:
-        hint = "; hold a parameter with fix=" if isinstance(comparison, Fitted) else ""
-        raise UnsupportedError(f"no degrees of freedom are left, so the fit matches the data whatever they are{hint}")
+def _caveats(name: str, comparison: Comparison) -> list[str]:
+    """Why the p-value, though valid, says next to nothing."""
+    found = []
+    with contextlib.suppress(UnsupportedError):  # without bins there are no degrees of freedom to count
+        if comparison.ndf <= 0 and 2 * special.kl_div(*comparison.counts).sum() + np.sum(comparison.penalty) < TIE:
+            hint = "; hold a parameter with fix=" if isinstance(comparison, Fitted) else ""
+            found.append(f"no degrees of freedom are left, so the fit matches any data and p says nothing{hint}")
+    if name.lower() == "max-likelihood" and isinstance(comparison, Fitted) and comparison.fits_events:
+        found.append("after an unbinned fit this test has next to no power; use 'saturated' or 'anderson-darling'")
+    return found
 
 
 def _choose(calculator: str, name: str, law: GofLaw | None, comparison: Comparison) -> tuple[str, str]:
@@ -194,10 +195,9 @@ def gof(
         observed = float(_apply(statistic, comparison, 1)[0])
     if math.isnan(observed):
         raise UnsupportedError(f"the statistic of the test {name} is undefined for these data")
-    _refuse_perfect_fit(comparison)
     law = find_law(comparison) if find_law else None
     calculator, reason = _choose(calculator, name, law, comparison)
-    notes = data.notes if isinstance(data, Model) else ()
+    notes = (*(data.notes if isinstance(data, Model) else ()), *_caveats(name, comparison))
     if law is not None and calculator == "asymptotic":
         fields: dict[str, Any] = from_law(observed, law.log_tail, law.sketch) | {"notes": notes}
     else:

@@ -26,7 +26,8 @@ def _variances(given: Any, contents: Array, what: str) -> Array:
         raise InputError(f"bin {contents.argmin()} of {what} is negative; give a histogram that keeps its variances")
     if not are_whole(contents):
         refuse_lost_variances(given, what)
-        raise InputError(f"{what} are not whole counts; give their errors=, or a histogram that keeps its variances")
+        if contents.sum() <= 1 + 1e-6:
+            raise InputError(f"{what} are shares and no counts; give the counts, or their errors=")
     return contents
 
 
@@ -68,8 +69,7 @@ def compare_with_prediction(
         _refuse_empty(contents.sum(), "the histogram of the data")
     elif predicted.sum() > MOST_EVENTS:
         raise InputError(f"counts may add up to {MOST_EVENTS:g}; give larger values with their errors=")
-    is_asimov = not is_histogram(data) and np.allclose(contents, predicted, rtol=1e-6, atol=0)
-    variances, simulated = contents if is_asimov else _variances(data, contents, "the data"), own_variances(expected)
+    variances, simulated = _variances(data, contents, "the data"), own_variances(expected)
     if simulated is not None and np.any(simulated):
         return against_each_other(contents, variances, predicted, np.ravel(simulated), normalize)
     return against_prediction(contents, variances, predicted, normalize)

@@ -69,7 +69,7 @@ def terms(model: Model, free: set[str], values: Array, batch: Batch) -> Terms:
 @terms.register
 def _binned(model: BinnedModel, free: set[str], values: Array, batch: Batch) -> Terms:
     observed = batch[:, : model.n_bins]
-    expected = np.array([model.counts(point, model.data)[1] for point in (values if free else values[:1])])
+    expected = model.expected_batch(values if free else values[:1])
     expected = np.broadcast_to(np.maximum(expected, 0.0), observed.shape)
     return Terms(observed, expected, observed - expected, *constrained(model, free, values, batch[:, model.n_bins :]))
 

@@ -35,6 +35,10 @@ def neyman(comparison: hi.Comparison) -> Array:
     return _squares(comparison, comparison.counts[0])
 
 
+def _chi2_sketch(ndf: int, x: Array) -> Array:
+    return np.log(special.chdtrc(ndf, np.maximum(x, 0)) + 1e-300)
+
+
 def chi2_law(comparison: hi.Comparison, bias: float = 1 / 6) -> hi.GofLaw:
     """A bin that expects ν events adds about `bias` / ν too much to the statistic."""
     expected, ndf = comparison.counts[1], comparison.ndf
@@ -42,7 +46,7 @@ def chi2_law(comparison: hi.Comparison, bias: float = 1 / 6) -> hi.GofLaw:
     shift = bias * (1 / np.maximum(expected, 1)).sum() / np.sqrt(2 * max(ndf, 1))
     low = expected.min(initial=np.inf) < LEAST_COUNT or shift > LARGEST_SHIFT
     doubt = f"a bin expects only {expected.min():.3g} events" if low else None
-    return hi.GofLaw(f"χ²({ndf})", partial(log_chi2_tail, ndf=ndf), ndf, doubt)
+    return hi.GofLaw(f"χ²({ndf})", partial(log_chi2_tail, ndf=ndf), ndf, doubt, partial(_chi2_sketch, ndf))
 
 
 def runs(comparison: hi.Comparison) -> Array:
