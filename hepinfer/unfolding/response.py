@@ -108,7 +108,7 @@ class Response:
         self.matrix = self.migrations / np.where(self.truth > 0, self.truth, 1.0)  # P(measured in i | true in j)
         self.matrix[self.matrix < 1e-40] = 0.0  # products of such numbers underflow, which is slow
         self.efficiency = self.matrix.sum(axis=0)
-        self.has_fakes = np.count_nonzero(self.fakes) > 0
+        self.has_fakes = bool(np.count_nonzero(self.fakes))
         for array in (*events, self.truth, self.measured, self.matrix, self.efficiency):
             array.flags.writeable = False
         self.__dict__.pop("singular_values", None)
