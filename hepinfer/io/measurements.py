@@ -62,7 +62,7 @@ def read_measurements(
     columns = [k for k in others if k not in remarks]
     rhos = [stated[k] if k in stated else sheet.correlation(k) for k in columns]
     values, *errors = sheet.numbers([sheet.value, *columns])
-    sources = {sheet.header[k]: sheet.source(k, *found) for k, *found in zip(columns, errors, rhos, strict=True)}
+    sources = {sheet.header[k]: sheet.source(k, own, rho) for k, own, rho in zip(columns, errors, rhos, strict=True)}
     _refuse_a_total(sheet, sources)
     blanks = sum(text in BLANK for k in columns for text in sheet.cells(k))
     notes = [f"{blanks} empty cells count as zero"] * bool(blanks)

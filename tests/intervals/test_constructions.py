@@ -139,6 +139,12 @@ def test_both_solutions_of_a_quadratic_yield_are_found():
         hi.posterior(model, calculator="mcmc")
 
 
+def test_the_sign_of_a_width_is_no_second_solution():
+    x = np.linspace(-3, 3, 20)
+    found = hi.interval(hi.xy("gaus", x, 10 * np.exp(-x * x / 2), 0.3), poi="Sigma")
+    assert ends(found) == pytest.approx([1, 1], abs=0.05)
+
+
 def test_a_periodic_likelihood_needs_bounds():
     model = hi.custom(lambda phi: 20 - 20 * np.cos(phi), parameters={"phi": 0.1}, errordef=1, poi="phi")
     with pytest.raises(hi.UnsupportedError, match="periodic"):

@@ -64,7 +64,8 @@ def _by_quadrature(profile: Profile, priors: Priors, cl: float, side: str, thrif
     else:
         below, above = tails(cl, side)
         pieces = np.where((below, above), density.quantile(np.array([below, 1 - above])), limits)[None]
-    grid = np.linspace(*density.quantile(SHOWN), 200)
+    first, last = density.quantile(SHOWN)
+    grid = np.linspace(first, last, 200)
     return Posterior.spanning(
         pieces.tolist(),
         calculator="quadrature",

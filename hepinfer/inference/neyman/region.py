@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -72,7 +71,7 @@ def _given_axes(grid: Any) -> list[Array] | None:
     """The two axes, or None for a number of points."""
     axes = [np.unique(as_floats(axis, "the grid")) for axis in grid] if np.iterable(grid) else None
     sizes = [grid, grid] if axes is None else [len(axis) for axis in axes]
-    if len(sizes) != 2 or not all(isinstance(size, Integral) and 2 <= size <= MOST_POINTS for size in sizes):
+    if len(sizes) != 2 or not all(isinstance(size, int | np.integer) and 2 <= size <= MOST_POINTS for size in sizes):
         raise InputError(f"the grid must be a number of points or two arrays, with 2 to {MOST_POINTS} on each axis")
     return axes
 

@@ -166,6 +166,12 @@ def _tally(model: Model, judge: _Judge, points: Array, tested: Array, repetition
     return _Tally(inside / counted, error, inside + outside + failed, calculator, float(failed.max()))
 
 
+def _joined(keywords: dict[str, Any], options: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(options, Mapping | None):
+        raise InputError(f"options= must map the method's options to their values, not be {options!r}")
+    return {**keywords, **(options or {})}
+
+
 def coverage(
     model: Model,
     method: str | Method,
@@ -192,7 +198,7 @@ def coverage(
     model, cl = with_one_poi(model, poi, fix, bounds, start), check_level(cl)
     points, repetition = true_points(model, true_values), Repetition(calculator, toys, seed, workers)
     values = points[:, model.parameters.index(model.poi)]
-    judge = _Judge(model, method, cl, {**more_options, **(options or {})}, given)
+    judge = _Judge(model, method, cl, _joined(more_options, options), given)
     tally = _tally(model, judge, points, values, repetition)
     return Coverage(
         method=f"coverage of {method_name(method)}",
@@ -238,7 +244,7 @@ def power(
             true_points(one, true_values),
             true_points(one, as_number(null, "null"))[0, one.parameters.index(one.poi)],
         )
-        judge = _Judge(one, method, check_level(cl), {**more_options, **(options or {})})
+        judge = _Judge(one, method, check_level(cl), _joined(more_options, options))
         tallies.append(_tally(one, judge, points, np.full(len(points), tested), repetition))
     rows = 0 if sizes is None else ...
     return Power(

@@ -144,7 +144,7 @@ class SmallModel(Model):
                 row = (*part.law, np.maximum(lower[index], low), np.minimum(upper[index], high))
             for field, value in enumerate((*row, self.signal)):
                 settings[..., slot, field] = value
-        solve(settings.reshape(-1, 3, 6), np.require(batch, float, "CW"), z, found)
+        solve(settings.reshape(-1, 3, 6), np.require(batch, float, ["C", "W"]), z, found)
         return found
 
     def chosen(self, index: Any) -> Self:
