@@ -14,6 +14,24 @@ h.FillRandom("gaus", 10000)
 f = ROOT.TF1("f", "gaus(0)+pol1(3)", -5, 5)
 f.SetParameters(400, 0, 1, 1, 0)
 x, a, b = array("d", [0]), ROOT.TLorentzVector(), ROOT.TLorentzVector(1, 2, 3, 9)
+g, skew = ROOT.TGraphErrors(h), ROOT.TH1D("skew", "", 100, -2, 8)
+skew.FillRandom("landau", 10000)
+flat, mixed, parts = h.Clone("flat"), h.Clone("mixed"), ROOT.TObjArray(2)
+for each in (flat, mixed):
+    each.Reset()
+    each.FillRandom("pol0", 5000)
+mixed.FillRandom("gaus", 5000)
+parts.Add(h.Clone("peak"))
+parts.Add(flat)
+def fractions():
+    fitter = ROOT.TFractionFitter(mixed, parts, "Q")
+    ROOT.SetOwnership(fitter, False)
+    fitter.Fit()
+def read():
+    source = chain()
+    source.SetBranchAddress("x", x)
+    for i in range(source.GetEntries()):
+        source.GetEntry(i)
 def write(n):
     file, tree = ROOT.TFile("tree.root", "RECREATE"), ROOT.TTree("t", "")
     tree.Branch("x", x, "x/D")
@@ -46,9 +64,16 @@ LOOPS = {
     'Fit("gaus")': (100, 'h.Fit("gaus", "QN")'),
     'Fit("pol2")': (100, 'h.Fit("pol2", "QN")'),
     "likelihood fit of gaus + pol1": (30, 'f.SetParameters(40, 0, 1, 1, 0); h.Fit(f, "QNL")'),
+    'Fit("landau", "L")': (30, 'skew.Fit("landau", "QNL")'),
+    "graph fit with errors in x": (30, 'g.Fit("gaus", "QN")'),
+    "likelihood fit with MINOS": (10, 'mixed.Fit(f, "QNLE")'),
+    "TFractionFitter": (3, "fractions()"),
+    "TRolke": (100, "r = ROOT.TRolke(0.9); r.SetPoissonBkgGaussEff(8, 15, 0.9, 5.0, 0.05); r.GetUpperLimit()"),
     "TFeldmanCousins": (10, "ROOT.TFeldmanCousins(0.9).CalculateUpperLimit(5, 2.5)"),
     "write a tree of 300,000 entries": (1, "write(300_000)"),
     "event loop over it": (1, "sum(event.x for event in chain())"),
+    "SetBranchAddress and GetEntry over it": (1, "read()"),
+    "CopyTree of it": (1, 'chain().CopyTree("x>0.5")'),
     "Draw from it": (5, 'chain().Draw("x*x>>drawn(100,0,1)", "x>0.1", "goff")'),
 }
 RUNNER = """

@@ -54,7 +54,7 @@ class TAxis(TNamed, TAttAxis):
     def same_bins(self, other: "TAxis") -> bool:
         if len(self.edges) != len(other.edges):
             return False
-        return bool((np.abs(self.edges - other.edges) <= 1e-7 * np.diff(self.edges).min()).all())
+        return self.edge_list == other.edge_list or np.allclose(self.edges, other.edges, 0, 1e-7 * self._widths.min())
 
     def widths(self) -> Array:
         """Of all bins. As in ROOT, a flow bin has the mean width."""

@@ -31,6 +31,15 @@ def _check_place(path: str) -> None:
         raise FileError(f"cannot write {path}: it is a folder, or its folder is missing or read-only")
 
 
+def _list_latest_first(directory: Any) -> None:
+    """ROOT reads the first cycle that a directory lists, and uproot lists them rising. It has no public way to sort."""
+    listing = directory._cascading.data
+    if len(places := {name: at for at, name in enumerate(listing.key_names)}) < listing.num_keys:
+        listing._keys.sort(key=lambda key: (places[key.name.string], -key.cycle))
+        listing._file_dirty = True
+        listing.write(directory.file.sink)
+
+
 class TKey(TNamed):
     def __init__(self, directory: TDirectory, name: str, title: str, kind: str, cycle: int) -> None:
         super().__init__(name, title)
@@ -155,6 +164,7 @@ class TDirectoryFile(TDirectory):
                     item.write_into(target, name)
                 else:
                     target[name] = stored.to_stored(item)
+        _list_latest_first(target)
 
     def _tree_of_folders(self) -> Iterator["TDirectoryFile"]:
         yield self

@@ -62,13 +62,14 @@ def _dressed(item: Any, stored: Any) -> Any:
 
 def _histogram(stored: Any) -> TH1:
     histogram = TProfile() if stored.classname == "TProfile" else getattr(classes, stored.classname)()
-    for axis, letter in zip(histogram._axes, "XYZ", strict=True):
-        source = stored.member(f"f{letter}axis")
+    sources, binning = [stored.member(f"f{letter}axis") for letter in "XYZ"], list[Any]()
+    for source in sources[: histogram.dimension]:
         edges = np.array(source.member("fXbins"))
-        axis.Set(source.member("fNbins"), *([edges] if len(edges) else map(source.member, ("fXmin", "fXmax"))))
+        binning += source.member("fNbins"), *([edges] if len(edges) else map(source.member, ("fXmin", "fXmax")))
+    histogram.SetBins(*binning)
+    for axis, source in zip(histogram._axes, sources, strict=True):
         axis.SetTitle(source.member("fTitle"))
         axis.labels = {label.member("@fUniqueID"): str(label) for label in source.member("fLabels") or ()}
-    histogram._store.allocate(histogram._axes[: histogram.dimension])
     squares = np.array(stored.member("fSumw2"))
     histogram.Sumw2(len(squares) > 0)
     if isinstance(histogram, TProfile):
@@ -81,9 +82,12 @@ def _histogram(stored: Any) -> TH1:
         histogram._cells[:] = contents, squares if len(squares) else np.abs(contents)
         histogram.SetBinErrorOption(stored.member("fBinStatErrOpt", none_if_missing=True) or 0)
     histogram._put_moments([stored.member(name) for name in _MOMENTS.split() if stored.has_member(name)])
-    if not stored.member("fTsumw"):
+    if not stored.member("fTsumw") and histogram._cells.any():
         histogram._changed()
     histogram.SetEntries(stored.member("fEntries"))
+    weights, *columns = rootobjects._buffered(stored, 1 + histogram.dimension + isinstance(histogram, TProfile)).T
+    if len(weights):
+        histogram.fill_arrays(columns, weights)
     histogram.SetMinimum(stored.member("fMinimum"))
     histogram.SetMaximum(stored.member("fMaximum"))
     return _dressed(histogram, stored)

@@ -120,7 +120,7 @@ class TMath(metaclass=Namespace):
     @staticmethod
     def Prob(chi2: float, ndf: int) -> float:
         """Written out, since toy studies call it after every fit."""
-        return 0.0 if ndf < 1 or chi2 < 0 else _scalar_special().chdtrc(float(int(ndf)), float(chi2))
+        return 0.0 if ndf < 1 or chi2 < 0 else _scalar_special().chdtrc(ndf // 1.0, float(chi2))
 
     @staticmethod
     def Mean(n: Any, values: Any = None, weights: Any = None) -> float:

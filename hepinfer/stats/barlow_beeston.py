@@ -7,15 +7,33 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
-from hepinfer.stats.roots import bisect
+from hepinfer.jit import lean_kernel
+
+
+@lean_kernel
+def _maximise(data: Array, counts: Array, strengths: Array, found: Array) -> None:
+    """Newton's steps in each bin, and bisection where they would leave the bracket."""
+    for bin in range(len(data)):
+        strongest, weakest, t = 1e-6, -1.0, 0.0
+        for row in range(len(counts)):
+            strongest, weakest = max(strongest, strengths[row, bin]), min(weakest, strengths[row, bin])
+        low, high = -1 / strongest, -1 / weakest
+        for _ in range(100):
+            slope, curvature = -data[bin] / (1 - t), data[bin] / (1 - t) ** 2
+            for row in range(len(counts)):
+                share = strengths[row, bin] / (1 + strengths[row, bin] * t)
+                slope, curvature = slope + counts[row, bin] * share, curvature + counts[row, bin] * share * share
+            low, high = (t, high) if slope > 0 else (low, t)
+            step = slope / curvature
+            if abs(step) < 1e-13 * min(1, 1 / strongest) or high - low < 1e-13 * abs(t):
+                break
+            t = t + step if low < t + step < high else (low + high) / 2
+        found[bin] = t
 
 
 def _solve(data: Array, counts: Array, strengths: Array) -> Array:
-    def rising(t: Array) -> Array:
-        return (counts * strengths / (1 + strengths * t)).sum(axis=0) > data / (1 - t)
-
-    lowest, highest = -1 / np.maximum(strengths.max(axis=0), 1e-6), 1 / np.maximum(-strengths.min(axis=0), 1)
-    return bisect(rising, lowest * (1 - 1e-15), highest, steps=44)
+    _maximise(data, counts, strengths, found := np.empty(len(data)))
+    return found
 
 
 def deviance(data: Array, counts: Array, strengths: Array) -> float:

@@ -53,7 +53,7 @@ def test_every_listed_name_exists():
         (lambda: bell(count=0).GetRandom(), "is empty"),
         (lambda: ROOT.TF1("f", "sin(x)", 0, 6).GetRandom(), "negative in part"),
         (lambda: ROOT.TGraph([1, 2], [1, 2, 3]), "one length"),
-        (lambda: ROOT.TGraph([1, 2, 3], [1, math.nan, 3]).Fit("pol0"), "point 1"),
+        (lambda: ROOT.TGraph([1, 2, 3], [1, math.nan, 3]).Fit("pol0"), "at x = 2"),
         (lambda: (bell() * math.nan).Fit("gaus"), "not a finite number"),
         (lambda: ROOT.TMatrixD(10**6, 10**6), "between 0 and"),
         (lambda: ROOT.TGraph(10**10), "between 0 and"),

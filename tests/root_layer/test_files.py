@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import uproot
 from pytest import approx
 
 import hepinfer as hi
@@ -116,6 +117,8 @@ def test_every_cycle_is_kept_unless_it_is_overwritten(tmp_path):
                 file.Flush()
             assert cycles(file) == expected
         assert cycles(ROOT.TFile(tmp_path / "a.root")) == expected
+        with uproot.open(tmp_path / "a.root") as stored:  # ROOT takes the first that is listed
+            assert stored.keys() == [f"Graph;{cycle}" for cycle, _ in expected]
 
 
 def test_a_clone_takes_what_was_changed_in_the_buffers(written):
@@ -219,3 +222,9 @@ def test_columns_that_are_not_numbers(tmp_path):
     path.write_text("1 2.5\n")
     with pytest.raises(hi.FileError, match=r"branch n cannot take 2\.5"):
         ROOT.TTree("t", "").ReadFile(path, "x/D:n/I")
+
+
+def test_fills_that_root_left_in_its_buffer():
+    with ROOT.TFile(ROOT_WRITTEN / "buffered.root") as file:
+        found = [file.waiting.GetEntries(), file.waiting.Integral(), file.open_range.GetMean(), file.profile.Integral()]
+    assert found == [3, 6, 1, 1]

@@ -138,6 +138,20 @@ def test_a_common_weight_leaves_the_shape_alone(weight, option):
     assert weighted.UpperError(1) == approx(plain.ParError(1), rel=0.02)
 
 
+@pytest.mark.parametrize("lowest", [0, 0.6])
+def test_minos_errors_are_the_crossings_of_the_profile(lowest):
+    histogram, function = bell(count=12), ROOT.TF1("f", "gaus(0)+0")
+    function.SetParameters(1, 0, 1)
+    function.SetParLimits(2, lowest, 9)
+    result, free = histogram.Fit(function, "QNSLE"), ROOT.TF1("free", "gaus(0)+0")
+    for index, shift in ((0, result.LowerError(0)), (1, result.UpperError(1)), (2, result.UpperError(2))):
+        free.SetParameters(result.Parameters())
+        free.SetParLimits(2, lowest, 9)
+        free.FixParameter(index, result.Parameter(index) + shift)
+        assert histogram.Fit(free, "QNSL").Chi2() - result.Chi2() == approx(1, abs=0.02)
+        free.ReleaseParameter(index)
+
+
 def test_a_polynomial_far_from_the_origin():
     x = np.linspace(1000, 1010, 30)
     y = np.random.default_rng(1).normal(size=30)
@@ -185,4 +199,4 @@ def test_minuit_contour_of_a_parabola():
         fitter.DefineParameter(index, f"p{index}", 0.3, 0.1, 0, 0)
     fitter.SetErrorDef(4)
     contour = fitter.Contour(12)
-    assert ((contour.x - 1) ** 2 / 4 + contour.y**2).tolist() == approx([4] * 12, rel=0.02)
+    assert ((contour.x - 1) ** 2 / 4 + contour.y**2).tolist() == approx([4] * 13, rel=0.02)

@@ -14,6 +14,7 @@ from hepinfer.stats import costs
 from hepinfer.stats.quadrature import gauss_legendre
 
 Range = tuple[float, float]
+ALL = slice(None)
 X_STEP = 1e-3  # of an error in x, for the slope
 
 
@@ -82,14 +83,18 @@ class Cost:
             return float(self.terms(parameters).sum())
 
 
-def _usable(function: TF1, points: list[Array], kept: Array, options: set[str], limits: Range) -> Array:
-    """Narrow `kept` to the given range or with "R" the function's, and to what the function does not reject."""
+def _usable(function: TF1, points: list[Array], options: set[str], limits: Range) -> Any:
+    """An index of the points in the given range, or with "R" the function's, that the function does not reject."""
     if len(points) != function.dimension:
         raise InputError(f"{function.GetName()} has {function.dimension} variables, but the data have {len(points)}")
     if limits[0] < limits[1]:
-        kept = kept & (limits[0] <= points[0]) & (points[0] <= limits[1])
+        kept = (limits[0] <= points[0]) & (points[0] <= limits[1])
     elif "R" in options:
-        kept = kept & function.holds(*points)
+        kept = function.holds(*points)
+    elif function.python:
+        kept = np.ones(len(points[0]), dtype=bool)
+    else:
+        return ALL
     if function.python:
         listed = np.column_stack(points)[kept].tolist()
         kept[kept] = [not function.python.rejects(function.parameters, point) for point in listed]
@@ -101,13 +106,13 @@ def histogram_cost(histogram: Any, function: TF1, options: set[str], limits: Ran
     observed, variances = histogram._contents(), histogram._variances()
     kind = "likelihood" if "L" in options else "pearson" if "P" in options else "squares"
     has_w = "W" in options or "WW" in options
-    if kind != "squares" or "WW" in options:
-        kept = np.ones(len(cells), dtype=bool)
-    else:
-        kept = ((variances != 0) | (observed != 0) if has_w else variances != 0)[cells]
-    cells = cells[_usable(function, [x[cells] for x in centres], kept, options, limits)]
-    cost = Cost(function, kind, [x[cells] for x in centres], observed[cells], variances[cells])
-    if not math.isfinite((cost.observed + cost.variances).sum()):
+    if kind == "squares" and "WW" not in options:
+        cells = cells[(np.abs(observed) + variances if has_w else variances)[cells].nonzero()]
+    points = [x[cells] for x in centres]
+    if (kept := _usable(function, points, options, limits)) is not ALL:
+        cells, points = cells[kept], [x[kept] for x in points]
+    cost = Cost(function, kind, points, observed[cells], variances[cells])
+    if not math.isfinite(np.add.reduce(cost.observed + cost.variances)):
         raise InputError(f"{histogram.GetName()} has a bin whose content or error is not a finite number")
     if kind == "squares" and has_w:
         cost.variances, cost.unknown_scale = np.ones(len(cells)), True
@@ -135,20 +140,16 @@ def _bin_nodes(centres: list[Array], widths: list[Array], order: int) -> tuple[l
 
 def graph_cost(table: Array, function: TF1, options: set[str], limits: Range = (0, 0)) -> Cost:
     """Points without any error are left out, unless no point has one."""
-    x = table[0]
-    inside = _usable(function, [x], np.ones(len(x), dtype=bool), options, limits)
-    if not math.isfinite((taken := table[:, inside]).sum()) or taken[2:].min(initial=0) < 0:
-        point = (inside & ~(np.isfinite(table).all(axis=0) & (table[2:] >= 0).all(axis=0))).argmax()
-        raise InputError(f"point {point} of the graph has a negative error, or a number that is not finite")
-    _, y, x_low, x_high, y_low, y_high = table
-    x_errors = (x_low + x_high) / 2 * ("EX0" not in options)
-    has_errors = (x_errors > 0) | (y_low > 0) | (y_high > 0)
-    if "W" in options or not has_errors.any():
-        return Cost(function, "squares", [x[inside]], y[inside], np.ones(taken.shape[1]), unknown_scale=True)
-    kept = inside & has_errors
-    # An error of zero on one side, as at an efficiency of 1, would forbid that side altogether.
-    below, above = np.where(y_low > 0, y_low, y_high)[kept] ** 2, np.where(y_high > 0, y_high, y_low)[kept] ** 2
-    cost = Cost(function, "squares", [x[kept]], y[kept], below)
-    cost.upper_variances = above if (above != below).any() else None
-    cost.x_errors = x_errors[kept] if x_errors[kept].any() else None
+    taken = table[:, _usable(function, [table[0]], options, limits)].copy()
+    if not math.isfinite(taken.sum()) or taken[2:].min(initial=0) < 0:
+        x = taken[0, (np.isfinite(taken).all(axis=0) & (taken[2:] >= 0).all(axis=0)).argmin()]
+        raise InputError(f"the point at x = {x:g} has a negative error, or a number that is not finite")
+    taken[2] = (taken[2] + taken[3]) * (0 if "EX0" in options else 0.5)
+    has_errors = (taken[2] + taken[4] + taken[5]).nonzero()[0]
+    if "W" in options or not len(has_errors):
+        return Cost(function, "squares", [taken[0]], taken[1], np.ones(taken.shape[1]), unknown_scale=True)
+    x, y, x_errors, _, y_low, y_high = taken.take(has_errors, axis=1)
+    cost = Cost(function, "squares", [x], y, y_low**2, x_errors=x_errors if x_errors.any() else None)
+    if (y_low != y_high).any():  # an error of zero on one side, as at an efficiency of 1, would forbid that side
+        cost.variances, cost.upper_variances = np.where([y_low > 0, y_high > 0], [y_low, y_high], [y_high, y_low]) ** 2
     return cost

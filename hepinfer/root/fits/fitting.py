@@ -26,7 +26,7 @@ def _fit(data: Any, cost: Cost, options: set[str], drawing: str, limits: Range) 
         warnings.warn(f"{data.GetName()} has no data in the range of the fit", HepinferWarning, stacklevel=4)
         return TFitResult()
     start, bounds = start_and_bounds(cost, automatic="B" not in options)
-    result = TFitResult(cost, find_minimum(cost, start, bounds, needs_minuit="E" in options), bounds)
+    result = TFitResult(cost, find_minimum(cost, start, bounds), bounds)
     if "E" in options:
         result.add_minos()
     result.is_pointer = "S" in options

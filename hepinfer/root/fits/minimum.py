@@ -1,7 +1,9 @@
 """Finding the minimum of a fit: exactly if it is linear, else in one compiled call, else with MIGRAD."""
 
 import dataclasses
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from hepinfer.arrays import Array
 from hepinfer.root.fits import migrad
 from hepinfer.root.fits.costs import Cost
 from hepinfer.root.fits.starts import first_steps
+
+Crossings = tuple[float, float]  # MINOS errors; NaN where there is none
 
 
 @dataclasses.dataclass
@@ -22,34 +26,46 @@ class Minimum:
     method: str = "Linear / Migrad"
     status: int = 0
     covariance_status: int = 3
-    minuit: Any = None
-    rises: Any = None  # of Minuit's function, for one error of each parameter
+    rises: Any = 1.0  # of the cost, for one error of each parameter
+    crossings: Callable[[int, float], Crossings] | None = None  # for a parameter and a rise
 
 
 def _compiled(cost: Cost, start: Array, bounds: Array, is_parabola: bool = False) -> Minimum | None:
-    from hepinfer.fitting.curves.solve import solve
-
     tape, parts = cost.function.formula.recorded if cost.function.formula else (None, [])
     if tape is None:
         return None
-    points, weights = cost.as_sums()
-    above = cost.variances if cost.upper_variances is None else cost.upper_variances
-    data, free = (cost.observed, cost.variances, above, cost.bin_weights), (~cost.function.fixed).nonzero()[0]
-    inputs = [part(None, points) for part in parts]
-    found = solve(tape, inputs, weights, cost.kind, data, start, bounds, free, cost.unit(), is_parabola)
-    if found is None:
+    import hepinfer.fitting.curves.solve as solve
+
+    (points, weights), free = cost.as_sums(), (~cost.function.fixed).nonzero()[0]
+    data = cost.observed, cost.variances, cost.variances if cost.upper_variances is None else cost.upper_variances
+    fit = solve.CurveFit(tape, [part(None, points) for part in parts], weights, cost.kind, data, bounds, cost.unit())
+    if (best := fit.minimum(start, free, is_parabola)) is None:
         return None
-    return Minimum(*found[:3]) if is_parabola else Minimum(*found, method="Newton")
+    found = Minimum(best.values, best.axes.T.dot(best.axes), best.cost)
+    if is_parabola:
+        return found
+    if cost.bin_weights is not None:
+        if (covariance := fit.sandwich(best, free, cost.bin_weights)) is None:
+            return None
+        found.rises, found.covariance = covariance.diagonal() / found.covariance.diagonal(), covariance
+
+    def crossings(index: int, rise: float) -> Crossings:
+        low, high = (fit.crossing(best, free, index, side, rise) for side in (-1, 1))
+        ends = again().crossings(index, rise) if low is None or high is None else (low, high)
+        return low or ends[0], high or ends[1]
+
+    again: Any = functools.cache(lambda: by_migrad(cost, best.values, np.sqrt(found.covariance.diagonal()), bounds))
+    found.edm, found.calls, found.method, found.crossings = best.edm, best.calls, "Newton", crossings
+    return found
 
 
 def _least_squares(cost: Cost, start: Array, bounds: Array) -> Minimum | None:
     """For a formula that is linear in its parameters, if the data determine them and they lie within the bounds."""
-    free = ~cost.function.fixed
-    base = np.where(free, 0.0, start)
+    base = start * cost.function.fixed
     if found := _compiled(cost, base, bounds, is_parabola=True):
         return found
     # The normal equations have lost their digits.
-    offset, roots = cost.expected(base) + 0 * cost.observed, np.sqrt(cost.variances)
+    free, offset, roots = ~cost.function.fixed, cost.expected(base) + 0 * cost.observed, np.sqrt(cost.variances)
     design = np.array([cost.expected(base + unit) - offset for unit in np.eye(len(start))[free]]).T / roots[:, None]
     norms = np.linalg.norm(design, axis=0)
     if not (np.isfinite(norms) & (norms > 0)).all() or len(design) < len(norms):
@@ -70,9 +86,18 @@ def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
     def scatter(values: Array) -> float:
         return min(size, cost(values)) / len(cost.observed) + 1e-20 * size or 1.0
 
+    def crossings(index: int, rise: float) -> Crossings:
+        if rise / unit != minuit.errordef:
+            minuit.errordef = rise / unit
+        if not minuit.valid:
+            return math.nan, math.nan
+        ends = minuit.minos(index).merrors[minuit.parameters[index]]
+        return ends.lower if ends.lower_valid else math.nan, ends.upper if ends.upper_valid else math.nan
+
     # ROOT's unit of 1 is kept where it can serve, so that MIGRAD takes ROOT's path.
     size = float(np.sum(cost.observed**2)) if cost.unknown_scale else 0.0
     unit = max(min(1.0, 10 * (cost.unit() or scatter(start))), 1e-14 * size)
+    steps = np.where(steps > 0, steps, 1.0)
     for left in reversed(range(6)):
         minuit = migrad.minuit_for(scaled, start, steps, bounds, cost.function.fixed)
         covariance, start = migrad.converge(minuit, scaled), np.array(minuit.values)
@@ -84,10 +109,9 @@ def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
     found = Minimum(start, plain if mended is None else mended, cost(start), minuit.fmin.edm * unit, minuit.nfcn)
     found.method, found.covariance_status = "Minuit2 / Migrad", migrad.covariance_status_of(minuit)
     found.status = 5 if not math.isfinite(found.cost) else status or 2 * (not (found.covariance.diagonal() >= 0).all())
-    # Where the errors are rescaled, MINOS is to follow the cost to the matching height.
-    found.minuit, found.rises = minuit, found.covariance.diagonal() / plain.diagonal() / unit
-    if cost.bin_weights is None:
-        found.rises[:] = 1 / unit
+    found.crossings = crossings
+    if cost.bin_weights is not None:
+        found.rises = found.covariance.diagonal() / plain.diagonal()
     return found
 
 
@@ -103,7 +127,7 @@ def _is_doubtful(cost: Cost, start: Array, found: Minimum) -> bool:
 
 
 @np.errstate(all="ignore")
-def find_minimum(cost: Cost, start: Array, bounds: Array, needs_minuit: bool) -> Minimum:
+def find_minimum(cost: Cost, start: Array, bounds: Array) -> Minimum:
     """Where a limit that the user did not ask for would bind, it is taken out of `bounds`."""
     function, found, starts = cost.function, None, [start]
     if not function.GetNumberFreeParameters():
@@ -118,17 +142,15 @@ def find_minimum(cost: Cost, start: Array, bounds: Array, needs_minuit: bool) ->
     if found and _is_doubtful(cost, start, found):
         other = by_migrad(cost, start, first_steps(function.errors, start, bounds), bounds)
         found = other if not other.status and other.cost < 0.999 * found.cost else found
-    if found and not needs_minuit:
-        return found
     if found:
-        start, errors = found.values, np.sqrt(np.abs(np.diag(found.covariance)))
-    else:
-        start, errors = min(starts, key=lambda values: np.nan_to_num(cost(values), nan=np.inf)), function.errors
-    found = by_migrad(cost, start, first_steps(errors, start, bounds), bounds)
-    automatic, errors = np.isfinite(bounds[1]) & (function.limits[:, 0] >= function.limits[:, 1]), found.minuit.errors
-    if (automatic & (found.values + np.array(errors) > bounds[1])).any():
+        return found
+    start = min(starts, key=lambda values: np.nan_to_num(cost(values), nan=np.inf))
+    found = by_migrad(cost, start, first_steps(function.errors, start, bounds), bounds)
+    automatic = np.isfinite(bounds[1]) & (function.limits[:, 0] >= function.limits[:, 1])
+    errors = np.nan_to_num(np.sqrt(found.covariance.diagonal()))
+    if (automatic & (found.values + errors > 0.999 * bounds[1])).any():
         bounds[1, automatic] = np.inf
-        found = by_migrad(cost, found.values, np.array(errors), bounds)
+        found = by_migrad(cost, found.values, errors, bounds)
     return found
 
 

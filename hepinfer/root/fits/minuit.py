@@ -303,14 +303,14 @@ class TMinuit(TNamed):
             store_array(target, matrix.ravel().tolist())
 
     def Contour(self, points: int = 10, first: int = 0, second: int = 1) -> Any:
-        """Where the profiled function has risen by the error definition."""
+        """Where the profiled function has risen by the error definition. The first point also comes last."""
         from scipy.special import chdtr
 
         from hepinfer.root.graphs import TGraph
 
         if not self._at_minimum():
             raise FitError("TMinuit found no minimum, so there is no contour")
-        line = np.array(self._minuit.mncontour(first, second, cl=chdtr(2, 1), size=points))[:-1]
+        line = np.array(self._minuit.mncontour(first, second, cl=chdtr(2, 1), size=points))
         return TGraph(len(line), line[:, 0], line[:, 1])
 
     def mnprin(self, kind: int = 3, value: float = 0.0) -> None:

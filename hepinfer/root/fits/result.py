@@ -57,13 +57,12 @@ class TFitResult(TNamed):
 
     @np.errstate(all="ignore")
     def add_minos(self) -> None:
-        minuit = self._found.minuit
-        for index in np.flatnonzero(~self._function.fixed).tolist() if self._valid and self._scale > 0 else ():
-            if (rise := self._found.rises[index] * self._scale) != minuit.errordef:
-                minuit.errordef = rise
-            found = minuit.minos(index).merrors[minuit.parameters[index]]
-            self._minos[index] = found.lower, found.upper
-            if not found.is_valid:
+        """Where the errors were rescaled, MINOS follows the cost to the matching height. A parabola needs no search."""
+        rises, crossings = np.broadcast_to(self._found.rises * self._scale, self.NPar()), self._found.crossings
+        for index in np.flatnonzero(~self._function.fixed).tolist() if self._valid else ():
+            ends = -self.ParError(index), self.ParError(index)
+            self._minos[index] = crossings(index, float(rises[index])) if crossings and rises[index] > 0 else ends
+            if np.isnan(self._minos[index]).any():
                 self._status = 10
 
     def Get(self) -> Self:

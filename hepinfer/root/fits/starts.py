@@ -10,10 +10,11 @@ from hepinfer.root.fits.costs import Cost
 
 def _peak(x: Array, y: Array, total: float) -> tuple[float, float, float]:
     """The mean, the spread and the spacing of the points."""
-    ordered = np.sort(x)
-    spacing = min(filter(None, (ordered[1:] - ordered[:-1]).tolist()), default=1.0)
-    mean = y.dot(x) / total
-    variance = y.dot((x - mean) ** 2) / total
+    gaps = x[1:] - x[:-1]
+    if not (len(gaps) and (spacing := gaps.item(gaps.argmin())) > 0):
+        spacing = min(np.diff(np.unique(x)), default=1.0)
+    mean = float(y.dot(x)) / total
+    variance = float(y.dot((shifts := x - mean) * shifts)) / total
     return mean, math.sqrt(variance) if variance > 0 else spacing * len(x) / 4, spacing
 
 
@@ -26,13 +27,13 @@ def automatic_start(cost: Cost) -> Array | None:
         heights = np.where(y[ends] > 0, y[ends], y[ends].max() if y[ends].max() > 0 else 1.0)
         slope = np.log(heights[1] / heights[0]) / (np.ptp(x) or 1.0)
         return np.array([np.log(heights[0]) - slope * x.min(), slope])
-    if not (total := y.sum()) > 0:
+    if not (total := float(y.sum())) > 0:
         return None
     area, cell, others = 1.0, 1.0, list[float]()
     for x in cost.points:
         mean, spread, spacing = _peak(x, y, total)
         area, cell, others = area * math.sqrt(2 * math.pi) * spread, cell * spacing, [*others, mean, spread]
-    height = (y[y.argmax()] + total * cell / area) / 2
+    height = (y.item(y.argmax()) + total * cell / area) / 2
     return np.array([height * (area if shape in ("gausn", "landaun") else 1), *others])
 
 

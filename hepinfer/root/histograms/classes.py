@@ -151,13 +151,19 @@ class TH2(TH1):
         start, span = function.GetParameters().copy(), self._summed_span(1 - at, first, last)
         suffixes = [*range(function.GetNpar()), "chi2"]
         results = [self._made_from(TH1D, f"{self._name}_{suffix}", (1 - at,), whole_axes=True) for suffix in suffixes]
+        piece = self._made_from(TH1D, "_slice", (at,), whole_axes=True)
+        piece.SetDirectory(None)
+        piece.Sumw2()
+        piece.GetXaxis().SetRange(along.GetFirst(), along.GetLast())
+        pieces = np.moveaxis([self.values(flow=True), self.variances(flow=True)], 2 - at, 0)
         for bin in range(span.start, min(span.stop, self._shape[1 - at])):
-            piece = self._project(at, "_slice", bin, bin, "e")
-            piece.SetDirectory(None)
-            if np.count_nonzero(piece.values()) <= function.GetNpar() or piece.GetEntries() < cut:
+            piece._cells[:] = pieces[bin]
+            piece._changed()
+            is_sparse = np.count_nonzero(pieces[bin, 0, along.selected()]) <= function.GetNpar()
+            if is_sparse or (cut and piece.GetEffectiveEntries() < cut):
                 continue
             function.SetParameters(start)
-            fitted = piece.Fit(function, option + " 0")
+            fitted = piece.Fit(function, option + " N")
             if fitted.IsValid() and fitted.Ndf() + fitted.NPar() >= cut:
                 for result, value, error in zip(results, fitted.Parameters(), fitted.Errors(), strict=False):
                     result.SetBinContent(bin, value)

@@ -95,7 +95,9 @@ class Comparisons(Sampling):
 
     def Chisquare(self, function: Any, option: str = "") -> float:
         from hepinfer.root.fits.costs import histogram_cost
+        from hepinfer.root.functions import find_function
 
+        function = find_function(function)
         options = parse_options(option, "L P R I", "TH1::Chisquare")
         return float(histogram_cost(self, function, options)(function.GetParameters()))
 

@@ -187,7 +187,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
         return self.dimension
 
     def GetXaxis(self) -> TAxis:
-        return self._axes[0]
+        return self._settled().axes[0]
 
     def GetYaxis(self) -> TAxis:
         return self._axes[1]
@@ -196,7 +196,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
         return self._axes[2]
 
     def GetNbinsX(self) -> int:
-        return self._axes[0].GetNbins()
+        return self._settled().shape[0] - 2
 
     def GetNbinsY(self) -> int:
         return self._axes[1].GetNbins()

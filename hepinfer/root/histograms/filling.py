@@ -48,7 +48,7 @@ class Filling(Contents):
 
     def _quickest_fill(self) -> Callable[..., int]:
         makers = {(1, False): self._line_fill, (2, False): self._plane_fill, (1, True): self._profile_fill}
-        return makers.get((self.dimension, self._is_profile), lambda: self._fill)()
+        return makers.get((self.dimension, self._is_profile), self._space_fill)()
 
     def _line_fill(self) -> Callable[..., int]:
         edges, pending = self._store.axes[0].edge_list, self._pending
@@ -95,6 +95,26 @@ class Filling(Contents):
                 self._settled()
             bin = bisect_right(edges, x)
             return bin if 0 < bin < len(edges) else -1
+
+        return fill
+
+    def _space_fill(self) -> Callable[..., int]:
+        edge_lists, pending = [axis.edge_list for axis in self._store.axes[: self.dimension]], self._pending
+        width, (low, high) = self.dimension + self._is_profile, self._y_limits
+
+        def fill(*entry: Any) -> int:
+            are_numbers = len(entry) - width in (0, 1) and _NUMBERS.issuperset(map(type, entry))
+            if not (are_numbers and low <= entry[width - 1] <= high):
+                return self._fill(*entry)
+            pending.extend(entry if len(entry) > width else (*entry, 1.0))
+            if len(pending) > WAITING:
+                self._settled()
+            cell, stride = 0, 1
+            for edges, bin in zip(edge_lists, map(bisect_right, edge_lists, entry), strict=True):
+                if not 0 < bin < len(edges):
+                    return -1
+                cell, stride = cell + stride * bin, stride * (len(edges) + 1)
+            return cell
 
         return fill
 

@@ -90,8 +90,10 @@ class Store:
 
     def cell(self, bins: Any) -> int:
         """From a global number, or from one for each axis. Numbers beyond the ends mean the flow bins."""
+        if len(bins) == 1:
+            return 0 if (bin := bins[0]) < 0 else int(bin) if bin < (size := len(self.views[0])) else size - 1
         number, stride = 0, 1
-        for bin, size in zip(bins, self.shape if len(bins) > 1 else (len(self.views[0]),), strict=False):
+        for bin, size in zip(bins, self.shape, strict=False):
             number += stride * (0 if bin < 0 else int(bin) if bin < size else size - 1)
             stride *= size
         return number
