@@ -272,7 +272,8 @@ class Chunk:
         marks = _settled("?:", [Value(later), second, first])
         if (replaced := later & ~missing).any():
             reason = f"beside an array, ROOT gives {term} its second value in all but an entry's first row"
-            marks = merged(marks, {Note("refused", f"{reason}; write Sum$({term}) for its value in each"): replaced})
+            reason += f"; write Sum$({term}) for its value in each"
+            missing, marks = later, merged(marks, {Note("altered", reason): replaced})
         absent = None if second.absent is None else second.absent & missing
         return Value(np.where(missing, as_double(second.data), first.data), absent, marks)
 

@@ -61,6 +61,7 @@ def test_a_missing_element_is_counted_and_reported(four):
         ("pt[1]+pt[0]", "", 2, 0),
         ("1", "pt[1]", 2, 0),
         ("Alt$(pt[1],0)", "", 0, 0),
+        ("pt+Alt$(pt[0],0)", "", 0, 3),
         ("1/Length$(pt)", "", 0, 1),
         ("1", "1/Length$(pt)", 0, 1),
         ("1/Length$(pt)", "Length$(pt)", 0, 0),
@@ -328,8 +329,6 @@ def test_long_and_negative_integers_stay_exact(tmp_path, expression, python):
     ("expression", "selection", "message"),
     [
         ("(i64+1)%2", "", "digits that a double has lost"),
-        ("jet_pt", "Alt$(mu_pt[0],0)>20 && jet_eta>0", r"write Sum\$\(Alt\$"),
-        ("Alt$(pt[1],1)+pt[0]", "jet_btag", r"write Sum\$\(Alt\$"),
         ("met", "pt[nmu]!=0", "test the index first"),
         ("met", "!(pt[nmu]>20)", "test the index first"),
     ],
