@@ -12,7 +12,7 @@ Array = NDArray[Any]
 
 def as_floats(values: Any, what: str) -> Array:
     """A fresh float array of finite numbers; `what` names the input in the error."""
-    if isinstance(values, np.ndarray) and (values.dtype.kind == "c" or np.any(getattr(values, "mask", False))):
+    if isinstance(values, np.ndarray) and (values.dtype.kind == "c" or (hasattr(values, "mask") and values.mask.any())):
         fault = "complex" if values.dtype.kind == "c" else "partly masked; fill or drop those entries"
         raise InputError(f"{what} must be plain real numbers, but the array is {fault}")
     try:

@@ -38,7 +38,9 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    atexit.register(gc.freeze)  # collecting numba's objects on the way out would take a quarter of a short run
+    if arguments is None:  # collecting the libraries' objects would take a third of a short process
+        gc.set_threshold(10_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may have no ± or σ
     with warnings.catch_warnings():

@@ -52,7 +52,9 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
     names, (lower, upper) = parameters.names, parameters.box()
     at_bound = ((values <= lower) | (values >= upper)) & ~parameters.fixed
     held, on_edge = at_bound | parameters.fixed, bool(minima.on_edge[0])
-    message = "" if minima.converged[0] and lowest < np.inf else "the minimiser did not converge, also after retries"
+    message = "" if minima.converged[0] else "the minimiser did not converge, also after retries"
+    if not lowest < np.inf:
+        message = "the model is not defined at the starting values, or anywhere else that was tried"
 
     reduction = model.reduced(model.data, lower, upper)
     outer = np.flatnonzero(~held) if reduction is None else reduction.outer

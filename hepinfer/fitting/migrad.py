@@ -76,13 +76,13 @@ def migrad(
 
     steps = np.minimum(np.where(start[free] == 0, 0.1, 0.1 * np.abs(start[free])), 0.1 * (high - low))
     minuit, value = minuit_from(start[free], steps), np.inf
-    for attempt in range(5):  # with a poor metric MIGRAD can stop early: go on until a pass gains nothing
+    for passes_left in reversed(range(5)):  # with a poor metric MIGRAD can stop early: go on until a pass gains nothing
+        previous, value = value, float(minuit.migrad(2000 + 400 * free.size).fval)  # type: ignore[arg-type]
         x, errors = np.array(minuit.values), np.array(minuit.errors)
-        if attempt and (errors > 0).all() and (np.abs(x) > REMOTE * errors).any():
+        if passes_left and (errors > 0).all() and (np.abs(x) > REMOTE * errors).any():
             origin += x
             minuit, value = minuit_from(origin, np.minimum(errors, 0.1 * (high - low))), np.inf
-        previous, value = value, float(minuit.migrad(2000 + 400 * free.size).fval)  # type: ignore[arg-type]
-        if previous - value < (1e-6 if thorough else 1e-3):
+        elif previous - value < (1e-6 if thorough else 1e-3) or (not thorough and minuit.valid and minuit.accurate):
             break
     values, value = _onto_bounds(model, data, expand(np.array(minuit.values)), value, free, minuit, (lower, upper))
     return values, value if value < OUTSIDE else np.inf, minuit.valid and value < OUTSIDE
