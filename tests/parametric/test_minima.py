@@ -80,3 +80,12 @@ def test_an_empty_class_puts_the_minimum_on_an_edge():
     fit = hi.fit(hi.multinomial(lambda p=0.5: [p, 1 - p], [0, 7]))
     assert fit.on_edge and np.isnan(fit.errors["p"])
     assert fit.minos["p"] == pytest.approx((0, 1 - np.exp(-1 / 14)), abs=1e-6)
+
+
+def test_minos_of_strongly_correlated_parameters():
+    shape = sh.Sum([sh.Gaussian(5280, 12), sh.Exponential(-0.004)], [0.3, 0.7])
+    counts, edges = np.histogram(shape.sample(20000, (5100, 5500)), 100, (5100, 5500))
+    start = {f"p{k}": value for k, value in enumerate([800, 5280, 12, 31000, -11, 1e-3])}
+    fit = hi.fit(hi.xy("gaus(0) + pol2(3)", edges[1:] - 2, counts, counts**0.5, parameters=start), minos=["p3", "p5"])
+    for name, (lower, upper) in fit.minos.items():
+        assert (-lower, upper) == pytest.approx([fit.errors[name]] * 2, rel=0.01)

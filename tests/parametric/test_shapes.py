@@ -168,3 +168,31 @@ def test_endless_ranges():
     for shape in (sh.PowerLaw(-1), sh.Function("1/x"), sh.Exponential(0.1), sh.Uniform()):
         with pytest.raises(hi.ModelError, match="finite integral"):
             shape.pdf(2, (1, None))
+
+
+@pytest.mark.parametrize("sigma", [0.1, 1e-3])
+def test_a_smeared_decay_is_exact_far_into_its_tails(sigma):
+    shape, x = sh.Convolution(sh.Exponential(-0.5), sh.Gaussian(0, sigma), (0, None)), np.array([-15 * sigma, 0, 70])
+    assert shape.pdf(x, (-3, 80)) == pytest.approx(stats.exponnorm.pdf(x, 2 / sigma, 0, sigma), rel=1e-8, abs=0)
+    with pytest.raises(hi.ModelError, match="1/8,000 of the range"):
+        sh.Convolution(sh.Uniform(), sh.Gaussian(0, sigma / 100)).pdf(x, (-3, 80))
+
+
+def test_a_smeared_step_between_two_ends():
+    x, exact = np.linspace(1, 9, 17), stats.norm(3.1, 0.4).cdf
+    for flat in (sh.Uniform(), sh.Exponential(0), sh.Function("1 + 0*x")):
+        found = sh.Convolution(flat, sh.Gaussian(0.1, 0.4), (3, 7)).pdf(x, RANGE)
+        assert found == pytest.approx((exact(x) - exact(x - 4)) / 4, abs=1e-6)
+
+
+def test_a_users_narrow_peak_counts_in_the_normalisation():
+    for shape, point in [("exp(-((x-50.3)/0.003)^2)", {}), ("exp(-((x-m)/0.0003)^2) * 10", {"m": 50.3})]:
+        density = sh.Function(f"1e-4 + {shape}").pdf(1, (0, 100), point)
+        assert density == pytest.approx(1e-4 / (1e-2 + 0.003 * np.pi**0.5))
+
+
+@pytest.mark.parametrize(("width", "sigma"), [(1e-3, 1), (1, 0.01), (1, 0), (50, 1)])
+def test_the_compiled_voigtian_in_every_regime(width, sigma):
+    x = np.linspace(-60, 60, 241)
+    model = hi.unbinned(sh.Voigtian("m", width, sigma), x, (-60, 60), parameters={"m": 0})
+    assert model.twice_nll() == pytest.approx(-2 * np.log(model.shape.pdf(x, (-60, 60), {"m": 0})).sum(), abs=1e-6)

@@ -48,6 +48,7 @@ def test_lifetime_interval(index):
     [
         sh.Sum([sh.DoubleCrystalBall("m", "s", "a", "n", "b", 0.7), sh.Bernstein([1, "a", "b"])], ["y * a", "z"]),
         sh.Sum([sh.CrystalBall("m", "s/9", "-a", "20*n"), sh.PowerLaw("-y/10"), sh.Uniform()], fractions=["b/z", 0.2]),
+        sh.Sum([sh.Voigtian("m", "a", "s"), sh.Landau("n", "b/5")], ["y", "z"]),
         sh.Sum([sh.Gaussian("m + 5.5", "s"), sh.BreitWigner("n", "s/50"), sh.Chebyshev(["a/5", "b/9"])], ["y", "z", 9]),
     ],
 )

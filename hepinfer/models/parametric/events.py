@@ -131,8 +131,8 @@ def _columns(events: Any, names: Sequence[str]) -> Array:
 def _summarise(events: Events) -> Events:
     if len(events.x) > 1:
         stride = len(events) // CELLS
-        weights = np.ones(len(events))[::stride] if events.weights is None else events.weights[::stride]
-        return Events(events.x[:, ::stride], weights * (events.total / weights.sum()), events.auxiliary)
+        kept = np.ones(len(events))[::stride] if events.weights is None else events.weights[::stride]
+        return Events(events.x[:, ::stride], kept * (events.total / kept.sum()), events.auxiliary)
     x, weights = events.ordered(0)
     # No cell is wide or holds many events, so that neither a tail nor a narrow peak is lost.
     by_width = np.searchsorted(x, np.linspace(x[0], x[-1], CELLS // 2, endpoint=False))

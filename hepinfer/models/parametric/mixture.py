@@ -23,6 +23,7 @@ CHECKS = 4000  # at most, of places where a density of several observables must 
 class Mixture:
     """`starts` are the starting values, and `hints` places on each axis where events lie."""
 
+    @np.errstate(all="ignore")
     def __init__(self, shape: Shape, region: Region, starts: Variables, hints: Sequence[Array] = ()) -> None:
         self.region, self.hints = region, hints
         self.leaves: list[tuple[int, Leaf]] = []  # with the number of its observable
@@ -37,8 +38,7 @@ class Mixture:
                 )
             for axis, name in enumerate(region.names):
                 if known.setdefault((axis, id(leaf := named[name])), len(self.leaves)) == len(self.leaves):
-                    with np.errstate(all="ignore"):
-                        values = [np.ravel(compute(node, starts))[0] for node in leaf.nodes]
+                    values = [np.ravel(compute(node, starts))[0] for node in leaf.nodes]
                     own = hints[axis] if len(hints) else np.zeros(0)
                     self.leaves.append((axis, leaf.bind(region.ranges[axis], values, own)))
             self.terms.append((coefficient, [known[axis, id(named[name])] for axis, name in enumerate(region.names)]))

@@ -13,6 +13,7 @@ Objective = Callable[[Array, Array, float], Jet]
 
 MOST_STEPS = 300
 TOLERANCES = {True: 1e-9, False: 1e-5}  # for observed data and for toys
+STEEP = 30.0  # a rise of -2 ln L from which a fit may not find its way back
 BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8)  # weights of the logarithm that keeps an expectation positive
 
 
@@ -67,3 +68,25 @@ def fit_batch(
         minima.on_edge[rows] = settled & ~descend(rows, 0.0, 2)
         minima.converged[rows] |= settled
     return minima
+
+
+@np.errstate(all="ignore")
+def follow_valley(derivatives: Callable[[Array, Array], Jet], point: Array, lower: Array, upper: Array) -> Array:
+    """A start inside the box, from a minimum outside it. `derivatives` takes points and the indices to vary.
+
+    Moving one of several strongly correlated parameters alone climbs so high that a fit can end in another valley.
+    """
+    plain = np.clip(point, lower, upper)
+    moved, free = np.flatnonzero(plain != point), np.flatnonzero((lower < point) & (point < upper))
+    if not len(moved) or not len(free):
+        return plain
+    varied, shift = np.union1d(moved, free), (plain - point)[moved]
+    hessian = derivatives(point[None], varied).hessian[0]
+    moved, own = np.searchsorted(varied, moved), np.searchsorted(varied, free)
+    if not (np.isfinite(hessian).all() and 0.5 * shift @ hessian[np.ix_(moved, moved)] @ shift > STEEP):
+        return plain
+    scale, followed = np.nan_to_num(np.abs(hessian.diagonal()[own]) ** -0.5, posinf=0), plain.copy()
+    matrix, push = hessian[np.ix_(own, own)] * np.outer(scale, scale), hessian[np.ix_(own, moved)] @ shift * scale
+    followed[free] -= np.linalg.lstsq(matrix, push)[0] * scale
+    both = np.array([plain, np.clip(followed, lower, upper)])
+    return both[derivatives(both, varied[:0]).value.argmin()]

@@ -62,6 +62,11 @@ def _points(bins: Projection, factors: Any) -> Points:
     )
 
 
+def _per(width: float) -> str:
+    rounded = float(f"{width:.3g}")
+    return f"Events / {rounded:g}"
+
+
 def _gaps(low: Array, high: Array) -> list[tuple[float, float]]:
     return [(end, start) for end, start in zip(high[:-1], low[1:], strict=True) if end < start]
 
@@ -122,7 +127,7 @@ def unbinned_figure(model: Any, fit: Any, bins: Any, observable: str | None, lab
     width = float(np.median(binned.high - binned.low))
     scale = width * (1.0 if model.shape.extended else model.data.total / state.visible[0])
     curves = _curves(model, state, axis, (binned.low[0], binned.high[-1]), scale)
-    labels = label or model.region.names[axis], f"Events / {width:.3g}"
+    labels = label or model.region.names[axis], _per(width)
     return fit_figure(
         _points(binned, width / (binned.high - binned.low)), *curves, labels, log, _gaps(binned.low, binned.high)
     )
@@ -143,7 +148,7 @@ def histogram_figure(model: Any, fit: Any, label: str | None, log: bool) -> Any:
     else:
         grid = np.linspace(low[0], high[-1], CURVE_POINTS) if model.curve.pointwise else (low + high) / 2
         curves = grid, model.curve(grid, *values[:, None]) * (width if per_width else 1), {}
-    labels = label or "x", f"Events / {width:.3g}" if per_width else "Events / bin"
+    labels = label or "x", _per(width) if per_width else "Events / bin"
     return fit_figure(_points(binned, width / (high - low) if per_width else 1), *curves, labels, log, _gaps(low, high))
 
 

@@ -19,6 +19,7 @@ from hepinfer.models.parametric.kernels import kinds
 from hepinfer.stats.integration import integrate, panel_edges, subdivide
 from hepinfer.stats.sampling import check_range
 
+CHUNK = 2**13  # events in one pass, so that its arrays stay in the processor's cache
 Range = tuple[float, float]
 Term = tuple[ex.Node, dict[str | None, "Leaf"]]  # a coefficient, and a leaf for each observable (None: the only one)
 
@@ -79,7 +80,8 @@ class Shape:
         given = [as_floats(x[name] if isinstance(x, Mapping) else x, name) for name in names]
         columns = np.array(np.broadcast_arrays(*given))
         flat, state = columns.reshape(len(given), -1), mixture.checked(variables)
-        density = state.intensity(flat[:, None]).value[0] / state.visible
+        blocks = np.array_split(flat, flat.shape[1] // CHUNK + 1, axis=1)
+        density = np.concatenate([state.intensity(block[:, None]).value[0] for block in blocks]) / state.visible
         return np.where(mixture.region.within(flat), density, 0.0).reshape(columns.shape[1:])
 
     @np.errstate(all="ignore")

@@ -16,7 +16,7 @@ from hepinfer.models.parameters import Parameter, Point
 from hepinfer.models.parametric import jets, rivals
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, gather
 from hepinfer.models.parametric.jets import Jet
-from hepinfer.models.parametric.newton import TOLERANCES, fit_batch
+from hepinfer.models.parametric.newton import TOLERANCES, fit_batch, follow_valley
 from hepinfer.models.parametric.rivals import Rivals
 from hepinfer.stats import costs
 from hepinfer.stats.covariance import sandwich
@@ -167,6 +167,15 @@ class SmoothModel(Model):
                 break
             minima = better
         return minima if minima.converged[0] else self._descend(batch, starts, lower, upper, True)
+
+    def warm_start(self, point: Array, data: Data, lower: Array, upper: Array) -> Array:
+        """Where to start a fit in a box that leaves out `point`, an earlier minimum."""
+        summary = self._summary(data)
+
+        def derivatives(points: Array, varied: Array) -> Jet:
+            return self.derivatives(points, self.batch(*[summary] * len(points)), varied)
+
+        return follow_valley(derivatives, point, lower, upper)
 
     def _descend(
         self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool, persist: bool = True

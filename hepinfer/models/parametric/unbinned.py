@@ -20,10 +20,9 @@ from hepinfer.models.parametric.mixture import Mixture, State, grid_bins, is_all
 from hepinfer.models.parametric.peaks import Peak
 from hepinfer.models.parametric.region import Region
 from hepinfer.models.parametric.rivals import NONE, Cells, Rivals, shape_rivals
-from hepinfer.models.parametric.shape import Shape
+from hepinfer.models.parametric.shape import CHUNK, Shape
 from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, Constraints, SmoothModel
 
-CHUNK = 2**13  # events in one pass, so that its arrays stay in the processor's cache
 PREFIT = 20_000  # events beyond which a fit starts on a summary of them
 TINY = 1e-150  # an intensity below this has lost digits or soon will
 
