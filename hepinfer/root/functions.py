@@ -364,22 +364,29 @@ class TF2(TF1):
         area = float(integrate(along_y, np.sort([float(x_low), x_high]))[0])
         return area if (x_low < x_high) == (y_low < y_high) else -area
 
-    def _cell_shares(self) -> list[float]:
-        counts = self._points, self._y_points
-        edges = (np.linspace(*ends, n + 1) for ends, n in zip(self.ranges, counts, strict=True))
-        sums = self._cumulative(self.cell_integrals(*edges))
-        return (sums / sums[-1]).tolist()
+    def _cell_shares(self) -> tuple[list[float], list[int]]:
+        """The cumulative shares of Npx × Npy cells, which are halved while they miss a projection by half a percent."""
+        counts = np.array([self._points, self._y_points])
+        while counts.prod() <= MAX_POINTS:
+            edges = (np.linspace(*ends, 2 * n + 1) for ends, n in zip(self.ranges, counts, strict=True))
+            quarters = self.cell_integrals(*edges).reshape(counts[0], 2, counts[1], 2)
+            sums = self._cumulative(quarters.sum(axis=(1, 3)))
+            misses = [np.abs(np.diff(quarters.sum(axis=others))).max() / 2 for others in ((2, 3), (0, 1))]
+            if not (rough := np.greater(misses, 0.005 * sums[-1])).any():
+                return (sums / sums[-1]).tolist(), counts.tolist()
+            counts *= 1 + rough
+        raise InputError(f"{self._name} needs more than {MAX_POINTS:,} cells; narrow its range, or lower Npx and Npy")
 
     def GetRandom(self, *arguments: Any) -> float:
         raise InputError(f"{self._name} has two variables; use GetRandom2")
 
     def GetRandom2(self, x: Any, y: Any, generator: TRandom | None = None) -> None:
-        """Uniform within one of Npx × Npy cells, as in ROOT."""
+        """Uniform within one cell, as in ROOT."""
         generator = chosen(generator)
-        shares, u = self._table("cells", self._cell_shares), generator.Rndm()
-        row, column = divmod(cell := bisect_right(shares, u) - 1, self._points)
-        across = (column + (u - shares[cell]) / (shares[cell + 1] - shares[cell])) / self._points
-        places = zip(self.ranges, (across, (row + generator.Rndm()) / self._y_points), strict=True)
+        (shares, (columns, rows)), u = self._table("cells", self._cell_shares), generator.Rndm()
+        row, column = divmod(cell := bisect_right(shares, u) - 1, columns)
+        across = (column + (u - shares[cell]) / (shares[cell + 1] - shares[cell])) / columns
+        places = zip(self.ranges, (across, (row + generator.Rndm()) / rows), strict=True)
         store_each((x, y), [low + (high - low) * place for (low, high), place in places])
 
 

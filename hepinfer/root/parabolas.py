@@ -20,7 +20,7 @@ class Parabolas:
 
     def __init__(self, cumulative: Callable[[Array], Array], low: float, high: float, count: int, logarithmic: bool):
         self._logarithmic = logarithmic
-        edges = np.linspace(*map(self._place, (low, high)), count + 1)
+        edges = np.linspace(self._place(low), self._place(high), count + 1)
         for _ in range(MOST_HALVINGS):
             starts, widths = edges[:-1], np.diff(edges)
             knots = np.append(starts[:, None] + widths[:, None] * [0, 0.25, 0.5, 0.75], edges[-1])

@@ -176,6 +176,13 @@ def test_random_numbers_from_a_peak_that_is_narrower_than_a_cell(low):
     assert stats.kstest([peak.GetRandom(random) for _ in range(20_000)], "norm", (123.4, 0.3)).pvalue > 0.01
 
 
+def test_random_points_from_a_narrow_ridge():
+    ridge, random, x, y = ROOT.TF2("ridge", "xygaus", 0, 100, -5, 5), ROOT.TRandom3(1), ROOT.Ref(), ROOT.Ref()
+    ridge.SetParameters(1, 41, 0.5, 0, 1)
+    points = [ridge.GetRandom2(x, y, random) or (x.value, y.value) for _ in range(5000)]
+    assert np.std(points, axis=0) == approx([0.5, 1], rel=0.04)
+
+
 def test_kept_methods_follow_their_objects():
     function, histogram = ROOT.TF1("f", "[0]+x", 0, 1), bell()
     value, draw, content, sample = (

@@ -29,7 +29,8 @@ class CurveFit:
     ) -> None:
         """`data` holds the observed values and their variances below and above."""
         self._table, self._values = np.empty((4, weights.shape[2])), np.empty((5, bounds.shape[1]))
-        self._table[0], self._table[1], self._table[2], self._table[3], self._values[2:4] = *data, 1.0, bounds
+        self._table[0], self._table[1], self._table[2] = data
+        self._table[3], self._values[2:4] = 1.0, bounds
         stacked = np.array(inputs).reshape(len(inputs), *weights.shape[1:])
         self._fixed_parts = tape.code, tape.constants, tape.spline, stacked, weights, self._table, _KINDS[kind]
         self._work, self._unit = np.empty((6, len(tape.code) + 1, CHUNK)), unit

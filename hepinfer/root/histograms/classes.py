@@ -155,7 +155,7 @@ class TH2(TH1):
         piece.SetDirectory(None)
         piece.Sumw2()
         piece.GetXaxis().SetRange(along.GetFirst(), along.GetLast())
-        pieces = np.moveaxis([self.values(flow=True), self.variances(flow=True)], 2 - at, 0)
+        pieces = np.moveaxis(np.array([self.values(flow=True), self.variances(flow=True)]), 2 - at, 0)
         for bin in range(span.start, min(span.stop, self._shape[1 - at])):
             piece._cells[:] = pieces[bin]
             piece._changed()

@@ -148,8 +148,9 @@ class Store:
             self.sums[0] += len(weights)
             kept = np.flatnonzero(inside) if not inside.all() else slice(None)
             weights = weights[kept]
-            for at, term in enumerate((1.0, weights, *self.moment_terms([x[kept] for x in columns])), start=1):
-                self.sums[at] += float(weights.dot(term) if at > 1 else weights.sum())
+            self.sums[1] += float(weights.sum())
+            for at, term in enumerate([weights, *self.moment_terms([x[kept] for x in columns])], start=2):
+                self.sums[at] += float(np.einsum("i,i", weights, term))  # `dot` would wake the threads of BLAS
         self.cumulative = None
 
     def add_listed(self, numbers: list[float]) -> None:
