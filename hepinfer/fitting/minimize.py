@@ -23,6 +23,8 @@ def minimize(
     if minimizer not in MINIMIZERS:
         raise InputError(unknown("minimizer", minimizer, MINIMIZERS))
     size = len(batch)
+    if thorough and size == 1:
+        starts = model.warm_start(np.ravel(starts), batch[0], lower, upper)
     inside = np.empty((size, len(lower)))
     np.minimum(np.maximum(starts, lower), upper, out=inside)
     minima = model.minimize(batch, inside, lower, upper, thorough) if minimizer == "auto" else None

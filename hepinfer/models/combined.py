@@ -15,7 +15,7 @@ from hepinfer.models.binned.model import BinnedModel
 from hepinfer.models.model import Batch, Data, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.parametric.jets import Jet
-from hepinfer.models.parametric.newton import TOLERANCES, fit_batch
+from hepinfer.models.parametric.newton import TOLERANCES, fit_batch, follow_valley
 from hepinfer.stats.covariance import sandwich
 
 MOST_FOR_NEWTON = 400  # free parameters; its steps cost their cube
@@ -144,6 +144,13 @@ class CombinedModel(Model):
     @functools.cached_property
     def _is_smooth(self) -> bool:
         return self.hessian(self.parameters.start, self.data) is not None
+
+    def warm_start(self, point: Array, data: Data, lower: Array, upper: Array) -> Array:
+        def derivatives(points: Array, varied: Array) -> Jet:
+            return self.derivatives(points, self.batch(*[data] * len(points)), varied)
+
+        is_fast = (lower < upper).sum() <= MOST_FOR_NEWTON and self._is_smooth
+        return follow_valley(derivatives, point, lower, upper) if is_fast else point
 
     def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima | None:
         free, cold = np.flatnonzero(lower < upper), np.clip(self.parameters.start, lower, upper)

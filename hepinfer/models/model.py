@@ -64,6 +64,10 @@ class Model(ABC):
         """
         return None
 
+    def warm_start(self, point: Array, data: Data, lower: Array, upper: Array) -> Array:
+        """Where to start a fit within the bounds, given a minimum `point` that may lie outside them."""
+        return point
+
     def reduced(self, data: Data, lower: Array, upper: Array) -> Reduction | None:
         """The likelihood with the parameters eliminated that the model can solve for itself, if there are any."""
         return None
