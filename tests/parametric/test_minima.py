@@ -89,3 +89,22 @@ def test_minos_of_strongly_correlated_parameters():
     fit = hi.fit(hi.xy("gaus(0) + pol2(3)", edges[1:] - 2, counts, counts**0.5, parameters=start), minos=["p3", "p5"])
     for name, (lower, upper) in fit.minos.items():
         assert (-lower, upper) == pytest.approx([fit.errors[name]] * 2, rel=0.01)
+
+
+def test_the_search_survives_a_function_that_refuses_wild_values():
+    def peak(x, height, mean, width):
+        assert np.all(np.abs(mean) < 9)
+        return height * np.exp(-0.5 * ((x - mean) / width) ** 2)
+
+    x = np.linspace(0, 10, 40)
+    model = hi.xy(peak, x, np.random.default_rng(0).normal(peak(x, 50, 7, 0.4)), 1)
+    check(model, {"height": 50, "mean": 7, "width": 0.4})
+
+
+def test_a_peak_started_badly_in_a_combination():
+    def channel(seed):
+        shape = sh.Sum(PEAK.parts, [f"S{seed}", f"B{seed}"])
+        events = PEAK.sample(2000, (1e5, 1.6e5), MEV, seed)
+        return hi.unbinned(shape, events, (1e5, 1.6e5), parameters={"m": 150e3, "s": 200, "c": -3e-5})
+
+    check(hi.combine(channel(1), channel(2)), {name: MEV[name] for name in "msc"})

@@ -1,5 +1,6 @@
 """A user's function of variables and parameters, made to take many parameter points at once."""
 
+import copy
 import inspect
 from collections.abc import Callable, Sequence
 from numbers import Real
@@ -74,10 +75,12 @@ class Curve:
     arithmetic exception means that the function is not defined there.
     """
 
+    _undefined: tuple[type[Exception], ...] = (ArithmeticError, ValueError)
+
     @np.errstate(all="ignore")
     def __init__(self, function: Callable[..., Any], variables: Sequence[Array], starts: Sequence[float]) -> None:
-        self.function, self._count, self._call = function, len(variables), "_at_once"
-        self.pointwise = True
+        self.function, self._count, self.pointwise = function, len(variables), True
+        self._call: Callable[..., Array] = Curve._at_once
         if isinstance(function, TextFunction):
             function(*variables, *starts)
             return
@@ -87,7 +90,7 @@ class Curve:
             raise
         except (TypeError, ValueError):
             first_call(function, *(x[len(x) // 2] for x in variables), *starts)
-            self._call = "_by_number"
+            self._call = Curve._by_number
             return
         if first.shape not in ((), (1,), variables[0].shape):
             raise ModelError(f"the function returns an array of shape {first.shape} for {len(variables[0])} places")
@@ -101,7 +104,7 @@ class Curve:
         if together is None or not (
             _same(together[0, 0], alone) and _same(together[1, 1, ::-1], _attempt(self._guarded, *few, *moved))
         ):
-            self._call = "_by_point"
+            self._call = Curve._by_point
 
     def check_pointwise(self, need: str) -> None:
         if not self.pointwise:
@@ -109,8 +112,21 @@ class Curve:
                 f"the function's value at one x depends on the other x that it is given, as in a sum over them; {need}"
             )
 
+    @property
+    def is_quick(self) -> bool:
+        return self._call is Curve._at_once
+
+    def lenient(self) -> "Curve":
+        """For wild values of the parameters, at which any exception means that the function is not defined."""
+        changed = copy.copy(self)
+        changed._undefined = (Exception,)
+        return changed
+
     def __call__(self, *values: Array) -> Array:
-        return getattr(self, self._call)(*values)
+        try:
+            return self._call(self, *values)
+        except self._undefined:
+            return self._by_point(*values)
 
     def _at_once(self, *values: Array) -> Array:
         found, shape = np.asarray(self.function(*values), dtype=float), np.broadcast_shapes(*map(np.shape, values))
@@ -119,7 +135,7 @@ class Curve:
     def _guarded(self, *values: Any) -> Any:
         try:
             found = self.function(*values)
-        except (ArithmeticError, ValueError):
+        except self._undefined:
             return np.nan
         return np.nan if isinstance(found, complex) else found
 

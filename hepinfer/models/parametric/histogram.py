@@ -12,13 +12,15 @@ from hepinfer.models.model import Batch
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
 from hepinfer.models.parametric.composite import Extended
 from hepinfer.models.parametric.counted import CountedModel
+from hepinfer.models.parametric.curve_search import curve_rivals
 from hepinfer.models.parametric.curves import Curve, as_function, signature
 from hepinfer.models.parametric.differences import Differences
 from hepinfer.models.parametric.jets import Expansion, Jet
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins
 from hepinfer.models.parametric.region import Region
-from hepinfer.models.parametric.rivals import Cells, Rivals, curve_rivals, shape_rivals
+from hepinfer.models.parametric.rivals import Rivals
 from hepinfer.models.parametric.shape import Shape
+from hepinfer.models.parametric.shape_search import Cells, shape_rivals
 from hepinfer.models.parametric.smooth import Constraints
 from hepinfer.stats.enumeration import poisson_outcomes
 from hepinfer.stats.integration import integrate

@@ -19,8 +19,9 @@ from hepinfer.models.parametric.events import Events, Stack, column_names, read_
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins, is_allowed
 from hepinfer.models.parametric.peaks import Peak
 from hepinfer.models.parametric.region import Region
-from hepinfer.models.parametric.rivals import NONE, Cells, Rivals, shape_rivals
+from hepinfer.models.parametric.rivals import NONE, Rivals
 from hepinfer.models.parametric.shape import CHUNK, Shape
+from hepinfer.models.parametric.shape_search import Cells, shape_rivals
 from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, Constraints, SmoothModel
 
 PREFIT = 20_000  # events beyond which a fit starts on a summary of them

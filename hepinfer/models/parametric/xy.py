@@ -10,9 +10,10 @@ from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.models.parameters import Point
 from hepinfer.models.parametric import jets
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
+from hepinfer.models.parametric.curve_search import curve_rivals
 from hepinfer.models.parametric.curves import Curve, as_function, signature
 from hepinfer.models.parametric.differences import Differences, expand, find_steps
-from hepinfer.models.parametric.rivals import Rivals, curve_rivals
+from hepinfer.models.parametric.rivals import Rivals
 from hepinfer.models.parametric.smooth import Constraints, SmoothModel
 from hepinfer.stats.covariance import cholesky_factor, errors_for, symmetric_matrix
 
