@@ -9,13 +9,13 @@ import hashlib
 import inspect
 import logging
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import entrypoints, event
+from numba.core.compiler_lock import global_compiler_lock
 
 from hepinfer.cache import cache_folder
 
@@ -51,25 +51,27 @@ def _cache_folder(sources: Path) -> Path | None:
     return cache_folder(f"kernels/{digest.hexdigest()[:16]}", os.environ.get("NUMBA_CACHE_DIR"))
 
 
+def _without_extensions(compile_for: Callable[..., Any], *arguments: Any) -> Any:
+    """Put off numba's loading of other packages' extensions, which imports awkward and vector and doubles start-up."""
+    with global_compiler_lock:
+        loaded, entrypoints._already_initialized = getattr(entrypoints, "_already_initialized", True), True
+        try:
+            return compile_for(*arguments)
+        finally:
+            entrypoints._already_initialized = loaded
+
+
 def _compile(function: Function, **options: Any) -> Function:
     folder = _cache_folder(Path(inspect.getfile(function)).parent)
     config: Any = numba.config
     previous, config.CACHE_DIR = config.CACHE_DIR, str(folder or "")
     try:
-        return numba.njit(cache=folder is not None, **_OPTIONS, **options)(function)  # type: ignore[call-overload]
+        compiled = numba.njit(cache=folder is not None, **_OPTIONS, **options)(function)  # type: ignore[call-overload]
     finally:
         config.CACHE_DIR = previous
-
-
-@contextmanager
-def without_extensions() -> Iterator[None]:
-    """Put off numba's loading of other packages' extensions, which imports awkward and vector and doubles start-up."""
-    loaded = getattr(entrypoints, "_already_initialized", True)
-    entrypoints._already_initialized = True
-    try:
-        yield
-    finally:
-        entrypoints._already_initialized = loaded
+    if hasattr(compiled, "_compile_for_args"):
+        compiled._compile_for_args = functools.partial(_without_extensions, compiled._compile_for_args)
+    return compiled
 
 
 def kernel(function: Function) -> Function:

@@ -9,9 +9,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.engine.entry import run
 from hepinfer.engine.layout import Curvature, Layout, Search, State, allocate
-from hepinfer.jit import without_extensions
 
-_FIRST_CALL = threading.Lock()
 # -ln L of a Poisson count at mean = count, for the counts that toys bring most often
 _SATURATED = np.array([n - n * math.log(max(n, 1)) + math.lgamma(n + 1) for n in range(512)])
 
@@ -44,10 +42,5 @@ class Engine:
     def run(self, task: int, batch: Array, values: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
         """Returns the updated values and the outcome; see `entry.run`."""
         values, outcome = np.array(values, dtype=float, order="C"), np.zeros((3, len(batch)))
-        arguments = self.layout, self.scratch, _SATURATED, _plain(batch), values, _plain(lower), _plain(upper), outcome
-        if getattr(run, "overloads", True):
-            run(task, *arguments)
-        else:
-            with _FIRST_CALL, without_extensions():
-                run(task, *arguments)
+        run(task, self.layout, self.scratch, _SATURATED, _plain(batch), values, _plain(lower), _plain(upper), outcome)
         return values, outcome
