@@ -24,18 +24,20 @@ def minimize(
         raise InputError(unknown("minimizer", minimizer, MINIMIZERS))
     size = len(batch)
     if thorough and size == 1:
-        starts = model.warm_start(np.ravel(starts), batch[0], lower, upper)
+        starts = model.warm_start(np.asarray(starts).ravel(), batch[0], lower, upper)
     inside = np.empty((size, len(lower)))
     np.minimum(np.maximum(starts, lower), upper, out=inside)
     minima = model.minimize(batch, inside, lower, upper, thorough) if minimizer == "auto" else None
-    if minima is not None and not minima.converged.all():
+    if minima is not None and minima.all_converged:
+        return minima
+    if minima is not None:
         _resume(model, batch, minima, lower, upper, thorough)
-    elif minima is None and (lower == upper).all():
+    elif (lower == upper).all():
         twice_nll = model.evaluate_batch(lower, batch)
         minima = Minima(inside, twice_nll, ~np.isnan(twice_nll), np.zeros(size, bool))
-    elif minima is None:
+    else:
         minima = Minima(inside.copy(), np.full(size, np.inf), np.zeros(size, bool), np.zeros(size, bool))
-    if not minima.converged.all():
+    if not minima.all_converged:
         _retry(model, batch, minima, lower, upper, thorough)
     return minima
 

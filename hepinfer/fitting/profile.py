@@ -1,9 +1,9 @@
 """The profile likelihood of a batch of data sets, with every fit kept and reused as a warm start."""
 
-import itertools
 import math
+from collections import deque
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,7 @@ class Profile:
         self._lower, self._upper = model.parameters.box()
         self._best = best
         self._conditional: dict[tuple[float, ...], Minima] = {}
+        self._recent: deque[tuple[float, ...]] = deque(maxlen=NEIGHBOURS)  # the keys of usable starts, newest first
 
     @property
     def best(self) -> Minima:
@@ -71,6 +72,8 @@ class Profile:
             for index, held in zip(self.indices, key, strict=True):
                 lower[index] = upper[index] = held
             self._conditional[key] = self._fit(self.batch, self._warm_start(key), lower, upper, key)
+            if self._conditional[key].twice_nll[0] < np.inf:
+                self._recent.appendleft(key)
             if self._best is not None:
                 self._improve_best(self._best, key, self._conditional[key])
         return self._conditional[key]
@@ -91,16 +94,18 @@ class Profile:
         return lifted
 
     def _warm_start(self, key: tuple[float, ...]) -> Array:
-        recent = itertools.islice(reversed(self._conditional.items()), NEIGHBOURS)
-        known = {at: minima for at, minima in recent if minima.twice_nll[0] < np.inf}
-        if self._best is not None and (len(self.batch) == 1 or not known):
-            known[tuple(self._best.values[0, self.indices].tolist())] = self._best
-        return known[min(known, key=lambda at: math.dist(at, key))].values if known else self._start
+        distance = partial(math.dist, key)
+        nearest = min(self._recent, key=distance, default=None)
+        if self._best is not None and (len(self.batch) == 1 or nearest is None):
+            best = self._best.values
+            if nearest is None or distance([best[0, index] for index in self.indices]) <= distance(nearest):
+                return best
+        return self._start if nearest is None else self._conditional[nearest].values
 
     def _improve_best(self, best: Minima, key: tuple[float, ...], conditional: Minima) -> None:
         lower_rows = conditional.twice_nll < best.twice_nll - 1e-6
-        allowed = all(self._lower[i] <= held <= self._upper[i] for i, held in zip(self.indices, key, strict=True))
-        if allowed and lower_rows.any():
+        pairs = zip(self.indices, key, strict=True)
+        if np.count_nonzero(lower_rows) and all(self._lower[i] <= held <= self._upper[i] for i, held in pairs):
             rows = np.flatnonzero(lower_rows)
             batch = self.model.batch(*(self.batch[row] for row in rows))
             refitted = self._fit(batch, conditional.values[rows], self._lower, self._upper, None, rows)
@@ -112,7 +117,7 @@ class Profile:
     ) -> Minima:
         thorough = self.label is not None
         minima = minimize(self.model, batch, start, lower, upper, thorough=thorough, minimizer=self.minimizer)
-        if not minima.converged.all():
+        if not minima.all_converged:
             if thorough:
                 held = ", ".join(f"{name} = {value:g}" for name, value in zip(self.names, key or (), strict=False))
                 which = f"fit at {held}" if key else "free fit"

@@ -24,6 +24,10 @@ class Minima(NamedTuple):
     converged: Array
     on_edge: Array  # the minimum lies where an expected yield reaches zero
 
+    @property
+    def all_converged(self) -> bool:
+        return np.count_nonzero(self.converged) == len(self.converged)  # several times quicker than .all()
+
 
 class Model(ABC):
     """A likelihood with its observed data. Immutable and picklable.

@@ -34,7 +34,7 @@ def lowest_minimum(engine: Engine, batch: Array, start: Array, lower: Array, upp
 
 
 def _mirror_images(engine: Engine, values: Array) -> Array | tuple[()]:
-    suggested = np.flatnonzero(np.isfinite(engine.scratch[2].restarts[::RESTARTS]))
+    suggested = np.isfinite(engine.scratch[2].restarts[::RESTARTS]).nonzero()[0]
     if len(suggested) < 2:
         return ()
     doubtful = engine.layout.order[suggested]

@@ -171,7 +171,8 @@ class BinnedModel(Model):
             values, outcome = lowest_minimum(self._engine, batch, starts, lower, upper)
         else:
             values, outcome = self._engine.run(THOROUGH_MINIMUM if thorough else MINIMUM, batch, starts, lower, upper)
-        return Minima(values, 2 * outcome[0] + self._auxiliary.twice_normalisation, outcome[1] > 0, outcome[2] > 0)
+        flags = outcome[1:].astype(bool)
+        return Minima(values, 2 * outcome[0] + self._auxiliary.twice_normalisation, flags[0], flags[1])
 
     def reduced(self, data: Array, lower: Array, upper: Array) -> BinnedReduction:
         return BinnedReduction(self._engine, self._auxiliary.twice_normalisation, data, lower, upper)
