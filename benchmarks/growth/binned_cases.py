@@ -1,5 +1,7 @@
 """Binned models: fits, searches, toys and scans."""
 
+import hashlib
+import json
 from pathlib import Path
 
 import numpy as np
@@ -166,3 +168,20 @@ on_masses("global-significance", "--calculator", "upcrossings")
 def merge(size: int, folder: Path) -> Work:
     first = jobs(size, folder)[0]
     return ["merge", first, "-o", first]
+
+
+@case("hepinfer grid-scan", 20, "points")
+def grid_command(size: int, folder: Path) -> Work:
+    workspace = json.loads((folder / written(folder, 20)).read_text())
+    signal = {"op": "replace", "path": "/channels/0/samples/0/data"}
+    patches = [
+        {"metadata": {"name": f"p{k}", "values": [k // 5, k % 5]}, "patch": [signal | {"value": [1 + k / size] * 10}]}
+        for k in range(size)
+    ]
+    digest = hashlib.sha256(json.dumps(workspace, sort_keys=True).encode()).hexdigest()
+    metadata = {"labels": ["a", "b"], "digests": {"sha256": digest}, "description": "", "references": {}}
+    (folder / "patchset.json").write_text(json.dumps({"metadata": metadata, "patches": patches, "version": "1.0.0"}))
+    return ["grid-scan", "model.json", "patchset.json", *ASYMPTOTIC]
+
+
+case("hepinfer plugins", 1, "listing, whose size is fixed")(lambda size, folder: ["plugins"])
