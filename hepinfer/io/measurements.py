@@ -168,10 +168,13 @@ class _Sheet:
 
 
 def _refuse_a_total(sheet: _Sheet, sources: Mapping[str, Column]) -> None:
-    """A column that is the others added in quadrature would count each error twice."""
+    """Beside a statistical error, an `error` that is the others added in quadrature would count each twice."""
     squares = {heading: np.square(column.errors) for heading, column in sources.items()}
+    uncorrelated = [heading for heading, column in sources.items() if column.correlation == 0]
+    if len(sources) < 3 or len(uncorrelated) < 2:
+        return
     total = sum(squares.values())
-    for heading, own in squares.items() if len(squares) > 2 else ():
+    for heading, own in squares.items():
         if re.fullmatch(ERROR, _key(heading)) and np.allclose(total - own, own, rtol=0.15, atol=0):
             raise sheet.error(
                 f"the column {heading!r} looks like the total of the other errors; "
@@ -188,11 +191,9 @@ def _is_error(key: str) -> bool:
 
 
 def _name_column(keys: list[str], rows: list[Row], value: int) -> int | None:
-    named = [k for k, key in enumerate(keys) if key in NAME and k != value]
-    wordy = (
-        value
-        and not named
-        and not any(is_number(cells[0].removesuffix("%")) for _, cells in rows)
-        and any(c[0] for _, c in rows)
-    )
-    return named[0] if named else 0 if wordy or (value and not keys[0]) else None
+    """The one with such a heading, or else a first one that has no heading or holds only words."""
+    if named := [k for k, key in enumerate(keys) if key in NAME and k != value]:
+        return named[0]
+    first = [cells[0].removesuffix("%") for _, cells in rows]
+    holds_words = any(first) and not any(map(is_number, first))
+    return 0 if value > 0 and (holds_words or not keys[0]) else None

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import warnings
 from typing import Any, NamedTuple
 
 import jsonpatch
 
-from hepinfer.errors import FileError, unknown
+from hepinfer.errors import FileError, HepinferWarning, unknown
 from hepinfer.io.source import Source
 
 MAX_COPIED_BYTES = 2**26
@@ -45,8 +46,8 @@ def read_patchset(source: Source, base: Source) -> dict[str, Patch]:
     if not str(version := source.json.get("version", "1.0.0")).startswith("1."):
         raise FileError(f"{source.name}: patchset version {version} is not supported, only version 1")
     if not digests(source):
-        raise FileError(f"{source.name}: a patchset needs 'digests' (sha256 or md5) to show that it fits {base.name}")
-    if not is_made_for(source, base):
+        warnings.warn(f"{source.name} has no digest to show that it fits {base.name}", HepinferWarning, stacklevel=2)
+    elif not is_made_for(source, base):
         raise FileError(f"{source.name}: its digest shows that it was made for another workspace than {base.name}")
     patches: dict[str, Patch] = {}
     for index, entry in enumerate(source.json["patches"]):

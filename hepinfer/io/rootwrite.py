@@ -1,7 +1,8 @@
 """Writing histograms, graphs, matrices and text to a ROOT file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import boost_histogram as bh
@@ -110,14 +111,21 @@ def _check_name(name: Any, objects: Mapping[str, Any]) -> None:
         raise InputError("another object has the name of its directory")
 
 
+@contextmanager
+def new_root_file(path: Location) -> Iterator[Any]:
+    """uproot's top directory of a file that replaces `path` if the block succeeds."""
+    import uproot
+
+    with atomic_path(path) as temporary, temporary.open("w+b") as stream, uproot.recreate(stream) as file:
+        yield file
+
+
 def write_root(path: Location, objects: Mapping[str, Any]) -> None:
     """Write a new file atomically. Names may hold directories: {"SR/data": histogram}.
 
     A boost histogram becomes a TH1D, TH2D or TH3D with its errors and flow bins; a Graph a TGraph or
     TGraphAsymmErrors; text a TObjString; and an array a histogram whose bin (i + 1, j + 1) holds element [i, j].
     """
-    import uproot
-
     if not (isinstance(path, str | os.PathLike) and isinstance(objects, Mapping)):
         raise InputError('write_root takes a path and then the objects by name, as in {"h": histogram}')
     writable = {}
@@ -127,9 +135,5 @@ def write_root(path: Location, objects: Mapping[str, Any]) -> None:
             writable[name] = _writable(value)
         except InputError as error:
             raise InputError(f"cannot write {name!r}: {error}") from None
-    with (
-        atomic_path(os.path.expanduser(path)) as temporary,
-        temporary.open("w+b") as stream,
-        uproot.recreate(stream) as file,
-    ):
+    with new_root_file(os.path.expanduser(path)) as file:
         file.update(writable)

@@ -12,6 +12,7 @@ from hepinfer.unfolding.spectra import Binning, Spectrum, as_variances, opened, 
 
 MAX_BINS = 10_000  # on either side; a covariance of that many takes 800 MB
 ROUNDING = 1e-4  # by which sums of single-precision histograms may differ
+TYPED_SUM = 1.02  # up to which probabilities with few digits may add
 ORDER = "migrations[i][j] must hold measured bin i and true bin j"
 
 
@@ -97,12 +98,12 @@ def _variances(cells: Spectrum, stated: Any) -> Array | None:
 def _truth_of_fractions(sums: Array, true: Spectrum | None, columns: Binning, doubt: bool) -> Spectrum:
     """Cells below one without errors are probabilities, unless a truth in the same units comes with them."""
     if true is None:
-        if sums.max() > 1 + ROUNDING:
+        if sums.max() > TYPED_SUM:
             raise InputError(
                 f"the probabilities of true bin {columns.name(int(sums.argmax()))} add up to {sums.max():.5g}; "
                 f"{ORDER}, and weighted events need truth="
             )
-        return Spectrum(np.ones(columns.size), None, columns)
+        return Spectrum(np.maximum(sums, 1.0), None, columns)
     if doubt and sums.max() <= 1 + ROUNDING and true.values.max() > 10:
         raise InputError(
             "the migrations look like probabilities, but the truth like events; use Response.from_probabilities, "
@@ -114,9 +115,8 @@ def _truth_of_fractions(sums: Array, true: Spectrum | None, columns: Binning, do
 def _without_negative_cells(counts: Array) -> Array:
     """A few negative weights can outweigh a sparse cell. It is emptied, and its true bin keeps its efficiency."""
     positive = np.maximum(counts, 0.0)
-    message = (
-        f"negative weights leave {np.count_nonzero(counts < 0)} cells of the response below zero; they were emptied"
-    )
+    count = np.count_nonzero(counts < 0)
+    message = f"negative weights leave {count} cells of the response below zero; they were emptied"
     warnings.warn(message, HepinferWarning, stacklevel=4)
     return positive * (np.maximum(counts.sum(axis=0), 0.0) / np.maximum(positive.sum(axis=0), 1e-300))
 

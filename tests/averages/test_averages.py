@@ -134,3 +134,8 @@ def test_broken_tables(cli, tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     run = cli("average", tmp_path / "t.csv")
     assert run.code == 1 and message in run.err and "t.csv" in run.err
+
+
+def test_a_statistical_error_may_happen_to_equal_the_others(tmp_path):
+    (table := tmp_path / "table.csv").write_text("value,error,offset,common\n10,0.5,0.3,0.4\n11,0.5,0.3,0.4\n")
+    assert hi.average(table).sigma == pytest.approx((0.5**2 / 2 + 0.5**2) ** 0.5)

@@ -190,7 +190,6 @@ def test_cards_combine_by_parameter_name(tmp_path):
     ("lines", "message"),
     [
         ("x lnN 1.1 - -", "line 7: 'x' has 3 entries for 4 columns"),
-        ("x lnN - 1.1 - - -", "line 7: 'x' has 5 entries for 4 columns"),
         ("k rateParam a t 1 0,5", "line 7: the function 'k' uses '0', which is not defined"),
         ("f rateParam a t (1/2*@0) r", "line 7: the function 'f' divides integers in 1/2"),
         ("f rateParam a t (@0>1)/2 r", "line 7: the function 'f' divides integers"),
@@ -221,7 +220,6 @@ def test_refusal_names_the_line(card, lines, message):
 def test_counts_and_histograms_must_match_the_card(card, shapes):
     for text, options, message in (
         ("kmax 2\n" + HEAD, {}, "line 1: kmax is 2, but the number of nuisances is 0"),
-        ("x lnN 1.1 - - -\n" + HEAD, {}, "line 1: Combine passes over a nuisance above"),
         (SHAPES, {}, r"line 3: this line uses \$MASS"),
         (
             SHAPES.replace("150", "155"),
@@ -233,6 +231,14 @@ def test_counts_and_histograms_must_match_the_card(card, shapes):
     ):
         with pytest.raises(hi.HepinferError, match=message):
             card(text, **options)
+
+
+def test_what_combine_passes_over_has_no_effect(card):
+    with pytest.warns(hi.HepinferWarning, match="line 7: 'x' has 5 entries for 4 columns"):
+        same_likelihood(card(HEAD + "x lnN - 1.1 - - 2016"), card(HEAD + "x lnN - 1.1 - -"))
+    with pytest.warns(hi.HepinferWarning, match="line 1: as in Combine, a nuisance above"):
+        same_likelihood(card("x lnN 1.1 - - -\n" + HEAD), card(HEAD))
+    same_likelihood(card(HEAD + "x param 1 0.1 (from a fit)"), card(HEAD + "x param 1 0.1"))
 
 
 def test_length_is_limited(card):

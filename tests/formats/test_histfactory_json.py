@@ -76,8 +76,9 @@ def test_bad_patches_are_named(tmp_path):
     astray = write(tmp_path / "astray.json", [{"op": "remove", "path": "/channels/3"}])
     doubling = write(tmp_path / "big.json", [{"op": "copy", "from": "/channels", "path": "/channels/-"}] * 60)
     unsigned = write(tmp_path / "unsigned.json", sample_json("patchset.json") | {"metadata": {}})
+    with pytest.warns(hi.HepinferWarning, match="has no digest"):
+        assert hi.load(WORKSPACE, f"{unsigned}:mass_300").pois
     for path, patch, message in (
-        (WORKSPACE, f"{unsigned}:mass_300", "needs 'digests'"),
         (write(tmp_path / "other.json", other), f"{PATCHSET}:mass_300", "made for another workspace"),
         (WORKSPACE, f"{PATCHSET}:mass_30", "did you mean 'mass_300'"),
         (WORKSPACE, PATCHSET, "holds 2 patches; name one"),

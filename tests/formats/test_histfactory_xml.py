@@ -9,6 +9,7 @@ from hepinfer_plugins.formats.th1 import write_th1s
 from references import MODELS, ROOT_WRITTEN
 
 CASES = MODELS["histfactory_xml"]
+BUFFERED = ROOT_WRITTEN / "buffered.root"
 TOP = """<!DOCTYPE Combination SYSTEM 'HistFactorySchema.dtd'>
 <Combination OutputFilePrefix="results/x">{functions}
   <Input>./config/channel.xml</Input>
@@ -95,16 +96,16 @@ def test_constraint_terms_change_the_variable(analysis, alpha):
     assert with_term("LogNormal").expected({"x": np.log(1 + 0.3 * alpha) / np.log(1.3)}) == pytest.approx(expected)
     assert with_term("Uniform").constraints["x"].sigma == 100
     assert "x" not in with_term("NoConstraint", "").parameters
+    with pytest.warns(hi.HepinferWarning, match="as in ROOT, a NoConstraint with a RelativeUncertainty"):
+        same_likelihood(with_term("NoConstraint"), with_term("Gaussian"))
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ('<ParamSetting Const="True">pileup</ParamSetting>', "no parameter 'pileup'; write 'alpha_pileup'"),
-        ('<ParamSetting Const="True">alpha_pilup</ParamSetting>', "write 'alpha_pileup'"),
         ('<ParamSetting Const="True">lumi</ParamSetting>', "write 'Lumi'"),
         ('<ConstraintTerm Type="NoConstraint">alpha_pileup</ConstraintTerm>', "write 'pileup'"),
-        ('<ConstraintTerm Type="NoConstraint" RelativeUncertainty="1">pileup</ConstraintTerm>', "ROOT ignores"),
         ('</Measurement><Function Name="k" Expression="1/2*mu" Dependents="mu[1,0,9]"/>' + OTHER, "divides integers"),
     ],
 )
@@ -117,6 +118,9 @@ def test_setting_that_root_would_not_obey_is_refused(analysis, settings, message
 def test_constant_parameters(analysis):
     with pytest.warns(hi.HepinferWarning, match="no parameter 'mu_top'"):
         analysis(settings='<ParamSetting Const="True">mu_top</ParamSetting>')
+    pruned = '<ParamSetting Const="True">alpha_jes_2</ParamSetting>'
+    with pytest.warns(hi.HepinferWarning, match="no parameter 'alpha_jes_2'"):
+        assert analysis('<OverallSys Name="jes_1" High="1.2" Low="0.9"/>', settings=pruned).free_nuisances == ["jes_1"]
     factor = '<NormFactor Name="k" Val="1" Low="0" High="2" Const="True"/>'
     assert analysis(factor, settings='<ParamSetting Const="True">k</ParamSetting>').free_nuisances == []
     with pytest.raises(hi.FileError, match="fix k in a ParamSetting"):
@@ -154,13 +158,17 @@ def test_additional_data_sets_are_chosen_by_name(analysis):
     assert list(analysis(config='<Data Name="toy" HistoName="up"/>', data="toy").data) == [110, 5]
 
 
-def test_missing_data_are_replaced_only_on_request(analysis, tmp_path):
+def test_the_expectation_stands_in_for_all_data_or_none(analysis, tmp_path):
     analysis()
-    channel = tmp_path / "config/channel.xml"
+    top, channel = tmp_path / "config/top.xml", tmp_path / "config/channel.xml"
+    write(tmp_path / "config/open.xml", channel.read_text().replace('Name="c"', 'Name="open"'))
     write(channel, channel.read_text().replace('<Data HistoName="data"/>', ""))
+    with pytest.warns(hi.HepinferWarning, match="no channel has <Data>"):
+        assert list(hi.load(top).data) == [103, 4]
+    write(top, top.read_text().replace("<Measurement", "<Input>./config/open.xml</Input><Measurement"))
     with pytest.raises(hi.FileError, match="no observed <Data>; give data=expected"):
-        hi.load(tmp_path / "config/top.xml")
-    assert list(hi.load(tmp_path / "config/top.xml", data="expected").data) == [103, 4]
+        hi.load(top)
+    assert list(hi.load(top, data="expected").data) == [103, 4, 103, 4]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +220,7 @@ def test_written_templates_equal_what_uproot_reads(tmp_path):
 def test_templates_equal_what_uproot_reads():
     checked = 0
     with Templates() as templates:
-        for path in sorted(ROOT_WRITTEN.glob("*.root")):
+        for path in sorted(set(ROOT_WRITTEN.glob("*.root")) - {BUFFERED}):
             with uproot.open(path) as file:
                 for name in file.keys(cycle=False, filter_classname=["TH1F", "TH1D", "TH1I", "TH2D"]):
                     if np.isfinite(file[name].values()).all():
@@ -221,6 +229,16 @@ def test_templates_equal_what_uproot_reads():
                         assert template.errors == pytest.approx(np.sqrt(abs(file[name].variances())).ravel())
                         assert template.edges is None or template.edges == pytest.approx(file[name].axis().edges())
     assert checked > 3
+
+
+def test_templates_include_the_fills_in_roots_buffer():
+    """ROOT 6.38 reads these contents and errors, where uproot sees empty bins."""
+    with Templates() as templates:
+        waiting = templates.read(BUFFERED, "waiting")
+        assert waiting.values.tolist() == [0, 5, 1, 0]
+        assert waiting.errors**2 == pytest.approx([0, 13, 1, 0])
+        with pytest.raises(hi.FileError, match="BufferEmpty"):
+            templates.read(BUFFERED, "open_range")
 
 
 @pytest.mark.filterwarnings("ignore:.*NormalizeByTheory")

@@ -196,6 +196,17 @@ def test_damaged_baskets_are_named(tmp_path):
         values("x", source=source)
 
 
+def test_damaged_offsets_are_named(tmp_path):
+    with uproot.recreate(path := tmp_path / "bad.root", compression=None) as file:
+        file.mktree("t", {"pt": ak.Array([[1.0, 2.0]] * 50)})
+    branch, content = uproot.open(f"{path}:t")["pt"], bytearray(path.read_bytes())
+    end = int(branch.member("fBasketSeek")[0] + branch.member("fBasketBytes")[0])
+    content[end - 40 : end - 36] = b"\x7f\xff\xff\xf0"  # a basket ends with the offsets of its entries
+    path.write_bytes(content)
+    with pytest.raises(hi.FileError, match="the branch pt is damaged"):
+        values("Sum$(pt)", source=f"{path}:t")
+
+
 def test_the_cache_keeps_finished_files_and_notices_changes(three, tmp_path, monkeypatch):
     read, fill_part, wanted = [], passes.fill_part, {"x": ("x", "1/x", (3, 0, 30))}
 

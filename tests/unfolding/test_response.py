@@ -179,3 +179,8 @@ def test_a_dead_bin_is_not_measured(method):
     assert result.values[0] == pytest.approx(100)
     assert np.isnan([result.values[1], result.errors[1], result.bias[1], result.covariance[0, 1]]).all()
     assert "not measured: true bin 1" in result.notes
+
+
+def test_rounded_probabilities_may_add_up_to_a_little_more_than_one():
+    response = hi.Response([[0.667, 0.1], [0.167, 0.6], [0.167, 0.2]])
+    assert response.efficiency == pytest.approx([1, 0.9])

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
-import uproot
 
 from hepinfer.errors import FileError, InputError, unknown
-from hepinfer.io.atomic import atomic_path, write_text
+from hepinfer.io.atomic import write_text
+from hepinfer.io.rootwrite import new_root_file
 
 EXAMPLES = ("search",)
 
@@ -44,7 +44,7 @@ def _events(process: _Process, size: int, rng: np.random.Generator) -> dict[str,
 
 
 def _write(path: Path, events: dict[str, Any]) -> None:
-    with atomic_path(path) as temporary, temporary.open("w+b") as stream, uproot.recreate(stream) as file:
+    with new_root_file(path) as file:
         file.mktree("events", events)
         if "mc_weight" in events:
             file["sum_of_weights"] = np.array([events["mc_weight"].sum(dtype=float)]), np.array([0.0, 1.0])

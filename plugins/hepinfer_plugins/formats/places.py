@@ -1,9 +1,10 @@
-"""Saying where in a text file an error arose."""
+"""Saying where in a file an error or a warning arose."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hepinfer.errors import HepinferError
+from hepinfer.errors import HepinferError, HepinferWarning
 
 
 @contextmanager
@@ -15,3 +16,7 @@ def at(place: str) -> Iterator[None]:
         if not str(error).startswith(place.rpartition(" ")[0]):
             error.args = (f"{place}: {error}",)
         raise
+
+
+def warn_at(place: str, message: str) -> None:
+    warnings.warn(f"{place}: {message}", HepinferWarning, stacklevel=3)

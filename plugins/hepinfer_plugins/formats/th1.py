@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.io.atomic import atomic_path
+from hepinfer.io.rootwrite import new_root_file
 
 Bins = tuple[Array, Array, Array]  # the contents, variances and edges of the bins in range
 CONTENT_TYPES = {"TH1F": ">f4", "TH1D": ">f8"}
@@ -45,14 +45,22 @@ def _places(data: bytes) -> tuple[int, int, int]:
     return binning, after_contours, _end(data, _HEADER.size)
 
 
+def _has_buffer(data: bytes, after_squares: int) -> bool:
+    """Whether ROOT may hold fills that it has not yet put into the bins."""
+    buffer_size = _end(data, after_squares + 1 + data[after_squares])  # past the option and the list of functions
+    return any(data[buffer_size : buffer_size + 4])
+
+
 def read_th1(data: bytes, classname: str) -> Bins | None:
-    """None for a version that is not known."""
+    """None for what needs the general reader: a version that is not known, or a buffer."""
     if _HEADER.unpack_from(data, _HEADER.size)[1] not in _VERSIONS:
         return None
     binning, at_squares, at_contents = _places(data)
     bins, low, high = _AXIS.unpack_from(data, binning)
     edges, _ = _array(data, binning + _AXIS.size)
-    squares, _ = _array(data, at_squares)
+    squares, after_squares = _array(data, at_squares)
+    if _has_buffer(data, after_squares):
+        return None
     contents, _ = _array(data, at_contents, CONTENT_TYPES[classname])
     if len(contents) != bins + 2 or len(squares) not in (0, bins + 2) or len(edges) not in (0, bins + 1):
         raise ValueError("its arrays differ in length")
@@ -102,5 +110,5 @@ def write_th1s(path: Path, histograms: Mapping[str, Bins]) -> None:
             empty = identify.to_TH1x(None, "", zeros, 1.0, 0.0, 0.0, 0.0, 0.0, zeros, axis)
             blanks[edges.tobytes()], streamers = empty.serialize(name=""), empty.class_rawstreamers
         stored[name] = Stored(blanks[edges.tobytes()], streamers, bins)
-    with atomic_path(path) as temporary, temporary.open("w+b") as stream, uproot.recreate(stream) as file:
+    with new_root_file(path) as file:
         file.update(stored)

@@ -6,7 +6,7 @@ from pathlib import Path
 from hepinfer.errors import FileError, unknown
 from hepinfer_plugins.formats.datacard.card import SHAPE_KINDS, Bin, Card, Process, Shapes
 from hepinfer_plugins.formats.datacard.words import Line, expect, is_entry, is_number, number
-from hepinfer_plugins.formats.places import at
+from hepinfer_plugins.formats.places import at, warn_at
 
 _KEYS = ("imax", "jmax", "kmax", "shapes", "bin", "observation", "process", "rate")
 Header = dict[str, list[Line]]
@@ -23,7 +23,7 @@ def take_header(lines: Iterator[Line]) -> Header:
         elif key in exact and words and _could_be(key, words):
             capitalised[key].append(Line(place, words))
         elif _is_nuisance(first, words):
-            raise FileError(f"{place}: Combine passes over a nuisance above the `rate` line; move or remove it")
+            warn_at(place, "as in Combine, a nuisance above the `rate` line is passed over")
         if exact["rate"] or capitalised["rate"]:
             break
     header = {key: exact[key] or capitalised[key] for key in _KEYS}

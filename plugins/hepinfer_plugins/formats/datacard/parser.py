@@ -12,7 +12,7 @@ from hepinfer_plugins.formats.datacard.card import Card, Effect, McStats, Param,
 from hepinfer_plugins.formats.datacard.edits import apply_edit, has_effect, nuisance_kind
 from hepinfer_plugins.formats.datacard.header import check_count, read_columns, take_header
 from hepinfer_plugins.formats.formulas import Function
-from hepinfer_plugins.formats.places import at
+from hepinfer_plugins.formats.places import at, warn_at
 
 EXPORT_AS_HS3 = "build the workspace with text2workspace.py and export it as HS3 with RooJSONFactoryWSTool"
 
@@ -47,10 +47,11 @@ def _nuisance(card: Card, columns: list[Process], place: str, words: list[str]) 
         count, entries = text.number(entries[0], "the count of a gmN"), entries[1:]
         if count < 0:
             raise FileError("the count of a gmN cannot be negative")
-    comment = entries[len(columns) :]
-    if len(entries) < len(columns) or (comment and all(map(text.is_entry, comment))):
-        hint = "; remove the surplus, or start a comment with #" if comment else ""
-        raise FileError(f"{name!r} has {len(entries)} entries for {len(columns)} columns{hint}")
+    miscount = f"{name!r} has {len(entries)} entries for {len(columns)} columns"
+    if len(entries) < len(columns):
+        raise FileError(miscount)
+    if (comment := entries[len(columns) :]) and all(map(text.is_entry, comment)):
+        warn_at(place, f"{miscount}; as in Combine, the last are a comment")
     card.nuisances.add(name)
     for process, word in zip(columns, entries, strict=False):
         if word != "-" and has_effect(kind, value := text.entry(word, f"the entry of {name!r} for {process.name!r}")):
@@ -118,7 +119,8 @@ def _param(card: Card, place: str, words: list[str]) -> None:
     sigma, sigma_below = text.number(above, "the width"), -text.number(below, "the width") if slash else None
     if sigma <= 0 or sigma_below == 0:
         raise FileError(f"the width must be positive, not {words[3]}")
-    bounds = text.bounds(words[4]) if words[4:] and not words[4][0].isalpha() else None
+    has_range = words[4:] and (words[4].startswith("[") or text.is_number(words[4]))  # other words are a comment
+    bounds = text.bounds(words[4]) if has_range else None
     _add_param(card, words[0], Param(place, text.number(words[2], "the mean"), sigma, sigma_below, bounds))
 
 

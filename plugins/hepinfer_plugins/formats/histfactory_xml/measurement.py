@@ -1,19 +1,17 @@
 """The parameters of a Combination: its functions, the luminosity, constraint terms and settings."""
 
-import difflib
 import math
 import re
-import warnings
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 import hepinfer as hi
-from hepinfer.errors import FileError, HepinferWarning
+from hepinfer.errors import FileError
 from hepinfer_plugins.formats.formulas import Function, expand
 from hepinfer_plugins.formats.histfactory_xml.elements import Element
-from hepinfer_plugins.formats.places import at
+from hepinfer_plugins.formats.places import at, warn_at
 from hepinfer_plugins.formats.root_models import Overrides, bound, components
 
 NO_LUMI = "1/Lumi"  # a Function with this expression takes the luminosity off a sample
@@ -36,7 +34,7 @@ class Measurement:
         for modifier in (child for channel in channels for sample in channel.children for child in sample.children):
             self._tags.setdefault(modifier.get("Name", ""), set()).add(modifier.tag)
         self._terms = {name: term for term in element.all("ConstraintTerm") for name in _listed(term)}
-        self._check_terms()
+        self._drop_ignored_terms()
         self._constant = {
             name
             for setting in element.all("ParamSetting")
@@ -46,13 +44,14 @@ class Measurement:
         self._lumi_name = "Lumi" if "lumi" in self._tags else "lumi"
         self.lumi = self._luminosity()
 
-    def _check_terms(self) -> None:
+    def _drop_ignored_terms(self) -> None:
         systematics = [name for name, tags in self._tags.items() if tags & {"OverallSys", "HistoSys"}]
-        for name, term in self._terms.items():
+        for name, term in list(self._terms.items()):
             if name not in systematics:
                 _pass_over(term, "systematic", name, systematics)
-            if term.choice("Type", _TERMS) == "None" and "RelativeUncertainty" in term.attributes:
-                raise FileError(f"{term.place}: ROOT ignores a NoConstraint that has a RelativeUncertainty; remove one")
+            if term.choice("Type", _TERMS) == "None" and term.number("RelativeUncertainty", "0"):
+                warn_at(term.place, "as in ROOT, a NoConstraint with a RelativeUncertainty has no effect")
+                del self._terms[name]
 
     def _luminosity(self) -> list[Any]:
         value, relative = self.element.number("Lumi"), self.element.number("LumiRelErr")
@@ -83,7 +82,10 @@ class Measurement:
             raise FileError("the name Lumi belongs to the luminosity, which already scales every sample")
         is_poi = any(name in _listed(poi) for poi in self.element.all("POI"))  # old examples mark it as Const
         if element.flag("Const", "False") and name not in self._constant and not is_poi:
-            raise FileError(f"Const on a NormFactor fixes it in pyhf but not in ROOT; fix {name} in a ParamSetting")
+            raise FileError(
+                "pyhf obeys Const on a NormFactor, older ROOT ignores it and ROOT 6.38 refuses it; "
+                f"remove it, or fix {name} in a ParamSetting"
+            )
         lower, upper = bound(element.number("Low", "0")), bound(element.number("High", "1e30"))
         stated = _variable(name, element.number("Val", "1"), lower, upper)
         self.overrides.parameters.setdefault(name, self._dependents.get(name, stated))
@@ -171,15 +173,15 @@ class Measurement:
 
 
 def _pass_over(element: Element, kind: str, name: str, known: Collection[str]) -> None:
-    """ROOT ignores names that the model lacks, as files that several fits share have them. A slip is refused."""
+    """ROOT ignores names that the model lacks, such as pruned ones. One that is wrong only in its prefix is refused."""
 
     def stem(full: str) -> str:
         return re.sub("^(alpha|beta|gamma)_", "", full.lower())
 
     stems = {stem(other): other for other in known}
-    if near := difflib.get_close_matches(stem(name), stems, n=1, cutoff=0.75):
-        raise FileError(f"{element.place}: ROOT has no {kind} {name!r}; write {stems[near[0]]!r}, or remove it")
-    warnings.warn(f"{element.place}: the model has no {kind} {name!r}", HepinferWarning, stacklevel=2)
+    if meant := stems.get(stem(name)):
+        raise FileError(f"{element.place}: ROOT has no {kind} {name!r}; write {meant!r}, or remove it")
+    warn_at(element.place, f"the model has no {kind} {name!r}")
 
 
 def _listed(element: Element) -> list[str]:

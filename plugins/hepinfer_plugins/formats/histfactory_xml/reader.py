@@ -1,16 +1,15 @@
 """From a Combination and its Channel files to a model."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
 import hepinfer as hi
-from hepinfer.errors import FileError, HepinferWarning, InputError, unknown
+from hepinfer.errors import FileError, InputError, unknown
 from hepinfer_plugins.formats.documents import choose
 from hepinfer_plugins.formats.histfactory_xml.elements import Element, parse
 from hepinfer_plugins.formats.histfactory_xml.measurement import Measurement
-from hepinfer_plugins.formats.places import at
+from hepinfer_plugins.formats.places import at, warn_at
 from hepinfer_plugins.formats.root_models import SMALLEST_FACTOR, components, floored
 from hepinfer_plugins.formats.templates import Template, Templates, locate
 
@@ -32,19 +31,25 @@ def read_combination(source: "hi.Source", measurement: str | None, data: str | N
     elements = [parse(hi.Source.read(file), "Channel") for file in files]
     chosen = choose("measurement", measurement, {item.get("Name"): item for item in combination.all("Measurement")})
     parameters = Measurement(chosen, combination.all("Function"), elements)
+    if data is None and not any(element.all("Data") for element in elements):
+        warn_at(combination.place, "no channel has <Data>, so the yields at the starting values take their place")
+        data = EXPECTED
     with Templates() as templates:
         channels = [
             _ChannelReader(element, (*folders, file.parent), templates, parameters).read(data)
             for element, file in zip(elements, files, strict=True)
         ]
-    samples = [sample for element in elements for sample in element.all("Sample")]
-    if parameters.lumi_matters():
-        for sample in samples:
-            if not sample.flag("NormalizeByTheory", "True") and not any(map(parameters.cancels_lumi, sample.children)):
-                message = f'{sample.place}: as in ROOT 6.38, Lumi scales samples with NormalizeByTheory="False" too'
-                warnings.warn(message, HepinferWarning, stacklevel=2)
-                break
+    _warn_of_luminosity(elements, parameters)
     return parameters.model(channels)
+
+
+def _warn_of_luminosity(channels: list[Element], parameters: Measurement) -> None:
+    if not parameters.lumi_matters():
+        return
+    for sample in (sample for channel in channels for sample in channel.all("Sample")):
+        if not sample.flag("NormalizeByTheory", "True") and not any(map(parameters.cancels_lumi, sample.children)):
+            warn_at(sample.place, 'as in ROOT 6.38, Lumi scales samples with NormalizeByTheory="False" too')
+            return
 
 
 def _folders(own: Path, first_input: str) -> list[Path]:
@@ -130,25 +135,24 @@ class _ChannelReader:
                 up, down = (self._template(element, _location(element, inherited, end)) for end in ("High", "Low"))
                 return [hi.HistoSys(parameters.systematic(element.get("Name")), up.values, down.values)]
             case "ShapeSys":
-                name, kind = (
-                    parameters.per_bin(element, nominal.shape),
-                    element.choice("ConstraintType", _CONSTRAINTS, "Gauss"),
-                )
+                name = parameters.per_bin(element, nominal.shape)
+                kind = element.choice("ConstraintType", _CONSTRAINTS, "Gauss")
                 relative = self._template(element, location).values.clip(0)
                 return [parameters.overrides.shape_sys(name, relative, kind, nominal.values)]
             case "ShapeFactor":
-                name, size = parameters.per_bin(element, nominal.shape), len(nominal.values)
-                starts = (
-                    self._template(element, location).values.tolist() if location.get("HistoName") else [1.0] * size
-                )
-                for own, start in zip(components(name, size), starts, strict=True):
-                    parameter = hi.Parameter(
-                        own, max(start, SMALLEST_FACTOR), 0.0, fixed=element.flag("Const", "False")
-                    )
-                    if location.get("HistoName") or parameter.fixed:
-                        parameters.overrides.parameters[own] = parameter
-                return [hi.ShapeFactor(name)]
+                return [self._shape_factor(element, location, nominal)]
         return [self._stat_error(element, location, nominal)] if element.flag("Activate") else []
+
+    def _shape_factor(self, element: Element, location: Location, nominal: Template) -> "hi.ShapeFactor":
+        name, size = self.parameters.per_bin(element, nominal.shape), len(nominal.values)
+        has_starts, fixed = bool(location.get("HistoName")), element.flag("Const", "False")
+        if has_starts or fixed:
+            starts = self._template(element, location).values.tolist() if has_starts else [1.0] * size
+            for own, start in zip(components(name, size), starts, strict=True):
+                self.parameters.overrides.parameters[own] = hi.Parameter(
+                    own, max(start, SMALLEST_FACTOR), 0.0, fixed=fixed
+                )
+        return hi.ShapeFactor(name)
 
     def _stat_error(self, element: Element, location: Location, nominal: Template) -> "hi.StatError":
         errors = nominal.errors
