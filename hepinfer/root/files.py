@@ -4,11 +4,12 @@ import atexit
 import copy
 import os
 import shutil
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, Self
 
-from hepinfer.errors import FileError, UnsupportedError, unknown
+from hepinfer.errors import FileError, HepinferWarning, UnsupportedError, unknown
 from hepinfer.io.atomic import atomic_path
 from hepinfer.io.rootfile import open_root, reading
 from hepinfer.root import stored
@@ -140,9 +141,8 @@ class TDirectoryFile(TDirectory):
         item = stored.TObjString(item) if isinstance(item, str) else item
         if hasattr(type(item), "GetPassedHistogram"):  # uproot cannot write a TEfficiency
             parts = {"passed": item.GetPassedHistogram(), "total": item.GetTotalHistogram()}
-            return sum(
-                self.WriteTObject(part, f"{name or item.GetName()}_{key}", option) for key, part in parts.items()
-            )
+            stem = name or item.GetName()
+            return sum(self.WriteTObject(part, f"{stem}_{key}", option) for key, part in parts.items())
         if not isinstance(item, TTree):
             stored.check_writable(item)
         self._file._begin_change(name := str(name or item.GetName()))
@@ -173,17 +173,15 @@ class TDirectoryFile(TDirectory):
 
     def Write(self, name: str | None = None, option: int = 0, bufsize: int = 0) -> int:
         """Write all that is in memory in this directory and those below it."""
-        count, refusal = 0, None
+        count = 0
         for folder in self._tree_of_folders():
             for item in folder._objects.values():
                 try:
                     if not isinstance(item, TTree) or item.is_being_filled:
                         count += folder.WriteTObject(item, None, write_option(option))
-                except UnsupportedError as error:  # which must not cost the user all the rest
-                    refusal = UnsupportedError(f"all else is written, but not {item.GetName()}: {error}")
+                except UnsupportedError as error:
+                    warnings.warn(f"{item.GetName()} is left out: {error}", HepinferWarning, stacklevel=2)
         self._file.Flush()
-        if refusal:
-            raise refusal
         return count
 
 

@@ -16,6 +16,8 @@ from hepinfer.io import tables
 MAX_BYTES = 2**28  # of plain columns; other layouts have the limit of any table
 _LONGEST_LINE = 2**20
 _COMMENT = re.compile(r"#(?!N/A|DIV/0!|(VALUE|REF|NUM|NULL)!|NAME\?).*")  # but no spreadsheet's error
+_NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_LIKE_A_NUMBER = re.compile(rf"[-+−.,]*\d[-+.,\deE\s'’]*|{_NOT_FINITE.pattern}", re.IGNORECASE)
 
 
 def _fields(line: str) -> list[str]:
@@ -39,16 +41,17 @@ def _lines(file: TextIO) -> Iterator[tuple[int, str]]:
 
 def _as_saved(path: Any, lines: list[tuple[int, str]], wanted: Any) -> Array:
     """Columns as a spreadsheet saves them or a person types them."""
-    table = tables.TextTable(
-        str(path), [(number, _fields(line)) for number, line in lines], ";" if ";" in lines[0][1] else " "
-    )
+    rows = [(number, _fields(line)) for number, line in lines]
+    table = tables.TextTable(str(path), rows, ";" if ";" in lines[0][1] else " ")
     width = len(table.rows[0][1])
     for number, fields in table.rows:
         if len(fields) != width:
             raise table.error(number, f"the row has {len(fields)} columns, but the first has {width}")
     numbers, taken = np.zeros((len(lines), width)), [at for at in wanted or range(width) if at < width]
     cells = [(number, fields[at]) for number, fields in table.rows for at in taken]
-    numbers[:, taken] = np.reshape(table.numbers(cells), (len(lines), len(taken)))
+    finite = iter(table.numbers([cell for cell in cells if not _NOT_FINITE.fullmatch(cell[1])]))
+    values = [float(text) if _NOT_FINITE.fullmatch(text) else next(finite) for _, text in cells]
+    numbers[:, taken] = np.reshape(values, (len(lines), len(taken)))
     return numbers
 
 
@@ -58,7 +61,7 @@ def _read(path: Any, file: TextIO, wanted: Any) -> tuple[str, Array]:
     heading, lines = "", _lines(file)
     for number, first in itertools.islice(lines, tables.MAX_TITLE_ROWS):  # noqa: B007
         fields = _fields(first)
-        if 2 * sum(bool(re.fullmatch(r"[-+−.,]*\d[-+.,\deE\s'’]*", each)) for each in fields) >= len(fields):
+        if 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(each)) for each in fields) >= len(fields):
             break
         heading = first
     else:
@@ -66,14 +69,11 @@ def _read(path: Any, file: TextIO, wanted: Any) -> tuple[str, Array]:
     try:
         delimiter = next((each for each in ";," if each in first), None)
         texts = itertools.chain([first], (line for _, line in lines))
-        numbers = np.loadtxt(texts, delimiter=delimiter, comments=None, ndmin=2)
-        if np.isfinite(numbers).all():
-            return heading, numbers
-        fault = f"row {np.isfinite(numbers).all(axis=1).argmin() + 1} holds a number that is not finite"
+        return heading, np.loadtxt(texts, delimiter=delimiter, comments=None, ndmin=2)
     except ValueError as error:
-        fault = str(error).partition(";")[0].rstrip(".")
-    if size > tables.MAX_BYTES:
-        raise FileError(f"{path}: {fault}; above {tables.MAX_BYTES // 2**20} MiB only plain columns are read")
+        if size > tables.MAX_BYTES:
+            fault, limit = str(error).partition(";")[0].rstrip("."), tables.MAX_BYTES // 2**20
+            raise FileError(f"{path}: {fault}; above {limit} MiB only plain columns are read") from None
     file.seek(0)
     return heading, _as_saved(path, [row for row in _lines(file) if row[0] >= number], wanted)
 

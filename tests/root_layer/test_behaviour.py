@@ -52,6 +52,7 @@ def test_every_listed_name_exists():
         (lambda: (bell() * -1).GetRandom(), "negative bins"),
         (lambda: bell(count=0).GetRandom(), "is empty"),
         (lambda: ROOT.TF1("f", "sin(x)", 0, 6).GetRandom(), "negative in part"),
+        (lambda: ROOT.TGraphErrors([1, 2], [1, -2], None, [0.1, -0.2]).Fit("pol0"), "x = 2 has a negative error"),
         (lambda: ROOT.TGraph([1, 2], [1, 2, 3]), "one length"),
         (lambda: ROOT.TGraph([1, 2, 3], [1, math.nan, 3]).Fit("pol0"), "at x = 2"),
         (lambda: (bell() * math.nan).Fit("gaus"), "not a finite number"),
@@ -156,6 +157,22 @@ def test_errors_are_propagated_without_sumw2():
     assert not (first + second).GetSumw2N()
     first.Scale(4, "nosw2")
     assert first.GetBinError(15) == math.sqrt(4 * a)
+
+
+def test_corrections_without_errors_are_exact():
+    counts, correction = ROOT.TH1D("counts", "", 1, 0, 1), ROOT.TH1D("correction", "", 1, 0, 1)
+    counts.SetBinContent(1, 100)
+    correction.SetBinContent(1, 0.8)
+    assert [(counts * correction).GetBinError(1), (counts / correction).GetBinError(1)] == approx([8, 12.5])
+    assert (correction * correction).GetBinError(1) == approx(0.8)  # nothing to propagate, so √content as in ROOT
+
+
+def test_a_histogram_of_a_function_has_the_errors_of_counts():
+    function, expected = ROOT.TF1("f", "100*exp(-x)", 0, 2), ROOT.TH1D("expected", "", 10, 0, 2)
+    expected.Add(function)
+    for histogram in (expected, function.GetHistogram()):
+        assert not histogram.GetSumw2N() and histogram.errors() == approx(np.sqrt(histogram.values()))
+    assert expected.Fit("expo", "QNS").Parameter(1) == approx(-1, abs=1e-4)
 
 
 def test_comparisons_follow_the_weights():

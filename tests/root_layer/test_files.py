@@ -94,7 +94,7 @@ def test_what_is_written_is_saved_at_exit_as_it_was(tmp_path):
 
 
 def test_an_object_that_cannot_be_written_does_not_stop_the_others(tmp_path):
-    with ROOT.TFile(tmp_path / "a.root", "NEW") as file, pytest.raises(hi.UnsupportedError, match="but not line"):
+    with ROOT.TFile(tmp_path / "a.root", "NEW") as file, pytest.warns(hi.HepinferWarning, match="line is left out"):
         file.Append(ROOT.TF1("line", "x"))
         ROOT.TEfficiency("turn_on", "", 2, 0, 1).Fill(False, 0.2)
         file.Write()
@@ -208,12 +208,39 @@ def test_text_files(text, tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["1 2\n3 four\n", "x,y\nn/a,2\n3,4", "1 2\n3 4 5", "1.5 2\n1,200 3", "1 2\n1,200 3", "1 2\n#N/A 3", "1 2\nnan 3"],
+    ["1 2\n3 four\n", "x,y\nn/a,2\n3,4", "1 2\n3 4 5", "1.5 2\n1,200 3", "1 2\n1,200 3", "1 2\n#N/A 3"],
 )
 def test_a_broken_text_file_names_its_line(text, tmp_path):
     (path := tmp_path / "points.txt").write_text(text)
     with pytest.raises(hi.FileError, match="line 2"):
         ROOT.TGraph(str(path))
+
+
+@pytest.mark.parametrize("text", ["1 nan\n2.5 -inf\n", "x;y\n1;NaN\n2,5;-inf\n"])
+def test_nan_and_infinity_in_a_text_file_are_read_but_not_fitted(text, tmp_path):
+    (path := tmp_path / "points.txt").write_text(text)
+    graph, tree = ROOT.TGraph(path), ROOT.TTree("t", "")
+    np.testing.assert_array_equal(graph.table()[:2], [[1, 2.5], [np.nan, -np.inf]])
+    assert tree.ReadFile(path, "x/D:y") == 2
+    with pytest.raises(hi.InputError, match=r"x = 1 has .* not finite"):
+        graph.Fit("pol0", "Q")
+    with pytest.raises(hi.FileError, match="branch y cannot take nan"):
+        ROOT.TTree("u", "").ReadFile(path, "x/D:y/I")
+
+
+@pytest.mark.parametrize(
+    ("start", "size", "refusal"),
+    [
+        ("1 2\n", 2**28 + 1, "limit of 256 MiB"),
+        ("1 2\n", 2**21, "line 2 is longer than the limit"),
+        ("1;2\n1,5;2\n", 2**24 + 1, "above 16 MiB only plain columns"),
+    ],
+)
+def test_the_limits_of_text_files(start, size, refusal, tmp_path):
+    (path := tmp_path / "points.txt").write_text(start)
+    os.truncate(path, size)
+    with pytest.raises(hi.FileError, match=refusal):
+        ROOT.TGraph(path)
 
 
 def test_columns_that_are_not_numbers(tmp_path):

@@ -57,6 +57,16 @@ def test_a_line_that_ends_at_zero_in_an_empty_bin_keeps_its_errors():
     assert result.IsValid() and result.GetConfidenceIntervals(0.68)[5] > 1
 
 
+@pytest.mark.parametrize(("option", "errors"), [("", [1.14058, 0.62277]), ("L", [1.18664, 1.01608])])
+def test_a_parameter_at_its_limit_has_the_error_that_root_gives(option, errors):
+    histogram, function = ROOT.TH1D("h", "", 7, 0, 7), ROOT.TF1("f", "[0]+[1]*exp(-2*(x-3.5)^2)")
+    histogram.SetContent([0, 10, 12, 9, 5, 11, 10, 12, 0])
+    function.SetParameters(10, 1)
+    function.SetParLimits(1, 0, 50)
+    result = histogram.Fit(function, "QNS" + option)
+    assert result.Parameter(1) == approx(0, abs=1e-4) and result.Errors() == approx(errors, rel=1e-3)
+
+
 def test_minos_follows_rescaled_errors():
     result = ROOT.TGraph([1, 2, 3, 4], [10, 35, 41, 70]).Fit("pol1", "QNSE")
     assert [result.UpperError(0), -result.LowerError(1)] == approx([result.ParError(0), result.ParError(1)], rel=0.01)

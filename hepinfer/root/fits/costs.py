@@ -57,13 +57,9 @@ class Cost:
 
     def unit(self) -> float:
         """Roughly the rise that makes one error, or 0 if only the scatter can tell."""
-        return (
-            0.0
-            if self.unknown_scale
-            else 1.0
-            if self.bin_weights is None
-            else float(self.variances.sum() / self.observed.sum())
-        )
+        if self.unknown_scale:
+            return 0.0
+        return 1.0 if self.bin_weights is None else float(self.variances.sum() / self.observed.sum())
 
     def terms(self, parameters: Array) -> Array:
         expected = self.expected(parameters)

@@ -62,11 +62,15 @@ def _principal_axes(covariance: Array) -> Array:
     return scales[:, None] * (directions * np.sqrt(np.abs(variances)))[:, variances > 1e-15]
 
 
+def _room(minuit: Any) -> Array:
+    """How far each parameter is from its nearer limit."""
+    return np.abs(np.array(minuit.limits) - np.array(minuit.values)[:, None]).min(axis=1)
+
+
 def _refined(minuit: Any, cost: Any) -> Array:
     """HESSE's one-sided differences can miss the errors of correlated parameters by a tenth; these are central."""
     rough, centre = np.array(minuit.covariance), np.array(minuit.values)
-    room = np.abs(np.array(minuit.limits) - centre[:, None]).min(axis=1)
-    if not minuit.valid or (room < 2 * STEP * np.sqrt(np.diag(rough))).any():
+    if not minuit.valid or (_room(minuit) < 2 * STEP * np.sqrt(np.diag(rough))).any():
         return rough
     axes = _principal_axes(rough)
     curvature = _curvature(cost, centre, axes)
@@ -87,6 +91,15 @@ def converge(minuit: Any, cost: Any) -> Array:
             break
     exact = estimate if minuit.covariance is None else _refined(minuit, cost)
     return estimate if np.allclose(np.diag(estimate), np.diag(exact), rtol=0.02, atol=0) else exact
+
+
+def errors_at_limits(minuit: Any) -> Array:
+    """Minuit's errors for the parameters that ended at a limit, and 0 for the others.
+
+    The covariance has next to nothing there, since Minuit's transformation has no slope at a limit.
+    """
+    errors = np.where(minuit.fixed, 0.0, minuit.errors)
+    return np.where(_room(minuit) < 0.01 * errors, errors, 0.0)
 
 
 def likelihood_covariance(cost: Cost, centre: Array, covariance: Array) -> Array | None:

@@ -112,6 +112,8 @@ def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
     found.crossings = crossings
     if cost.bin_weights is not None:
         found.rises = found.covariance.diagonal() / plain.diagonal()
+    at_limits = migrad.errors_at_limits(minuit) ** 2 * (cost.unit() or 1.0) / unit
+    np.fill_diagonal(found.covariance, np.maximum(found.covariance.diagonal(), at_limits))
     return found
 
 

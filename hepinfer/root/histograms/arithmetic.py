@@ -22,6 +22,13 @@ def _ratio(top: Array, bottom: Array) -> Array:
     return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom != 0)
 
 
+def _variances_of_factors(*factors: Summaries) -> list[Array]:
+    """If no factor has errors of its own, only counts have any: fractions, such as corrections, are exact."""
+    if any(each.has_sumw2 or each._is_profile for each in factors):
+        return [each._variances() for each in factors]
+    return [each._variances() * (each._contents() % 1 == 0).all() for each in factors]
+
+
 class Arithmetic(Summaries):
     def _check_bins(self, operation: str, *others: Any) -> None:
         for other in others:
@@ -34,12 +41,12 @@ class Arithmetic(Summaries):
                 raise InputError(f"{operation} needs the same labels, but {self._name} and {other._name} differ")
 
     def _assign(self, operation: str, contents: Array, variances: Array, *inputs: "Arithmetic") -> None:
-        """Unlike ROOT, keep the errors without Sumw2 too, unless they are those of counts anyway."""
+        """Unlike ROOT, keep the errors without Sumw2 too, unless they are those of counts or there are none."""
         if self._is_profile:
             raise UnsupportedError(f"a profile has no {operation}; use it on the histogram from ProjectionX")
         self._cells[:] = np.trunc(contents) if self._whole else contents, variances
-        are_counts = np.array_equal(np.abs(contents), variances)
-        self._store.has_sumw2 = not are_counts or any(each.has_sumw2 for each in (self, *inputs))
+        are_needed = bool(variances.any()) and not np.array_equal(np.abs(contents), variances)
+        self._store.has_sumw2 = are_needed or any(each.has_sumw2 for each in (self, *inputs))
         self._minimum = self._maximum = NOT_SET
         self._changed()
 
@@ -100,7 +107,8 @@ class Arithmetic(Summaries):
         first, second = (self, first) if second is None else (first, second)
         self._check_bins("Multiply", first, second)
         a, b = first._contents(), second._contents()
-        variances = (c1 * c2) ** 2 * (first._variances() * b**2 + second._variances() * a**2)
+        of_a, of_b = _variances_of_factors(first, second)
+        variances = (c1 * c2) ** 2 * (of_a * b**2 + of_b * a**2)
         self._assign("Multiply", c1 * c2 * a * b, variances, first, second)
         self.ResetStats()
         return True
@@ -115,7 +123,8 @@ class Arithmetic(Summaries):
         if not c2:
             raise InputError("the factor of the denominator cannot be zero")
         ratio, entries = _ratio(first._contents(), second._contents()), second.GetEntries()
-        spread = first._variances() * (1 - 2 * ratio if binomial else 1) + second._variances() * ratio**2
+        top, bottom = (first._variances(), second._variances()) if binomial else _variances_of_factors(first, second)
+        spread = top * (1 - 2 * ratio if binomial else 1) + bottom * ratio**2
         variances = _ratio(np.abs(spread), second._contents() ** 2) * (c1 / c2) ** 2
         if binomial:
             variances[ratio == 1] = 0
