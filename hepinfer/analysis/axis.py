@@ -35,3 +35,14 @@ class Axis(Settings):
     def binning(self) -> Any:
         """The `bins` argument of `fill`."""
         return self.bins or self.edges
+
+
+class Axes(Axis):
+    """One or two variables."""
+
+    y: Axis | None = None
+    """A second axis."""
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return (self,) if self.y is None else (self, self.y)

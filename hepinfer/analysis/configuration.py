@@ -6,8 +6,7 @@ import importlib
 import os
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any
 
 import pydantic
@@ -16,11 +15,12 @@ from hepinfer import expressions
 from hepinfer.analysis import schema
 from hepinfer.analysis.document import Document, Place
 from hepinfer.errors import InputError, unknown
+from hepinfer.io.patterns import matching
 from hepinfer.io.rootfile import is_remote
 
 SECTIONS = ("unbinned", "gof", "mass_scan", "unfolding")  # the modules of `sections`, in the order in which they run
 
-_NO_BACKGROUND = r"data(?!.?driven)|signal|(sig|obs|observed)(?![a-z])"  # the start of a sample's name
+_TYPES_IN_NAMES = {"data": r"data(?!.?driven)|obs(erved)?(?![a-z])", "signal": r"signal|sig(?![a-z])"}  # at the start
 _SIMULATION_ONLY = ("weight", "cross_section", "scale", "factors", "formula", "bin_factors", "mc_statistics", "mass")
 
 
@@ -101,13 +101,13 @@ class Setup:
         for name in self.samples:
             self._check_sample(name)
 
-    def _matching(self, patterns: Iterable[str], kind: str, names: Iterable[str], place: Place) -> list[str]:
-        matched = set()
+    def _matching(self, patterns: Iterable[str], kind: str, names: Collection[str], place: Place) -> list[str]:
+        matched: set[str] = set()
         for number, pattern in enumerate(patterns):
-            found = [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]
-            if not found and pattern != "*":
-                raise self.document.error((*place, number), unknown(kind, pattern, names))
-            matched.update(found)
+            try:
+                matched |= set(names) if pattern == "*" else matching(kind, pattern, names)
+            except InputError as error:
+                raise self.document.error((*place, number), str(error)) from None
         return [name for name in names if name in matched]
 
     def _affected(self, name: str) -> set[tuple[str, str]]:
@@ -116,22 +116,25 @@ class Setup:
         samples = self.varied_samples[name]
         regions = self._matching(systematic.regions, "region", self.regions, (*place, "regions"))
         for side in filter(None, systematic.sides):
-            paths = [*side.files, *filter(None, [side.histograms])]
-            if len(samples) > 1 and paths and not any("{sample}" in path for path in paths):
-                raise self.document.error(place, f"{name} gives the same input to several samples; name its sample")
-            needs_events = (side.weight or side.replace or side.tree or side.friends) and not side.files
-            for sample in samples:
-                if needs_events and (side.histograms or self.samples[sample].histograms):
-                    problem = f"{name} varies events, but {sample} comes from histograms; list the samples it affects"
-                    raise self.document.error(place, problem)
-                if (side.cross_section or side.sum_of_weights) and not self.samples[sample].cross_section:
-                    raise self.document.error(
-                        place, f"{name} changes a cross section or sum of weights that {sample} lacks"
-                    )
+            if problem := self._misfit(side, samples):
+                raise self.document.error(place, f"{name} {problem}")
         pairs = {(region, sample) for sample in samples for region in regions if region in self.regions_of[sample]}
         if self.regions and not pairs:
             raise self.document.error(place, f"none of the samples of {name} takes part in any of its regions")
         return pairs
+
+    def _misfit(self, side: schema.Variation, samples: list[str]) -> str:
+        """Why a variation cannot apply to these samples, if it cannot."""
+        paths = [*side.files, *filter(None, [side.histograms])]
+        if len(samples) > 1 and paths and not any("{sample}" in path for path in paths):
+            return "gives the same input to several samples; name its sample"
+        needs_events = (side.weight or side.replace or side.tree or side.friends) and not side.files
+        for sample in samples:
+            if needs_events and (side.histograms or self.samples[sample].histograms):
+                return f"varies events, but {sample} comes from histograms; list the samples it affects"
+            if (side.cross_section or side.sum_of_weights) and not self.samples[sample].cross_section:
+                return f"changes a cross section or sum of weights that {sample} lacks"
+        return ""
 
     def _check_regions(self) -> None:
         if self.regions and not self.fitted:
@@ -142,17 +145,22 @@ class Setup:
             if not any(name in self.regions_of[sample] for sample in self.simulated):
                 raise self.document.error(("regions", name), f"no simulated sample takes part in {name}")
 
+    def _seems_no_background(self, name: str) -> bool:
+        """True of data18 or sig_m500, and of data_muons or signal_ggH if the file has no sample of that type."""
+        for kind, start in _TYPES_IN_NAMES.items():
+            if (self.regions or kind == "data") and re.match(start, name, re.IGNORECASE):
+                numbered = re.fullmatch(rf"({start})[-_ ]?[a-z]?\d+[a-z]?", name, re.IGNORECASE)
+                return bool(numbered) or kind not in self.types.values()
+        return False
+
     def _check_sample(self, name: str) -> None:
         sample, place = self.samples[name], ("samples", name)
         for key in _SIMULATION_ONLY if name in self.data else ():
             if key in sample.model_fields_set:
                 raise self.document.error((*place, key), f"data are counted as they are, and take no {key}")
-        if sample.type is None and self.types[name] == "background" and re.match(_NO_BACKGROUND, name, re.IGNORECASE):
+        if sample.type is None and self.types[name] == "background" and self._seems_no_background(name):
             problem = f"{name} would be a background; give it type: data, type: signal or type: background"
             raise self.document.error(place, problem)
-        if name in self.data and len(self.regions_of[name]) > 1 and "{region}" not in (sample.histograms or "{region}"):
-            problem = "every region would get the same data; put {region} in the path, or list the sample's regions"
-            raise self.document.error((*place, "histograms"), problem)
         if sample.cross_section and self.config.luminosity is None:
             raise self.document.error((*place, "cross_section"), "a cross section needs the file's luminosity")
         systematics = (each.parameter or key for key, each in self.config.systematics.items())

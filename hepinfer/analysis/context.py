@@ -9,6 +9,7 @@ import numpy as np
 from hepinfer.analysis.building import Builder, Models
 from hepinfer.analysis.inputs import NOMINAL, Inputs
 from hepinfer.analysis.schema import Variation
+from hepinfer.analysis.selections import refuse_repeats
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, ModelError, unknown
 from hepinfer.ntuple.binning import edges_of, make_axes
@@ -53,9 +54,11 @@ class Context:
                 )
         return names
 
-    def _check(self, name: str, what: str, tally: Tally, weights: Array) -> None:
+    def _check(self, name: str, what: str, tally: Tally, weights: Array, allow_repeats: bool) -> None:
         if not np.isfinite(weights).all():
             raise ModelError(f"sample {name!r}, {what}: a weight is NaN or infinite")
+        if not allow_repeats:
+            refuse_repeats(f"sample {name!r}, {what}", tally)
         self.checks.update(dict.fromkeys(f"sample {name!r}, {what}: {note}" for note in tally.describe()))
 
     def variations(self, sample: str) -> dict[str, tuple[Variation | None, Variation | None]]:
@@ -71,7 +74,9 @@ class Context:
                 found[parameter] = systematic.sides
         return found
 
-    def fill(self, sample: str, histograms: Mapping[str, Any], variation: Variation = NOMINAL) -> dict[str, Any]:
+    def fill(
+        self, sample: str, histograms: Mapping[str, Any], allow_repeats: bool, variation: Variation = NOMINAL
+    ) -> dict[str, Any]:
         """Weighted boost histograms from {name: (expression, selection, bins)}, in one cached pass."""
         inputs, names = self._inputs, self._samples(sample)
         variables = {key: split_axes(expression) for key, (expression, _, _) in histograms.items()}
@@ -89,13 +94,13 @@ class Context:
         totals: dict[str, Tally] = {}
         for (key, name), order in orders.items():
             tally, scale = order.tally(passes), inputs.scale(name, passes, variation)
-            self._check(name, key, tally, tally.sums)
+            self._check(name, key, tally, tally.sums, allow_repeats)
             scaled = Tally(tally.sums * [scale, scale**2], tally.rows, tally.undefined, tally.notes)
             totals[key] = totals[key] + scaled if key in totals else scaled
         return {key: labelled(axes[key], variables[key], tally) for key, tally in totals.items()}
 
     def columns(
-        self, sample: str, expressions: Mapping[str, str], selection: str = ""
+        self, sample: str, expressions: Mapping[str, str], selection: str, allow_repeats: bool
     ) -> tuple[dict[str, Array], Array]:
         """The values of {name: expression} in each selected row, and the rows' weights."""
         inputs, blocks = self._inputs, []
@@ -103,7 +108,7 @@ class Context:
             parts, request = inputs.order(name, list(expressions.values()), [], [selection])
             with inputs.located():
                 rows, tally = read_rows(parts, request, self.workers)
-            self._check(name, ", ".join(expressions), tally, rows[:, -1])
+            self._check(name, ", ".join(expressions), tally, rows[:, -1], allow_repeats)
             inputs.files.update(dict.fromkeys(part.file for part in parts))
             rows[:, -1] *= inputs.scale(name, inputs.fill(inputs.weight_orders(name)))
             blocks.append(rows)

@@ -27,6 +27,15 @@ class Grid:
         return [axis.variable or "0" for axis in self.region.axes]
 
     @property
+    def spans(self) -> list[tuple[float, float]]:
+        """Along each axis, the values that it takes in. They have no end where the flow bin is merged."""
+        below, above = self.region.underflow or self.region.overflow, self.region.overflow
+        return [
+            (float(axis[0]) if below == "drop" else -np.inf, float(axis[-1]) if above == "drop" else np.inf)
+            for axis in self.edges
+        ]
+
+    @property
     def unrolled_edges(self) -> Array:
         """Those of a single axis, or else the numbers of the bins."""
         return self.edges[0] if len(self.edges) == 1 else np.arange(np.prod(self.shape) + 1.0)

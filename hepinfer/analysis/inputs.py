@@ -154,6 +154,13 @@ class Inputs(ExitStack):
         parts = tuple(Part(part.file, rule.tree) for part in parts) if rule.tree else parts
         return [Order(tuple(dict.fromkeys(parts)), Request(("0",), (EVERYTHING,), (rule.expression,)))]
 
+    def stored_weight(self, name: str, variation: Variation = NOMINAL) -> float:
+        """The sum of the sample's weights over all entries of its files, without any selection."""
+        parts, request = self.order(name, ["0"], [EVERYTHING], [], variation)
+        weights = factors_of(self.setup.config.weight, self.setup.samples[name].weight, variation.weight)
+        order = Order(parts, dataclasses.replace(request, factors=weights))
+        return float(order.tally(self.fill([order])).sums[..., 0].sum())
+
     def _stored_sum(self, file: str, inner: str, number: int) -> float:
         if (file, inner, number) not in self._stored_sums:
             values = read_histogram(f"{file}:{inner}").values()

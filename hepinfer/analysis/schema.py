@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from hepinfer.analysis.axis import Axis
+from hepinfer.analysis.axis import Axes
 from hepinfer.analysis.section import Settings
 
 VERSION = 1
@@ -42,7 +42,7 @@ def switch(block: type[Settings]) -> BeforeValidator:
     return BeforeValidator(expand, json_schema_input_type=block | bool | None)
 
 
-class Region(Axis):
+class Region(Axes):
     """A selection and the histogram that is filled in it. Without a variable, it counts events."""
 
     type: Literal["signal", "control", "validation"] = "signal"
@@ -50,8 +50,6 @@ class Region(Axis):
     selection: Texts = []
     weight: Texts = []
     """Further weights for simulated events in this region."""
-    y: Axis | None = None
-    """The second axis of a 2-D region."""
     overflow: Literal["merge", "drop"] = "merge"
     """Whether events beyond the last edge join the last bin."""
     underflow: Literal["merge", "drop"] | None = None
@@ -62,10 +60,6 @@ class Region(Axis):
     """Fit several rows of one event, such as one for each jet, as if they were independent."""
     log: bool = False
     """Plot on a logarithmic scale."""
-
-    @property
-    def axes(self) -> tuple[Axis, ...]:
-        return (self,) if self.y is None else (self, self.y)
 
 
 class SumOfWeights(Settings):

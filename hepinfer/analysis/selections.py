@@ -1,4 +1,4 @@
-"""Selections that would count an event more than once, found by extra histograms in the pass over the ntuples."""
+"""Settings that would count an event more than once. Extra histograms in the pass over the ntuples find most."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,19 +8,44 @@ import numpy as np
 from hepinfer.analysis.configuration import Setup
 from hepinfer.analysis.grid import Grid
 from hepinfer.analysis.inputs import EVERYTHING, Inputs, Order
-from hepinfer.expressions import parse
+from hepinfer.errors import InputError, ModelError
+from hepinfer.expressions import Binary, Name, Node, Number, parse
+from hepinfer.ntuple.filling import REPEATED, Tally
 from hepinfer.ntuple.passes import Passes
 from hepinfer.ntuple.terms import TRUTHS
 
 _KINDS = np.array([0.5, 1.5]).tobytes()  # of a selection's values: conditions below, counts inside, fractions above
 
 
+def refuse_repeats(what: object, tally: Tally) -> None:
+    if tally.notes[REPEATED]:
+        raise ModelError(
+            f"{what}: an array in the variable, a selection or a weight fills some events more than once, which the "
+            "errors would take for independent ones; use an index, Sum$ or Max$, or set allow_repeats: true"
+        )
+
+
 def _range_cuts(grid: Grid) -> Iterator[str]:
-    for variable, edges in zip(grid.variables, grid.edges, strict=False):
-        if (grid.region.underflow or grid.region.overflow) == "drop":
-            yield f"({variable})>={float(edges[0])!r}"
-        if grid.region.overflow == "drop":
-            yield f"({variable})<{float(edges[-1])!r}"
+    for variable, (low, high) in zip(grid.variables, grid.spans, strict=False):
+        if low > -np.inf:
+            yield f"({variable})>={low!r}"
+        if high < np.inf:
+            yield f"({variable})<{high!r}"
+
+
+def refuse_shared_histograms(setup: Setup, grids: dict[str, Grid]) -> None:
+    """One ready histogram can be the data of several fitted regions only if they take separate ranges of it."""
+    for sample in () if setup.config.allow_overlap else setup.data:
+        if "{region}" in (setup.samples[sample].histograms or "{region}"):
+            continue
+        fitted = [name for name in setup.regions_of[sample] if name in setup.fitted]
+        for first, second in itertools.combinations(fitted, 2):
+            spans = zip(grids[first].spans, grids[second].spans, strict=False)
+            if all(one[0] < other[1] and other[0] < one[1] for one, other in spans):
+                raise setup.document.error(
+                    ("samples", sample, "histograms"),
+                    f"{first} and {second} would get the same data; put {{region}} in the path, or list the regions",
+                )
 
 
 def _same_data(setup: Setup, pair: tuple[str, str]) -> bool:
@@ -52,22 +77,27 @@ def refuse_overlaps(setup: Setup, orders: dict[tuple[str, str, str], Order], pas
             raise setup.document.error(("regions", second), f"{problem}; change a selection, or set allow_overlap")
 
 
-def _is_condition(cut: str) -> bool:
+def _may_count(node: Node, is_factor: bool = False) -> bool:
+    """Conditions do not. Nor do the names and numbers in a product, which are meant as weights, as in `w*(x>0)`."""
+    if isinstance(node, Binary) and node.operator in ("*", "/"):
+        return _may_count(node.left, True) or _may_count(node.right, True)
+    return getattr(node, "operator", "") not in TRUTHS and not (is_factor and isinstance(node, Name | Number))
+
+
+def _is_doubtful(cut: str) -> bool:
     try:
-        return getattr(parse(cut, "draw"), "operator", "") in TRUTHS
-    except ValueError:
-        return True  # the fill reports it, with its line
+        return _may_count(parse(cut, "draw"))
+    except InputError:
+        return False  # the fill reports it, with its line
 
 
 def count_orders(inputs: Inputs) -> dict[tuple[str, str, str], Order]:
-    """The kinds of value that each selection has in simulation, unless it is plainly a condition."""
+    """The kinds of value that each selection has in simulation, unless it is plainly a condition or a weight."""
     setup, orders = inputs.setup, {}
     for name in (name for name in setup.simulated if setup.samples[name].files):
         for region in setup.regions_of[name]:
             own = setup.regions[region].selection
-            for cut in itertools.filterfalse(
-                _is_condition, setup.config.selection + setup.samples[name].selection + own
-            ):
+            for cut in filter(_is_doubtful, setup.config.selection + setup.samples[name].selection + own):
                 kind = f"({cut})!=int({cut}) ? 2 : abs({cut})>1"
                 orders[region, name, cut] = inputs.order(name, [kind], [_KINDS], own, weighted=False)
     return orders

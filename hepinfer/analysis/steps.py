@@ -90,13 +90,21 @@ def limit(setup: Setup, context: Context) -> Findings:
     return limit_findings(model, found, "observed" if all(map(setup.data_in, setup.fitted)) else "Asimov")
 
 
+def band_graphs(name: str, x: Any, expected: Any) -> dict[str, Graph]:
+    """The median with each of its bands. `expected` has a row for each of BANDS."""
+    return {
+        f"{name}_{sigma}sigma": Graph(
+            x, expected[2], y_errors=(expected[2] - expected[2 - sigma], expected[2 + sigma] - expected[2])
+        )
+        for sigma in (1, 2)
+    }
+
+
 def limit_findings(model: Model, found: Any, observed_label: str = "observed") -> Findings:
     names, values = [observed_label, *BANDS], [found.upper, *found.expected]
     observed, *expected = found.curves.T
     root = {"limit/upper": _by_name(names, values, np.zeros(6)), "limit/cls_observed": Graph(found.tested, observed)}
-    for sigma in (1, 2):
-        band = expected[2] - expected[2 - sigma], expected[2 + sigma] - expected[2]
-        root[f"limit/cls_expected_{sigma}sigma"] = Graph(found.tested, expected[2], y_errors=band)
+    root |= band_graphs("limit/cls_expected", found.tested, expected)
     columns = [Variable("Limit", names)], [Variable(f"Upper limit on {model.poi}", values, qualifiers={"CL": found.cl})]
     table = Table("Upper limit", "The CLs upper limit, with its expectation if there is no signal.", *columns)
     return Findings({"limit": found}, {"cls": found.plot}, root, (table,))

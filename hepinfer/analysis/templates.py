@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,13 @@ from hepinfer.analysis.schema import Variation
 from hepinfer.arrays import Array
 from hepinfer.errors import FileError, InputError, ModelError
 from hepinfer.ntuple.binning import edges_of, make_axes
-from hepinfer.ntuple.filling import REPEATED, Tally
+from hepinfer.ntuple.filling import Tally
 from hepinfer.ntuple.passes import Passes
 from hepinfer.ntuple.rows import Note
 
 SIDES = ("up", "down")
 MAX_BINS = 20_000
-BORROWED_CHANGE = 0.25  # of a yield, beyond which a variation must confirm its sum of weights
+BORROWED_CHANGE = 0.25  # beyond which other files must confirm their sum of weights
 
 
 class Key(NamedTuple):
@@ -40,11 +39,10 @@ class Template(NamedTuple):
     variances: Array
 
 
-@dataclass
-class Templates:
+class Templates(NamedTuple):
     grids: dict[str, Grid]
-    filled: dict[Key, Template] = field(default_factory=dict)  # without the data of blinded regions
-    notes: list[str] = field(default_factory=list)  # on rows that ROOT's rules dropped or altered
+    filled: dict[Key, Template]  # without the data of blinded regions
+    notes: list[str]  # on rows that ROOT's rules dropped or altered
 
 
 def _wanted(setup: Setup) -> Iterator[tuple[Key, Variation]]:
@@ -88,11 +86,8 @@ def _from_tally(setup: Setup, key: Key, grid: Grid, tally: Tally) -> tuple[Array
             f"{key}: the variable is NaN in {tally.undefined} selected rows, which would join the last bin; "
             "cut them away, or set overflow: drop"
         )
-    if tally.notes[REPEATED] and key.region in setup.fitted and not grid.region.allow_repeats:
-        raise ModelError(
-            f"{key}: an array in the variable, a selection or a weight fills some events more than once, which the fit "
-            "would take for independent ones; use an index, Sum$ or Max$, or set allow_repeats in the region"
-        )
+    if key.region in setup.fitted and not grid.region.allow_repeats:
+        selections.refuse_repeats(key, tally)
     values, variances = grid.flat(tally.sums[..., 0]), grid.flat(tally.sums[..., 1])
     if key.sample in setup.data and not np.array_equal(values, variances):
         raise ModelError(f"{key}: a selection acts as a weight on the data; make it a condition, as in (bits&4)!=0")
@@ -106,26 +101,39 @@ def _from_histogram(inputs: Inputs, key: Key, grid: Grid, path: str) -> tuple[Ar
         raise InputError(f"{inputs.setup.document.where_is(path)}: {key}: {error}") from None
 
 
-def _refuse_borrowed_sums(setup: Setup, wanted: dict[Key, Variation], filled: dict[Key, Template]) -> None:
-    """A number for the sum of weights holds for other files only if they come from the same generated events."""
-    totals: dict[tuple[str, ...], Array] = {}
+def _differ(nominal: float, varied: float) -> bool:
+    return abs(varied - nominal) > BORROWED_CHANGE * abs(nominal)
+
+
+def _refuse_borrowed_sums(inputs: Inputs, wanted: dict[Key, Variation], filled: dict[Key, Template]) -> None:
+    """A number for the sum of weights holds for other files only if they come from the same generated events.
+
+    Such files hold about the same weight before any selection, however much a variation changes the regions.
+    """
+    setup = inputs.setup
+    totals: dict[Key, Array] = {}  # over the regions
+    variations = {key._replace(region=""): variation for key, variation in wanted.items()}
     for key, variation in wanted.items():
         rule = setup.samples[key.sample].sum_of_weights
-        if variation.files and rule and rule.value and not variation.sum_of_weights:
+        borrows = variation.files and rule and rule.value and not variation.sum_of_weights
+        if borrows and setup.config.systematics[key.systematic].keep != "shape":
             sums = np.array([filled[each].values.sum() for each in (Key(key.region, key.sample), key)])
-            totals[key[1:]] = totals.get(key[1:], 0) + sums
-    for (sample, name, side), (nominal, varied) in totals.items():
-        if abs(varied - nominal) > BORROWED_CHANGE * nominal and setup.config.systematics[name].keep != "shape":
+            totals[key._replace(region="")] = totals.get(key._replace(region=""), 0) + sums
+    for key, (nominal, varied) in totals.items():
+        if not (_differ(nominal, varied) and setup.samples[key.sample].files):
+            continue
+        if _differ(inputs.stored_weight(key.sample), inputs.stored_weight(key.sample, variations[key])):
             raise setup.document.error(
-                ("systematics", name, side),
-                f"with the sum of weights of {sample}, these files change its yield from {nominal:.4g} to "
+                ("systematics", key.systematic, key.side),
+                f"with the sum of weights of {key.sample}, these files change its yield from {nominal:.4g} to "
                 f"{varied:.4g}; give their own sum_of_weights, even if it is the same",
             )
 
 
 def _pass_over_ntuples(inputs: Inputs, grids: dict[str, Grid], wanted: list[Order]) -> Passes:
-    setup, overlaps = inputs.setup, selections.overlap_orders(inputs, grids)
-    every = [*wanted, *overlaps.values()]
+    """Fills the `wanted` histograms, and those that show whether any event is counted twice."""
+    setup, overlaps, counts = inputs.setup, selections.overlap_orders(inputs, grids), selections.count_orders(inputs)
+    every = [*wanted, *counts.values(), *overlaps.values()]
     if setup.blinded:  # an earlier run may not have been blind
         inputs.cache.keep_only(by_part(every))
     passes = inputs.fill(every)
@@ -136,42 +144,47 @@ def _pass_over_ntuples(inputs: Inputs, grids: dict[str, Grid], wanted: list[Orde
             data = {part for name in setup.data if setup.samples[name].files for part in inputs.parts(name)}
             inputs.cache.keep_only({part: kept for part, kept in by_part(every).items() if part not in data})
         raise
+    selections.refuse_counts(setup, counts, passes)
     return passes
 
 
-def make_templates(inputs: Inputs) -> Templates:
+def _grids(inputs: Inputs, wanted: dict[Key, Variation]) -> dict[str, Grid]:
     setup = inputs.setup
-    wanted = dict(_wanted(setup))
     paths: dict[str, dict[Key, str | None]] = {name: {} for name in setup.regions}
     for key, variation in wanted.items():
         paths[key.region][key] = _ready(setup, key, variation)
-    templates = Templates({name: _grid(inputs, name, paths[name]) for name in setup.regions})
-    if sum(math.prod(grid.shape) for grid in templates.grids.values()) > MAX_BINS:
+    grids = {name: _grid(inputs, name, paths[name]) for name in setup.regions}
+    if sum(math.prod(grid.shape) for grid in grids.values()) > MAX_BINS:
         raise setup.document.error(["regions"], f"the regions may have at most {MAX_BINS} bins in all")
-    orders, sums = {}, []
+    selections.refuse_shared_histograms(setup, grids)
+    return grids
+
+
+def _order(inputs: Inputs, key: Key, grid: Grid, variation: Variation) -> Order:
+    factors = [*grid.region.selection, *(() if key.sample in inputs.setup.data else grid.region.weight)]
+    return inputs.order(key.sample, grid.variables, [axis.tobytes() for axis in grid.edges], factors, variation)
+
+
+def make_templates(inputs: Inputs) -> Templates:
+    setup, wanted = inputs.setup, dict(_wanted(inputs.setup))
+    grids, orders, sums = _grids(inputs, wanted), {}, []
     for key, variation in wanted.items():
-        if paths[key.region][key] is None:
-            grid = templates.grids[key.region]
-            factors = [*grid.region.selection, *(() if key.sample in setup.data else grid.region.weight)]
-            edges = [axis.tobytes() for axis in grid.edges]
-            orders[key] = inputs.order(key.sample, grid.variables, edges, factors, variation)
+        if _ready(setup, key, variation) is None:
+            orders[key] = _order(inputs, key, grids[key.region], variation)
         if setup.samples[key.sample].files or variation.files:
             sums += inputs.weight_orders(key.sample, variation)
-    counts = selections.count_orders(inputs)
-    passes = _pass_over_ntuples(inputs, templates.grids, [*orders.values(), *counts.values(), *sums])
-    selections.refuse_counts(setup, counts, passes)
+    passes = _pass_over_ntuples(inputs, grids, [*orders.values(), *sums])
 
+    filled: dict[Key, Template] = {}
     notes: dict[tuple[str, str, Note], str] = {}  # each from the first template of a sample that has it
     for key, variation in wanted.items():
-        grid = templates.grids[key.region]
-        if path := paths[key.region][key]:
-            values, variances = _from_histogram(inputs, key, grid, path)
+        if path := _ready(setup, key, variation):
+            values, variances = _from_histogram(inputs, key, grids[key.region], path)
         else:
-            values, variances = _from_tally(setup, key, grid, tally := orders[key].tally(passes))
+            values, variances = _from_tally(setup, key, grids[key.region], tally := orders[key].tally(passes))
             for note, count in (+tally.notes).items():
                 notes.setdefault((key.region, key.sample, note), f"{key}: {note.describe(count)}")
         scale = inputs.scale(key.sample, passes, variation)
-        templates.filled[key] = Template(values * scale, variances * scale**2)
-    _refuse_borrowed_sums(setup, wanted, templates.filled)
-    templates.notes += notes.values()
-    return templates
+        filled[key] = Template(values * scale, variances * scale**2)
+    _refuse_borrowed_sums(inputs, wanted, filled)
+    return Templates(grids, filled, list(notes.values()))

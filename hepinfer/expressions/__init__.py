@@ -20,6 +20,7 @@ from hepinfer.expressions.nodes import (
     children,
     map_children,
     names,
+    substitute,
     unparse,
     walk,
 )
@@ -27,5 +28,6 @@ from hepinfer.expressions.tf1 import Tf1, parse_tf1
 
 __all__ = [
     "CONSTANTS", "Binary", "Call", "Conditional", "Index", "Name", "Node", "Number", "Slot", "Text", "Tf1", "Unary",
-    "canonical", "children", "evaluate", "map_children", "names", "parse", "parse_axes", "parse_tf1", "unparse", "walk",
+    "canonical", "children", "evaluate", "map_children", "names", "parse", "parse_axes", "parse_tf1", "substitute",
+    "unparse", "walk",
 ]  # fmt: skip

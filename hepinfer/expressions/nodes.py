@@ -1,6 +1,6 @@
 """The syntax tree. Nodes are immutable and hashable, and equal subexpressions compare equal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 
@@ -100,6 +100,13 @@ def map_children(function: Callable[[Node], Node], node: Node) -> Node:
         case Call(name, arguments):
             return Call(name, tuple(map(function, arguments)))
     return node
+
+
+def substitute(node: Node, replacements: Mapping[Node, Node]) -> Node:
+    """The formula with other nodes in place of some names, slots or elements such as `x[0]`."""
+    if isinstance(node, Name | Slot | Index) and node in replacements:
+        return replacements[node]
+    return map_children(lambda child: substitute(child, replacements), node)
 
 
 def walk(node: Node) -> Iterator[Node]:

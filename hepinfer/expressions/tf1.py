@@ -53,12 +53,6 @@ def _shape(name: str) -> tuple[str, list[str]] | None:
     return text, [f"p{k}" for k in orders]
 
 
-def _substitute(node: Node, replacements: dict[Node, Node]) -> Node:
-    if isinstance(node, nodes.Name | nodes.Slot):
-        return replacements.get(node, node)
-    return nodes.map_children(lambda child: _substitute(child, replacements), node)
-
-
 def _expand(node: Node) -> Node:
     """Write out `gaus`, `gaus(3)`, `pol1(y, 2)`, `gaus(x, [a], [b], [c])` and `x[1]`."""
     match node:
@@ -83,7 +77,7 @@ def _expand(node: Node) -> Node:
         parameters = [nodes.Slot(first + k) for k in range(count)]
     replacements: dict[Node, Node] = {nodes.Slot(k): parameter for k, parameter in enumerate(parameters)}
     replacements.update(zip(map(nodes.Name, _VARIABLES), variables, strict=False))
-    return _substitute(parse(shape[0]), replacements)
+    return nodes.substitute(parse(shape[0]), replacements)
 
 
 def parse_tf1(text: str) -> Tf1:
@@ -101,4 +95,4 @@ def parse_tf1(text: str) -> Tf1:
         case nodes.Name(name) | nodes.Call(name, (nodes.Number(0),)) if shape := _shape(name):
             parameters = shape[1]
     numbered: dict[Node, Node] = {nodes.Slot(key): nodes.Slot(count + k) for k, key in enumerate(named)}
-    return Tf1(_substitute(tree, numbered), tuple(parameters))
+    return Tf1(nodes.substitute(tree, numbered), tuple(parameters))

@@ -155,6 +155,8 @@ def _weighted_rows(chunk: Chunk, plan: _Plan, tally: Tally, weight_in: dict[Rows
             raise InputError(note.reason)
     if len(selected.undefined):
         tally.undefined += int(np.count_nonzero(weights[selected.undefined]))
+    if rows.depth:
+        tally.notes[REPEATED] += kernels.count_repeats(selected.places, rows.entry, weights)
     return rows, selected.places, weights
 
 
@@ -184,8 +186,6 @@ def fill_part(part: Part, requests: Sequence[Request]) -> Filled:
                     key = (rows, plans[place].variables, requests[place].edges)
                     cells = chunk.recall(key, rows, functools.partial(_cells, chunk, *key))
                     tally.rows += kernels.accumulate(places, cells, weights, tally.sums.reshape(-1, 2))
-                    if rows.depth:
-                        tally.notes[REPEATED] += kernels.count_repeats(places, rows.entry, weights)
         for tally in tallies:
             tally.sums *= [tree.weight, tree.weight**2]
         return Filled(tallies, tuple(dict.fromkeys(tree.opened)))

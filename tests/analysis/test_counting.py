@@ -52,6 +52,51 @@ def test_repeats_may_be_allowed(jets):
     assert not jets.run("", ("n==0,", "n==0 && pt>0 && Iteration$==0,")).checks
 
 
+UNBINNED = """
+unbinned:
+  channels:
+    all: {selection: pt>0, observables: {x: {variable: x, range: [0, 2]}},
+          components: {flat: {shape: uniform, yield: events}}, allow_repeats: %s}
+"""
+UNFOLDING = """
+unfolding:
+  truth: {variable: pt, bins: [2, 0, 2]}
+  measured: {variable: pt, bins: [2, 0, 2]}
+  method: inversion
+  allow_repeats: %s
+"""
+
+
+def test_the_sections_count_an_event_once(jets):
+    for section in (UNBINNED, UNFOLDING):
+        with pytest.raises(hi.ModelError, match=r"more than once.*allow_repeats"):
+            jets.run(section % "false")
+    assert jets.run(UNBINNED % "true")["unbinned fit"].values["events"] == pytest.approx(2 * 191, rel=1e-3)
+    assert jets.run(UNFOLDING % "true").unfolding.values == pytest.approx([2 * (154 - 140), 2 * (37 - 20)])
+
+
+@pytest.mark.parametrize("name", ["data_fakes", "signal_region_top"])
+def test_a_background_may_be_named_after_the_data_or_the_signal(study, name):
+    assert study.run("", ("  bkg:", f"  {name}:")).prefit["SR"].bins[name].tolist() == [40, 20]
+
+
+def test_regions_may_take_separate_ranges_of_one_histogram(study):
+    hi.write_root(study.folder / "h.root", {"h": make_histogram([0, 1, 2], [44, 37])})
+    changes = (
+        ("files: data.root", "histograms: 'h.root:h'"),
+        ("bins: [2, 0, 2]", "edges: [1, 2], overflow: drop"),
+        ("selection: n==1", "selection: n==0, variable: x, edges: [0, 1], overflow: drop"),
+    )
+    assert sorted(study.run("", *changes).model.data) == [37, 44]
+
+
+def test_a_selection_may_hold_a_whole_weight(study):
+    result = study.run("", ("bkg.root, weight: w", "bkg.root, selection: 4*w*(x>0)"))
+    assert result.prefit["SR"].bins["bkg"].tolist() == [160, 80]
+    with pytest.raises(hi.FileError, match="by whole numbers"):
+        study.run("", ("bkg.root, weight: w", "bkg.root, selection: ((n+6)&2)*(x>0)"))
+
+
 def test_a_bit_mask_is_no_weight_while_blinded(study):
     with pytest.raises(hi.FileError, match=r"line 3: in SR, the selection \(n\+6\)&2 multiplies"):
         study.run("blind: true", ("n==0,", "[n==0, (n+6)&2],"))
@@ -66,6 +111,9 @@ def test_other_files_confirm_a_sum_of_weights(study):
     with pytest.raises(hi.FileError, match="from 160 to 320; give their own sum_of_weights"):
         study.run(more % "", scaled)
     assert "identical to the nominal" in study.run(more % ", sum_of_weights: 320", scaled).checks[0]
+    shifted = study.events((80, 40, 200), 0.5)
+    study.write("more", shifted | {"n": np.where(np.arange(320) < 200, shifted["n"], 2)})
+    assert study.run(more % "", scaled).model.yields({"s": 1})["CR"]["bkg"] == pytest.approx([40])
 
 
 def test_goodness_of_fit_uses_only_open_data(study):

@@ -9,7 +9,10 @@ import hepinfer as hi
 from hepinfer.analysis.context import Context
 from hepinfer.analysis.schema import one_or_more
 from hepinfer.analysis.section import Findings, Settings
+from hepinfer.analysis.steps import BANDS, band_graphs
 from hepinfer.errors import InputError
+from hepinfer.io.hepdata import Table, Variable
+from hepinfer.io.rootobjects import Graph
 
 Step = Literal["fit", "significance", "limit"]
 
@@ -37,10 +40,6 @@ class Config(Settings):
 
 def _outputs(scan: Any, compute: list[Any]) -> tuple[dict[str, Any], Any]:
     """The graphs of the ROOT file, and the HEPData table."""
-    from hepinfer.analysis.steps import BANDS
-    from hepinfer.io.hepdata import Table, Variable
-    from hepinfer.io.rootobjects import Graph
-
     masses, graphs, columns = scan.values, {}, []
     if "fit" in compute:
         errors = scan.strength - scan.strength_interval[:, 0], scan.strength_interval[:, 1] - scan.strength
@@ -53,9 +52,7 @@ def _outputs(scan: Any, compute: list[Any]) -> tuple[dict[str, Any], Any]:
         unit, what = (1.0, "strength") if scan.cross_section is None else (scan.cross_section, "cross section")
         observed, expected = scan.upper * unit, scan.expected.T * unit
         graphs |= {"limit_observed": Graph(masses, observed), "theory": Graph(masses, scan.theory)}
-        for sigma in (1, 2):
-            band = expected[2] - expected[2 - sigma], expected[2 + sigma] - expected[2]
-            graphs[f"limit_expected_{sigma}sigma"] = Graph(masses, expected[2], y_errors=band)
+        graphs |= band_graphs("limit_expected", masses, expected)
         for name, values in zip(("observed", *BANDS), (observed, *expected), strict=True):
             columns.append(Variable(f"Upper limit on the {what}", values, qualifiers={"CL": scan.cl, "Limit": name}))
     table = Table("Mass scan", "The search at each mass.", [Variable("Mass", masses)], columns)

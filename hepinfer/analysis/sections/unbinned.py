@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, PositiveInt, model_validator
 
 import hepinfer as hi
-from hepinfer.analysis import schema
+from hepinfer.analysis import schema, steps
 from hepinfer.analysis.axis import Axis
 from hepinfer.analysis.context import Context
 from hepinfer.analysis.section import Findings, Settings
@@ -89,6 +89,8 @@ class Channel(Settings):
     selection: schema.Texts = []
     observables: dict[str, Observable] = Field(min_length=1)
     components: dict[str, Component] = Field(min_length=1)
+    allow_repeats: bool = False
+    """Fit several rows of one event, such as one for each candidate, as if they were independent."""
     binned: bool = False
     """Fit a histogram of the events, with the shapes integrated over its bins."""
     sweights: dict[str, Axis] = {}
@@ -116,7 +118,8 @@ def _cut(channel: Channel) -> str:
 
 def _template(context: Context, channel: Channel, axis: Observable, sample: str, bins: Any = TEMPLATE_BINS) -> Any:
     binning = list(bins) if isinstance(bins, list) else (int(bins), *axis.range)
-    return hi.shapes.Template(context.fill(sample, {"template": (axis.variable, _cut(channel), binning)})["template"])
+    filled = context.fill(sample, {"template": (axis.variable, _cut(channel), binning)}, channel.allow_repeats)
+    return hi.shapes.Template(filled["template"])
 
 
 def _shape(block: ShapeBlock, context: Context, channel: Channel, observable: str) -> Any:
@@ -196,13 +199,10 @@ def _model(channel: Channel, shape: Any, events: Mapping[str, Any], weights: Any
     x, edges = as_floats(events[name], axis.variable), np.linspace(*check_range(axis.range), axis.bins + 1)
     contents, variances = (np.histogram(x, edges, weights=weights**power)[0] for power in (1, 2))
     settings |= {"variances": variances, "exclude": axis.exclude, "yield_range": axis.yield_range}
-    model, outside = (
-        hi.histogram(shape, contents, edges, **settings),
-        np.count_nonzero((x < edges[0]) | (x > edges[-1])),
-    )
-    return model.replace(
-        notes=(*model.notes, *[f"{outside:,} of {len(x):,} events lie outside the range"] * bool(outside))
-    )
+    model = hi.histogram(shape, contents, edges, **settings)
+    if outside := np.count_nonzero((x < edges[0]) | (x > edges[-1])):
+        return model.replace(notes=(*model.notes, f"{outside:,} of {len(x):,} events lie outside the range"))
+    return model
 
 
 def _histogram_figure(histogram: Any) -> Any:
@@ -239,7 +239,7 @@ def _channel_models(config: Config, context: Context, regions: Any) -> Iterator[
         if any(axis.variable is None for axis in channel.sweights.values()):
             raise InputError(f"in channel {name!r}: each entry of sweights needs a variable")
         wanted |= {f"sweights {key}": str(axis.variable) for key, axis in channel.sweights.items()}
-        columns, weights = context.columns(channel.sample, wanted, _cut(channel))
+        columns, weights = context.columns(channel.sample, wanted, _cut(channel), channel.allow_repeats)
         own = shapes[name].names()
         parameters = {key: declared[key] for key in own if key in declared}
         constraints = {key: measured.pop(key) for key in own if key in measured}  # each counts once
@@ -265,8 +265,6 @@ def _merged(findings: Iterable[Findings]) -> Findings:
 
 
 def run(config: Config, context: Context) -> Findings:
-    from hepinfer.analysis import steps
-
     regions: Any = context.models.fitted if config.with_regions else None
     channels = list(_channel_models(config, context, regions))
     parts = [*[regions] * config.with_regions, *(model for _, model, _ in channels)]

@@ -5,25 +5,19 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from hepinfer.analysis.axis import Axis
+from hepinfer.analysis.axis import Axes
 from hepinfer.analysis.context import Context
 from hepinfer.analysis.schema import Texts, Variation, switch
 from hepinfer.analysis.section import Findings, Settings
 from hepinfer.errors import InputError, unknown
 
 
-class Measured(Axis):
+class Measured(Axes):
     """The measured variable."""
 
-    y: Axis | None = None
-    """A second axis."""
     selection: Texts = []
     weight: Texts = []
     """Weights of simulated events on this side alone, such as efficiency scale factors."""
-
-    @property
-    def axes(self) -> tuple[Axis, ...]:
-        return (self,) if self.y is None else (self, self.y)
 
     @model_validator(mode="after")
     def _check_variables(self) -> Self:
@@ -62,6 +56,8 @@ class Config(Settings):
     """How to choose the strength, if the options leave it open."""
     options: dict[str, Any] = {}
     """Options of the method, such as iterations, k, alpha or order."""
+    allow_repeats: bool = False
+    """Unfold several rows of one event, such as one for each jet, as if they were independent."""
     study: Annotated[Study | None, switch(Study)] = None
 
 
@@ -83,7 +79,7 @@ class _Filler:
 
     def _fill(self, sample: str, variation: Variation) -> dict[str, Any]:
         wanted = self.requests if sample == self.config.sample else {"measured": self.requests["measured"]}
-        filled = self.context.fill(sample, wanted, variation)
+        filled = self.context.fill(sample, wanted, self.config.allow_repeats, variation)
         for key, block in (("truth", self.config.truth), ("measured", self.config.measured)):
             for axis, written in zip(filled[key].axes if key in filled else (), block.axes, strict=False):
                 axis.label = written.label or written.variable
@@ -137,7 +133,8 @@ def run(config: Config, context: Context) -> Findings:
         )
     check_options(config.options)
     filler = _Filler(config, context)
-    data, response = context.fill("data", {"data": filler.of_data})["data"], filler.response({})
+    data = context.fill("data", {"data": filler.of_data}, config.allow_repeats)["data"]
+    response = filler.response({})
     arguments: dict[str, Any] = config.options | ({"criterion": config.criterion} if config.criterion else {})
     result = unfold(data, response, config.method, systematics=filler.systematics(), **arguments)
     results: dict[str, Any] = {"unfolding": result}

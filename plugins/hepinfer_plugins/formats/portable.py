@@ -91,7 +91,12 @@ def refusal(channel: "hi.Channel", sample: "hi.Sample", what: str) -> Unsupporte
     return UnsupportedError(f"it cannot express {what} (channel {channel.name!r}, sample {sample.name!r})")
 
 
-def pooled_relative(channel: "hi.Channel", name: str) -> Array:
+def pooled_gammas(channel: "hi.Channel") -> Gammas | None:
+    """The first that can be written as the channel's one StatError."""
+    return next((m for *_, m in modifiers_of([channel]) if isinstance(m, Gammas) and m.errors is not None), None)
+
+
+def _pooled_relative(channel: "hi.Channel", name: str) -> Array:
     """The relative errors that the samples' parts of a StatError make up."""
     parts = [
         (sample.nominal, modifier.errors**2)
@@ -109,7 +114,7 @@ class _Converter:
 
     def channel(self, channel: "hi.Channel") -> "hi.Channel":
         pooled = {m.name or "" for *_, m in modifiers_of([channel]) if isinstance(m, hi.StatError)}
-        relative = {name: pooled_relative(channel, name) for name in pooled}
+        relative = {name: _pooled_relative(channel, name) for name in pooled}
         samples = []
         for sample in channel.samples:
             if sample.log_morph or sample.renormalize or sample.floor:

@@ -44,9 +44,8 @@ def build(card: Card, mass: str | None, strengths: Strengths, mask: Patterns, fr
     used = parameters.used
     pois = [name for name in dict.fromkeys(signals.values()) if name in used]
     model = hi.binned(channels, poi=pois or None, parameters=list(used.values()), constraints=parameters.constraints)
-    if clipped := sorted(
-        {made.process.name for made in every_draft if made.process.shapes and made.contents.min() < 0}
-    ):
+    clipped = sorted({made.process.name for made in every_draft if made.process.shapes and made.contents.min() < 0})
+    if clipped:
         note = f"as in Combine, negative bins of {', '.join(clipped[:12])} are raised to zero"
         model = model.replace(notes=(*model.notes, note))
     frozen = card.frozen | _frozen(card, freeze, model.parameters)

@@ -17,6 +17,7 @@ from hepinfer_plugins.formats.portable import (
     finite_bounds,
     is_fixed,
     modifiers_of,
+    pooled_gammas,
     reaches,
     refusal,
 )
@@ -62,7 +63,7 @@ class _Writer:
     def channel(self, channel: "hi.Channel") -> str:
         element = Element("Channel", Name=channel.name, InputFile=self.file, HistoPath=f"{channel.name}/")
         SubElement(element, "Data", HistoName=self._histogram(channel, "data", channel.data))
-        pooled = next((m for *_, m in modifiers_of([channel]) if isinstance(m, Gammas) and m.errors is not None), None)
+        pooled = pooled_gammas(channel)
         if pooled:
             SubElement(element, "StatErrorConfig", RelErrorThreshold="0", ConstraintType=str(pooled.kind).title())
         for sample in channel.samples:

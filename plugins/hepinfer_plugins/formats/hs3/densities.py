@@ -107,16 +107,14 @@ class Densities:
             return getattr(hi.shapes, SERIES[kind])(coefficients), node.get("x")
         if kind in _FORMULAS:
             text, keys = _FORMULAS[kind]
-            return hi.shapes.Function(ex.parse(text), **dict(zip(keys, arguments("x", keys), strict=True))), node.get(
-                "x"
-            )
+            given = dict(zip(keys, arguments("x", keys), strict=True))
+            return hi.shapes.Function(ex.parse(text), **given), node.get("x")
         if kind == "exponential_dist":
             return hi.shapes.Exponential(negated(*arguments("x", ("c",)))), node.get("x")
-        if (
-            kind == "uniform_dist"
-            and len(listed := [node["x"]] if isinstance(node.get("x"), str) else names(node, "x", where)) == 1
-        ):
-            return hi.shapes.Uniform(), listed[0]
+        if kind == "uniform_dist":
+            listed = [node["x"]] if isinstance(node.get("x"), str) else names(node, "x", where)
+            if len(listed) == 1:
+                return hi.shapes.Uniform(), listed[0]
         if kind == "histogram_dist":
             contents = numbers(data := get(node, "data", dict, where), "contents", where)
             if len(axes := axes_of(data, where, len(contents))) == 1:
@@ -134,7 +132,7 @@ class Densities:
         given = {
             key: self._argument(name, where) for key, name in zip(local, formula.arguments, strict=True) if key != "x"
         }
-        return hi.shapes.Function(_with_names(ex.parse(formula.expression), local), **given), observables[0]
+        return hi.shapes.Function(_with_names(formula.expression, local), **given), observables[0]
 
     def _argument(self, value: Any, where: str) -> ex.Node:
         if isinstance(value := term(value, where), float):
@@ -143,7 +141,7 @@ class Densities:
         if used := [name for name in formula.arguments if name in self.observables]:
             raise UnsupportedError(f"{where}: an argument depends on the observable {used[0]!r}; use a RooGenericPdf")
         self.parameters |= dict.fromkeys(formula.arguments)
-        return _with_names(ex.parse(formula.expression), formula.arguments)
+        return _with_names(formula.expression, formula.arguments)
 
     def _mixture(self, node: dict[str, Any], where: str, callers: tuple[str, ...]) -> Density:
         check_keys(node, ("name", "type", "summands", "coefficients", "extended"), where)
@@ -179,12 +177,8 @@ class Densities:
             return factors[0]
         observables = frozenset().union(*(factor.observables for factor in factors))
         extended = [factor for factor in factors if factor.yields]
-        if (
-            not factors
-            or len(observables) != len(factors)
-            or len(extended) > 1
-            or any(len(f.observables) > 1 for f in factors)
-        ):
+        separate = len(observables) == len(factors) and all(len(factor.observables) == 1 for factor in factors)
+        if not (factors and separate) or len(extended) > 1:
             raise UnsupportedError(
                 f"{where}: each factor needs one observable of its own, and only one can be extended"
             )
@@ -197,8 +191,6 @@ def negated(node: ex.Node) -> ex.Node:
     return node.operand if isinstance(node, ex.Unary) and node.operator == "-" else ex.Unary("-", node)
 
 
-def _with_names(node: ex.Node, arguments: Collection[str]) -> ex.Node:
-    match node:
-        case ex.Index("x", (ex.Number(int(position)),)):
-            return ex.Name(list(arguments)[position])
-    return ex.map_children(lambda child: _with_names(child, arguments), node)
+def _with_names(expression: str, arguments: Collection[str]) -> ex.Node:
+    named: dict[ex.Node, ex.Node] = {ex.Index("x", (ex.Number(k),)): ex.Name(name) for k, name in enumerate(arguments)}
+    return ex.substitute(ex.parse(expression), named)

@@ -1,6 +1,7 @@
 """From an HS3 document to a model."""
 
 import math
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,28 @@ from hepinfer_plugins.formats.hs3.datasets import axes_of, events_of
 from hepinfer_plugins.formats.hs3.densities import Densities
 from hepinfer_plugins.formats.hs3.graph import Graph, names, place
 from hepinfer_plugins.formats.hs3.histfactory import read_histfactory
+
+
+def _template_channel(graph: Graph, name: str) -> tuple[dict[str, Any] | None, list[str]]:
+    """The histfactory_dist that a distribution is or has as a factor, and the names of the other factors."""
+    node = graph.find("distributions", name)
+    factors = names(node, "factors", place("distribution", node)) if node.get("type") == "product_dist" else [name]
+    for index, factor in enumerate(factors):
+        if (found := graph.find("distributions", factor)).get("type") == "histfactory_dist":
+            return found, factors[:index] + factors[index + 1 :]
+    return None, []
+
+
+def _uncounted(constrained: Iterable[tuple[str, Any]], used: Collection[str], models: list[Any]) -> dict[str, Any]:
+    """The terms on a channel's parameters that no earlier model holds, since many channels may name one term."""
+    counted = {name for model in models for name in model.prior_widths()}
+    constraints: dict[str, Any] = {}
+    for parameter, constraint in constrained:
+        if parameter in constraints:
+            raise UnsupportedError(f"two terms constrain {parameter!r}; merge them into one")
+        if parameter in used and parameter not in counted:
+            constraints[parameter] = constraint
+    return constraints
 
 
 def read_document(document: dict[str, Any], analysis: str | None, histosys: str | None) -> "hi.Model":
@@ -26,14 +49,10 @@ def read_document(document: dict[str, Any], analysis: str | None, histosys: str 
     terms = names(graph.likelihood, "aux_distributions", where)
     templates, parametric = [], []
     for name, data_name in zip(distributions, datasets, strict=True):
-        node, data = graph.find("distributions", name), graph.find("data", data_name)
-        factors = names(node, "factors", place("distribution", node)) if node.get("type") == "product_dist" else [name]
-        channel = next(
-            (own for own in factors if graph.find("distributions", own).get("type") == "histfactory_dist"), None
-        )
+        (channel, factors), data = _template_channel(graph, name), graph.find("data", data_name)
         if channel:
-            templates.append((graph.find("distributions", channel), data))
-            terms = terms + factors[: factors.index(channel)] + factors[factors.index(channel) + 1 :]
+            templates.append((channel, data))
+            terms = terms + factors
         else:
             densities = Densities(graph, by_name(data, "axes", place("data set", data)))
             parametric.append((densities, densities.convert(name), data))
@@ -48,13 +67,7 @@ def read_document(document: dict[str, Any], analysis: str | None, histosys: str 
         raise UnsupportedError(f"no distribution uses the parameter that {elsewhere[0]!r} constrains; remove that term")
     models = [read_histfactory(graph, templates, elsewhere, histosys)] if templates else []
     for densities, density, data in parametric:
-        counted = {name for model in models for name in model.prior_widths()}  # many channels may name one term
-        constraints: dict[str, Any] = {}
-        for parameter, constraint in constrained.values():
-            if parameter in constraints:
-                raise UnsupportedError(f"two terms constrain {parameter!r}; merge them into one")
-            if parameter in densities.parameters and parameter not in counted:
-                constraints[parameter] = constraint
+        constraints = _uncounted(constrained.values(), densities.parameters, models)
         models.append(_parametric(graph, densities, density, data, constraints))
     model = hi.combine(*models) if len(models) > 1 else models[0]
     return model.configure(poi=[name for name in graph.pois if name in model.parameters]) if parametric else model

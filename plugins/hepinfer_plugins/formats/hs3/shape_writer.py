@@ -64,16 +64,10 @@ class ShapeWriter:
         if kind == "Template":
             data = {"axes": [{"name": x, "edges": shape.edges}], "contents": shape.contents}
             return {"type": "histogram_dist", "data": data}
-        tree = (
-            ex.parse(_FORMULAS[kind]) if kind in _FORMULAS else getattr(getattr(shape, "function", None), "tree", None)
-        )
+        own_tree = getattr(getattr(shape, "function", None), "tree", None)
+        tree = ex.parse(_FORMULAS[kind]) if kind in _FORMULAS else own_tree
         if tree is None or any(isinstance(part, ex.Slot) for part in ex.walk(tree)):
             raise UnsupportedError(f"it cannot express this {kind}; write it as a shapes.Function of named parameters")
-        values = dict(zip(shape.arguments, shape.nodes, strict=True)) | {"x": ex.Name(x)}
-        return {"type": "generic_dist", "expression": with_decimals(_substituted(tree, values))}
-
-
-def _substituted(node: ex.Node, values: dict[str, ex.Node]) -> ex.Node:
-    if isinstance(node, ex.Name):
-        return values.get(node.name, node)
-    return ex.map_children(lambda child: _substituted(child, values), node)
+        values: dict[ex.Node, ex.Node] = dict(zip(map(ex.Name, shape.arguments), shape.nodes, strict=True))
+        values[ex.Name("x")] = ex.Name(x)
+        return {"type": "generic_dist", "expression": with_decimals(ex.substitute(tree, values))}

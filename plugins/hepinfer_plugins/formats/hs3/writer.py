@@ -10,13 +10,7 @@ import numpy as np
 import hepinfer as hi
 from hepinfer.errors import UnsupportedError
 from hepinfer_plugins.formats.hs3.shape_writer import ShapeWriter
-from hepinfer_plugins.formats.portable import (
-    Gammas,
-    is_fixed,
-    modifiers_of,
-    parameters_of,
-    refusal,
-)
+from hepinfer_plugins.formats.portable import Gammas, is_fixed, modifiers_of, parameters_of, pooled_gammas, refusal
 from hepinfer_plugins.formats.root_export import for_root, spelled_out
 from hepinfer_plugins.formats.root_models import NO_ERROR
 
@@ -154,30 +148,26 @@ class _TemplateWriter:
 
     def channel(self, channel: "hi.Channel") -> dict[str, Any]:
         node: dict[str, Any] = {"name": f"model_{channel.name}", "type": "histfactory_dist", "axes": _axes(channel)}
-        pooled = next((m for *_, m in modifiers_of([channel]) if isinstance(m, Gammas) and m.errors is not None), None)
+        pooled = pooled_gammas(channel)
         if pooled and not pooled.relative.all():  # ROOT would divide by an empty bin
             pooled = None
         if pooled:
             node["staterror"] = {"constraint_type": _KINDS[pooled.kind]}  # ROOT does not read the modifier's own
-        node["samples"] = []
-        for sample in channel.samples:
-            data, modifiers = {"contents": sample.nominal}, []
-            for modifier in sample.modifiers:
-                try:
-                    modifiers.append(self._modifier(modifier))
-                except UnsupportedError as error:
-                    raise refusal(channel, sample, str(error)) from None
-                if (
-                    pooled
-                    and isinstance(modifier, Gammas)
-                    and modifier.names == pooled.names
-                    and modifier.errors is not None
-                ):
-                    data["errors"] = np.maximum(modifier.errors, NO_ERROR * (sample.nominal != 0))
-                    modifiers[-1] |= {"name": "staterror", "type": "staterror"}
-                    del modifiers[-1]["data"]
-            node["samples"].append({"name": sample.name, "data": data, "modifiers": modifiers})
-        return node
+        return node | {"samples": [self._sample(channel, sample, pooled) for sample in channel.samples]}
+
+    def _sample(self, channel: "hi.Channel", sample: "hi.Sample", pooled: Gammas | None) -> dict[str, Any]:
+        data, nodes = {"contents": sample.nominal}, []
+        for modifier in sample.modifiers:
+            try:
+                nodes.append(node := self._modifier(modifier))
+            except UnsupportedError as error:
+                raise refusal(channel, sample, str(error)) from None
+            is_pooled = pooled and isinstance(modifier, Gammas) and modifier.names == pooled.names
+            if is_pooled and modifier.errors is not None:
+                data["errors"] = np.maximum(modifier.errors, NO_ERROR * (sample.nominal != 0))
+                node |= {"name": "staterror", "type": "staterror"}
+                del node["data"]
+        return {"name": sample.name, "data": data, "modifiers": nodes}
 
     def _modifier(self, modifier: Any) -> dict[str, Any]:
         if isinstance(modifier, hi.Formula):
