@@ -19,15 +19,18 @@ _MODULES = {
     "fits.fractions": "TFractionFitter",
     "fits.minuit": "TMinuit",
     "fits.result": "TFitResult TFitResultPtr TVirtualFitter",
-    "functions": "TF1 TF2",
+    "functions.classes": "TF1 TF2",
     "generators": "TRandom TRandom2 TRandom3 gRandom",
-    "graphs": "TGraph TGraphAsymmErrors TGraphErrors TMultiGraph",
+    "graphs.errors": "TGraphAsymmErrors TGraphErrors",
+    "graphs.graph": "TGraph",
+    "graphs.multigraph": "TMultiGraph",
     "histograms.classes": " ".join(f"TH{n}{kind}" for n in "123" for kind in ("", *"CSILFD")),
     "histograms.profiles": "TProfile TProfile2D",
     "matrices": "TMatrixD TMatrixDSym TVectorD",
     "stored": "TObjString TParameter",
     "tmath": "Math TMath",
-    "trees.classes": "TBranch TChain TNtuple TNtupleD TTree",
+    "trees.branches": "TBranch",
+    "trees.classes": "TChain TNtuple TNtupleD TTree",
     "unfolding.response": "RooUnfoldResponse",
     "unfolding.roounfold": "RooUnfold RooUnfoldBayes RooUnfoldBinByBin RooUnfoldInvert RooUnfoldSvd",
     "unfolding.svd": "TSVDUnfold",
@@ -67,7 +70,7 @@ def __getattr__(name: str) -> Any:
         globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[own]}"), own)
         return globals()[name]
     if name == "gMinuit":
-        return importlib.import_module(f"{__name__}.fits.minuit").of_last_fit()
+        return importlib.import_module(f"{__name__}.fits.last_fit").of_last_fit()
     graphics = importlib.import_module(f"{__name__}.graphics")
     if name == "graphics" or name in graphics.NAMES:
         return graphics if name == "graphics" else getattr(graphics, name)

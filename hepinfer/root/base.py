@@ -341,3 +341,21 @@ class TList(TObject):
 
     def __getitem__(self, index: int) -> Any:
         return self._items[index]
+
+
+class WithFunctions:
+    """A histogram or graph, which keeps its fitted functions and its box of statistics in a list."""
+
+    _functions: TList
+
+    def GetFunction(self, name: str) -> Any:
+        return self._functions.FindObject(name)
+
+    def FindObject(self, name: str) -> Any:
+        """An attached function, or "stats" for the box of statistics."""
+        from hepinfer.root.graphics.statistics import box_of
+
+        return box_of(self) if name == "stats" else self.GetFunction(name)
+
+    def GetListOfFunctions(self) -> TList:
+        return self._functions

@@ -103,7 +103,7 @@ class TROOT(TDirectory):
         self._batch = True
 
     def GetFunction(self, name: str) -> Any:
-        from hepinfer.root.functions import named_function
+        from hepinfer.root.functions.classes import named_function
 
         return named_function(str(name))
 

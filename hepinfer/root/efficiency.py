@@ -12,7 +12,7 @@ from hepinfer.errors import InputError, UnsupportedError, check_level
 from hepinfer.root.base import parse_options
 from hepinfer.root.directories import Attached
 from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
-from hepinfer.root.graphs import TGraphAsymmErrors
+from hepinfer.root.graphs.errors import TGraphAsymmErrors
 from hepinfer.root.histograms.classes import TH1, TH1D, TH2D, TH3D
 from hepinfer.root.histograms.contents import read_axes
 from hepinfer.stats import binomial, feldman_cousins, posteriors

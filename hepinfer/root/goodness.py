@@ -42,7 +42,7 @@ class GoFTest(Checked):
 
     def SetUserDistribution(self, function: Any, kind: int = kPDF, low: float = 1.0, high: float = 0.0) -> None:
         """A function of one number. A density is normalised between the limits, or over all numbers."""
-        from hepinfer.root.functions import integrate
+        from hepinfer.root.functions.calculus import integrate
 
         values, points = np.vectorize(function, otypes=[float]), np.sort(self._sample)
         if kind == self.kCDF:

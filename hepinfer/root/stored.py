@@ -9,8 +9,10 @@ from hepinfer.errors import HepinferWarning, UnsupportedError
 from hepinfer.io import rootobjects, rootwrite
 from hepinfer.root.base import TNamed, TObject
 from hepinfer.root.directories import gROOT
-from hepinfer.root.functions import TF1
-from hepinfer.root.graphs import TGraph, TGraphAsymmErrors, TGraphErrors
+from hepinfer.root.functions.classes import TF1
+from hepinfer.root.graphics.attributes import STYLES
+from hepinfer.root.graphs.errors import TGraphAsymmErrors, TGraphErrors
+from hepinfer.root.graphs.graph import TGraph
 from hepinfer.root.histograms import classes
 from hepinfer.root.histograms.classes import TH1
 from hepinfer.root.histograms.profiles import TProfile
@@ -18,7 +20,6 @@ from hepinfer.root.histograms.store import boost_axis
 from hepinfer.root.matrices import TMatrixD, TMatrixDSym, TVectorD
 
 _MOMENTS = "fTsumw fTsumw2 fTsumwx fTsumwx2 fTsumwy fTsumwy2 fTsumwxy fTsumwz fTsumwz2 fTsumwxz fTsumwyz"
-_STYLES = "LineColor LineStyle LineWidth FillColor FillStyle MarkerColor MarkerStyle MarkerSize"
 
 
 class TParameter(TNamed):
@@ -51,7 +52,7 @@ class TObjString(TObject):
 def _dressed(item: Any, stored: Any) -> Any:
     """Give an object the stored name, title, style and functions."""
     item._name, item._title = str(stored.member("fName")), str(stored.member("fTitle"))
-    for style in _STYLES.split():
+    for style in STYLES:
         if stored.has_member(f"f{style}"):
             getattr(item, f"Set{style}")(stored.member(f"f{style}"))
     for each in stored.member("fFunctions", none_if_missing=True) or ():
@@ -177,7 +178,7 @@ def _stored_histogram(histogram: TH1) -> Any:
     ]
     moments, cells = histogram._whole_moments()[: histogram._moment_count()], histogram._cells.copy()
     start = None, histogram.GetTitle()
-    styles = {f"f{style}": getattr(histogram, f"Get{style}")() for style in _STYLES.split()}
+    styles = {f"f{style}": getattr(histogram, f"Get{style}")() for style in STYLES}
     styles |= {"fMinimum": histogram.GetMinimumStored(), "fMaximum": histogram.GetMaximumStored()}
     if isinstance(histogram, TProfile):
         to_root = (identify.to_TProfile, identify.to_TProfile2D)[histogram.dimension - 1]

@@ -9,7 +9,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.root.axis import TAxis
-from hepinfer.root.functions import TF1
+from hepinfer.root.functions.classes import TF1
 from hepinfer.stats import costs
 from hepinfer.stats.quadrature import gauss_legendre
 

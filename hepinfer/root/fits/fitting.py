@@ -11,7 +11,7 @@ from hepinfer.root.fits.costs import Cost, Range, graph_cost, histogram_cost
 from hepinfer.root.fits.minimum import find_minimum
 from hepinfer.root.fits.result import TFitResult, TVirtualFitter
 from hepinfer.root.fits.starts import start_and_bounds
-from hepinfer.root.functions import TF1, find_function
+from hepinfer.root.functions.classes import TF1, find_function
 
 # C, G, M, SERIAL and MULTITHREAD choose how ROOT reaches the minimum, and do not move it.
 _SHARED = "Q V N 0 + S R W E B F C G M SERIAL MULTITHREAD"

@@ -13,7 +13,7 @@ from hepinfer.root.fits.costs import Cost
 from hepinfer.root.fits.minimum import by_migrad
 from hepinfer.root.fits.result import TFitResult
 from hepinfer.root.fits.starts import start_and_bounds
-from hepinfer.root.functions import TF1
+from hepinfer.root.functions.classes import TF1
 from hepinfer.root.histograms.classes import TH1
 from hepinfer.stats import barlow_beeston
 

@@ -1,56 +1,25 @@
-"""TMinuit's usual calls, on iminuit."""
+"""TMinuit: its commands, and the calls that report its state."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 import hepinfer.root
-from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, unknown
-from hepinfer.root.base import Missing, Ref, TNamed, doubles, store, store_array, store_each
-from hepinfer.root.fits.migrad import covariance_status_of, minuit_for
-from hepinfer.root.fits.result import TFitResult, TVirtualFitter, global_correlation
-
-FAILED = 4  # the status of a command that did not converge
+from hepinfer.root.base import doubles, store, store_array, store_each
+from hepinfer.root.fits.minimisation import Minimisation, Parameter
+from hepinfer.root.fits.result import global_correlation
 
 
-class _Count(int):
-    """The first argument of a user's function, which scripts read as a number, as `.value` or as `[0]`."""
-
-    value = property(int)
-
-    def __getitem__(self, index: int) -> int:
-        return int(self)
-
-
-@dataclass
-class _Parameter:
-    name: str
-    value: float
-    error: float
-    limits: tuple[float, float]  # equal ones are no limits
-    fixed: bool
-    minos: tuple[float, float] = (0.0, 0.0)
-
-
-class TMinuit(TNamed):
+class TMinuit(Minimisation):
     """Methods count parameters from 0, and commands such as "FIX 2" count them from 1."""
 
-    _verbosity = 0
     _is_global = True  # whether it becomes gMinuit
 
     def __init__(self, capacity: int = 25) -> None:
-        super().__init__("MINUIT", "The Minimization package")
-        self._parameters: dict[int, _Parameter] = {}
-        self._function: Callable[..., Any] | None = None
-        self._minuit: Any = None  # None again whenever the problem changes
-        self._covariance: Array | None = None
-        self._up, self._strategy, self._calls = 1.0, 1, 0
-        self.fAmin, self.fEDM, self.fNfcn, self.fCstatu = 0.0, 0.0, 0, "UNDEFINED "
-        self._status = self._covariance_status = 0
+        super().__init__()
         if self._is_global:
             vars(hepinfer.root)["gMinuit"] = self
 
@@ -58,114 +27,15 @@ class TMinuit(TNamed):
         """function(npar, gradient, f, parameters, flag) stores its value as f.value or f[0]."""
         self._function, self._minuit = function, None
 
-    def _call(self, values: Array, flag: int = 4) -> float:
-        if self._function is None:
-            raise InputError("TMinuit has no function; call SetFCN first")
-        result = Ref(None)
-        self.fNfcn += 1
-        self._function(self._count, [0.0] * len(values), result, values.tolist(), flag)
-        if result.value is None and flag == 4:
-            raise InputError("the function must store its value in its third argument, as f.value = ... or f[0] = ...")
-        return result.value
-
     def DefineParameter(self, index: int, name: str, start: float, step: float, low: float, high: float) -> int:
         """A step of zero makes a constant."""
         limits = float(min(low, high)), float(max(low, high))
-        self._parameters[int(index)] = _Parameter(str(name), float(start), abs(step), limits, fixed=step == 0)
+        self._parameters[int(index)] = Parameter(str(name), float(start), abs(step), limits, fixed=step == 0)
         self._minuit = None
         return 0
 
     def mnparm(self, index: int, name: str, start: float, step: float, low: float, high: float, flag: Any = 0) -> None:
         _report(flag, self.DefineParameter(index, name, start, step, low, high))
-
-    def _parameter(self, index: float) -> _Parameter:
-        if index not in self._parameters:
-            raise InputError(f"TMinuit has no parameter {index:g}, counted from 0; define it with mnparm")
-        return self._parameters[int(index)]
-
-    def _listed(self) -> list[_Parameter]:
-        if not self._parameters:
-            raise InputError("TMinuit has no parameters; define them with mnparm")
-        unused = _Parameter("", 0.0, 0.0, (0.0, 0.0), fixed=True)
-        return [self._parameters.get(index, unused) for index in range(max(self._parameters) + 1)]
-
-    def _values(self) -> Array:
-        self._count = _Count(self.GetNumFreePars())
-        return np.array([each.value for each in self._listed()])
-
-    def _current(self) -> Any:
-        if self._minuit is None:
-            listed, values = self._listed(), self._values()
-            if not self.fNfcn:
-                self._call(values, flag=1)
-            bounds = np.array([each.limits if np.ptp(each.limits) else (-np.inf, np.inf) for each in listed])
-            steps, fixed = (
-                np.array([each.error if each.error > 0 else 1.0 for each in listed]),
-                np.array([each.fixed for each in listed]),
-            )
-            self._minuit = minuit_for(self._call, values, steps, bounds.T, fixed)
-            self._minuit.errordef, self._minuit.tol = self._up, 0.1
-        self._minuit.strategy = self._strategy
-        return self._minuit
-
-    def _collect(self, state: str, succeeded: bool) -> int:
-        minuit = self._minuit
-        for each, value, error in zip(self._listed(), minuit.values, minuit.errors, strict=True):
-            each.value, each.error = value, each.error if each.fixed else error
-        self._covariance = None if minuit.covariance is None else np.array(minuit.covariance)
-        self.fAmin, self.fEDM, self._covariance_status = minuit.fval, minuit.fmin.edm, covariance_status_of(minuit)
-        self.fCstatu = (state if succeeded else "FAILED").ljust(10)
-        if self._verbosity >= 0:
-            self.mnprin()
-        return 0 if succeeded else FAILED
-
-    def _migrad(self, calls: float = 0, tolerance: float = 0.1) -> int:
-        minuit = self._current()
-        minuit.tol = min(tolerance or 0.1, 0.1) / 2  # the older Minuit aims at half the distance
-        for each in self._parameters.values():
-            each.minos = 0.0, 0.0
-        return self._collect("CONVERGED", minuit.migrad(int(calls) or self._calls or None).valid)
-
-    def _simplex(self, calls: float = 0, tolerance: float = 0.1) -> int:
-        minuit = self._current()
-        minuit.tol = tolerance or 0.1
-        status = self._collect("PROGRESS", not minuit.simplex(int(calls) or None).fmin.has_reached_call_limit)
-        self._minuit = None
-        return status
-
-    def _hesse(self, calls: float = 0) -> int:
-        return self._collect("OK", not self._current().hesse(int(calls) or None).fmin.hesse_failed)
-
-    def _at_minimum(self) -> bool:
-        return self._current().valid or self._migrad() == 0
-
-    def _minos(self, calls: float = 0, *numbers: float) -> int:
-        if not self._at_minimum():
-            return FAILED
-        found = []
-        for index in [int(number) - 1 for number in numbers] or self._parameters:
-            if not (parameter := self._parameter(index)).fixed:
-                ends = self._minuit.minos(index, ncall=int(calls) or None).merrors[self._minuit.parameters[index]]
-                parameter.minos = ends.upper * ends.upper_valid, ends.lower * ends.lower_valid
-                found.append(ends.is_valid)
-        return self._collect("SUCCESSFUL", all(found))
-
-    def _fix(self, fixed: bool, *numbers: float) -> int:
-        for number in numbers:
-            self._parameter(number - 1).fixed = fixed
-        self._minuit = None
-        return 0
-
-    def _set_parameter(self, number: float, value: float) -> None:
-        self._parameter(number - 1).value, self._minuit = value, None
-
-    def _set_limits(self, number: float = 0, low: float = 0.0, high: float = 0.0) -> None:
-        for each in [self._parameter(number - 1)] if number else self._parameters.values():
-            each.limits, self._minuit = (min(low, high), max(low, high)), None
-
-    def _call_function(self, flag: float = 3) -> None:
-        if (value := self._call(self._values(), int(flag))) is not None:
-            self.fAmin = value
 
     def _execute(self, command: str, numbers: list[float]) -> int:
         """Commands may be cut to three letters, or to four for MINImize and MINOs."""
@@ -258,15 +128,6 @@ class TMinuit(TNamed):
     def GetStatus(self) -> int:
         return self._status
 
-    def GetNumPars(self) -> int:
-        return len(self._parameters)
-
-    def GetNumFixedPars(self) -> int:
-        return sum(each.fixed for each in self._parameters.values())
-
-    def GetNumFreePars(self) -> int:
-        return self.GetNumPars() - self.GetNumFixedPars()
-
     def GetParameter(self, index: int, value: Any, error: Any) -> int:
         each = self._parameter(index)
         store_each((value, error), (each.value, 0.0 if each.fixed else each.error))
@@ -306,60 +167,12 @@ class TMinuit(TNamed):
         """Where the profiled function has risen by the error definition. The first point also comes last."""
         from scipy.special import chdtr
 
-        from hepinfer.root.graphs import TGraph
+        from hepinfer.root.graphs.graph import TGraph
 
         if not self._at_minimum():
             raise FitError("TMinuit found no minimum, so there is no contour")
         line = np.array(self._minuit.mncontour(first, second, cl=chdtr(2, 1), size=points))
         return TGraph(len(line), line[:, 0], line[:, 1])
-
-    def mnprin(self, kind: int = 3, value: float = 0.0) -> None:
-        print(f" FCN={self.fAmin:g}   STATUS={self.fCstatu}   {self.fNfcn} CALLS   EDM={self.fEDM:g}")
-        print(f"  NO.   {'NAME':<12}{'VALUE':>14}{'ERROR':>14}")
-        for index, each in sorted(self._parameters.items()):
-            error = "fixed" if each.fixed else f"{each.error:.5e}"
-            minos = f"{each.minos[1]:14.5e}{each.minos[0]:14.5e}" if any(each.minos) else ""
-            print(f"{index + 1:4}    {each.name:<12}{each.value:14.5e}{error:>14}{minos}")
-
-
-class _FitAsMinuit(TMinuit):
-    """The state in which a Fit would have left ROOT's older Minuit."""
-
-    _verbosity, _is_global = -1, False
-
-    def __init__(self, fit: TFitResult) -> None:
-        super().__init__()
-        self._fit, self._up = fit, 0.5 if fit._likelihood else 1.0
-        for index, ends in enumerate(fit._bounds.T.tolist()):
-            limits = (ends[0], ends[1]) if fit.IsParameterBound(index) else (0.0, 0.0)
-            minos = (fit.UpperError(index), fit.LowerError(index)) if fit.HasMinosError(index) else (0.0, 0.0)
-            state = fit.Parameter(index), fit.ParError(index), limits, fit.IsParameterFixed(index), minos
-            self._parameters[index] = _Parameter(fit.ParName(index), *state)
-        self._covariance, self._covariance_status = fit._covariance, fit.CovMatrixStatus()
-        self.fAmin, self.fEDM, self.fNfcn = fit.MinFcnValue(), fit.Edm(), fit.NCalls()
-        self.fCstatu, self._status = ("CONVERGED ", 0) if fit.IsValid() else ("FAILED    ", FAILED)
-
-    def _call(self, values: Array, flag: int = 4) -> float:
-        if self._fit._cost.bin_weights is not None or self._fit._cost.unknown_scale:
-            raise UnsupportedError(
-                "the errors of the last fit were rescaled, so gMinuit cannot go on with it; use option E"
-            )
-        return self._fit._cost(values) / (2 if self._fit._likelihood else 1)
-
-
-class _NoMinuit:
-    def __bool__(self) -> bool:
-        return False
-
-    def __getattr__(self, name: str) -> Any:
-        raise Missing(f"gMinuit has no {name} yet, since nothing has been fitted and no TMinuit was made")
-
-
-def of_last_fit() -> Any:
-    """gMinuit, as long as the user has made no TMinuit."""
-    if (fit := TVirtualFitter.last) is None:
-        return _NoMinuit()
-    return vars(fit).get("_as_minuit") or vars(fit).setdefault("_as_minuit", _FitAsMinuit(fit))
 
 
 def _report(target: Any, value: Any) -> None:

@@ -11,7 +11,7 @@ from hepinfer.root.base import Checked, TNamed, doubles, parse_options, store_ar
 from hepinfer.root.fits.costs import Cost
 from hepinfer.root.fits.migrad import correlations
 from hepinfer.root.fits.minimum import Minimum
-from hepinfer.root.functions import TF1
+from hepinfer.root.functions.classes import TF1
 from hepinfer.root.matrices import TMatrixDSym
 from hepinfer.root.tmath import Math, MinimizerOptions, TMath
 
@@ -31,6 +31,7 @@ class TFitResult(TNamed):
     _status, _valid, _edm, _calls, _covariance_status = -1, False, 0.0, 0, 0
     _chi2, _ndf, _minimizer, _likelihood = -1.0, 0, "", False
     _values, _covariance = np.zeros(0), np.zeros((0, 0))
+    _as_minuit: Any = None  # gMinuit, once it has been asked for
 
     def __init__(self, cost: Cost | None = None, found: Minimum | None = None, bounds: Any = None) -> None:
         """Also gives the cost's function the values and errors. A fit that failed has errors of NaN."""

@@ -9,7 +9,7 @@ _MODULES = {
     "graphics.attributes": "TAttAxis TAttFill TAttLine TAttMarker TAttText",
     "graphics.boxes": "TLegend TLegendEntry TPave TPaveLabel TPaveText",
     "graphics.colours": "TColor",
-    "graphics.pads": "TCanvas TFrame TPad draw draw_copy draw_fitted screen",
+    "graphics.pads": "TCanvas TFrame TPad draw_fitted screen",
     "graphics.ratio": "TRatioPlot",
     "graphics.shapes": "TArc TArrow TBox TEllipse TGaxis TLatex TLine TMarker TPolyLine TPolyMarker TText",
     "graphics.stack": "THStack",

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from hepinfer.root.base import parse_options
+from hepinfer.root.base import NOT_SET, parse_options
+
+STYLES = ("LineColor", "LineStyle", "LineWidth", "FillColor", "FillStyle", "MarkerColor", "MarkerStyle", "MarkerSize")
 
 
 def setter(field: str) -> Callable[..., None]:
@@ -117,3 +119,21 @@ class TAttAxis(Attributes, accessors=True):
 class TAttBar(Attributes, accessors=True):
     fBarOffset = 0.0
     fBarWidth = 1.0
+
+
+class ShownRange:
+    """The lowest and highest values to draw. They follow the data until they are set."""
+
+    _minimum = _maximum = NOT_SET
+
+    def SetMinimum(self, minimum: float = NOT_SET) -> None:
+        self._minimum = float(minimum)
+
+    def SetMaximum(self, maximum: float = NOT_SET) -> None:
+        self._maximum = float(maximum)
+
+    def GetMinimumStored(self) -> float:
+        return self._minimum
+
+    def GetMaximumStored(self) -> float:
+        return self._maximum

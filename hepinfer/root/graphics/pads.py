@@ -1,7 +1,6 @@
 """Canvases and pads. A pad is a list of objects with their options; they are read when it is painted."""
 
 import atexit
-import copy
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -53,12 +52,6 @@ def draw(item: Any, option: str = "") -> None:
     if starts_frame(item, options):
         pad.Clear()
     pad.drawn.append(Drawn(item, options))
-
-
-def draw_copy(item: Any, option: str = "") -> Any:
-    clone = copy.deepcopy(item)
-    clone.Draw(option)
-    return clone
 
 
 def draw_fitted(item: Any, option: str = "") -> None:

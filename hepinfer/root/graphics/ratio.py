@@ -11,7 +11,8 @@ from hepinfer.root.base import TObject, parse_options
 from hepinfer.root.graphics.attributes import Attributes
 from hepinfer.root.graphics.pads import Drawn, TPad, screen
 from hepinfer.root.graphics.statistics import fit_of
-from hepinfer.root.graphs import TGraph, TGraphAsymmErrors
+from hepinfer.root.graphs.errors import TGraphAsymmErrors
+from hepinfer.root.graphs.graph import TGraph
 
 
 def _graph(histogram: Any, values: Any, errors: Any) -> TGraphAsymmErrors:

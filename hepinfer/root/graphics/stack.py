@@ -4,14 +4,14 @@ import copy
 from typing import Any
 
 from hepinfer.errors import InputError
-from hepinfer.root.base import NOT_SET, TList, TNamed, parse_options
+from hepinfer.root.base import TList, TNamed, parse_options
+from hepinfer.root.graphics.attributes import ShownRange
 
 
-class THStack(TNamed):
+class THStack(TNamed, ShownRange):
     def __init__(self, name: str = "", title: str = "") -> None:
         super().__init__(name, title)
         self.parts: list[tuple[Any, str]] = []
-        self._limits = [NOT_SET, NOT_SET]
         self._frame: Any = None
 
     def Add(self, histogram: Any, option: str = "") -> None:
@@ -55,18 +55,6 @@ class THStack(TNamed):
 
     def GetYaxis(self) -> Any:
         return self.GetHistogram().GetYaxis()
-
-    def SetMinimum(self, value: float = NOT_SET) -> None:
-        self._limits[0] = value
-
-    def SetMaximum(self, value: float = NOT_SET) -> None:
-        self._limits[1] = value
-
-    def GetMinimumStored(self) -> float:
-        return self._limits[0]
-
-    def GetMaximumStored(self) -> float:
-        return self._limits[1]
 
     def _heights(self, option: str, side: int) -> list[float]:
         """The contents in the range of the x axis; with "e", the ends of their error bars on one side."""

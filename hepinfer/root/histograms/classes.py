@@ -144,7 +144,7 @@ class TH2(TH1):
         out: Any = None,
     ) -> None:
         """Fit along one axis in each bin of the other, into the histograms NAME_0, NAME_1, ... and NAME_chi2."""
-        from hepinfer.root.functions import TF1
+        from hepinfer.root.functions.classes import TF1
 
         along = self._axes[at]
         function = function or TF1("gaus", "gaus", along.GetXmin(), along.GetXmax())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, InputError
-from hepinfer.root.base import TList, parse_options, store_array, store_each
+from hepinfer.root.base import parse_options, store_array, store_each
 from hepinfer.root.histograms.sampling import Sampling
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Comparisons(Sampling):
 
     def Chisquare(self, function: Any, option: str = "") -> float:
         from hepinfer.root.fits.costs import histogram_cost
-        from hepinfer.root.functions import find_function
+        from hepinfer.root.functions.classes import find_function
 
         function = find_function(function)
         options = parse_options(option, "L P R I", "TH1::Chisquare")
@@ -106,15 +106,3 @@ class Comparisons(Sampling):
         from hepinfer.root.fits.fitting import fit_histogram
 
         return fit_histogram(self, function, option, goption, (xmin, xmax))
-
-    def GetFunction(self, name: str) -> Any:
-        return self._functions.FindObject(name)
-
-    def FindObject(self, name: str) -> Any:
-        """An attached function, or "stats" for the box of statistics."""
-        from hepinfer.root.graphics.statistics import box_of
-
-        return box_of(self) if name == "stats" else self.GetFunction(name)
-
-    def GetListOfFunctions(self) -> TList:
-        return self._functions

@@ -10,9 +10,9 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, unknown
 from hepinfer.root.axis import TAxis, split_title
-from hepinfer.root.base import NOT_SET, TList, doubles, parse_options, store_each
+from hepinfer.root.base import NOT_SET, TList, WithFunctions, doubles, parse_options, store_each
 from hepinfer.root.directories import Attached
-from hepinfer.root.graphics.attributes import TAttBar, TAttFill, TAttLine, TAttMarker
+from hepinfer.root.graphics.attributes import ShownRange, TAttBar, TAttFill, TAttLine, TAttMarker
 from hepinfer.root.histograms.store import Store
 
 _KEYWORDS = [key.format(axis) for axis in "xyz" for key in ("nbins{}", "{}low", "{}up", "{}bins")] + ["option"]
@@ -35,7 +35,7 @@ def read_axes(arguments: tuple[Any, ...], count: int) -> tuple[list[TAxis], tupl
     return axes, arguments
 
 
-class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
+class Contents(Attached, WithFunctions, ShownRange, TAttLine, TAttFill, TAttMarker, TAttBar):
     kNormal, kPoisson, kPoisson2 = 0, 1, 2
     kNoAxis, kXaxis, kYaxis, kZaxis, kAllAxes = 0, 1, 2, 4, 7
     kNoStats, kNoTitle, kIsNotW = 1 << 9, 1 << 17, 1 << 19
@@ -44,7 +44,6 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
     _is_profile = False
     _whole = False  # whether contents are integers
     _error_option: Any = kNormal
-    _minimum = _maximum = NOT_SET
     _option = ""
 
     def __init__(self, name: Any = "", title: str = "", *binning: Any, **keywords: Any) -> None:
@@ -98,7 +97,7 @@ class Contents(Attached, TAttLine, TAttFill, TAttMarker, TAttBar):
 
     def __getstate__(self) -> dict[str, Any]:
         self._settled()
-        return {key: value for key, value in super().__getstate__().items() if key != "_statistics_box"}
+        return super().__getstate__()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         clone = type(self).__new__(type(self))

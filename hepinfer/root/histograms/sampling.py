@@ -61,7 +61,7 @@ class Sampling(Arithmetic):
 
     def FillRandom(self, source: Any, ntimes: int = 5000, rng: TRandom | None = None) -> None:
         """From a function, the name of one, or a histogram."""
-        from hepinfer.root.functions import find_function
+        from hepinfer.root.functions.classes import find_function
 
         generator, count = chosen(rng), int(ntimes)
         if not isinstance(source, Sampling):

@@ -143,18 +143,6 @@ class Summaries(Filling):
         store(error, spread)
         return integral
 
-    def SetMaximum(self, maximum: float = NOT_SET) -> None:
-        self._maximum = float(maximum)
-
-    def SetMinimum(self, minimum: float = NOT_SET) -> None:
-        self._minimum = float(minimum)
-
-    def GetMaximumStored(self) -> float:
-        return self._maximum
-
-    def GetMinimumStored(self) -> float:
-        return self._minimum
-
     def GetMaximum(self, below: float = math.inf) -> float:
         values = self._grid(self._contents())[self._selected()]
         return self._maximum if self._maximum != NOT_SET else float(values.max(where=values < below, initial=-np.inf))

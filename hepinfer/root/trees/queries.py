@@ -9,7 +9,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.ntuple import drawing
 from hepinfer.root.directories import Attached, current
-from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
+from hepinfer.root.graphics.attributes import STYLES, TAttFill, TAttLine, TAttMarker
 from hepinfer.root.histograms.classes import TH1, TH1F, TH2F, TH3F
 from hepinfer.root.histograms.profiles import TProfile, TProfile2D
 from hepinfer.root.limits import automatic_binning
@@ -17,7 +17,6 @@ from hepinfer.root.limits import automatic_binning
 ALL = 2**63 - 1
 _TARGET = re.compile(r"(.*)>>\s*(\+?)\s*([A-Za-z_][\w.-]*)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _PLAIN = re.compile(r"\s*[\w.$]+(\[\d*\])*\s*")  # a branch as it is, which keeps its type
-_STYLES = "LineColor LineStyle LineWidth FillColor FillStyle MarkerColor MarkerStyle MarkerSize"
 
 
 class Queries(Attached, TAttLine, TAttFill, TAttMarker):
@@ -80,7 +79,7 @@ class Queries(Attached, TAttLine, TAttFill, TAttMarker):
             histogram._title = text.strip() + (f" {{{selection}}}" if selection else "")
             for axis, variable in zip(histogram._axes, variables if not match else (), strict=False):
                 axis.SetTitle(str(variable))
-            for style in _STYLES.split():
+            for style in STYLES:
                 getattr(histogram, f"Set{style}")(getattr(self, f"Get{style}")())
         elif not isinstance(histogram, TH1) or histogram.dimension + isinstance(histogram, TProfile) != len(columns):
             raise InputError(f"{name} is a {histogram.ClassName()}, which cannot take {len(columns)} variables")

@@ -13,7 +13,7 @@ from hepinfer.errors import InputError, unknown
 from hepinfer.expressions import nodes, parse_tf1
 from hepinfer.root.base import TNamed, doubles, store_array, store_each, without_shortcuts
 from hepinfer.root.directories import gROOT
-from hepinfer.root.formulas import VARIABLES, Formula, PythonFunction, formula_of, shifted
+from hepinfer.root.functions.formulas import VARIABLES, Formula, PythonFunction, formula_of, shifted
 from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
 
 _parse = functools.lru_cache(maxsize=1024)(parse_tf1)
@@ -27,6 +27,7 @@ def _sum_of_terms(text: str) -> str:
 class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
     fLineColor, fLineWidth, fFillStyle = 2, 2, 0
     dimension = 1
+    _points = 100  # Npx
     formula: Formula | None = None
     python: PythonFunction | None = None
     shape = ""  # "gaus", "expo" or "landau" if the formula is just that, so that a fit can find its own start
@@ -156,6 +157,13 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
     def Update(self) -> None:
         """Forget the tables of random numbers, which otherwise follow only the parameters."""
         self._tables.clear()
+
+    def _table(self, name: str, make: Callable[[], Any], settings: bytes = b"") -> Any:
+        """What `make` returns, kept until the parameters or the settings change."""
+        state = self.parameters.tobytes() + settings
+        if (kept := self._tables.get(name)) is None or kept[0] != state:
+            kept = self._tables[name] = state, make()
+        return kept[1]
 
     def GetRange(self, *ends: Any) -> None:
         store_each(ends, np.transpose(self.ranges[: len(ends) // 2]).ravel().tolist())

@@ -1,19 +1,16 @@
-"""TGraph, TGraphErrors, TGraphAsymmErrors and TMultiGraph."""
+"""TGraph. Its table has rows for errors too, which the classes in `errors` fill."""
 
 import os
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError
-from hepinfer.root.axis import TAxis, split_title
-from hepinfer.root.base import NOT_SET, TList, TNamed, doubles, is_null, parse_options, store_each
+from hepinfer.root.base import TList, TNamed, doubles, is_null, parse_options, store_each
 from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
-from hepinfer.root.histograms.classes import TH1, TH1F
-
-if TYPE_CHECKING:
-    from hepinfer.root.fits.result import TFitResult
+from hepinfer.root.graphs.points import Points
+from hepinfer.root.histograms.classes import TH1
 
 X, Y, X_LOW, X_HIGH, Y_LOW, Y_HIGH = range(6)  # the rows of a graph's table
 MAX_POINTS = 20_000_000
@@ -25,81 +22,9 @@ def _checked_size(count: int) -> int:
     return int(count)
 
 
-class Points(TNamed):
-    """What a graph and a set of graphs share: a frame with axes, and fits."""
-
-    _minimum = _maximum = NOT_SET
-    _frame: TH1 | None = None
-    _functions: TList
-
-    def table(self) -> Array:
-        """The rows x, y, and the errors below and above in x and then in y."""
-        raise NotImplementedError
-
-    def GetHistogram(self) -> TH1:
-        """The frame. Its x axis reaches a tenth beyond the points until it is given limits."""
-        if self._frame is None:
-            self._frame = TH1F()
-            self._frame.SetStats(False)
-        x, _, below, above, *_ = self.table()
-        if len(x) and self._frame.GetXaxis().user_range is None and np.isfinite(x).all():
-            low, high = (x - below).min(), (x + above).max()
-            margin = 0.1 * (high - low or 1)
-            self._frame.GetXaxis().Set(100, 0.9 * low if low - margin < 0 <= low else low - margin, high + margin)
-            self._frame._store.allocate([self._frame.GetXaxis()])
-        return self._frame
-
-    def GetXaxis(self) -> TAxis:
-        return self.GetHistogram().GetXaxis()
-
-    def GetYaxis(self) -> TAxis:
-        return self.GetHistogram().GetYaxis()
-
-    def SetTitle(self, title: str = "") -> None:
-        self._title, *others = split_title(title)
-        if others:
-            self.GetHistogram().SetTitle(title)
-
-    def SetMinimum(self, minimum: float = NOT_SET) -> None:
-        self._minimum = float(minimum)
-
-    def SetMaximum(self, maximum: float = NOT_SET) -> None:
-        self._maximum = float(maximum)
-
-    def GetMinimum(self) -> float:
-        return self._minimum if self._frame is None or self._minimum != NOT_SET else self._frame.GetMinimumStored()
-
-    def GetMaximum(self) -> float:
-        return self._maximum if self._frame is None or self._maximum != NOT_SET else self._frame.GetMaximumStored()
-
-    GetMinimumStored, GetMaximumStored = GetMinimum, GetMaximum
-
-    def Fit(self, function: Any, option: str = "", goption: str = "", xmin: float = 0, xmax: float = 0) -> "TFitResult":
-        from hepinfer.root.fits.fitting import fit_graph
-
-        return fit_graph(self, function, option, goption, (xmin, xmax))
-
-    def Chisquare(self, function: Any, option: str = "") -> float:
-        from hepinfer.root.fits.costs import graph_cost
-
-        options = parse_options(option, "R EX0", "TGraph::Chisquare")
-        return float(graph_cost(self.table(), function, options)(function.GetParameters()))
-
-    def GetFunction(self, name: str) -> Any:
-        return self._functions.FindObject(name)
-
-    def FindObject(self, name: str) -> Any:
-        """An attached function, or "stats" for the box of statistics."""
-        from hepinfer.root.graphics.statistics import box_of
-
-        return box_of(self) if name == "stats" else self.GetFunction(name)
-
-    def GetListOfFunctions(self) -> TList:
-        return self._functions
-
-
 class TGraph(Points, TAttLine, TAttFill, TAttMarker):
     _GIVEN: tuple[tuple[int, ...], ...] = ((X,), (Y,))  # the rows that each of the constructor's arrays fills
+    _has_errors = _is_symmetric = False
 
     def __init__(self, source: Any = 0, *arrays: Any) -> None:
         """From a number of points and arrays, from vectors alone, a histogram, a function, a graph or a text file."""
@@ -108,25 +33,28 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
         if isinstance(source, TNamed):
             self._name, self._title = source.GetName(), source.GetTitle()
             self._table = self._points_of(source, *arrays)
-        else:
-            if isinstance(source, str | os.PathLike):
-                from hepinfer.root.textfiles import read_columns
+        elif isinstance(source, str | os.PathLike):
+            from hepinfer.root.textfiles import read_columns
 
-                arrays = tuple(read_columns(source, len(self._GIVEN), *arrays))
-                source = len(arrays[0])
-            elif hasattr(source, "__len__"):
-                source, arrays = len(source), (source, *arrays)
-                if any(not is_null(array) and len(array) != source for array in arrays):
-                    raise InputError(
-                        "the arrays of a graph must have one length, unless the number of points comes first"
-                    )
-            if len(arrays) > len(self._GIVEN):
-                raise InputError(f"a {self.ClassName()} takes at most {len(self._GIVEN)} arrays, not {len(arrays)}")
-            self._table = np.zeros((6, _checked_size(source)))
-            for rows, array in zip(self._GIVEN, (range(source), *arrays) if len(arrays) == 1 else arrays, strict=False):
-                self._table[list(rows)] = doubles(array, int(source))
+            columns = read_columns(source, len(self._GIVEN), *arrays)
+            self._table = self._table_of(len(columns[0]), *columns)
+        elif hasattr(source, "__len__"):
+            if any(not is_null(array) and len(array) != len(source) for array in arrays):
+                raise InputError("the arrays of a graph must have one length, unless the number of points comes first")
+            self._table = self._table_of(len(source), source, *arrays)
+        else:
+            self._table = self._table_of(source, *arrays)
         self._count = self._table.shape[1]
-        self._table[2:] *= len(self._GIVEN) > 2
+        self._table[2:] *= self._has_errors
+
+    def _table_of(self, count: int, *arrays: Any) -> Array:
+        """A single array holds y, at x = 0, 1, 2, ..."""
+        if len(arrays) > len(self._GIVEN):
+            raise InputError(f"a {self.ClassName()} takes at most {len(self._GIVEN)} arrays, not {len(arrays)}")
+        table = np.zeros((6, _checked_size(count)))
+        for rows, array in zip(self._GIVEN, (range(count), *arrays) if len(arrays) == 1 else arrays, strict=False):
+            table[list(rows)] = doubles(array, int(count))
+        return table
 
     def _points_of(self, source: Any) -> Array:
         if isinstance(source, TGraph):
@@ -143,7 +71,7 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
 
     def _row(self, row: int) -> Array:
         """A view. Symmetric errors are those of the lower side."""
-        return self._table[row - row % 2 if row > Y and len(self._GIVEN) == 4 else row, : self._count]
+        return self._table[row - row % 2 if row > Y and self._is_symmetric else row, : self._count]
 
     @property
     def x(self) -> Array:
@@ -155,11 +83,11 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
 
     @property
     def x_errors(self) -> tuple[Array, Array] | None:
-        return (self.table()[X_LOW], self.table()[X_HIGH]) if len(self._GIVEN) > 2 else None
+        return (self.table()[X_LOW], self.table()[X_HIGH]) if self._has_errors else None
 
     @property
     def y_errors(self) -> tuple[Array, Array] | None:
-        return (self.table()[Y_LOW], self.table()[Y_HIGH]) if len(self._GIVEN) > 2 else None
+        return (self.table()[Y_LOW], self.table()[Y_HIGH]) if self._has_errors else None
 
     def GetN(self) -> int:
         return self._count
@@ -221,7 +149,7 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
     def _error(self, point: int, *rows: int) -> float:
         """-1 for a graph without errors, as in ROOT."""
         squares = [self._read(point, row) ** 2 for row in rows]
-        return (sum(squares) / len(rows)) ** 0.5 if len(self._GIVEN) > 2 else -1.0
+        return (sum(squares) / len(rows)) ** 0.5 if self._has_errors else -1.0
 
     def GetErrorX(self, point: int) -> float:
         return self._error(point, X_LOW, X_HIGH)
@@ -255,7 +183,7 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
         x, y, _, _, below, above = table = self.table()
         lowest, middle, highest = (function.sample(x, y + shift) for shift in (-below, 0, above))
         table[Y], table[Y_LOW], table[Y_HIGH] = middle, np.abs(middle - lowest), np.abs(highest - middle)
-        if len(self._GIVEN) == 4:
+        if self._is_symmetric:
             table[Y_LOW] = np.abs(highest - lowest) / 2
 
     def Eval(self, x: float, spline: Any = None, option: str = "") -> float:
@@ -298,92 +226,3 @@ class TGraph(Points, TAttLine, TAttFill, TAttMarker):
         names = {2: "x y", 4: "x y ex ey", 6: "x y exl exh eyl eyh"}[len(self._GIVEN)].split()
         for point, row in enumerate(self.table()[[rows[0] for rows in self._GIVEN]].T):
             print(", ".join(f"{name}[{point}]={value:g}" for name, value in zip(names, row, strict=True)))
-
-
-class TGraphErrors(TGraph):
-    _GIVEN = ((X,), (Y,), (X_LOW, X_HIGH), (Y_LOW, Y_HIGH))
-
-    def _points_of(self, source: Any) -> Array:
-        table = super()._points_of(source)
-        table[Y_LOW:] = source.errors() if isinstance(source, TH1) else table[Y_LOW:]
-        return table
-
-    def table(self) -> Array:
-        self._table[X_HIGH::2] = self._table[X_LOW::2]  # GetEX and GetEY give these to write to
-        return super().table()
-
-    def SetPointError(self, point: int, ex: float, ey: float) -> None:
-        self._write(point, slice(2, 6), (ex, ex, ey, ey))
-
-    def AddPointError(self, x: float, y: float, ex: float = 0.0, ey: float = 0.0) -> None:
-        self._write(self._count, slice(6), (x, y, ex, ex, ey, ey))
-
-    def GetEX(self) -> Array:
-        return self._row(X_LOW)
-
-    def GetEY(self) -> Array:
-        return self._row(Y_LOW)
-
-
-class TGraphAsymmErrors(TGraph):
-    _GIVEN = tuple((row,) for row in range(6))
-
-    def _points_of(self, source: Any, total: Any = None, option: str = "") -> Array:
-        if total is None:
-            return super()._points_of(source)
-        from hepinfer.root.efficiency import divided
-
-        return divided(source, total, option)
-
-    def Divide(self, passed: TH1, total: TH1, option: str = "cp") -> None:
-        self._table = self._points_of(passed, total, option)
-        self._count = self._table.shape[1]
-
-    def BayesDivide(self, passed: TH1, total: TH1) -> None:
-        self.Divide(passed, total, "cl=0.683 b(1,1) mode")
-
-    def SetPointError(self, point: int, x_low: float, x_high: float, y_low: float, y_high: float) -> None:
-        self._write(point, slice(2, 6), (x_low, x_high, y_low, y_high))
-
-    def SetPointEXlow(self, point: int, error: float) -> None:
-        self._write(point, X_LOW, error)
-
-    def SetPointEXhigh(self, point: int, error: float) -> None:
-        self._write(point, X_HIGH, error)
-
-    def SetPointEYlow(self, point: int, error: float) -> None:
-        self._write(point, Y_LOW, error)
-
-    def SetPointEYhigh(self, point: int, error: float) -> None:
-        self._write(point, Y_HIGH, error)
-
-    def GetEXlow(self) -> Array:
-        return self._row(X_LOW)
-
-    def GetEXhigh(self) -> Array:
-        return self._row(X_HIGH)
-
-    def GetEYlow(self) -> Array:
-        return self._row(Y_LOW)
-
-    def GetEYhigh(self) -> Array:
-        return self._row(Y_HIGH)
-
-
-class TMultiGraph(Points):
-    def __init__(self, name: str = "", title: str = "") -> None:
-        super().__init__(name)
-        self._graphs, self._functions = TList(), TList()
-        self.SetTitle(title)
-
-    def Add(self, graph: TGraph | Self, option: str = "") -> None:
-        """The option is kept as the graph's GetDrawOption."""
-        for each in graph.GetListOfGraphs() if isinstance(graph, TMultiGraph) else [graph]:
-            each._draw_option = option or (each.GetDrawOption() if each is not graph else "")
-            self._graphs.Add(each)
-
-    def GetListOfGraphs(self) -> TList:
-        return self._graphs
-
-    def table(self) -> Array:
-        return np.concatenate([np.zeros((6, 0)), *(graph.table() for graph in self._graphs)], axis=1)

@@ -1,0 +1,1 @@
+"""TGraph, TGraphErrors, TGraphAsymmErrors and TMultiGraph."""

@@ -1,0 +1,65 @@
+"""What a graph and a set of graphs share: a frame with axes, and fits."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.root.axis import TAxis, split_title
+from hepinfer.root.base import NOT_SET, TNamed, WithFunctions, parse_options
+from hepinfer.root.graphics.attributes import ShownRange
+from hepinfer.root.histograms.classes import TH1, TH1F
+
+if TYPE_CHECKING:
+    from hepinfer.root.fits.result import TFitResult
+
+
+class Points(TNamed, WithFunctions, ShownRange):
+    _frame: TH1 | None = None
+
+    def table(self) -> Array:
+        """The rows x, y, and the errors below and above in x and then in y."""
+        raise NotImplementedError
+
+    def GetHistogram(self) -> TH1:
+        """The frame. Its x axis reaches a tenth beyond the points until it is given limits."""
+        if self._frame is None:
+            self._frame = TH1F()
+            self._frame.SetStats(False)
+        x, _, below, above, *_ = self.table()
+        if len(x) and self._frame.GetXaxis().user_range is None and np.isfinite(x).all():
+            low, high = (x - below).min(), (x + above).max()
+            margin = 0.1 * (high - low or 1)
+            self._frame.GetXaxis().Set(100, 0.9 * low if low - margin < 0 <= low else low - margin, high + margin)
+            self._frame._store.allocate([self._frame.GetXaxis()])
+        return self._frame
+
+    def GetXaxis(self) -> TAxis:
+        return self.GetHistogram().GetXaxis()
+
+    def GetYaxis(self) -> TAxis:
+        return self.GetHistogram().GetYaxis()
+
+    def SetTitle(self, title: str = "") -> None:
+        self._title, *others = split_title(title)
+        if others:
+            self.GetHistogram().SetTitle(title)
+
+    def GetMinimum(self) -> float:
+        return self._minimum if self._frame is None or self._minimum != NOT_SET else self._frame.GetMinimumStored()
+
+    def GetMaximum(self) -> float:
+        return self._maximum if self._frame is None or self._maximum != NOT_SET else self._frame.GetMaximumStored()
+
+    GetMinimumStored, GetMaximumStored = GetMinimum, GetMaximum
+
+    def Fit(self, function: Any, option: str = "", goption: str = "", xmin: float = 0, xmax: float = 0) -> "TFitResult":
+        from hepinfer.root.fits.fitting import fit_graph
+
+        return fit_graph(self, function, option, goption, (xmin, xmax))
+
+    def Chisquare(self, function: Any, option: str = "") -> float:
+        from hepinfer.root.fits.costs import graph_cost
+
+        options = parse_options(option, "R EX0", "TGraph::Chisquare")
+        return float(graph_cost(self.table(), function, options)(function.GetParameters()))
