@@ -17,6 +17,8 @@ from hepinfer.root.histograms.classes import TH1, TH1D, TH2D, TH3D
 from hepinfer.root.histograms.contents import read_axes
 from hepinfer.stats import binomial, feldman_cousins, posteriors
 
+_STATISTICS = {"N": "kFNormal", "W": "kFWilson", "AC": "kFAC", "FC": "kFFC", "MIDP": "kMidP"}  # by option of Divide
+
 
 def _feldman_cousins(passed: Any, total: Any, cl: float) -> tuple[Any, Any]:
     return feldman_cousins.binomial(passed, total, cl)[:2]
@@ -198,6 +200,7 @@ class TEfficiency(Attached, TAttLine, TAttFill, TAttMarker):
     def SetCentralInterval(self, on: bool = True) -> None:
         self.SetShortestInterval(not on)
 
+    @np.errstate(all="ignore")
     def estimates(self, bins: Any) -> tuple[Array, Array, Array]:
         """The efficiency in these bins, and its errors below and above.
 
@@ -205,24 +208,26 @@ class TEfficiency(Attached, TAttLine, TAttFill, TAttMarker):
         """
         passed, total = self._passed._contents()[bins], self._total._contents()[bins]
         passed_squares, squares = self._passed._variances()[bins], self._total._variances()[bins]
-        with np.errstate(all="ignore"):
-            value = np.where(total != 0, passed / total, 0.0)
-            if self.UsesBayesianStat():
-                scale = np.where(squares > 0, total / squares, 1.0)
-                a, b = passed * scale + self._alpha, (total - passed) * scale + self._beta
-                mode = np.where((a > 1) & (b > 1), (a - 1) / (a + b - 2), (1 + np.sign(a - b)) / 2)
-                value = mode if self.TestBit(self.kPosteriorMode) else a / (a + b)
-                lower, upper = _bayesian(a, b, self._cl, self.TestBit(self.kShortestInterval))
-                if self.UsesWeights():  # an empty bin has no effective count: NaN ± 0, as in ROOT
-                    below, above = np.where(squares > 0, [value - lower, upper - value], 0)
-                    return np.where(squares > 0, value, np.nan), below, above
-            elif self.UsesWeights():
-                error = np.sqrt(np.maximum(passed_squares * (1 - 2 * value) + squares * value**2, 0)) / np.abs(total)
-                half = np.where(total != 0, special.ndtri((1 + self._cl) / 2) * error, 1.0)
-                lower, upper = np.clip([value - half, value + half], 0, 1)
-            else:
-                lower, upper = _frequentist(self._METHODS[self._statistic], passed, total, self._cl)
+        if self.UsesBayesianStat():
+            return self._posterior_estimates(passed, total, squares)
+        value = np.where(total != 0, passed / total, 0.0)
+        if self.UsesWeights():
+            error = np.sqrt(np.maximum(passed_squares * (1 - 2 * value) + squares * value**2, 0)) / np.abs(total)
+            half = np.where(total != 0, special.ndtri((1 + self._cl) / 2) * error, 1.0)
+            lower, upper = np.clip([value - half, value + half], 0, 1)
+        else:
+            lower, upper = _frequentist(self._METHODS[self._statistic], passed, total, self._cl)
         return value, value - lower, upper - value
+
+    def _posterior_estimates(self, passed: Array, total: Array, squares: Array) -> tuple[Array, Array, Array]:
+        scale = np.where(squares > 0, total / squares, 1.0)
+        a, b = passed * scale + self._alpha, (total - passed) * scale + self._beta
+        mode = np.where((a > 1) & (b > 1), (a - 1) / (a + b - 2), (1 + np.sign(a - b)) / 2)
+        value = mode if self.TestBit(self.kPosteriorMode) else a / (a + b)
+        lower, upper = _bayesian(a, b, self._cl, self.TestBit(self.kShortestInterval))
+        is_known = (squares > 0) | (not self.UsesWeights())  # an empty bin has no effective count: NaN ± 0, as in ROOT
+        below, above = np.where(is_known, [value - lower, upper - value], 0)
+        return np.where(is_known, value, np.nan), below, above
 
     def GetEfficiency(self, bin: int) -> float:
         if self.UsesBayesianStat():
@@ -282,9 +287,9 @@ def divided(passed: TH1, total: TH1, option: str) -> Array:
         passed._check_bins("Divide", total)
         (passed, top), (total, bottom) = _effective_counts(passed), _effective_counts(total)
     efficiency = TEfficiency(passed, passed + total if "POIS" in options else total)
-    for word, statistic in {"N": 1, "W": 2, "AC": 3, "FC": 4, "MIDP": 8}.items():
+    for word, statistic in _STATISTICS.items():
         if word in options:
-            efficiency.SetStatisticOption(statistic)
+            efficiency.SetStatisticOption(getattr(TEfficiency, statistic))
     if level:
         efficiency.SetConfidenceLevel(float(level[1]))
     if prior:

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from hepinfer.expressions import functions
-from hepinfer.root.base import Checked, doubles, missing, parse_options, store_array
+from hepinfer.root.base import doubles, missing, parse_options, store_array
 
 Function = Callable[..., Any]
 _CLASSES = {
     "GoFTest": "goodness",
+    "MinimizerOptions": "fits.options",
     **dict.fromkeys(("Factory", "Functor", "Minimizer"), "fits.minimizer"),
     **{f"{kind}Vector": "vectors" for kind in ("PtEtaPhiM", "PtEtaPhiE", "PxPyPzE", "PxPyPzM", "XYZT")},
 }
@@ -195,28 +196,6 @@ class TMath(metaclass=Namespace):
         return GoFTest(na, a, nb, b).KolmogorovSmirnov2SamplesTest("t" if wants_distance else "p")
 
 
-class MinimizerOptions(Checked):
-    """Every fit uses Minuit2's MIGRAD."""
-
-    strategy, tolerance, calls = 1, 0.01, 0
-
-    @classmethod
-    def SetDefaultMinimizer(cls, name: str, algorithm: str = "") -> None:
-        parse_options(f"{name} {algorithm or ''}", "MINUIT MINUIT2 TMINUIT MIGRAD MINIMIZE", "SetDefaultMinimizer")
-
-    @classmethod
-    def SetDefaultStrategy(cls, strategy: int) -> None:
-        cls.strategy = strategy
-
-    @classmethod
-    def SetDefaultTolerance(cls, tolerance: float) -> None:
-        cls.tolerance = tolerance
-
-    @classmethod
-    def SetDefaultMaxFunctionCalls(cls, calls: int) -> None:
-        cls.calls = calls
-
-
 class _MathNamespace(Namespace):
     def __getattr__(cls, name: str) -> Any:
         if name in _CLASSES:
@@ -226,5 +205,4 @@ class _MathNamespace(Namespace):
 
 class Math(metaclass=_MathNamespace):
     prefix = "ROOT::Math::"
-    MinimizerOptions = MinimizerOptions
     Pi = staticmethod(lambda: math.pi)

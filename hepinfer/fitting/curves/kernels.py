@@ -11,6 +11,9 @@ SQUARES, PEARSON, LIKELIHOOD = range(3)
 MOST_STEPS = 60
 TOLERANCE = 1e-6  # of the predicted fall of the cost, before a last step
 SMALLEST_PIVOT = 1e-11  # 1 minus the squared correlation of a parameter with those before it
+VALUES, BY_LEFT, BY_RIGHT, ADJOINTS, SUMS, SHIFTS = range(6)  # the layers of `Problem.work`
+OBSERVED, BELOW, ABOVE, FACTORS = range(4)  # the rows of `Problem.data`
+BEST, TRIAL, LOWER, UPPER, SCALES = range(5)  # the rows of the `values` of `minimise`
 
 
 class Problem(NamedTuple):
@@ -65,7 +68,8 @@ def _differentiate(problem: Problem, values: Array, node: int, first: int, count
     code, work = problem.code, problem.work
     for row in range(len(code)):
         kind, left, right = code[row, 0], code[row, 1], code[row, 2]
-        out, by_a, by_b, a, b = work[0, row], work[1, row], work[2, row], work[0, left], work[0, right]
+        out, a, b = work[VALUES, row], work[VALUES, left], work[VALUES, right]
+        by_a, by_b = work[BY_LEFT, row], work[BY_RIGHT, row]
         if kind == tape.INPUT:
             for i in range(count):
                 out[i] = problem.inputs[left, node, first + i]
@@ -91,10 +95,10 @@ def _differentiate(problem: Problem, values: Array, node: int, first: int, count
             for i in range(count):
                 out[i], by_a[i], by_b[i] = _operation(kind, a[i], b[i], problem.spline)
         for i in range(count):
-            work[3, row, i] = 1.0 if row == len(code) - 1 else 0.0
+            work[ADJOINTS, row, i] = 1.0 if row == len(code) - 1 else 0.0
     for row in range(len(code) - 1, -1, -1):
-        for side in range(1, 3 if code[row, 0] > tape.PARAMETER else 1):
-            adjoint, partial, target = work[3, row], work[side, row], work[3, code[row, side]]
+        for side in range(1, 3 if code[row, 0] > tape.PARAMETER else 1):  # BY_LEFT and BY_RIGHT, unless it is a leaf
+            adjoint, partial, target = work[ADJOINTS, row], work[side, row], work[ADJOINTS, code[row, side]]
             for i in range(count):
                 target[i] += adjoint[i] * partial[i] if adjoint[i] else 0.0  # a branch that is not taken may be NaN
 
@@ -103,7 +107,7 @@ def _differentiate(problem: Problem, values: Array, node: int, first: int, count
 def _evaluate(problem: Problem, values: Array, out: Array) -> float:
     """The cost. `out` receives the Gauss-Newton matrix, below it the gradient, and in its corner Σ(expected/error)²."""
     work, weights, data, size = problem.work, problem.weights, problem.data, len(problem.free)
-    sums, shifts, curvatures, cost = work[4], work[5], work[0, 0], 0.0
+    sums, shifts, curvatures, cost = work[SUMS], work[SHIFTS], work[VALUES, 0], 0.0
     for j in range(size + 1):
         for k in range(size + 1):
             out[j, k] = 0.0
@@ -113,15 +117,15 @@ def _evaluate(problem: Problem, values: Array, out: Array) -> float:
             _differentiate(problem, values, node, first, count)
             for layer in range(len(weights)):
                 for j in range(size + 1):
-                    source = work[3, problem.free[j]] if j < size else work[0, len(problem.code) - 1]
-                    target, weight = work[4 + layer, j], weights[layer, node, first:]
+                    source = work[ADJOINTS, problem.free[j]] if j < size else work[VALUES, len(problem.code) - 1]
+                    target, weight = work[SUMS + layer, j], weights[layer, node, first:]
                     for i in range(count):
                         target[i] = (target[i] if node else 0.0) + weight[i] * source[i]
         for i in range(count):
-            observed, expected, factor = data[0, first + i], sums[size, i], data[3, first + i]
+            observed, expected, factor = data[OBSERVED, first + i], sums[size, i], data[FACTORS, first + i]
             residual, variance = expected - observed, expected
             if problem.kind == SQUARES:
-                variance = data[2 if residual > 0 else 1, first + i]
+                variance = data[ABOVE if residual > 0 else BELOW, first + i]
                 if len(weights) > 1:  # the effective variance
                     variance += shifts[size, i] * shifts[size, i]
                     for j in range(size):
@@ -174,6 +178,7 @@ def _whiten(matrix: Array, axes: Array) -> float:
 
 @inner_kernel
 def _damped(normal: Array, scales: Array, damping: float, matrix: Array, axes: Array) -> float:
+    """`_whiten` of the Gauss-Newton matrix, with Marquardt's addition to its diagonal."""
     size = len(axes)
     for j in range(size):
         scales[j] = max(scales[j], normal[j, j])
@@ -192,12 +197,12 @@ def _curvature(problem: Problem, values: Array, unit: float, matrices: Array) ->
     step = max(1e-5 * math.sqrt(unit), 1e-8 * math.sqrt(normal[size, size]))
     for j in range(size):
         matrix[size, j] = 0.0
-        for m in range(len(values[0])):
-            values[1, m] = values[0, m]
+        for m in range(len(values[BEST])):
+            values[TRIAL, m] = values[BEST, m]
         for m in range(size):
-            values[1, free[m]] += step * axes[j, m]
+            values[TRIAL, free[m]] += step * axes[j, m]
             matrix[size, j] += axes[j, m] * normal[size, m]
-        possible = _evaluate(problem, values[1], moved) < math.inf
+        possible = _evaluate(problem, values[TRIAL], moved) < math.inf
         for k in range(size):
             matrix[j, k] = 0.0 if possible else math.nan
             for m in range(size):
@@ -210,16 +215,16 @@ def minimise(
 ) -> tuple[float, float, int]:
     """Returns the cost, its last predicted fall (infinite after a failure) and the number of evaluations.
 
-    The rows of `values` are the start, which becomes the result, scratch, the lower and upper bounds, and zeros.
+    values[BEST] is the start, and becomes the result. values[SCALES] must be zero.
     matrices[3] receives axes A with the covariance AᵀA. `unit` is the rise of the cost that makes one error, or 0 to
     take it from the scatter. If it `stays`, only the axes at the start are found.
     """
     free, size = problem.free, len(problem.free)
     normal, moved, matrix, axes = matrices[0], matrices[1], matrices[2], matrices[3, :size]
-    cost, calls, damping, before = _evaluate(problem, values[0], normal), 1, 0.0 if is_parabola else 0.1, math.inf
+    cost, calls, damping, before = _evaluate(problem, values[BEST], normal), 1, 0.0 if is_parabola else 0.1, math.inf
     for _ in range(MOST_STEPS if cost < math.inf else 0):
         rise = (unit if unit else cost / problem.data.shape[1]) + 1e-22 * normal[size, size]
-        fall = _damped(normal, values[4], 0.0, matrix, axes)
+        fall = _damped(normal, values[SCALES], 0.0, matrix, axes)
         is_near = stays or fall < TOLERANCE * rise or (0.1 * before < fall < rise and damping < 1e-3)
         before = fall
         if is_near and not is_parabola:
@@ -228,26 +233,26 @@ def minimise(
         if stays:
             return cost, fall, calls
         if not (is_near and fall < math.inf):
-            fall, is_near = _damped(normal, values[4], damping, matrix, axes), False
+            fall, is_near = _damped(normal, values[SCALES], damping, matrix, axes), False
         if fall == math.inf:
             break
         is_inside = True
-        for m in range(len(values[0])):
-            values[1, m] = values[0, m]
+        for m in range(len(values[BEST])):
+            values[TRIAL, m] = values[BEST, m]
         for m in range(size):
             for j in range(size):
-                values[1, free[m]] -= matrix[size, j] * axes[j, m]
-            is_inside &= values[2, free[m]] < values[1, free[m]] < values[3, free[m]]
+                values[TRIAL, free[m]] -= matrix[size, j] * axes[j, m]
+            is_inside &= values[LOWER, free[m]] < values[TRIAL, free[m]] < values[UPPER, free[m]]
         is_last = is_near and fall < TOLERANCE * rise
-        reached = math.inf if not is_inside else cost - fall if is_last else _evaluate(problem, values[1], moved)
+        reached = math.inf if not is_inside else cost - fall if is_last else _evaluate(problem, values[TRIAL], moved)
         calls += 1
         if not reached <= cost - 0.3 * fall:
             damping, before = max(4 * damping, 1e-4), math.inf
             continue
         damping *= 0.1 if reached < cost - 0.75 * fall else 0.5
         cost = reached
-        for m in range(len(values[0])):
-            values[0, m] = values[1, m]
+        for m in range(len(values[BEST])):
+            values[BEST, m] = values[TRIAL, m]
         if is_last:
             return cost, fall, calls
         for j in range(size + 1):

@@ -51,12 +51,6 @@ class _Unknown(Exception):
     pass
 
 
-def _filled(node: nodes.Node, arguments: tuple[nodes.Node, ...]) -> nodes.Node:
-    if isinstance(node, nodes.Slot):
-        return arguments[int(node.key)]
-    return nodes.map_children(lambda child: _filled(child, arguments), node)
-
-
 def _is_input(node: nodes.Node) -> bool:
     """Whether it holds neither a parameter nor a function that exists only here."""
     own = ("only_if", "standard_landau", "ball")
@@ -115,7 +109,8 @@ def record(formula: nodes.Node) -> Tape | None:
         text, defaults = _REWRITTEN[name]
         rewritten = parse_tf1(text)
         lacking = len(rewritten.parameters) - len(operands)
-        return visit(_filled(rewritten.tree, (*operands, *map(nodes.Number, defaults[len(defaults) - lacking :]))))
+        arguments = *operands, *map(nodes.Number, defaults[len(defaults) - lacking :])
+        return visit(nodes.substitute(rewritten.tree, {nodes.Slot(k): each for k, each in enumerate(arguments)}))
 
     try:
         if visit(formula) != len(rows) - 1:

@@ -1,15 +1,15 @@
 """Running MIGRAD as ROOT does, and the covariance at its minimum."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
+from hepinfer.fitting.curves.covariance import STEP, curvature_along, principal_axes, refined
 from hepinfer.root.fits.costs import Cost
-from hepinfer.root.tmath import MinimizerOptions
-
-STEP = 0.02  # of an error, for curvatures
+from hepinfer.root.fits.options import MinimizerOptions
 
 
 def status_of(minuit: Any) -> int:
@@ -26,11 +26,6 @@ def covariance_status_of(minuit: Any) -> int:
     return 2 if found.has_made_posdef_covar else 3 if found.has_accurate_covar else 1
 
 
-def correlations(covariance: Array) -> Array:
-    scales = np.sqrt(np.abs(np.outer(np.diag(covariance), np.diag(covariance))))
-    return np.divide(covariance, scales, out=np.zeros_like(covariance), where=scales != 0)
-
-
 def minuit_for(cost: Any, start: Array, steps: Array, bounds: Array, fixed: Array) -> Any:
     """To be used with numpy's warnings off."""
     from hepinfer.fitting.migrad import make_minuit
@@ -42,40 +37,9 @@ def minuit_for(cost: Any, start: Array, steps: Array, bounds: Array, fixed: Arra
     return minuit
 
 
-def _curvature(cost: Any, centre: Array, axes: Array) -> Array:
-    """Half the Hessian along the columns of `axes`, by central differences of a small part of each."""
-
-    def rise(direction: Array) -> float:
-        return (cost(centre + STEP * direction) + cost(centre - STEP * direction) - 2 * lowest) / (2 * STEP**2)
-
-    lowest = cost(centre)
-    matrix = np.diag([rise(axis) for axis in axes.T])
-    for i, j in zip(*np.triu_indices(len(matrix), 1), strict=True):
-        matrix[i, j] = matrix[j, i] = (rise(axes[:, i] + axes[:, j]) - matrix[i, i] - matrix[j, j]) / 2
-    return matrix
-
-
-def _principal_axes(covariance: Array) -> Array:
-    """Columns of one sigma each, which are uncorrelated. Fixed parameters have none."""
-    scales = np.sqrt(np.abs(np.diag(covariance)))
-    variances, directions = np.linalg.eigh(correlations(covariance))
-    return scales[:, None] * (directions * np.sqrt(np.abs(variances)))[:, variances > 1e-15]
-
-
 def _room(minuit: Any) -> Array:
     """How far each parameter is from its nearer limit."""
     return np.abs(np.array(minuit.limits) - np.array(minuit.values)[:, None]).min(axis=1)
-
-
-def _refined(minuit: Any, cost: Any) -> Array:
-    """HESSE's one-sided differences can miss the errors of correlated parameters by a tenth; these are central."""
-    rough, centre = np.array(minuit.covariance), np.array(minuit.values)
-    if not minuit.valid or (_room(minuit) < 2 * STEP * np.sqrt(np.diag(rough))).any():
-        return rough
-    axes = _principal_axes(rough)
-    curvature = _curvature(cost, centre, axes)
-    is_smooth = np.isfinite(curvature).all() and (np.abs(np.log(np.linalg.eigvalsh(curvature))) < 1).all()
-    return axes @ np.linalg.solve(curvature, axes.T) if is_smooth else rough
 
 
 def converge(minuit: Any, cost: Any) -> Array:
@@ -89,8 +53,22 @@ def converge(minuit: Any, cost: Any) -> Array:
         minuit.hesse()
         if minuit.valid and minuit.fmin.edm < 10 * minuit.fmin.edm_goal:
             break
-    exact = estimate if minuit.covariance is None else _refined(minuit, cost)
+    if minuit.covariance is None:
+        return estimate
+    exact = np.array(minuit.covariance)
+    if minuit.valid and not (_room(minuit) < 2 * STEP * np.sqrt(np.diag(exact))).any():
+        exact = refined(cost, np.array(minuit.values), exact)
     return estimate if np.allclose(np.diag(estimate), np.diag(exact), rtol=0.02, atol=0) else exact
+
+
+def minos(minuit: Any, index: int, rise: float) -> tuple[float, float]:
+    """The errors below and above; NaN where there is none."""
+    if rise != minuit.errordef:
+        minuit.errordef = rise
+    if not minuit.valid:
+        return math.nan, math.nan
+    ends = minuit.minos(index).merrors[minuit.parameters[index]]
+    return ends.lower if ends.lower_valid else math.nan, ends.upper if ends.upper_valid else math.nan
 
 
 def errors_at_limits(minuit: Any) -> Array:
@@ -108,12 +86,12 @@ def likelihood_covariance(cost: Cost, centre: Array, covariance: Array) -> Array
     A function that crosses zero in an empty bin puts a kink in the likelihood, which would pass for great precision,
     so such a bin is left out. With weights, ROOT's sandwich counts each bin with its mean weight.
     """
-    axes, empty = _principal_axes(covariance), cost.observed == 0
+    axes, empty = principal_axes(covariance), cost.observed == 0
     nearby = np.array([cost.expected(centre + shift) + 0 * cost.observed for shift in (*axes.T / 2, *-axes.T / 2)])
     smooth = ~(empty & (nearby.min(axis=0) < 0) & (nearby.max(axis=0) > 0))
     if smooth.all() and cost.bin_weights is None:
         return None
     weights = 1 if cost.bin_weights is None else cost.bin_weights
-    outer, inner = (_curvature(dataclasses.replace(cost, factors=smooth * w), centre, axes) for w in (1, weights))
+    outer, inner = (curvature_along(dataclasses.replace(cost, factors=smooth * w), centre, axes) for w in (1, weights))
     bread = axes @ np.linalg.pinv(np.nan_to_num(outer))
     return bread @ inner @ bread.T

@@ -7,10 +7,11 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError
+from hepinfer.fitting.curves.covariance import correlations
 from hepinfer.root.base import Checked, store, store_each
-from hepinfer.root.fits.migrad import correlations, status_of
+from hepinfer.root.fits.migrad import status_of
 from hepinfer.root.fits.minuit import TMinuit
-from hepinfer.root.tmath import MinimizerOptions
+from hepinfer.root.fits.options import MinimizerOptions
 
 
 class Functor(Checked):

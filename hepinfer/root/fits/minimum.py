@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hepinfer.arrays import Array
+from hepinfer.fitting.curves.covariance import linear_fit
 from hepinfer.root.fits import migrad
 from hepinfer.root.fits.costs import Cost
 from hepinfer.root.fits.starts import first_steps
@@ -67,32 +68,22 @@ def _least_squares(cost: Cost, start: Array, bounds: Array) -> Minimum | None:
     # The normal equations have lost their digits.
     free, offset, roots = ~cost.function.fixed, cost.expected(base) + 0 * cost.observed, np.sqrt(cost.variances)
     design = np.array([cost.expected(base + unit) - offset for unit in np.eye(len(start))[free]]).T / roots[:, None]
-    norms = np.linalg.norm(design, axis=0)
-    if not (np.isfinite(norms) & (norms > 0)).all() or len(design) < len(norms):
+    if (solved := linear_fit(design, (cost.observed - offset) / roots)) is None:
         return None
-    left, singular, right = np.linalg.svd(design / norms, full_matrices=False)
-    inverse = np.eye(len(start))[:, free] @ (right.T / singular / norms[:, None])
-    values = base + inverse @ (left.T @ ((cost.observed - offset) / roots))
-    is_found = singular[-1] > 1e-14 * singular[0] and ((bounds[0] < values) & (values < bounds[1]))[free].all()
-    return Minimum(values, inverse @ inverse.T, cost(values)) if is_found else None
+    values, axes = base.copy(), np.eye(len(start))[:, free] @ solved[1]
+    values[free] = solved[0]
+    is_inside = ((bounds[0] < values) & (values < bounds[1]))[free].all()
+    return Minimum(values, axes @ axes.T, cost(values)) if is_inside else None
 
 
-def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
-    """To be used with numpy's warnings off."""
+def _converged(cost: Cost, start: Array, steps: Array, bounds: Array) -> tuple[Any, Array, float]:
+    """iminuit at the minimum of cost / unit, its covariance, and the unit, which is about the rise for one error."""
 
     def scaled(values: Array) -> float:
         return cost.terms(values).sum() / unit
 
     def scatter(values: Array) -> float:
         return min(size, cost(values)) / len(cost.observed) + 1e-20 * size or 1.0
-
-    def crossings(index: int, rise: float) -> Crossings:
-        if rise / unit != minuit.errordef:
-            minuit.errordef = rise / unit
-        if not minuit.valid:
-            return math.nan, math.nan
-        ends = minuit.minos(index).merrors[minuit.parameters[index]]
-        return ends.lower if ends.lower_valid else math.nan, ends.upper if ends.upper_valid else math.nan
 
     # ROOT's unit of 1 is kept where it can serve, so that MIGRAD takes ROOT's path.
     size = float(np.sum(cost.observed**2)) if cost.unknown_scale else 0.0
@@ -104,16 +95,23 @@ def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
         if cost.unit() or 0.1 < scatter(start) / unit < 1000 or not left:  # the scatter shows only at the minimum
             break
         unit, steps = scatter(start), np.where(np.array(minuit.errors) > 0, minuit.errors, steps)
-    status, plain = migrad.status_of(minuit), covariance / unit
-    mended = migrad.likelihood_covariance(cost, start, covariance) if cost.kind == "likelihood" and not status else None
-    found = Minimum(start, plain if mended is None else mended, cost(start), minuit.fmin.edm * unit, minuit.nfcn)
-    found.method, found.covariance_status = "Minuit2 / Migrad", migrad.covariance_status_of(minuit)
-    found.status = 5 if not math.isfinite(found.cost) else status or 2 * (not (found.covariance.diagonal() >= 0).all())
-    found.crossings = crossings
+    return minuit, covariance, unit
+
+
+def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
+    """To be used with numpy's warnings off."""
+    minuit, scaled, unit = _converged(cost, start, steps, bounds)
+    values, status, plain = np.array(minuit.values), migrad.status_of(minuit), scaled / unit
+    mended = migrad.likelihood_covariance(cost, values, scaled) if cost.kind == "likelihood" and not status else None
+    covariance = plain if mended is None else mended
+    found = Minimum(values, covariance, cost(values), minuit.fmin.edm * unit, minuit.nfcn, "Minuit2 / Migrad")
+    found.status = 5 if not math.isfinite(found.cost) else status or 2 * (not (covariance.diagonal() >= 0).all())
+    found.covariance_status = migrad.covariance_status_of(minuit)
+    found.crossings = lambda index, rise: migrad.minos(minuit, index, rise / unit)
     if cost.bin_weights is not None:
-        found.rises = found.covariance.diagonal() / plain.diagonal()
+        found.rises = covariance.diagonal() / plain.diagonal()
     at_limits = migrad.errors_at_limits(minuit) ** 2 * (cost.unit() or 1.0) / unit
-    np.fill_diagonal(found.covariance, np.maximum(found.covariance.diagonal(), at_limits))
+    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), at_limits))
     return found
 
 
@@ -128,24 +126,26 @@ def _is_doubtful(cost: Cost, start: Array, found: Minimum) -> bool:
     return found.calls > 12 + 2 * len(start) or bool((found.values * start < 0).any())
 
 
+def _second_opinion(cost: Cost, start: Array, bounds: Array, found: Minimum) -> Minimum:
+    other = by_migrad(cost, start, first_steps(cost.function.errors, start, bounds), bounds)
+    return other if not other.status and other.cost < 0.999 * found.cost else found
+
+
 @np.errstate(all="ignore")
 def find_minimum(cost: Cost, start: Array, bounds: Array) -> Minimum:
     """Where a limit that the user did not ask for would bind, it is taken out of `bounds`."""
-    function, found, starts = cost.function, None, [start]
+    function, starts = cost.function, [start]
     if not function.GetNumberFreeParameters():
         return Minimum(start, np.zeros((len(start), len(start))), cost(start))
     if function.formula and function.formula.is_linear:
         if cost.kind == "squares" and cost.x_errors is None and cost.upper_variances is None:
-            found = _least_squares(cost, start, bounds)
+            if found := _least_squares(cost, start, bounds):
+                return found
         elif guess := _least_squares(_as_squares(cost), start, bounds):
             starts = [guess.values, start]
     for values in starts:
-        found = found or _compiled(cost, values, bounds)
-    if found and _is_doubtful(cost, start, found):
-        other = by_migrad(cost, start, first_steps(function.errors, start, bounds), bounds)
-        found = other if not other.status and other.cost < 0.999 * found.cost else found
-    if found:
-        return found
+        if found := _compiled(cost, values, bounds):
+            return _second_opinion(cost, start, bounds, found) if _is_doubtful(cost, start, found) else found
     start = min(starts, key=lambda values: np.nan_to_num(cost(values), nan=np.inf))
     found = by_migrad(cost, start, first_steps(function.errors, start, bounds), bounds)
     automatic = np.isfinite(bounds[1]) & (function.limits[:, 0] >= function.limits[:, 1])

@@ -7,13 +7,14 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, check_level
+from hepinfer.fitting.curves.covariance import correlations
 from hepinfer.root.base import Checked, TNamed, doubles, parse_options, store_array
 from hepinfer.root.fits.costs import Cost
-from hepinfer.root.fits.migrad import correlations
 from hepinfer.root.fits.minimum import Minimum
+from hepinfer.root.fits.options import MinimizerOptions
 from hepinfer.root.functions.classes import TF1
 from hepinfer.root.matrices import TMatrixDSym
-from hepinfer.root.tmath import Math, MinimizerOptions, TMath
+from hepinfer.root.tmath import Math, TMath
 
 
 def global_correlation(covariance: Array, index: int) -> float:

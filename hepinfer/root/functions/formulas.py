@@ -108,13 +108,6 @@ def _function_of(node: nodes.Node, scalar: bool) -> Callable[..., Any]:
     return on_numbers(function) if scalar else lambda *values: as_double(function(*values))
 
 
-def shifted(tree: nodes.Node, offset: int) -> nodes.Node:
-    """The formula with its parameters numbered from `offset`."""
-    if isinstance(tree, nodes.Slot):
-        return nodes.Slot(int(tree.key) + offset)
-    return nodes.map_children(lambda child: shifted(child, offset), tree)
-
-
 def _is_linear(node: nodes.Node) -> bool:
     """Whether the formula is linear in its parameters."""
 
@@ -148,11 +141,8 @@ class PythonFunction:
             pass  # a compiled function may have no signature
 
     def __call__(self, parameters: Array, variables: Any) -> Array:
-        points, function, listed = (
-            np.stack(np.broadcast_arrays(*variables), axis=-1),
-            self.function,
-            parameters.tolist(),
-        )
+        points = np.stack(np.broadcast_arrays(*variables), axis=-1)
+        function, listed = self.function, parameters.tolist()
         values = [function(point, listed) for point in points.reshape(-1, len(variables)).tolist()]
         return np.array(values, dtype=float).reshape(points.shape[:-1])
 

@@ -13,7 +13,7 @@ from hepinfer.errors import InputError, unknown
 from hepinfer.expressions import nodes, parse_tf1
 from hepinfer.root.base import TNamed, doubles, store_array, store_each, without_shortcuts
 from hepinfer.root.directories import gROOT
-from hepinfer.root.functions.formulas import VARIABLES, Formula, PythonFunction, formula_of, shifted
+from hepinfer.root.functions.formulas import VARIABLES, Formula, PythonFunction, formula_of
 from hepinfer.root.graphics.attributes import TAttFill, TAttLine, TAttMarker
 
 _parse = functools.lru_cache(maxsize=1024)(parse_tf1)
@@ -69,7 +69,10 @@ class Parametrised(TNamed, TAttLine, TAttFill, TAttMarker):
             start.extend(other.parameters)
             for k, name in enumerate(other.names):
                 self.names.append(f"p{offset + k}" if name == f"p{k}" or name in self.names else name)
-            return shifted(other.formula.tree, offset)
+            renumbered: dict[nodes.Node, nodes.Node] = {
+                nodes.Slot(k): nodes.Slot(offset + k) for k in range(other.GetNpar())
+            }
+            return nodes.substitute(other.formula.tree, renumbered)
 
         tree = include(formula.tree)
         if extra := set(nodes.names(tree)) & set(VARIABLES[self.dimension :]):

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from hepinfer.root.port import layer, library
 from hepinfer.root.port.construction import initial
-from hepinfer.root.port.expressions import owner_of
+from hepinfer.root.port.expressions import check_own_characters, owner_of
 from hepinfer.root.port.operators import LEVELS, binary
 from hepinfer.root.port.syntax import Node, Untranslatable, child, parts, path_of, text, unwrapped
 from hepinfer.root.port.translator import EXPRESSIONS, STATEMENTS, Events, Translator, handles
 from hepinfer.root.port.typenames import AUTO, plain_path
-from hepinfer.root.port.values import C_STRING, INT, Level, Value, call, converted, element, number, owned, settled
+from hepinfer.root.port.values import INT, Level, Value, call, converted, element, number, owned, settled
 
 _STRING_FUNCTIONS = ("sprintf", "snprintf", "strcpy", "strcat")
 _ERRORS = r"(_error|invalid_argument|out_of_range|exception)$"
@@ -146,8 +146,7 @@ def _string_statement(t: Translator, target: Value, name: str, nodes: list[Node]
     value = library.string_change(target, name, [t.expression(each) for each in nodes])
     if value is None:
         return False
-    if target.type == C_STRING and not target.type.length and target.variable and target.variable.is_parameter:
-        raise Untranslatable(f"writing into the caller's characters through {target.code} is not supported")
+    check_own_characters(target)
     t.rebind(target)
     t.out.write(f"{target.code} = {value.code}")
     return True

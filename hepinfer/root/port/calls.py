@@ -101,11 +101,8 @@ def _library(t: Translator, callee: Node, nodes: list[Node]) -> Value:
         return found
     if name == "move" and len(arguments) == 1:
         t.change(moved := arguments[0])
-        return (
-            call("std.move", moved.type, moved)
-            if moved.type.kind in ("vector", "map") and not moved.type.length
-            else moved
-        )
+        is_emptied = moved.type.kind in ("vector", "map") and not moved.type.length
+        return call("std.move", moved.type, moved) if is_emptied else moved
     if name in ("min", "max") and len(nodes) == 1 and nodes[0].type == "initializer_list":
         return call(name, arguments[0].type.item, *arguments)
     path = in_layer(t, path)
@@ -113,6 +110,12 @@ def _library(t: Translator, callee: Node, nodes: list[Node]) -> Value:
         t.events.append(("own call", None))
     if found := library.function(name, arguments, type) or library.function("::".join(path), arguments, type):
         return found
+    return _layer_function(t, callee, path, nodes, arguments)
+
+
+def _layer_function(t: Translator, callee: Node, path: list[str], nodes: list[Node], arguments: list[Value]) -> Value:
+    """A function or a constructor of hepinfer.root."""
+    name = "::".join(plain_path(t, path_of(callee)[0]))
     try:
         spelling, function = layer.find(path)
     except Untranslatable:
@@ -210,10 +213,8 @@ def _standard_method(t: Translator, owner: Value, name: str, nodes: list[Node]) 
         return call(f"{owner.atom}.getline", owner.type, input_target(t, line), *separator, Value(f"room={room.code}"))
     elif name in ("push_back", "emplace_back") and owner.type.kind == "vector" and nodes:
         item = owner.type.item
-        name, arguments = (
-            "push_back",
-            [initial(t, item, nodes[0]) if name == "push_back" else constructed(t, item, nodes)],
-        )
+        arguments = [initial(t, item, nodes[0]) if name == "push_back" else constructed(t, item, nodes)]
+        name = "push_back"
     else:
         arguments = [t.expression(node) for node in nodes]
     if name not in ("size", "length", "Length"):

@@ -126,9 +126,9 @@ def dereferenced(pointer: Value) -> Value:
     """A pointer to an object is the object itself."""
     if pointer.type.kind == "str":
         return Value(f"{pointer.atom}[0]", CHAR)
-    if pointer.type.kind == "iterator" or pointer.type.kind == "array":
-        return element(pointer, "0", pointer.type.item)
-    if pointer.type.kind == "pointer" and not pointer.type.item.is_class:
+    if pointer.type.kind in ("iterator", "array") or (
+        pointer.type.kind == "pointer" and not pointer.type.item.is_class
+    ):
         return element(pointer, "0", pointer.type.item)
     if pointer.type == UNKNOWN:
         return call("pointee", UNKNOWN, pointer)
@@ -246,10 +246,15 @@ def _unary(t: Translator, node: Node) -> Value:
     return Value(code, operand.type, Level.SIGN, loose=operand.loose or operand.type.is_unsigned)
 
 
-def input_target(t: Translator, target: Value) -> Value:
-    """The address that a stream or scanf reads into."""
+def check_own_characters(target: Value) -> None:
+    """A Python string that was passed in cannot be changed for the caller."""
     if target.type == C_STRING and not target.type.length and target.variable and target.variable.is_parameter:
         raise Untranslatable(f"writing into the caller's characters through {target.code} is not supported")
+
+
+def input_target(t: Translator, target: Value) -> Value:
+    """The address that a stream or scanf reads into."""
+    check_own_characters(target)
     return address_of(t, replace(target, type=STRING) if target.type == C_STRING else target)
 
 
