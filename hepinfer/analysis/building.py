@@ -157,17 +157,23 @@ class Builder:
         if len(observed) == len(setup.fitted):
             fitted = fitted.with_data(observed)
             return Models(fitted, whole, fitted, next(self._without_background(channels, observed), ""))
-        point, partial = dict.fromkeys(fitted.pois[:1], setup.config.asimov), None
-        if observed:  # the Asimov data come from a fit to the open regions
-            partial = self._model(dataclasses.replace(c, data=observed[c.name]) for c in channels if c.name in observed)
-            held = {name: value for name, value in point.items() if name in partial.parameters}
-            values = Profile(partial, names=list(held)).at(list(held.values())).values[0]
-            point = partial.parameters.named(values) | point
-            if all(setup.regions[name].type == "control" for name in observed):
-                partial = partial.configure(fix=held)
+        point, open_model = self._asimov_point(fitted, channels, observed)
         expected = np.maximum(fitted.expected(point), 0)
         data = {name: expected[span] for name, span in fitted.bins.items()} | observed
-        return Models(fitted.with_data(data), whole, partial, next(self._without_background(channels, data), ""))
+        return Models(fitted.with_data(data), whole, open_model, next(self._without_background(channels, data), ""))
+
+    def _asimov_point(
+        self, fitted: BinnedModel, channels: list[Channel], observed: dict[str, Array]
+    ) -> tuple[dict[str, float], BinnedModel | None]:
+        """The values that a fit to the open regions gives at the strength `asimov`, and the model of those regions."""
+        point = dict.fromkeys(fitted.pois[:1], self.setup.config.asimov)
+        if not observed:
+            return point, None
+        model = self._model(dataclasses.replace(c, data=observed[c.name]) for c in channels if c.name in observed)
+        held = {name: value for name, value in point.items() if name in model.parameters}
+        values = Profile(model, names=list(held)).at(list(held.values())).values[0]
+        only_controls = all(self.setup.regions[name].type == "control" for name in observed)
+        return model.parameters.named(values) | point, model.configure(fix=held) if only_controls else model
 
     def _without_background(self, channels: list[Channel], data: dict[str, Array]) -> Iterator[str]:
         """Where a region has backgrounds, but data in a bin that they leave empty."""

@@ -3,8 +3,6 @@
 import codecs
 import inspect
 import os
-import posixpath
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +12,8 @@ import numpy as np
 
 from hepinfer.errors import FileError, HepinferError, InputError, UnsupportedError, unknown
 from hepinfer.hooks.registry import available, lookup
-from hepinfer.io.patches import Patch, apply_patch, is_made_for, read_patch, read_patchset
+from hepinfer.io.archives import find_patch, open_model, own_patches
+from hepinfer.io.patches import Patch, apply_patch, read_patchset
 from hepinfer.io.source import Source, file_name, split_path
 from hepinfer.models.model import Model, check_model
 
@@ -73,19 +72,19 @@ def load(
         if patch:
             raise InputError("a patch applies to one file, not to several")
         return _read(_labelled(path), **options)
-    base, members = _open(path)
+    base, members = open_model(path, _recognized)
     source = base
     for given in patch if isinstance(patch, list | tuple) else [patch] if patch else ():
         if not base.is_json:
             raise InputError(f"{base.name} is not a JSON file, so it takes no patch")
-        source = apply_patch(source, _find_patch(file_name(given), base, members))
+        source = apply_patch(source, find_patch(file_name(given), base, members))
     return _read(source, **options)
 
 
 def load_patchset(path: PathLike, patchset: PathLike | None = None, **options: Any) -> list[SignalPoint]:
     """All signal points of a patchset, for which the files are parsed once. An archive brings its own patchset."""
-    base, members = _open(path)
-    patches = _own_patches(base, members) if patchset is None else read_patchset(split_path(patchset, members)[0], base)
+    base, members = open_model(path, _recognized)
+    patches = own_patches(base, members) if patchset is None else read_patchset(split_path(patchset, members)[0], base)
     if not patches:
         raise InputError(f"{base.name} comes with no patches; give a patchset")
     return [SignalPoint(name, patch.values, base, patch, options) for name, patch in patches.items()]
@@ -110,6 +109,14 @@ def save_model(model: Model, path: PathLike, format: str | None = None) -> None:
         raise UnsupportedError(f"cannot write {path} as {format}: {error}") from None
 
 
+def _unknown_option(read: Callable[..., Model], options: Iterable[str]) -> str:
+    _, *accepted = inspect.signature(read).parameters.values()
+    if any(item.kind is item.VAR_KEYWORD for item in accepted):
+        return ""
+    known = [item.name for item in accepted]
+    return next((unknown("option", name, known) for name in options if name not in known), "")
+
+
 def _read(given: Source | dict[str, Source], format: str | None = None, **options: Any) -> Model:
     sources = list(given.values()) if isinstance(given, dict) else [given]
     names = tuple(source.name for source in sources)
@@ -118,12 +125,8 @@ def _read(given: Source | dict[str, Source], format: str | None = None, **option
     if others or (isinstance(given, dict) and not found.joins):
         raise UnsupportedError(f"{', '.join(names)} cannot be read together; load each and use hepinfer.combine")
     options = {name: value for name, value in options.items() if value is not None}
-    if options:
-        _, *accepted = inspect.signature(found.read).parameters.values()
-        known = [item.name for item in accepted]
-        for name in options:
-            if name not in known and not any(item.kind is item.VAR_KEYWORD for item in accepted):
-                raise InputError(f"{names[0]} is read as {first}: {unknown('option', name, known)}")
+    if options and (problem := _unknown_option(found.read, options)):
+        raise InputError(f"{names[0]} is read as {first}: {problem}")
     try:
         with np.errstate(all="ignore"):  # absurd numbers end in the model's own checks
             return found.read(given, **options)
@@ -174,60 +177,3 @@ def _labelled(paths: Sequence[PathLike] | Mapping[str, PathLike]) -> dict[str, S
 
 def _recognized(source: Source) -> str | None:
     return next((name for name, found in available("model format").items() if found.recognizes(source)), None)
-
-
-def _open(path: PathLike) -> tuple[Source, dict[str, Source]]:
-    """The model file and, if it lies in an archive, the other files there by their full and their relative paths."""
-    source, part = split_path(path)
-    if not source.is_archive:
-        if part is not None:
-            raise FileError(f"{source.name} is not an archive, so it has no part {part!r}")
-        return source, {}
-    members = source.members()
-    inside = f"/{posixpath.normpath(part)}/" if part else "/"
-    models = [name for name, member in members.items() if inside in f"/{name}/" and _is_model(member)]
-    if not models:
-        raise FileError(f"{source.name} holds no JSON model" + (f" under {part!r}" if part else ""))
-    if len(models) > 1:
-        raise FileError(
-            f"{source.name} holds {len(models)} models ({', '.join(models[:12])}); "
-            f"name one, as in {source.name}:{models[0]}"
-        )
-    folder = posixpath.join(posixpath.dirname(models[0]), "")
-    beside = {name.removeprefix(folder): member for name, member in members.items() if name.startswith(folder)}
-    return members[models[0]], members | beside
-
-
-def _is_model(member: Source) -> bool:
-    """Patches make up most of an archive, and are told apart without being parsed."""
-    return member.content.lstrip()[:1] == b"{" and b'"patches"' not in member.content and bool(_recognized(member))
-
-
-def _own_patches(base: Source, members: Mapping[str, Source]) -> dict[str, Patch]:
-    """From the patchsets beside the workspace, or else its patch.NAME.json files, or else other patchsets for it."""
-    beside = {name: member for name, member in members.items() if "/" not in name}
-    bare = {match[1]: member for name, member in beside.items() if (match := re.fullmatch(r"patch\.(.+)\.json", name))}
-    return (
-        _from_patchsets(base, beside)
-        or {name: Patch(name, member.name, {}, member.json) for name, member in bare.items()}
-        or _from_patchsets(base, members)
-    )
-
-
-def _from_patchsets(base: Source, members: Mapping[str, Source]) -> dict[str, Patch]:
-    patches: dict[str, Patch] = {}
-    for member in dict.fromkeys(members.values()):
-        if b'"patches"' in member.content and member.has_keys("patches") and is_made_for(member, base):
-            for name, patch in read_patchset(member, base).items():
-                if patches.setdefault(name, patch) is not patch:
-                    raise FileError(f"{patch.place} and {patches[name].place} share a name; give one patchset")
-    return patches
-
-
-def _find_patch(given: str, base: Source, members: Mapping[str, Source]) -> Patch:
-    if members and ":" not in given and given not in members and not os.path.isfile(given):
-        patches = _own_patches(base, members)
-        if given not in patches:
-            raise FileError(f"{base.name}: {unknown('patch', given, patches)}")
-        return patches[given]
-    return read_patch(*split_path(given, members), base)

@@ -18,8 +18,8 @@ from hepinfer.ntuple import kernels
 from hepinfer.ntuple.callables import Arrays, Varied, call_function
 from hepinfer.ntuple.columns import Column, as_column
 from hepinfer.ntuple.compiler import Compiler
-from hepinfer.ntuple.integers import BITWISE, EXACT, ROUNDED, exactly, from_bits
-from hepinfer.ntuple.rows import Note, Rows, Value, either, merged, offsets_of, take
+from hepinfer.ntuple.integers import apply_exactly, from_bits, needs_integers
+from hepinfer.ntuple.rows import Note, Rows, Value, either, merged, offsets_of, settled_marks, take
 from hepinfer.ntuple.rules import RULES
 from hepinfer.ntuple.terms import LOOPS, TRUTHS, Term, loops_over
 from hepinfer.ntuple.trees import Branch, Reader
@@ -52,22 +52,6 @@ def _in_entries(mask: Any, rows: Rows) -> Array:
     marked = np.zeros(len(rows.entry_offsets) - 1, bool)
     marked[rows.entry[rows.full(mask, bool)]] = True
     return marked
-
-
-def _settled(name: str, operands: list[Value]) -> dict[Note, Array]:
-    """The operands' marks, less the rows in which a guard such as `n>0 &&` makes them irrelevant."""
-    if name == "?:":
-        condition, *sides = operands
-        chosen = (condition.data != 0, condition.data == 0)
-        kept = [
-            {note: mask & rows for note, mask in side.marks.items()} for side, rows in zip(sides, chosen, strict=True)
-        ]
-        return merged(condition.marks, *kept)
-    marks = merged(*(operand.marks for operand in operands))
-    for operand in operands if name in ("&&", "*", "||") else ():
-        undecided = either((operand.data == 0) == (name == "||"), *operand.marks.values())
-        marks = {note: mask & undecided for note, mask in marks.items()}
-    return marks
 
 
 class Chunk:
@@ -171,10 +155,8 @@ class Chunk:
         if (already := marks.get(_out_of_range(array))) is not None:
             outside &= ~already
         if outside.any() and index.kind == "constant":
-            absent, marks = (
-                either(absent, outside),
-                merged(marks, {Note("dropped", f"{array} does not exist"): outside}),
-            )
+            absent = either(absent, outside)
+            marks = merged(marks, {Note("dropped", f"{array} does not exist"): outside})
         elif outside.any():
             marks = merged(marks, {_out_of_range(array): outside})
         return Value(places, absent, marks)
@@ -249,10 +231,10 @@ class Chunk:
 
     def _apply(self, term: Term, operands: list[Value]) -> Value:
         name, function = term.detail
-        if name in BITWISE or (name in EXACT and any(ROUNDED in operand.marks for operand in operands)):
-            return _on_integers(term, *operands)
+        if needs_integers(name, operands):
+            return apply_exactly(term, *operands)
         arguments = [operand.data if name in TRUTHS else as_double(operand.data) for operand in operands]
-        marks = _settled(name, operands) if any(operand.marks for operand in operands) else {}
+        marks = settled_marks(name, operands) if any(operand.marks for operand in operands) else {}
         if name in RULES:
             data, changed = RULES[name][0](*arguments)
             if changed.any():
@@ -268,19 +250,19 @@ class Chunk:
         primary, alternate = term.operands
         first, second = self._own_value(primary, rows, rows.iteration), self.value(alternate, rows)
         missing = rows.full(False if first.absent is None else first.absent, bool)
-        later = missing if primary.arrays or rows.depth == 0 else missing | (rows.iteration > 0)
-        marks = _settled("?:", [Value(later), second, first])
-        if (replaced := later & ~missing).any():
+        takes_second = missing if primary.arrays or rows.depth == 0 else missing | (rows.iteration > 0)
+        marks = settled_marks("?:", [Value(takes_second), second, first])
+        if (replaced := takes_second & ~missing).any():
             reason = f"beside an array, ROOT gives {term} its second value in all but an entry's first row"
             reason += f"; write Sum$({term}) for its value in each"
-            missing, marks = later, merged(marks, {Note("altered", reason): replaced})
-        absent = None if second.absent is None else second.absent & missing
-        return Value(np.where(missing, as_double(second.data), first.data), absent, marks)
+            marks = merged(marks, {Note("altered", reason): replaced})
+        absent = None if second.absent is None else second.absent & takes_second
+        return Value(np.where(takes_second, as_double(second.data), first.data), absent, marks)
 
     def _reduce(self, term: Term) -> Value:
         rows, cut_short = self.loop(term.operands)
         value, *condition = (self.value(operand, rows) for operand in term.operands)
-        offsets, marks = rows.entry_offsets, _settled("&&", [value._replace(data=1), *condition])
+        offsets, marks = rows.entry_offsets, settled_marks("&&", [value._replace(data=1), *condition])
         skipped = either(value.absent, *(each.absent for each in condition), *(each.data == 0 for each in condition))
         kept = None if skipped is None else ~rows.full(skipped, bool)
         if kept is not None:
@@ -299,18 +281,6 @@ class Chunk:
         # Whatever is dropped inside the loop leaves the entry with another value.
         changed = merged({note: _in_entries(mask, rows) for note, mask in marks.items()}, cut_short)
         return Value(result, None, merged(*({note.becoming("altered"): mask} for note, mask in changed.items())))
-
-
-def _on_integers(term: Term, left: Value, right: Value) -> Value:
-    name, inherited = term.detail[0], []
-    for operand in (left, right):
-        marks = dict(operand.marks)
-        if (rounded := marks.pop(ROUNDED, None)) is not None and operand.bits is None:
-            reason = f"{term} needs digits that a double has lost; apply {name} to the branch itself, or use a function"
-            marks[ROUNDED if name in TRUTHS else Note("refused", reason)] = rounded
-        inherited.append(marks)
-    value = exactly(name, left, right)
-    return value._replace(absent=either(left.absent, right.absent), marks=merged(*inherited, value.marks))
 
 
 def _out_of_range(array: Term) -> Note:

@@ -90,9 +90,8 @@ def as_aliases(aliases: Mapping[str, Expression] | None) -> Aliases:
 
 def read_rows(parts: Sequence[Part], request: Request, workers: Workers = None) -> tuple[Array, Tally]:
     """`read_part` for a list of files."""
-    blocks, (first, *others) = zip(
-        *map_tasks(functools.partial(read_part, request=request), parts, workers), strict=True
-    )
+    read = map_tasks(functools.partial(read_part, request=request), parts, workers)
+    blocks, (first, *others) = zip(*read, strict=True)
     return np.concatenate(blocks), sum(others, first)
 
 
@@ -198,10 +197,9 @@ def columns(
 ) -> tuple[dict[str, Array], Array]:
     """The values of {name: expression} in each row that `draw` would fill, and the rows' weights."""
     if not isinstance(expressions, Mapping):
-        listed: Any = (
-            expressions if isinstance(expressions, Iterable) and not isinstance(expressions, str) else [expressions]
-        )
-        expressions = {each: each for each in _checked(listed)}  # type: ignore[misc]
+        is_list = isinstance(expressions, Iterable) and not isinstance(expressions, str)
+        listed: Any = _checked(expressions if is_list else [expressions])
+        expressions = {each: each for each in listed}
     request = Request(_checked(expressions.values()), (), factors_of(selection), as_aliases(aliases))
     parts = find_parts(source, friends=friends)
     table, tally = _over(parts, entries, functools.partial(read_rows, request=request, workers=workers))

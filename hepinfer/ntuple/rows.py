@@ -57,6 +57,22 @@ def merged(*marks: Mapping[Note, Array]) -> dict[Note, Array]:
     return union
 
 
+def settled_marks(name: str, operands: list[Value]) -> dict[Note, Array]:
+    """The operands' marks, less the rows in which a guard such as `n>0 &&` makes them irrelevant."""
+    if name == "?:":
+        condition, *sides = operands
+        chosen = (condition.data != 0, condition.data == 0)
+        kept = [
+            {note: mask & rows for note, mask in side.marks.items()} for side, rows in zip(sides, chosen, strict=True)
+        ]
+        return merged(condition.marks, *kept)
+    marks = merged(*(operand.marks for operand in operands))
+    for operand in operands if name in ("&&", "*", "||") else ():
+        undecided = either((operand.data == 0) == (name == "||"), *operand.marks.values())
+        marks = {note: mask & undecided for note, mask in marks.items()}
+    return marks
+
+
 class Rows:
     """The entries of a chunk or, with a parent, `offsets[i + 1] - offsets[i]` rows for the parent's row i."""
 

@@ -1,13 +1,13 @@
 """The covariance of the unfolded values from each source of error. Matrices cover the problem's columns."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import HepinferError, InputError
+from hepinfer.errors import HepinferError
+from hepinfer.stats.scalars import as_count
 from hepinfer.toys.streams import stream
 from hepinfer.unfolding.job import Job
 from hepinfer.unfolding.noise import Noise
@@ -98,9 +98,7 @@ def response_covariance(job: Job, variances: Events, sensitivity: Sensitivity, i
 
 
 def check_toys(toys: Any) -> int:
-    if not isinstance(toys, Real) or not 2 <= float(toys) <= MOST_TOYS or toys % 1:
-        raise InputError(f"toys must be a whole number from 2 to {MOST_TOYS:,}, not {toys!r}")
-    return int(float(toys))
+    return as_count(toys, "toys", 2, MOST_TOYS)
 
 
 def response_covariance_from_toys(job: Job, response: Response, toys: int, seed: int) -> Array:
@@ -113,9 +111,9 @@ def response_covariance_from_toys(job: Job, response: Response, toys: int, seed:
 
 def refolded_shifts(job: Job, values: Array) -> Array:
     """The changes of the predicted data, a row for each variation, whose squares add up to their covariance."""
+    truth = np.nan_to_num(values)
     rows = [
-        (side.fold(np.nan_to_num(values)).ravel() - job.response.fold(np.nan_to_num(values)).ravel())
-        / len(sides) ** 0.5
+        (side.fold(truth).ravel() - job.response.fold(truth).ravel()) / len(sides) ** 0.5
         for sides in job.variations.values()
         for side in sides
     ]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, InputError, unknown
 from hepinfer.stats.plottable import has_lost_variances
 from hepinfer.toys.streams import DEFAULT_SEED
@@ -90,9 +91,8 @@ def make_job(
 
 def _observed(data: Any, response: Response) -> Spectrum:
     observed = spectrum(data, "the data")
-    if (misfit := response.measured_binning.mismatch(observed.binning)) and not response.true_binning.mismatch(
-        observed.binning
-    ):
+    misfit = response.measured_binning.mismatch(observed.binning)
+    if misfit and not response.true_binning.mismatch(observed.binning):
         raise InputError(
             f"the data do not match the response's measured bins ({misfit}) but fit its true bins; "
             f"is it transposed? {ORDER}"
@@ -138,21 +138,20 @@ def settle(job: Job, criterion: str | None, bounds: tuple[float, float] | None) 
     return job, answer, None
 
 
-def describe(
-    job: Job, answer: Unfolded, choice: Choice | None, method: str, response_errors: str, toys: int, seed: int
-) -> UnfoldingResult:
-    """Propagate every error."""
-    response, jacobian = job.response, job.jacobian(answer)
-    values, total = job.expand(np.asarray(answer.values, dtype=float)), jacobian
+def _statistical_parts(
+    job: Job, answer: Unfolded, jacobian: Array, response_errors: str, toys: int, seed: int
+) -> tuple[dict[str, Array], int | None]:
+    """The covariances from the data, the response and the background; and the seed, if toys were needed."""
+    response, by_data = job.response, jacobian
     simulated = None if response_errors == "none" else response.variances
     floating = job.algorithm.fakes == "scaled" and response.has_fakes
-    parts, used_seed = {}, None
     noisy_background = any(part.variances is not None for part in response.backgrounds.values())
+    parts, used_seed = {}, None
     if simulated is not None or floating or noisy_background:
         sensitivity = answer.sensitivity() if answer.sensitivity else None
         by_background = -jacobian if sensitivity is None else sensitivity.background
         if floating:
-            total = jacobian + propagation.through_fakes(job, by_background)
+            by_data = jacobian + propagation.through_fakes(job, by_background)
         if simulated is not None and sensitivity is not None:
             independent = response_errors == "independent"
             parts["response"] = job.expand(propagation.response_covariance(job, simulated, sensitivity, independent))
@@ -161,9 +160,19 @@ def describe(
         if noisy_background:
             parts["background"] = job.expand(propagation.background_covariance(job, by_background))
     noise = answer.noise or job.noise.floored()  # no bin is 0 ± 0
-    parts = {"data": job.expand(noise.propagate(total)), **parts}
+    from_data = job.expand(noise.propagate(by_data))
     if isinstance(job.noise, UnknownNoise):
-        parts["data"][:] = np.nan
+        from_data[:] = np.nan
+    return {"data": from_data, **parts}, used_seed
+
+
+def describe(
+    job: Job, answer: Unfolded, choice: Choice | None, method: str, response_errors: str, toys: int, seed: int
+) -> UnfoldingResult:
+    """Propagate every error."""
+    response, jacobian = job.response, job.jacobian(answer)
+    values = job.expand(np.asarray(answer.values, dtype=float))
+    parts, used_seed = _statistical_parts(job, answer, jacobian, response_errors, toys, seed)
     if answer.shifts is None:
         shifts = propagation.systematic_shifts(job, values)
     else:
@@ -174,6 +183,7 @@ def describe(
 
     problem = replace(job.problem, variations={}) if job.variations else job.problem
     diagnostics, refolded_shifts = Diagnostics(problem, answer, jacobian), propagation.refolded_shifts(job, values)
+    exact = response_errors == "none" or response.variances is None
     return UnfoldingResult(
         method=method,
         seed=used_seed,
@@ -188,7 +198,7 @@ def describe(
         statistical_covariances=parts,
         shifts=shifts,
         details={name: np.asarray(value) for name, value in answer.details.items()},
-        _quality=LazyQuality(diagnostics, response, job.live, values, refolded_shifts, simulated is None),
+        _quality=LazyQuality(diagnostics, response, job.live, values, refolded_shifts, exact),
     )
 
 
@@ -199,11 +209,7 @@ def _notes(job: Job, answer: Unfolded, missing: Any, response_errors: str) -> li
         notes.append(f"not measured: true bin {', '.join(names)}" + ", ..." * bool(missing.sum() > 10))
     if not response.measured.all() and (lost := job.data[response.measured + response.background == 0]).any():
         notes.append(f"{lost.sum():g} events are left out, in measured bins that the simulation never reaches")
-    if (
-        answer.noise is None
-        and not job.noise.variances.all()
-        and (job.noise.variances[response.measured > 0] == 0).any()
-    ):
+    if answer.noise is None and not job.noise.variances[response.measured > 0].all():
         notes.append("the data have empty bins, so errors near them are only rough; merge them")
     if response.errors_unknown and response_errors != "none":
         notes.append("the response is taken as exact; for simulated counts, give it variances='poisson'")

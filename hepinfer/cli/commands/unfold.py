@@ -24,12 +24,14 @@ def _value(text: str) -> Any:
         return text.strip().lower()
 
 
-def _named(texts: list[str] | None, option: str) -> list[tuple[str, str]]:
-    pairs = [text.partition("=") for text in texts or ()]
-    for name, _, value in pairs:
-        if not value:
-            raise InputError(f"{option} needs NAME=..., not {name!r}")
-    return [(name.strip(), value) for name, _, value in pairs]
+def _systematics(response: Any, texts: list[str]) -> dict[str, list[Any]]:
+    """A name may come twice, for up and then down."""
+    varied: dict[str, list[Any]] = {}
+    for name, _, location in (text.partition("=") for text in texts):
+        if not location:
+            raise InputError(f"--systematic needs NAME=..., not {name!r}")
+        varied.setdefault(name.strip(), []).append(response.varied(location))
+    return varied
 
 
 @app.command()
@@ -83,15 +85,11 @@ def unfold(
         if hepdata or plots or covariance or systematic:
             raise InputError("--study takes no --hepdata, --plots, --covariance or --systematic")
         events = float(hi.read_histogram(data).values().sum() - response.background.sum())
-        settings: dict[str, Any] = {"events": events, "seed": seed, "workers": workers} | (
-            {} if toys is None else {"toys": toys}
-        )
+        settings: dict[str, Any] = {"events": events, "seed": seed, "workers": workers}
+        settings |= {} if toys is None else {"toys": toys}
         return options.show(hi.unfolding_study(response, {method: arguments}, **settings), as_json, output, plot)
-    systematics: dict[str, list[Any]] = {}
-    for name, location in _named(systematic, "--systematic"):
-        systematics.setdefault(name, []).append(response.varied(location))
-    seeded: dict[str, Any] = {"seed": seed}
-    result = hi.unfold(data, response, method, systematics=systematics, **seeded | arguments)
+    keywords: dict[str, Any] = {"seed": seed} | arguments
+    result = hi.unfold(data, response, method, systematics=_systematics(response, systematic or []), **keywords)
     options.show(result, as_json, output, plot)
     if hepdata is not None:
         result.save_hepdata(hepdata)

@@ -21,7 +21,7 @@ from hepinfer.models.binned.modifiers import (
     ShapeSys,
     StatError,
 )
-from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, PoissonConstraint
+from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, PoissonConstraint, Sample
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Parameter
 
@@ -37,58 +37,62 @@ def prune(
     model = _binned(model, "pruned")
     old = model.channels
     every_sample = [sample for channel in old for sample in channel.samples]
-    every_type = {type(modifier).__name__.lower() for sample in every_sample for modifier in sample.modifiers}
-    every_type |= {"floor" for sample in every_sample if sample.floor is not None}
+    every_modifier = [modifier for sample in every_sample for modifier in sample.modifiers]
+    every_type = set(map(_type, every_modifier)) | {"floor" for sample in every_sample if sample.floor is not None}
     gone_channels = matching("channel", channels, [channel.name for channel in old])
     gone_samples = matching("sample", samples, {sample.name for sample in every_sample})
     gone_names = matching("modifier", modifiers, set(map(_base, model.parameters)))
     gone_types = matching("type of modifier", map(str.lower, listed("type of modifier", types)), every_type)
     gone_names |= {  # other samples share these through BinFactors
-        modifier.name or ""
-        for sample in every_sample
-        for modifier in sample.modifiers
-        if isinstance(modifier, ShapeSys | StatError) and type(modifier).__name__.lower() in gone_types
+        each.name or ""
+        for each in every_modifier
+        if isinstance(each, ShapeSys | StatError) and _type(each) in gone_types
     }
-    constrained = model.constraints
+    constraints = model.constraints
 
-    def removed(modifier: Modifier) -> list[Modifier]:
-        """A measured factor, such as the sideband count of a gmN, carries part of the yield."""
-        if not isinstance(modifier, NormFactor | Lumi) or modifier.name not in constrained:
-            return []
-        if (value := model.parameters[modifier.name].start) != 1:
-            raise ModelError(f"{modifier.name!r} cannot be pruned, since it scales yields by {value:g}; fix it instead")
-        return []
-
-    def kept(modifier: Modifier) -> list[Modifier]:
-        if type(modifier).__name__.lower() in gone_types:
-            return removed(modifier)
-        if isinstance(modifier, BinFactors | BinShifts):
-            names = tuple(None if name is None or _base(name) in gone_names else name for name in modifier.names)
-            return [replace(modifier, names=names)] if any(names) else []
-        if not isinstance(modifier, Formula):
-            return removed(modifier) if modifier.name in gone_names else [modifier]
-        if needed := gone_names.intersection(map(_base, formula_parameters(modifier))):
-            raise ModelError(f"{min(needed)!r} cannot be pruned, since a formula uses it; fix it instead")
-        return [modifier]
+    def pruned(sample: Sample) -> Sample:
+        kept = []
+        for modifier in sample.modifiers:
+            if _type(modifier) not in gone_types and (rest := _without(modifier, gone_names)):
+                kept.append(rest)
+            elif isinstance(modifier, NormFactor | Lumi) and modifier.name in constraints:
+                _refuse_rescaling(model.parameters[modifier.name])
+        return replace(sample, modifiers=kept, floor=None if "floor" in gone_types else sample.floor)
 
     new = []
     for channel in old:
         if channel.name not in gone_channels:
-            remaining = [
-                replace(
-                    sample,
-                    modifiers=[part for modifier in sample.modifiers for part in kept(modifier)],
-                    floor=None if "floor" in gone_types else sample.floor,
-                )
-                for sample in channel.samples
-                if sample.name not in gone_samples
-            ]
+            remaining = [pruned(sample) for sample in channel.samples if sample.name not in gone_samples]
             if not remaining:
                 raise ModelError(f"no sample would remain in the channel {channel.name!r}; prune it too")
             new.append(replace(channel, samples=remaining))
     if not new:
         raise ModelError("no channel would remain")
     return _rebuilt(model, new, {}, lambda name: None if _base(name) in gone_names else name)
+
+
+def _type(modifier: Modifier) -> str:
+    return type(modifier).__name__.lower()
+
+
+def _without(modifier: Modifier, gone: set[str]) -> Modifier | None:
+    """What remains of a modifier without these parameters."""
+    if isinstance(modifier, BinFactors | BinShifts):
+        names = tuple(None if name is None or _base(name) in gone else name for name in modifier.names)
+        return replace(modifier, names=names) if any(names) else None
+    if not isinstance(modifier, Formula):
+        return None if modifier.name in gone else modifier
+    if needed := gone.intersection(map(_base, formula_parameters(modifier))):
+        raise ModelError(f"{min(needed)!r} cannot be pruned, since a formula uses it; fix it instead")
+    return modifier
+
+
+def _refuse_rescaling(factor: Parameter) -> None:
+    """A measured factor, such as the sideband count of a gmN, carries part of the yield."""
+    if factor.start != 1:
+        raise ModelError(
+            f"{factor.name!r} cannot be pruned, since it scales yields by {factor.start:g}; fix it instead"
+        )
 
 
 def rename(

@@ -34,9 +34,8 @@ def _model(problem: hi.UnfoldingProblem, rows: Array, units: Array, positive: bo
 
 
 def _require_resolved(problem: hi.UnfoldingProblem, units: Array) -> None:
-    white = counts_noise(problem.data, np.maximum(problem.matrix @ units + problem.background, 1.0)).whiten(
-        problem.matrix
-    )
+    expected = np.maximum(problem.matrix @ units + problem.background, 1.0)
+    white = counts_noise(problem.data, expected).whiten(problem.matrix)
     singular_values = np.linalg.svd(white / np.linalg.norm(white, axis=0), compute_uv=False)
     require_full_rank(white, singular_values)
     if (condition := singular_values[0] / singular_values[-1]) > LARGEST_CONDITION:

@@ -153,17 +153,18 @@ class _TemplateWriter:
             pooled = None
         if pooled:
             node["staterror"] = {"constraint_type": _KINDS[pooled.kind]}  # ROOT does not read the modifier's own
-        return node | {"samples": [self._sample(channel, sample, pooled) for sample in channel.samples]}
+        names = pooled.names if pooled else ()
+        return node | {"samples": [self._sample(channel, sample, names) for sample in channel.samples]}
 
-    def _sample(self, channel: "hi.Channel", sample: "hi.Sample", pooled: Gammas | None) -> dict[str, Any]:
+    def _sample(self, channel: "hi.Channel", sample: "hi.Sample", pooled: tuple[str, ...]) -> dict[str, Any]:
+        """`pooled` names the factors of the channel's staterror."""
         data, nodes = {"contents": sample.nominal}, []
         for modifier in sample.modifiers:
             try:
                 nodes.append(node := self._modifier(modifier))
             except UnsupportedError as error:
                 raise refusal(channel, sample, str(error)) from None
-            is_pooled = pooled and isinstance(modifier, Gammas) and modifier.names == pooled.names
-            if is_pooled and modifier.errors is not None:
+            if isinstance(modifier, Gammas) and modifier.errors is not None and modifier.names == pooled:
                 data["errors"] = np.maximum(modifier.errors, NO_ERROR * (sample.nominal != 0))
                 node |= {"name": "staterror", "type": "staterror"}
                 del node["data"]
