@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +17,8 @@ from hepinfer.models.small.model import SmallModel
 REMOTE = 100  # a best fit this many times beyond a value that fits as well lies at infinity in all but name
 LADDER = 1.4 ** np.arange(-2, 19)  # where other valleys are sought, in units of the distance to a crossing
 NEGLIGIBLE = 25.0  # a rise of -2 ln λ above which a valley plays no part
-MOST_VALLEYS = 4  # of an unbounded parameter; more are taken to go on for ever
+PASSED_OVER = 4.0  # a curve's valley that is lower by more than this is one from which the user kept the fit away
+MOST_VALLEYS = 4  # of an unbounded parameter; more are the copies of a periodic one, or fluctuations of the data
 Piece = tuple[float, float]
 
 
@@ -55,11 +56,51 @@ def _floors_and_ridges(heights: Array) -> tuple[list[int], list[int]]:
     return floors, ridges
 
 
-def _is_curve(model: Model) -> bool:
-    from hepinfer.models.parametric.histogram import HistogramModel
-    from hepinfer.models.parametric.xy import XyModel
+def _parts(model: Model) -> Sequence[Model]:
+    return getattr(model, "parts", [model])
 
-    return isinstance(model, HistogramModel | XyModel)
+
+def _is_peak_location(model: Model, name: str) -> bool:
+    return any(name in getattr(part, "peak_locations", ()) for part in _parts(model))
+
+
+def _has_curve(model: Model) -> bool:
+    """Whether it fits a user's function of x, whose parameters may be anything."""
+    return any(getattr(part, "has_curve", False) for part in _parts(model))
+
+
+def _is_alternative(profile: Profile, valley: Profile, above: float) -> bool:
+    """Whether a valley whose floor lies so far `above` the best fit is another solution to report.
+
+    In a user's function the sign of a width makes no difference, and the start of a curve may aim at a lesser peak.
+    """
+    from hepinfer.models.parametric.custom import CustomModel
+
+    model, allowed = profile.model, profile.model.parameters[profile.names[0]]
+    if _has_curve(model) and above < -PASSED_OVER:
+        return False
+    is_mirror = abs(above) < 1e-4 and math.isclose(best_value(valley), -best_value(profile), rel_tol=1e-2)
+    if is_mirror and math.isinf(allowed.upper - allowed.lower):
+        return not (_has_curve(model) or isinstance(model, CustomModel))
+    return above < NEGLIGIBLE
+
+
+def _valley_fits(profile: Profile, floors: Array, ridges: Array) -> Iterator[tuple[Profile, float]]:
+    """The profile between each two ridges, and how far its floor lies above the best fit."""
+    name, best = profile.names[0], best_value(profile)
+    lower, upper = profile.model.parameters[name][2:4]
+    for floor, (low, high) in zip(floors, pairwise([lower, *ridges, upper]), strict=True):
+        start = profile.best.values[0].copy()
+        start[profile.indices[0]] = best if low <= best <= high else floor
+        part = profile.model.configure(bounds={name: (low, high)})
+        valley = Profile(part, names=[name], start=start, minimizer=profile.minimizer)
+        with contextlib.suppress(FitError):
+            yield valley, float(valley.best.twice_nll[0] - profile.best.twice_nll[0])
+
+
+def _holds(valley: Profile, value: float) -> bool:
+    allowed = valley.model.parameters[valley.names[0]]
+    return allowed.lower <= value <= allowed.upper
 
 
 def valleys(profile: Profile, ends: Sequence[float]) -> list[Profile]:
@@ -69,32 +110,22 @@ def valleys(profile: Profile, ends: Sequence[float]) -> list[Profile]:
     A lower minimum that turns up becomes the profile's best fit.
     """
     model, name, best = profile.model, profile.names[0], best_value(profile)
-    if isinstance(model, SmallModel):  # it has only one
+    if isinstance(model, SmallModel) or _is_peak_location(model, name):  # only one, or one in every fluctuation
         return [profile]
     lower, upper = model.parameters[name][2:4]
     bounded = math.isfinite(upper - lower)
     ladder = best + np.outer([end - best for end in (*ends, best) if math.isfinite(end)], LADDER)
     points = np.unique(np.clip(np.append(ladder, np.linspace(lower, upper, 21) if bounded else []), lower, upper))
     floors, ridges = _floors_and_ridges(_section(profile, points))
-    if not ridges:
+    if not ridges or (len(floors) > MOST_VALLEYS and not bounded):
         return [profile]
-    found, without_copies = [], not bounded and _is_curve(model)  # as with the sign of a width, or a phase plus 2π
-    for floor, (low, high) in zip(floors, pairwise([lower, *points[ridges], upper]), strict=True):
-        start, is_own = profile.best.values[0].copy(), low <= best <= high
-        start[profile.indices[0]] = best if is_own else points[floor]
-        part = model.configure(bounds={name: (low, high)})
-        valley = Profile(part, names=[name], start=start, minimizer=profile.minimizer)
-        with contextlib.suppress(FitError):
-            above = valley.best.twice_nll[0] - profile.best.twice_nll[0]
-            if is_own or (above < NEGLIGIBLE and not (without_copies and abs(above) < 1e-4)):
-                found.append(valley)
-    if len(found) > MOST_VALLEYS and not bounded:
-        raise UnsupportedError(f"the likelihood has many maxima in {name}, as if it were periodic; give it bounds")
-    lowest = min(found, key=lambda valley: valley.best.twice_nll[0], default=profile)
-    if lowest.best.twice_nll[0] < profile.best.twice_nll[0] - 1e-6:
+    fits = _valley_fits(profile, points[floors], points[ridges])
+    found = [(part, above) for part, above in fits if _holds(part, best) or _is_alternative(profile, part, above)]
+    lowest, above = min(found, key=lambda pair: pair[1], default=(profile, 0.0))
+    if above < -1e-6:
         for kept, better in zip(profile.best, lowest.best, strict=True):
             kept[:] = better
-    return found or [profile]
+    return [valley for valley, _ in found] or [profile]
 
 
 def _height(valley: Profile, profile: Profile) -> float:
@@ -102,22 +133,31 @@ def _height(valley: Profile, profile: Profile) -> float:
     return max(float(valley.best.twice_nll[0] - profile.best.twice_nll[0]), 0.0)
 
 
+def _crossings(profile: Profile, level: float) -> Piece:
+    """A peak's position takes its first step from the curvature, since a longer one could land on another peak."""
+    model, index, step = profile.model, profile.indices[0], None
+    is_position = _is_peak_location(model, profile.names[0]) or _has_curve(model)
+    if is_position and (hessian := model.hessian(profile.best.values[0], model.data)) is not None:
+        step = math.sqrt(2 * level / hessian[index, index]) if hessian[index, index] > 0 else None
+    return profile_crossing(profile, level, -1, step), profile_crossing(profile, level, +1, step)
+
+
 def pieces_below(profile: Profile, level: float) -> list[Piece]:
     """The stretches, in order, on which -2 ln λ is below `level`."""
-    ends = (profile_crossing(profile, level, -1), profile_crossing(profile, level, +1))
+    ends = _crossings(profile, level)
     pieces: list[Piece] = []
     for valley in valleys(profile, ends):
         if valley is profile:
             return [ends]
         if (rest := level - _height(valley, profile)) > 0:
-            low, high = (profile_crossing(valley, rest, side) for side in (-1, 1))
+            low, high = _crossings(valley, rest)
             pieces.append((pieces.pop()[0] if pieces and pieces[-1][1] == low else low, high))
     return pieces or [ends]
 
 
 def landmarks(profile: Profile) -> list[float]:
     """At least two finite values, in order: in each valley, the best fit and the ends of one and two sigma."""
-    ends = [profile_crossing(profile, 1.0, side) for side in (-1, 1)]
+    ends = _crossings(profile, 1.0)
     points = sorted({point for valley in valleys(profile, ends) for point in _marks(valley)})
     if len(points) == 1:
         allowed, step = profile.model.parameters[profile.names[0]], max(1.0, abs(points[0]))
@@ -127,9 +167,9 @@ def landmarks(profile: Profile) -> list[float]:
 
 def _marks(valley: Profile) -> list[float]:
     lowest = valley.model.parameters[valley.names[0]].lower
-    ends = [profile_crossing(valley, level, side) for side in (-1, 1) for level in (1.0, 4.0)]
+    ends = [*_crossings(valley, 1.0), *_crossings(valley, 4.0)]
     best = best_value(valley)
-    if math.isinf(ends[2]) and math.isfinite(lowest) and (fall := min(rise(valley, lowest), 0.1)) > 1e-6:
+    if math.isinf(ends[1]) and math.isfinite(lowest) and (fall := min(rise(valley, lowest), 0.1)) > 1e-6:
         near = profile_crossing(valley, fall / 4, -1)
         best = near if REMOTE * (near - lowest) < best - lowest else best
     return [best, *filter(math.isfinite, ends)]

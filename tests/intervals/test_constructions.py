@@ -145,11 +145,19 @@ def test_the_sign_of_a_width_is_no_second_solution():
     assert ends(found) == pytest.approx([1, 1], abs=0.05)
 
 
-def test_a_periodic_likelihood_needs_bounds():
+def test_the_sign_of_a_width_is_no_second_solution_in_other_functions():
+    x = np.random.default_rng(0).normal(size=2000)
+    own = hi.custom(lambda s=1.0: 0.5 * (x @ x / s**2 + len(x) * np.log(s**2)))
+    for model in (own, hi.unbinned(hi.shapes.Function("exp(-0.5*(x/s)^2)"), x, (-5, 5))):
+        assert ends(hi.interval(model)) == pytest.approx([1, 1], abs=0.05)
+
+
+def test_a_periodic_likelihood_gives_one_period_or_those_within_its_bounds():
     model = hi.custom(lambda phi: 20 - 20 * np.cos(phi), parameters={"phi": 0.1}, errordef=1, poi="phi")
-    with pytest.raises(hi.UnsupportedError, match="periodic"):
-        hi.interval(model)
-    assert hi.interval(model, bounds={"phi": (-3, 3)}).upper == pytest.approx(np.arccos(1 - 3.841459 / 20), rel=1e-5)
+    end = np.arccos(1 - 3.841459 / 20)
+    for bounds in (None, {"phi": (-3, 3)}):
+        assert ends(hi.interval(model, bounds=bounds)) == pytest.approx([-end, end], rel=1e-5)
+    assert hi.interval(model, bounds={"phi": (-3, 9)}).upper == pytest.approx(2 * np.pi + end, rel=1e-5)
 
 
 def test_toys_find_an_island():

@@ -303,3 +303,21 @@ def test_the_remedies_of_those_refusals():
     assert hi.fit(hi.custom(chi2, errordef=1)).errors["a"] == pytest.approx(1, rel=1e-3)
     offsets = np.arange(200.0)
     assert hi.fit(hi.xy(lambda x, a: a * x + offsets, offsets, 3 * offsets, 1)).values["a"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("name", ["run2_nll", "model_2_nll", "half_chi2", "nll_of_chi2_pdf"])
+def test_a_name_that_only_looks_doubled_is_taken_as_a_likelihood(name):
+    def nll(k=2.0):
+        return 0.5 * (k - 3) ** 2
+
+    nll.__name__ = name
+    assert hi.fit(hi.custom(nll)).errors["k"] == pytest.approx(1, rel=1e-3)
+
+
+def test_expected_counts_of_another_shape_need_no_variances():
+    edges = np.linspace(0, 5, 21)
+    expected, formula = 200 * np.exp(-edges[1:]) + 5, "a*pow(e, -x/b)"
+    fits = [hi.fit(hi.histogram(formula, expected, edges, variances=given)) for given in (None, expected)]
+    assert fits[0].errors == pytest.approx(fits[1].errors)
+    with pytest.raises(hi.InputError, match="no count"):
+        hi.histogram(formula, 1e-3 * np.random.default_rng(0).poisson(100 * expected), edges)

@@ -108,3 +108,38 @@ def test_a_peak_started_badly_in_a_combination():
         return hi.unbinned(shape, events, (1e5, 1.6e5), parameters={"m": 150e3, "s": 200, "c": -3e-5})
 
     check(hi.combine(channel(1), channel(2)), {name: MEV[name] for name in "msc"})
+
+
+def two_peaks(small):
+    rng = np.random.default_rng(2)
+    return np.concatenate([rng.normal(3.1, 0.02, 200), rng.normal(3.69, 0.02, small), rng.uniform(2.8, 4, 2000)])
+
+
+ONE_PEAK = sh.Sum([sh.Gaussian("m", "s"), sh.Uniform()], ["S", "B"])
+
+
+@pytest.mark.parametrize("kind", ["events", "formula", "points"])
+def test_a_fit_aimed_at_the_smaller_of_two_peaks_stays_there(kind):
+    counts, edges = np.histogram(events := two_peaks(55), 120, (2.8, 4))
+    formula, start = "a*exp(-0.5*((x - m)/s)^2) + b", {"a": 10, "m": 3.69, "s": 0.02, "b": 20}
+    if kind == "events":
+        model = hi.unbinned(ONE_PEAK, events, (2.8, 4), parameters={"m": 3.69, "s": 0.02})
+    elif kind == "formula":
+        model = hi.histogram(formula, counts, edges, parameters=start)
+    else:
+        model = hi.xy(formula, edges[1:] - 0.005, counts, counts**0.5, parameters=start)
+    fit, found = hi.fit(model), hi.interval(model, poi="m")
+    assert fit.values["m"] == pytest.approx(3.69, abs=0.02)
+    assert 3.6 < found.lower < fit.values["m"] < found.upper < 3.8
+
+
+def test_the_interval_of_a_weak_peak_ignores_spikes_elsewhere():
+    events = PEAK.sample(1850, (100, 160), {"S": 50, "B": 1800, "m": 125, "s": 2, "c": -0.03}, 1)
+    model = hi.unbinned(PEAK, events, (100, 160), parameters={"m": 125, "s": 2, "c": -0.02})
+    found = hi.interval(model, cl=0.6827, poi="m")
+    assert found.errors == pytest.approx(np.abs(hi.fit(model, minos="m").minos["m"]), rel=1e-3)
+
+
+def test_a_constrained_position_is_not_searched():
+    model = hi.unbinned(ONE_PEAK, two_peaks(0), (2.8, 4), parameters={"s": 0.02}, constraints={"m": (3.3, 0.03)})
+    assert hi.fit(model, fix="s").values["m"] == pytest.approx(3.3, abs=0.06)

@@ -41,9 +41,17 @@ def names_in(node: ex.Node) -> list[str]:
     names, euler = list(ex.names(node)), ex.Name("e")
     if "e" in names:
         parts = list(ex.walk(node))
-        raised = sum(isinstance(part, ex.Binary) and part.operator == "^" and part.left == euler for part in parts)
+        raised = sum(_base(part) == euler for part in parts)
         return [name for name in names if name != "e" or parts.count(euler) > raised]
     return names
+
+
+def _base(node: ex.Node) -> ex.Node | None:
+    """What a power raises."""
+    match node:
+        case ex.Binary("^", base, _) | ex.Call("pow" | "TMath::Power", (base, _)):
+            return base
+    return None
 
 
 def is_constant(name: str) -> bool:

@@ -132,8 +132,8 @@ class CountedModel(SmoothModel):
         return int(bins) - self.unconstrained
 
     @np.errstate(all="ignore")
-    def excess_information(self, values: Array) -> Array | None:
-        if not self.profile_refusal:
+    def _excess_from_weights(self, values: Array) -> Array | None:
+        if self.variances is None or self.cost != "likelihood":
             return None
         variables = self.variables(values[None], range(len(values)))
         expected, inner = self._predict(variables, self.observed[None])

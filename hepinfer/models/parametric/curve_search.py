@@ -8,7 +8,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.models.parameters import Parameters
 from hepinfer.models.parametric.curves import Curve
-from hepinfer.models.parametric.rivals import MARGIN, NONE, Rivals, is_contradicted
+from hepinfer.models.parametric.rivals import EVIDENCE, MARGIN, NONE, Rivals, is_contradicted
 
 UNGUIDED_MARGIN = 9.0  # where the user gave no starting value at all
 ROUNDS, GUESSES, PLACES, KEPT = 4, 500, 200, 4  # of the random search for a curve
@@ -23,15 +23,23 @@ def curve_rivals(
 ) -> Rivals:
     """`misses` gives the residuals in the order of x, and their variances.
 
-    The user's own starting values give way only to a minimum that describes the data: of two that do not, the lower
-    one may have put a small peak to work as the tail of a large one. A slow function is searched only if it has none.
+    The user's own starting values give way only to a minimum that describes the data, also where `best` does: the
+    lower one may have left a small peak for a large one. A slow function is searched only if it has no such values.
     """
     unguided = bool((parameters.start[~parameters.fixed] == 1).all())
     margin = UNGUIDED_MARGIN if unguided else MARGIN
-    if not (unguided or curve.is_quick) or not is_contradicted(*misses(best), margin):
+    if not (unguided or curve.is_quick) or not is_contradicted(*(first := misses(best)), margin):
         return NONE
+
+    def accepts(values: Array) -> bool:
+        residuals, variances = misses(values)
+        losses = np.append(0, np.nan_to_num((residuals**2 - first[0] ** 2) / variances, neginf=0, posinf=0))
+        sums = losses.clip(-1e6).cumsum()
+        worst_run = (sums - np.minimum.accumulate(sums)).max()
+        return worst_run < EVIDENCE and not is_contradicted(residuals, variances, MARGIN)
+
     starts = _curve_starts(curve.lenient(), points, parameters, best)
-    return Rivals(starts, margin, lambda values: unguided or not is_contradicted(*misses(values), MARGIN))
+    return Rivals(starts, margin) if unguided else Rivals(starts, margin, accepts)
 
 
 def _curve_starts(curve: Curve, points: tuple[Array, Array, Array], parameters: Parameters, best: Array) -> Array:
@@ -67,11 +75,8 @@ def _curve_starts(curve: Curve, points: tuple[Array, Array, Array], parameters: 
         rows, chi2 = judged(np.concatenate([leaders, rows]))
         leaders = rows[np.unique(chi2.astype(np.float32), return_index=True)[1][:KEPT]]
     for index in np.flatnonzero(parameters.start > 0):  # a width keeps its sign if that makes no difference
-        (mirrored, chi2), before = (
-            judged(np.where(np.arange(len(best)) == index, abs(leaders), leaders)),
-            judged(leaders)[1],
-        )
-        leaders = np.where((chi2 <= before * (1 + 1e-9))[:, None], mirrored, leaders)
+        mirrored, chi2 = judged(np.where(np.arange(len(best)) == index, abs(leaders), leaders))
+        leaders = np.where((chi2 <= judged(leaders)[1] * (1 + 1e-9))[:, None], mirrored, leaders)
     return leaders
 
 

@@ -16,7 +16,9 @@ from hepinfer.models.parametric.arguments import Declared, declared, gather
 from hepinfer.models.parametric.curves import first_call, signature
 
 # Names that announce a chi-square or -2 ln L, for which the default errordef would make each error √2 too large.
-DOUBLED = re.compile(r"chi_?(2|sq)|least_?sq|(^|_)(lsq|deviance)|(twice|two|2)_?(nll|l(og|n)_?l|ll)", re.IGNORECASE)
+SQUARES = r"^(?!.*(nll|half|pdf|like)).*(chi_?(2|sq)|least_?sq|(^|_)(lsq|deviance))"
+TWICE = r"((^|_)(twice|two)|(^|_)(m|n|neg|minus)_?2)_?(nll|l(og|n)_?l|ll)"
+DOUBLED = re.compile(f"{SQUARES}|{TWICE}", re.IGNORECASE)
 
 
 class CustomModel(Model):

@@ -21,6 +21,7 @@ from hepinfer.models.parametric.region import Region
 from hepinfer.models.parametric.rivals import Rivals
 from hepinfer.models.parametric.shape import Shape
 from hepinfer.models.parametric.shape_search import Cells, shape_rivals
+from hepinfer.models.parametric.shaped import ShapedModel
 from hepinfer.models.parametric.smooth import Constraints
 from hepinfer.stats.enumeration import poisson_outcomes
 from hepinfer.stats.integration import integrate
@@ -59,7 +60,7 @@ class HistogramModel(CountedModel):
         return histogram_figure(self, fit, label, log)
 
 
-class ShapeHistogram(HistogramModel):
+class ShapeHistogram(HistogramModel, ShapedModel):
     def __init__(self, shape: Shape, region: Region, bins: Any, given: Declared, constraints: Constraints) -> None:
         counts = self._read(*bins)
         self.shape, self.region = shape if shape.extended else Extended(shape), region
@@ -69,6 +70,7 @@ class ShapeHistogram(HistogramModel):
         starts = self.variables(self.parameters.start[None])
         self.mixture = Mixture(self.shape, region, starts, [axis[:: max(len(axis) // 24, 1)] for axis in self.edges])
         self.mixture.checked(starts)
+        self._judge_templates()
 
     def _size(self, data: Array) -> int:
         return 8 * len(data) + self.mixture.cost
@@ -88,6 +90,8 @@ class ShapeHistogram(HistogramModel):
 
 
 class FunctionHistogram(HistogramModel):
+    has_curve = True
+
     def __init__(
         self, function: Any, bins: Any, averaged: bool, density: bool | None, given: Declared, constraints: Constraints
     ) -> None:
@@ -156,7 +160,7 @@ class FunctionHistogram(HistogramModel):
 
         errors = np.sqrt(np.maximum(variances, self.unit**2))
         points = self._centres, observed / self._factors, errors / self._factors
-        return curve_rivals(self.curve, points, misses, self.parameters, best)
+        return curve_rivals(self.curve, points, misses, self.searched_parameters, best)
 
 
 @functools.cache
@@ -233,10 +237,18 @@ def histogram(
     return built.configure(poi)
 
 
+def _is_smooth(counts: Array) -> bool:
+    """Whether the bins are free of noise. Its sixth differences are 3.6 times its fourth, and a curve's far less."""
+    if len(counts) < 12 or not (filled := counts[3:-3] > 0).any():
+        return False
+    fourth, sixth = np.abs(np.diff(counts, 4))[1:-1], np.abs(np.diff(counts, 6))
+    return bool(np.mean((sixth < 0.5 * fourth + 1e-12 * counts[3:-3])[filled]) > 0.6)
+
+
 def _check_counts(model: HistogramModel) -> None:
-    """Bins that are not whole numbers are of unknown precision, unless they are what the model itself expects."""
+    """Bins that are not whole numbers are of unknown precision, unless they are expected counts."""
     counts = model.observed
-    if (whole := np.abs(counts - counts.round()) <= 1e-6 * counts).all():
+    if (whole := np.abs(counts - counts.round()) <= 1e-6 * counts).all() or _is_smooth(counts):
         return
     best = model.minimize(model.batch(model.data), model.parameters.start[None], *model.parameters.box(), True)
     if not model.chi2(best.values[0]) < 1e-6 * counts.sum():

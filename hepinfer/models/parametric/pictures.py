@@ -108,7 +108,7 @@ def project(model: Any, fit: Any, bins: Any, observable: str | None) -> Projecti
     low, high = edges[:-1][kept], edges[1:][kept]
     variances = (
         None
-        if weights is None or (model.unit == 1 and not model.profile_refusal)
+        if weights is None or (model.unit == 1 and not model.has_unequal_weights)
         else np.histogram(x, edges, weights=weights**2)[0][kept]
     )
     expected = state.project(axis, low, high) * model.expected_total(state, model.data) / state.visible[0]

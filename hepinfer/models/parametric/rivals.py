@@ -12,6 +12,7 @@ import numpy as np
 from hepinfer.arrays import Array
 
 MARGIN = 25.0  # of -2 ln L: five standard deviations
+EVIDENCE = 9.0  # three: a feature so clear, where the user aimed the fit, is not given up for a larger one
 
 
 class Rivals(NamedTuple):

@@ -12,7 +12,7 @@ from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.models.binned.constraints import AuxiliaryMeasurements
 from hepinfer.models.binned.spec import Constraint, GaussianConstraint, PoissonConstraint
 from hepinfer.models.model import Batch, Data, Minima, Model
-from hepinfer.models.parameters import Parameter, Point
+from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.parametric import jets, rivals
 from hepinfer.models.parametric.arguments import Declared, Variables, declared, gather
 from hepinfer.models.parametric.jets import Jet
@@ -144,9 +144,12 @@ class SmoothModel(Model):
     def hessian(self, values: Array, data: Data) -> Array:
         return self._objective(values[None], self._stack([data]), np.arange(len(values))).hessian[0]
 
-    def excess_information(self, values: Array) -> Array | None:
-        """For unequal weights: the covariance of the gradient of ln L, less the curvature of -ln L."""
+    def _excess_from_weights(self, values: Array) -> Array | None:
         return None
+
+    def excess_information(self, values: Array) -> Array | None:
+        """For unequal weights or noisy templates: the covariance of the gradient of ln L, less -ln L's curvature."""
+        return self._excess_from_weights(values)
 
     def corrected_covariance(self, values: Array, free: Array, covariance: Array) -> Array:
         return sandwich(covariance, self.excess_information(values), free)
@@ -204,9 +207,14 @@ class SmoothModel(Model):
         for row in sorted(promising, key=lambda row: (not rough.converged[row], rough.twice_nll[row]))[:2]:
             found = self._descend(batch, rough.values[[row]], lower, upper, True)
             is_lower = found.converged[0] and found.twice_nll[0] < minima.twice_nll[0] - margin
-            if is_lower and (accepts(found.values[0]) or not minima.converged[0]):
+            if is_lower and accepts(found.values[0]):
                 return found
         return None
+
+    @property
+    def searched_parameters(self) -> Parameters:
+        """For the rivals, a constraint says where its parameter is, just as if that were fixed."""
+        return self.parameters.updated(fix=list(self.constraints)) if self.constraints else self.parameters
 
     def rivals(self, best: Array, data: Data) -> Rivals:
         """Other starting points, if the data contradict the model at the minimum `best`."""
@@ -291,9 +299,8 @@ class SmoothModel(Model):
 @functools.lru_cache(maxsize=16)
 def _seeds(points: int, free: int) -> tuple[list[Array], Array]:
     """The gradient of each free parameter, and their Hessian."""
-    return list(np.broadcast_to(np.eye(free)[:, None], (free, points, free))), np.broadcast_to(
-        0.0, (points, free, free)
-    )
+    units = np.broadcast_to(np.eye(free)[:, None], (free, points, free))
+    return list(units), np.broadcast_to(0.0, (points, free, free))
 
 
 def _constraint(name: str, given: Any) -> Constraint:

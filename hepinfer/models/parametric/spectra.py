@@ -16,7 +16,9 @@ from hepinfer.models.parametric.curves import Curve, as_function, signature
 from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.kernels import kinds
 from hepinfer.models.parametric.shape import Leaf, Range, exp_integral
+from hepinfer.stats.covariance import errors_for
 from hepinfer.stats.integration import LADDER, gauss_points, subdivide
+from hepinfer.stats.plottable import own_variances
 from hepinfer.stats.quadrature import gauss_legendre
 from hepinfer.stats.sampling import check_range, histogram_arrays
 
@@ -240,15 +242,24 @@ class Bernstein(_Series):
 
 
 class Template(Leaf):
-    """A histogram, or contents and edges, as a density that is flat in each bin and zero outside."""
+    """A histogram, or contents and edges, as a density that is flat in each bin and zero outside.
 
-    def __init__(self, histogram: Any, edges: Any = None) -> None:
+    Its `variances` are by default those of a histogram, or of counts for an array of integers such as numpy's.
+    Other contents are exact.
+    """
+
+    def __init__(self, histogram: Any, edges: Any = None, *, variances: Any = None) -> None:
         super().__init__()
         self.contents, _, (self.edges, *others) = histogram_arrays(histogram, edges)
         if others:
             raise ModelError("a template has one axis; combine several with Product")
         if (self.contents < 0).any():
             raise ModelError(f"bin {np.argmax(self.contents < 0)} of the template is negative; merge it with others")
+        if variances is None:
+            given = histogram[0] if isinstance(histogram, tuple) else histogram
+            is_counted = isinstance(given, np.ndarray) and given.dtype.kind in "iu"
+            variances = self.contents if is_counted else own_variances(histogram)
+        self.variances = errors_for(0 if variances is None else variances, len(self.contents), "the variances")
 
     def density(self, x: Array, *values: Array) -> Array:
         heights = np.concatenate([[0], self.contents / np.diff(self.edges), [0]])

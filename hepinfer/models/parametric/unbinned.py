@@ -22,13 +22,14 @@ from hepinfer.models.parametric.region import Region
 from hepinfer.models.parametric.rivals import NONE, Rivals
 from hepinfer.models.parametric.shape import CHUNK, Shape
 from hepinfer.models.parametric.shape_search import Cells, shape_rivals
-from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, Constraints, SmoothModel
+from hepinfer.models.parametric.shaped import ShapedModel
+from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, Constraints
 
 PREFIT = 20_000  # events beyond which a fit starts on a summary of them
 TINY = 1e-150  # an intensity below this has lost digits or soon will
 
 
-class UnbinnedModel(SmoothModel):
+class UnbinnedModel(ShapedModel):
     """`unit` is the weight of one event: the likelihood counts weights in that unit."""
 
     data: Events
@@ -54,6 +55,7 @@ class UnbinnedModel(SmoothModel):
             self._check_start(len(self.data))
         elif self.evaluate(self.parameters.start, Events(self.data.x[:, :0], None, auxiliary)) == np.inf:
             self._check_start(0)  # a quick look without events found a fault; this names it
+        self._judge_templates()
 
     @np.errstate(all="ignore")
     def _check_start(self, events: int) -> None:
@@ -67,15 +69,17 @@ class UnbinnedModel(SmoothModel):
                 )
 
     def _take(self, events: Any, weights: Any, counts: Any) -> None:
-        self.data, self.used, self.unit, unequal, outside = read_events(events, self.region, weights, counts)
+        self.data, self.used, self.unit, self.has_unequal_weights, outside = read_events(
+            events, self.region, weights, counts
+        )
         if not len(self.data) and not self.shape.extended:
             raise ModelError(f"no events lie in the fitted range, {self.region.describe(self.region.pieces)}")
-        self.profile_refusal = UNEQUAL_WEIGHTS if unequal else ""
+        self.profile_refusal = UNEQUAL_WEIGHTS if self.has_unequal_weights else ""
         notes = [
             self.region.note(self.shape.extended) if any(isinstance(part, Sum) for part in self.shape.walk()) else "",
             f"{outside:,} of {len(self.used):,} events lie outside {self.region.describe(self.region.ranges)} "
             "and are left out" * bool(outside),
-            "the errors are corrected for the events' weights" * (unequal or self.unit != 1),
+            "the errors are corrected for the events' weights" * (self.has_unequal_weights or self.unit != 1),
         ]
         self.notes = tuple(filter(None, notes))
 
@@ -86,7 +90,7 @@ class UnbinnedModel(SmoothModel):
         """Takes events as `unbinned` does, or what `expected` or `generate` returns."""
         if isinstance(data, Events):
             auxiliary = data.auxiliary if len(data.auxiliary) else self.data.auxiliary
-            if not self.profile_refusal:
+            if not self.has_unequal_weights:
                 notes = tuple(note for note in self.notes if "left out" not in note)
                 events = Events(data.x, data.weights, auxiliary)
                 return self.replace(data=events, used=np.ones(len(data), bool), notes=notes)
@@ -96,6 +100,7 @@ class UnbinnedModel(SmoothModel):
             changed, auxiliary = self.replace(), self.data.auxiliary
             changed._take(data, weights, None)
         changed.data = Events(changed.data.x, changed.data.weights, auxiliary)
+        changed._judge_templates()
         return changed
 
     def state(self, values: Array) -> State:
@@ -167,9 +172,9 @@ class UnbinnedModel(SmoothModel):
         return shape_rivals(self, best, cells) if len(data) > 8 else NONE
 
     @np.errstate(all="ignore")
-    def excess_information(self, values: Array) -> Array | None:
+    def _excess_from_weights(self, values: Array) -> Array | None:
         """This makes the covariance a sandwich, which holds also for sWeights of known shapes."""
-        if not self.profile_refusal:
+        if not self.has_unequal_weights:
             return None
         variables = self.variables(values[None], range(len(values)))
         state, spread = State(self.mixture, variables), np.zeros((len(values), len(values)))

@@ -26,6 +26,8 @@ class XyModel(SmoothModel):
     `below` and `above` are the errors of each y. `covariance`, if not None, holds them on its diagonal.
     """
 
+    has_curve = True
+
     def __init__(
         self, function: Any, x: Array, y: Array, errors: Any, given: Declared, constraints: Constraints
     ) -> None:
@@ -158,7 +160,7 @@ class XyModel(SmoothModel):
             return pulls(values), np.full(len(y), least if values is best else scatter(values))
 
         errors = np.where(self.above > 0, self.above, self.above.max() or 1.0)
-        found = curve_rivals(self.curve, (self.x, y, errors), misses, self.parameters, best)
+        found = curve_rivals(self.curve, (self.x, y, errors), misses, self.searched_parameters, best)
 
         def accepts(values: Array) -> bool:
             gain = (pulls(best) ** 2).sum() - (pulls(values) ** 2).sum()
