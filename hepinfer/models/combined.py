@@ -179,7 +179,7 @@ class CombinedModel(Model):
         found: Any = self.minimize(self.batch(*[data] * len(rows)), np.clip(starts, *box), *box, False)
         best = np.where(found.converged, found.twice_nll, np.inf).argmin()
         gain = minima.twice_nll[0] - found.twice_nll[best]
-        convincing = not minima.converged[0] or (gain > margin and accepts(found.values[best, indices]))
+        convincing = (gain > margin or not minima.converged[0]) and accepts(found.values[best, indices])
         if not (found.converged[best] and gain > 1e-3 and convincing):
             return minima
         return self.minimize(self.batch(data), found.values[[best]], *box, True) or minima
