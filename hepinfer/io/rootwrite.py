@@ -12,6 +12,7 @@ from hepinfer.errors import InputError
 from hepinfer.io.atomic import atomic_path
 from hepinfer.io.rootfile import Location
 from hepinfer.io.rootobjects import Graph
+from hepinfer.stats.plottable import are_whole
 
 
 def make_histogram(edges: Any, values: Any, variances: Any = None, title: str = "") -> bh.Histogram:
@@ -48,11 +49,12 @@ def _histogram(histogram: Any) -> Any:
     from uproot.writing import identify
 
     missing_flow = [(int(not axis.traits.underflow), int(not axis.traits.overflow)) for axis in histogram.axes]
-    if histogram.variances() is None:
+    contents, squares = histogram.values(flow=True), histogram.variances(flow=True)
+    if squares is None and not (are_whole(contents) and contents.min() >= 0):  # a sum of plain ones has none either
         raise InputError("it was weighted or scaled without storage=Weight(), so its errors are unknown")
     values, variances = (
         np.pad(np.asarray(array, dtype=float), missing_flow).ravel(order="F")
-        for array in (histogram.values(flow=True), histogram.variances(flow=True))
+        for array in (contents, contents if squares is None else squares)
     )
     entries = values.sum() ** 2 / variances.sum() if variances.sum() > 0 else abs(values.sum())
     to_root, moments = ((identify.to_TH1x, 4), (identify.to_TH2x, 7), (identify.to_TH3x, 11))[histogram.ndim - 1]

@@ -8,7 +8,15 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, InputError
 from hepinfer.stats.plottable import are_whole, refuse_lost_variances
-from hepinfer.unfolding.spectra import Binning, Spectrum, as_variances, opened, refuse_negative, spectrum
+from hepinfer.unfolding.spectra import (
+    Binning,
+    Spectrum,
+    as_variances,
+    lacks_variances,
+    opened,
+    refuse_negative,
+    spectrum,
+)
 
 MAX_BINS = 10_000  # on either side; a covariance of that many takes 800 MB
 ROUNDING = 1e-4  # by which sums of single-precision histograms may differ
@@ -34,7 +42,7 @@ class Simulation(NamedTuple):
 def simulation(migrations: Any, truth: Any, measured: Any, variances: Any) -> Simulation:
     """See `Response`."""
     migrations = opened(migrations)
-    if variances is None:
+    if variances is None and lacks_variances(migrations):
         refuse_lost_variances(migrations, "the histogram of the migrations")
     cells = spectrum(migrations, "the migrations")
     true = None if truth is None else spectrum(truth, "the simulated truth")

@@ -10,7 +10,7 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
-from hepinfer.stats.plottable import axis_edges, is_histogram, own_variances
+from hepinfer.stats.plottable import are_whole, axis_edges, has_lost_variances, is_histogram, own_variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +71,11 @@ class Spectrum(NamedTuple):
 
 def is_location(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
+
+
+def lacks_variances(given: Any) -> bool:
+    """Of a weighted histogram without them. A sum of plain histograms has none either, but holds counts."""
+    return has_lost_variances(given) and not are_whole(given.values())
 
 
 def opened(given: Any) -> Any:

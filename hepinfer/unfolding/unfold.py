@@ -9,7 +9,6 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, InputError, unknown
-from hepinfer.stats.plottable import has_lost_variances
 from hepinfer.toys.streams import DEFAULT_SEED
 from hepinfer.unfolding import propagation
 from hepinfer.unfolding.criteria import Choice, Search, choose
@@ -21,7 +20,7 @@ from hepinfer.unfolding.quality import LazyQuality
 from hepinfer.unfolding.response import Response, check_response
 from hepinfer.unfolding.result import UnfoldingResult
 from hepinfer.unfolding.simulation import ORDER
-from hepinfer.unfolding.spectra import Spectrum, matching, opened, spectrum
+from hepinfer.unfolding.spectra import Spectrum, lacks_variances, matching, opened, spectrum
 
 RESPONSE_ERRORS = ("full", "independent", "none")
 STATISTICS = ("data", "response", "background")  # the parts of the covariance that are no systematics
@@ -83,7 +82,7 @@ def make_job(
     if not isinstance(systematics, Mapping | None):
         raise InputError("systematics must map each name to a varied Response, or to a pair of them (up, down)")
     observed = _observed(data, response)
-    noise = noise_of(observed, variances, opened(covariance), has_lost_variances(data))
+    noise = noise_of(observed, variances, opened(covariance), lacks_variances(data))
     if isinstance(noise, UnknownNoise):
         warnings.warn(UNKNOWN_ERRORS, HepinferWarning, stacklevel=3)
     return Job(algorithm, options, observed.values, noise, response, _variations(response, systematics or {}))

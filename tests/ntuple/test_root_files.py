@@ -112,7 +112,7 @@ answer += [[grid.GetNbinsX(), grid.GetYaxis().GetBinUpEdge(3)], [graph.GetErrorY
     ("objects", "message"),
     [
         ({"bad": object()}, "cannot write 'bad'"),
-        ({"bad": bh.Histogram(bh.axis.Regular(2, 0, 2)).fill([0.5], weight=10)}, "its errors are unknown"),
+        ({"bad": bh.Histogram(bh.axis.Regular(2, 0, 2)).fill([0.5], weight=0.1)}, "its errors are unknown"),
         ({"bad": Graph(np.ones(2), np.ones(2), y_errors=np.ones(2))}, "errors as a pair"),
         ({"a": "text", "a/b": "text"}, "the name of its directory"),
         ({1: "text"}, "a name must be text"),
@@ -174,6 +174,12 @@ def test_hepdata_tables(tmp_path):
     assert stored["independent_variables"][0]["values"][1] == {"low": 1, "high": 2}
     errors = [{"label": "stat", "symerror": 2}, {"label": "syst", "asymerror": {"minus": -1, "plus": 3}}]
     assert stored["dependent_variables"][0]["values"] == [{"value": 1e-5, "errors": errors}, {"value": "-"}]
+
+
+def test_a_sum_of_plain_histograms_holds_counts(tmp_path):
+    plain = bh.Histogram(bh.axis.Regular(2, 0, 2)).fill([0.5, 0.5, 1.5])
+    hi.write_root(tmp_path / "sum.root", {"h": plain + plain})
+    assert hi.read_histogram(f"{tmp_path}/sum.root:h").variances().tolist() == [4, 2]
 
 
 def test_fills_that_root_left_in_its_buffer():

@@ -118,7 +118,7 @@ def test_a_cell_of_negative_weights_is_emptied():
         ((CELLS, [np.nan, 1]), "truth must be finite"),
         ((CELLS / TRUTH, TRUTH), "look like probabilities"),
         (([[0.9, 0.3], [0.2, 0.6]],), "probabilities of true bin 0 add up to 1.1"),
-        ((bh.Histogram(*[bh.axis.Regular(1, 0, 1)] * 2).fill([0.5], [0.5], weight=3),), "lost its variances"),
+        ((bh.Histogram(*[bh.axis.Regular(1, 0, 1)] * 2).fill([0.5], [0.5], weight=3.5),), "lost its variances"),
         (([1, 2],), "need the measured axes and then the true axes"),
         ((np.zeros((2, 2)),), "empty"),
         ((np.ones((1, 10_001)),), "at most 10000"),
@@ -158,10 +158,10 @@ def test_bad_data_and_options(data, options, message):
 
 
 def test_a_weighted_histogram_without_variances_is_not_taken_for_counts():
-    data = bh.Histogram(bh.axis.Regular(2, 0, 2)).fill([0, 1], weight=[90, 160])
+    data = bh.Histogram(bh.axis.Regular(2, 0, 2)).fill([0, 1], weight=[22.5, 40])
     with pytest.warns(hi.HepinferWarning, match="no variances"):
         result = hi.unfold(data, hi.Response(CELLS, TRUTH), "inversion")
-    assert result.values == pytest.approx(TRUTH) and np.isnan(result.errors).all()
+    assert 4 * result.values == pytest.approx(TRUTH) and np.isnan(result.errors).all()
 
 
 def test_the_rank_is_reported():
@@ -184,3 +184,9 @@ def test_a_dead_bin_is_not_measured(method):
 def test_rounded_probabilities_may_add_up_to_a_little_more_than_one():
     response = hi.Response([[0.667, 0.1], [0.167, 0.6], [0.167, 0.2]])
     assert response.efficiency == pytest.approx([1, 0.9])
+
+
+def test_a_sum_of_plain_histograms_holds_counts():
+    axis = bh.axis.Regular(2, 0, 2)
+    data, cells = bh.Histogram(axis).fill([0.5] * 8 + [1.5] * 2), bh.Histogram(axis, axis).fill([0, 1], [0, 1])
+    assert hi.unfold(data + data, hi.Response(cells + cells), "inversion").errors == pytest.approx([4, 2])
