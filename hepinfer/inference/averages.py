@@ -99,9 +99,7 @@ def _part(name: str, source: Any, size: int) -> _Part:
     if not (_is_possible(rho) if rho.ndim else 1 + (size - 1) * rho > -1e-9):
         raise InputError(f"{what} is impossible: its matrix is not positive definite")
     given = as_floats(source.errors, f"the errors of {name!r}")
-    errors = errors_for(np.abs(given) if rho.any() else given, size, f"the errors of {name!r}") * np.where(
-        given < 0, -1, 1
-    )
+    errors = np.copysign(errors_for(np.abs(given) if rho.any() else given, size, f"the errors of {name!r}"), given)
     return _Part(errors, rho, source.relative)
 
 
@@ -189,6 +187,28 @@ def _combine(values: Array, parts: Mapping[str, _Part], names: Sequence[str], sc
     )
 
 
+def _of_table(
+    path: Any, table: Any, covariance: Any, sources: Mapping[str, Uncertainty], settings: dict[str, Any]
+) -> Average:
+    if isinstance(covariance, str | os.PathLike):
+        matrix_path, covariance = covariance, np.array(read_matrix(covariance, table.names))
+        if table.sources and len(covariance) > 1 and (covariance.diagonal() == 1).all():
+            raise FileError(
+                f"{matrix_path}: with ones on its diagonal this looks like a correlation matrix; give a covariance, "
+                "in the square of the values' unit"
+            )
+    if repeated := table.sources.keys() & sources:
+        raise InputError(f"the source of error {min(repeated)!r} is given twice")
+    columns = {name: Uncertainty(*column) for name, column in table.sources.items()} | dict(sources)
+    if settings["names"] is None:
+        settings = settings | {"names": table.names}
+    try:
+        result = average(table.values, covariance=covariance, sources=columns, **settings)
+    except InputError as error:
+        raise FileError(f"{path}: {error}") from None
+    return replace(result, notes=(*table.notes, *result.notes))
+
+
 def average(
     values: Any,
     errors: Any = None,
@@ -215,23 +235,8 @@ def average(
     if isinstance(values, str | os.PathLike):
         if errors is not None or not isinstance(correlation, Mapping | None):
             raise InputError("a table brings its own errors, and takes correlations by column: {'syst': 0.5}")
-        table = read_measurements(values, correlation, ignore)
-        if isinstance(covariance, str | os.PathLike):
-            path, covariance = covariance, np.array(read_matrix(covariance, table.names))
-            if table.sources and len(covariance) > 1 and (covariance.diagonal() == 1).all():
-                raise FileError(
-                    f"{path}: with ones on its diagonal this looks like a correlation matrix; give a covariance, "
-                    "in the square of the values' unit"
-                )
-        if repeated := table.sources.keys() & (sources or {}):
-            raise InputError(f"the source of error {min(repeated)!r} is given twice")
-        columns = {name: Uncertainty(*column) for name, column in table.sources.items()} | dict(sources or {})
-        settings = {"covariance": covariance, "offset": offset, "scale": scale, "scale_from": scale_from}
-        try:
-            result = average(table.values, sources=columns, names=table.names if names is None else names, **settings)
-        except InputError as error:
-            raise FileError(f"{values}: {error}") from None
-        return replace(result, notes=(*table.notes, *result.notes))
+        settings = {"offset": offset, "scale": scale, "scale_from": scale_from, "names": names}
+        return _of_table(values, read_measurements(values, correlation, ignore), covariance, sources or {}, settings)
     x = as_floats(values, "the values")
     names = [
         str(name) for name in (range(1, x.size + 1) if names is None else names if np.iterable(names) else [names])

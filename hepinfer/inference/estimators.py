@@ -145,10 +145,8 @@ def variance_bound(
     model = check_model(model).configure(poi, fix, bounds, start)
     require_likelihood(model)
     check_count(toys)
-    index, values = (
-        model.parameters.index(model.poi),
-        model.parameters.vector({} if value is None else {model.poi: value}),
-    )
+    index = model.parameters.index(model.poi)
+    values = model.parameters.vector({} if value is None else {model.poi: value})
     free = np.union1d(np.flatnonzero(~model.parameters.fixed), [index])
     expected = _expected_likelihood(model, values, toys, seed)
     with np.errstate(all="ignore"):

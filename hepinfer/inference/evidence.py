@@ -15,9 +15,9 @@ from hepinfer.errors import InputError, UnsupportedError, unknown
 from hepinfer.fitting.fit import fit
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.bayes.marginal import Marginal
-from hepinfer.inference.bayes.posterior import landmarks
 from hepinfer.inference.bayes.priors import Priors
 from hepinfer.inference.interval import with_one_poi
+from hepinfer.inference.likelihood import landmarks
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.results.result import Result

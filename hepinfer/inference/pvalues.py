@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from hepinfer.arrays import Array, as_floats
+from hepinfer.arrays import Array
 from hepinfer.errors import InputError, unknown
 from hepinfer.inference.calibration import PValue, p_fields
 from hepinfer.models.small.measured import positive, whole
 from hepinfer.stats.integrals import log_integral
 from hepinfer.stats.normal import check_p
 from hepinfer.stats.poisson import log_pmf
+from hepinfer.stats.scalars import as_number
 from hepinfer.stats.tails import log_at_least, log_at_most, log_chi2_tail
 
 ALTERNATIVES = ("excess", "deficit", "two-sided")
@@ -22,12 +23,6 @@ COMBINATIONS = ("product", "minimum", "maximum")
 NEGLIGIBLE = 1e-5  # an error of the background that moves ln p by the square of this
 
 LogTail = Callable[[Any], Array]  # of the count, as a function of its mean
-
-
-def _number(values: Array, what: str) -> float:
-    if values.ndim:
-        raise InputError(f"{what} must be one number")
-    return float(values)
 
 
 def _log_gaussian(t: Array) -> Array:
@@ -95,16 +90,13 @@ def count_p_value(
         raise InputError(f"state the alternative, as the third argument: {', '.join(ALTERNATIVES)}")
     if alternative not in ALTERNATIVES:
         raise InputError(unknown("alternative", alternative, ALTERNATIVES))
-    count, b = (
-        _number(whole(n, "the count"), "the count"),
-        _number(as_floats(background, "the background"), "the background"),
-    )
+    count, b = as_number(whole(n, "the count"), "the count"), as_number(background, "the background")
     prior = prior or ("truncated" if tau is None else "sideband")
     if prior not in PRIORS:
         raise InputError(unknown("prior", prior, PRIORS))
     if tau is not None and (error is not None or prior != "sideband"):
         raise InputError("tau describes a sideband, and goes with neither error= nor another prior")
-    sigma = 0.0 if error is None else _number(as_floats(error, "the error"), "the error")
+    sigma = 0.0 if error is None else as_number(error, "the error")
     if b < 0 or sigma < 0:
         raise InputError(f"the background and its error cannot be negative, but are {b:g} ± {sigma:g}")
     if b == 0 and sigma and prior not in ("truncated", "clipped"):
@@ -113,7 +105,7 @@ def count_p_value(
     if tau is None and sigma * max(count, b, 1) <= NEGLIGIBLE * b:
         log_p, prior = float(tail(b)), "known"
     elif prior == "sideband":
-        log_p = _sideband_average(tail, count, b, b / sigma**2 if sigma else _number(positive(tau, "tau"), "tau"))
+        log_p = _sideband_average(tail, count, b, b / sigma**2 if sigma else as_number(positive(tau, "tau"), "tau"))
     elif prior in ("truncated", "clipped"):
         log_p = _gaussian_average(tail, count, b, sigma, prior == "clipped")
     else:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hepinfer.arrays import Array
+from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
 
 
@@ -39,3 +39,29 @@ def has_lost_variances(given: Any) -> bool:
 def refuse_lost_variances(given: Any, what: str) -> None:
     if has_lost_variances(given):
         raise InputError(f"{what} is weighted or scaled, and has lost its variances; use the Weight storage")
+
+
+def histogram_arrays(source: Any, edges: Any = None) -> tuple[Array, Array | None, list[Array]]:
+    """Contents, variances if they are known, and the edges of each axis.
+
+    `source` is a histogram object, numpy's pair (contents, edges), or contents, by default of unit bins.
+    """
+    variances = None
+    if is_histogram(source):
+        edges = [axis_edges(axis) for axis in source.axes]
+        source, variances = source.values(), source.variances()
+        if variances is None:
+            raise InputError("the histogram was filled with weights but kept no variances; use a weighted storage")
+        variances = as_floats(variances, "the bins' variances")
+    elif edges is None and isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]):
+        source, edges = source
+    contents = np.atleast_1d(as_floats(source, "the bin contents"))
+    if edges is None:
+        edges = [np.arange(bins + 1.0) for bins in contents.shape]
+    axes = [as_floats(axis, "the bin edges") for axis in (edges if len(edges) and np.ndim(edges[0]) else [edges])]
+    if not contents.size or tuple(axis.size - 1 for axis in axes) != contents.shape:
+        found = " × ".join(str(axis.size) for axis in axes)
+        raise InputError(f"{' × '.join(map(str, contents.shape))} bins need one more edge on each axis, not {found}")
+    if any((np.diff(axis) <= 0).any() for axis in axes):
+        raise InputError("the bin edges must increase")
+    return contents, variances, axes

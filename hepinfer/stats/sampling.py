@@ -1,15 +1,15 @@
 """Inverse-CDF sampling from a function or a histogram."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from hepinfer.arrays import Array, as_floats
+from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.stats.integration import gauss_points, panel_edges, refine, subdivide
-from hepinfer.stats.scalars import as_count
+from hepinfer.stats.plottable import histogram_arrays, is_histogram
+from hepinfer.stats.scalars import as_count, as_generator, check_range
 
 MOST_SAMPLED = 100_000_000
 
@@ -53,9 +53,7 @@ class InverseCdf:
         return self._lows[cell] + self._widths[cell] * 2 * share / np.maximum(1 - tilt + root, 1e-300)
 
     def sample(self, size: int, seed: int | np.random.Generator = 0) -> Array:
-        if not isinstance(seed, np.random.Generator) and not (isinstance(seed, Integral) and seed >= 0):
-            raise InputError(f"the seed must be a generator or a whole number that is not negative, not {seed!r}")
-        return self.ppf(np.random.default_rng(seed).random(as_count(size, "the size of a sample", 0, MOST_SAMPLED)))
+        return self.ppf(as_generator(seed).random(as_count(size, "the size of a sample", 0, MOST_SAMPLED)))
 
 
 def inverse_cdf(source: Any, range: Sequence[float] | None = None) -> InverseCdf:
@@ -63,7 +61,7 @@ def inverse_cdf(source: Any, range: Sequence[float] | None = None) -> InverseCdf
 
     A histogram is an object with axes and values, or the pair (contents, edges); its density is flat in each bin.
     """
-    if callable(source) and not hasattr(source, "axes"):
+    if callable(source) and not is_histogram(source):
         if range is None:
             raise InputError("sampling from a function needs range=(low, high)")
         return _from_function(source, np.array(check_range(range)))
@@ -92,41 +90,3 @@ def _from_function(function: Callable[..., Any], ends: Array) -> InverseCdf:
     if not np.isfinite(masses).all() or (outermost > 1e-8 * np.abs(masses).sum()).any():
         raise InputError(f"the density has no finite integral on [{ends[0]:g}, {ends[1]:g}]")
     return InverseCdf.tabulate(density, subdivide(np.append(lows, edges[-1]), 32))
-
-
-def check_range(given: Any, what: str = "the range") -> tuple[float, float]:
-    """A pair (low, high); None stands for an endless side."""
-    try:
-        low, high = given
-        low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
-    except (TypeError, ValueError):
-        raise InputError(f"{what} must be a pair (low, high), not {given!r}") from None
-    if not low < high:
-        raise InputError(f"{what} must have its low end below its high end, not ({low:g}, {high:g})")
-    return low, high
-
-
-def histogram_arrays(source: Any, edges: Any = None) -> tuple[Array, Array | None, list[Array]]:
-    """Contents, variances if they are known, and the edges of each axis.
-
-    `source` is a histogram object, numpy's pair (contents, edges), or contents, by default of unit bins.
-    """
-    variances = None
-    if hasattr(source, "axes") and hasattr(source, "variances"):
-        edges = [axis.edges() if callable(axis.edges) else axis.edges for axis in source.axes]
-        source, variances = source.values(), source.variances()
-        if variances is None:
-            raise InputError("the histogram was filled with weights but kept no variances; use a weighted storage")
-        variances = as_floats(variances, "the bins' variances")
-    elif edges is None and isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]):
-        source, edges = source
-    contents = np.atleast_1d(as_floats(source, "the bin contents"))
-    if edges is None:
-        edges = [np.arange(bins + 1.0) for bins in contents.shape]
-    axes = [as_floats(axis, "the bin edges") for axis in (edges if len(edges) and np.ndim(edges[0]) else [edges])]
-    if not contents.size or tuple(axis.size - 1 for axis in axes) != contents.shape:
-        found = " × ".join(str(axis.size) for axis in axes)
-        raise InputError(f"{' × '.join(map(str, contents.shape))} bins need one more edge on each axis, not {found}")
-    if any((np.diff(axis) <= 0).any() for axis in axes):
-        raise InputError("the bin edges must increase")
-    return contents, variances, axes

@@ -285,7 +285,7 @@ def test_a_combination_draws_each_parts_priors():
         (lambda: hi.unbinned(PEAK, [1.0], (0, 2), parameters=5), "must map names"),
         (lambda: sh.Sum(5, ["n"]), "one or more shapes"),
         (lambda: PEAK.sample(-1, (0, 10), TRUTH), "whole number"),
-        (lambda: PEAK.sample(10**12, (0, 10), TRUTH), "past the limit"),
+        (lambda: PEAK.sample(10**12, (0, 10), TRUTH), "to 200,000,000"),
         (lambda: PEAK.sample(5, (0, 10), TRUTH, seed=-1), "seed"),
         (lambda: PEAK.sample(5, (0, 10), [1, 2]), "map the names"),
         (lambda: PEAK.pdf([1, np.nan], (0, 10), TRUTH), "finite"),

@@ -18,7 +18,7 @@ from hepinfer.analysis.section import Findings, Settings
 from hepinfer.arrays import as_floats
 from hepinfer.errors import InputError, unknown
 from hepinfer.ntuple.binning import make_axes
-from hepinfer.stats.sampling import check_range
+from hepinfer.stats.scalars import check_range
 
 Argument = float | str
 Window = tuple[float | None, float | None]

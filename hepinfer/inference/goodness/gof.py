@@ -98,12 +98,8 @@ def _throw(statistic: Statistic, observed: Comparison, toys: int | None, **run: 
         model, values = observed.model, observed.minima.values[0]
         measure: Any = _Refit(statistic, dataclasses.replace(observed))  # a copy without the cached arrays
     else:
-        quick, model, values, measure = (
-            observed.size <= QUICK_SIZE,
-            _Resampled(statistic, observed),
-            np.zeros(0),
-            _generated,
-        )
+        quick = observed.size <= QUICK_SIZE
+        model, values, measure = _Resampled(statistic, observed), np.zeros(0), _generated
     size = toys if toys is not None else QUICK_TOYS if quick else SLOW_TOYS
     return throw(model, measure, Ensemble("gof", values, size, (), names=()), **run)[0]
 

@@ -88,15 +88,8 @@ class Construction:
         self.calculator = "exact" if summed else "toys"
         self.ordering = Ordering(ordering) if summed else Ordering(ordering, tolerance=1e-6)
         self.toys = None if summed else _number_of_toys(toys, cl, model)
-        settings: dict[str, Any] = {
-            "nuisances": nuisances,
-            "ranges": ranges,
-            "cls": cls,
-            "seed": seed,
-            "workers": workers,
-        }
-        with_toys = partial(Construction, model, cl, ordering, calculator="toys", toys=toys, **settings)
-        self._with_toys = with_toys if calculator == "auto" else None
+        same = partial(Construction, model, cl, ordering, nuisances=nuisances, ranges=ranges, cls=cls, seed=seed)
+        self._with_toys = partial(same, calculator="toys", toys=toys, workers=workers) if calculator == "auto" else None
 
     def _distribution(self, values: Array) -> Any:
         return None if self.model.free_nuisances else self.model.distribution(values)

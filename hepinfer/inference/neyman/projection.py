@@ -11,7 +11,7 @@ from hepinfer.errors import InputError, UnsupportedError, unknown
 from hepinfer.fitting.crossing import profile_crossing
 from hepinfer.fitting.profile import Profile
 from hepinfer.models.model import Model
-from hepinfer.stats.sampling import check_range
+from hepinfer.stats.scalars import check_range
 
 Box = dict[int, tuple[float, float]]
 POINTS = {1: 41, 2: 11, 3: 5}  # on each axis of the first grid, by the number of nuisance parameters

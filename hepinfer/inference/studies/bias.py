@@ -120,10 +120,8 @@ def _summary(rows: Array, weights: Array, truth: float, toys: float) -> dict[str
     found: dict[str, Any] = {"lost": weights[~kept].sum(), "without_pull": share[~has_pull].sum()}
     found["mean"], found["bias_error"] = _mean(estimates, share, toys)
     found["median"] = np.quantile(estimates, 0.5, weights=share, method="inverted_cdf")
-    found["bias"], found["std"] = (
-        found["mean"] - truth,
-        np.sqrt(_mean((estimates - found["mean"]) ** 2, share, toys)[0]),
-    )
+    found["bias"] = found["mean"] - truth
+    found["std"] = np.sqrt(_mean((estimates - found["mean"]) ** 2, share, toys)[0])
     found["mse"], found["mse_error"] = _mean((estimates - truth) ** 2, share, toys)
     found["pull_mean"], found["pull_mean_error"] = _mean(pulls, pull_share, toys)
     variance, error = _mean((pulls - found["pull_mean"]) ** 2, pull_share, toys)

@@ -11,7 +11,7 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import FitError, InputError, check_level
 from hepinfer.hooks.registry import lookup
-from hepinfer.inference.interval import Method, apply_method, checked_options, method_name, with_one_poi
+from hepinfer.inference.interval import Method, apply_method, checked_options, method_name, values_within, with_one_poi
 from hepinfer.inference.studies.repetition import Repetition, true_points
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Bounds, Fixed
@@ -240,10 +240,7 @@ def power(
     repetition, tallies = Repetition(calculator, toys, seed, workers), []
     for built in [model] if sizes is None else map(model, sizes):  # type: ignore[arg-type]
         one = with_one_poi(built, poi, fix, bounds, start)  # type: ignore[arg-type]
-        points, tested = (
-            true_points(one, true_values),
-            true_points(one, as_number(null, "null"))[0, one.parameters.index(one.poi)],
-        )
+        points, (tested,) = true_points(one, true_values), values_within(one, as_number(null, "null"), "null")
         judge = _Judge(one, method, check_level(cl), _joined(more_options, options))
         tallies.append(_tally(one, judge, points, np.full(len(points), tested), repetition))
     rows = 0 if sizes is None else ...

@@ -16,11 +16,12 @@ from hepinfer.models.parametric.composite import Product, densities
 from hepinfer.models.parametric.differences import expand, find_steps, shifted
 from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.peaks import Gaussian, Peak
-from hepinfer.models.parametric.shape import Leaf, Range, Shape
+from hepinfer.models.parametric.region import Range
+from hepinfer.models.parametric.shape import Leaf, Shape
 from hepinfer.models.parametric.smearing import Parts
 from hepinfer.models.parametric.spectra import Exponential
 from hepinfer.stats.integration import LADDER, panel_edges
-from hepinfer.stats.sampling import check_range
+from hepinfer.stats.scalars import check_range
 
 NOISE = 1e-14  # of the Fourier transform, beside the highest value
 

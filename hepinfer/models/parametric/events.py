@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,10 +70,15 @@ class Stack:
         return Stack(self.x[:, rows], None if self.weights is None else self.weights[rows], self.totals[rows])
 
 
-def read_events(events: Any, region: Region, weights: Any, counts: Any) -> tuple[Events, Array, float, bool, int]:
-    """The fitted events, which of those given they are, the weight of one event, whether the weights differ from it,
-    and the number outside the range.
-    """
+class Selection(NamedTuple):
+    events: Events
+    used: Array  # which of the given events they are
+    outside: int  # how many of those lie outside the range
+    unit: float = 1.0  # the weight of one event
+    has_unequal_weights: bool = False
+
+
+def read_events(events: Any, region: Region, weights: Any, counts: Any) -> Selection:
     x = _columns(events, region.names)
     used = region.within(x)
     outside = len(used) - int(np.count_nonzero(used))
@@ -81,7 +86,7 @@ def read_events(events: Any, region: Region, weights: Any, counts: Any) -> tuple
         if pieces.tolist() != [list(region.ranges[axis])]:
             used &= region.visible(axis, x[axis])
     if weights is None and counts is None:
-        return Events(x if used.all() else x[:, used]), used, 1.0, False, outside
+        return Selection(Events(x if used.all() else x[:, used]), used, outside)
     if weights is not None and counts is not None:
         raise InputError("give weights or counts, not both")
     given = as_floats(counts if weights is None else weights, "the weights")
@@ -94,16 +99,11 @@ def read_events(events: Any, region: Region, weights: Any, counts: Any) -> tuple
     if len(kept) and not kept.sum() > 0:
         raise InputError(f"the weights of the fitted events sum to {kept.sum():g}, which no density can describe")
     if counts is not None or not len(kept):
-        return (
-            Events(x[:, used], kept),
-            used,
-            float(given) if weights is not None and given.ndim == 0 else 1.0,
-            False,
-            outside,
-        )
+        unit = float(given) if weights is not None and given.ndim == 0 else 1.0
+        return Selection(Events(x[:, used], kept), used, outside, unit)
     unequal = bool(np.ptp(kept) > 1e-12 * kept[0]) or bool(kept[0] < 0)
     unit = float(kept @ kept / kept.sum() if unequal else kept[0])
-    return Events(x[:, used], None if unit == 1 and not unequal else kept), used, unit, unequal, outside
+    return Selection(Events(x[:, used], None if unit == 1 and not unequal else kept), used, outside, unit, unequal)
 
 
 def column_names(events: Any) -> tuple[str, ...]:

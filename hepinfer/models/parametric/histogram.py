@@ -17,7 +17,7 @@ from hepinfer.models.parametric.curves import Curve, as_function, signature
 from hepinfer.models.parametric.differences import Differences
 from hepinfer.models.parametric.jets import Expansion, Jet
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins
-from hepinfer.models.parametric.region import Region
+from hepinfer.models.parametric.region import Range, Region
 from hepinfer.models.parametric.rivals import Rivals
 from hepinfer.models.parametric.shape import Shape
 from hepinfer.models.parametric.shape_search import Cells, shape_rivals
@@ -25,8 +25,8 @@ from hepinfer.models.parametric.shaped import ShapedModel
 from hepinfer.models.parametric.smooth import Constraints
 from hepinfer.stats.enumeration import poisson_outcomes
 from hepinfer.stats.integration import integrate
+from hepinfer.stats.plottable import histogram_arrays
 from hepinfer.stats.quadrature import gauss_legendre, product_rule
-from hepinfer.stats.sampling import histogram_arrays
 
 AXES = ("x", "y", "z")
 
@@ -206,21 +206,7 @@ def histogram(
     asked = Region.of(
         {**spans, **range} if isinstance(range, Mapping) else spans if range is None else range, exclude, None, names
     )
-    inside, fitted = [], []
-    for axis, own_edges in enumerate(axes):
-        slack = 1e-6 * np.diff(own_edges).min()
-        low, high = own_edges[:-1] + slack, own_edges[1:] - slack
-        inside.append((low >= asked.ranges[axis][0]) & (high <= asked.ranges[axis][1]))
-        fitted.append(((low >= asked.pieces[axis][:, :1]) & (high <= asked.pieces[axis][:, 1:])).any(axis=0))
-    kept = functools.reduce(np.logical_and.outer, fitted)
-    if mask is not None:
-        if np.shape(mask) != contents.shape:
-            raise InputError(f"the mask must have the histogram's shape {contents.shape}, not {np.shape(mask)}")
-        if not np.isin(mask, (0, 1)).all():
-            raise InputError("the mask must hold True or False for each bin")
-        kept = kept & np.asarray(mask, dtype=bool)
-    if not kept.any():
-        raise InputError("no whole bin lies in the fitted range")
+    kept, ends = _fitted_bins(axes, asked, mask)
     bins = contents, own, axes, kept.ravel(), cost
     if not isinstance(model, Shape):
         if yield_range is not None:
@@ -229,12 +215,31 @@ def histogram(
     elif not integrate or density is False:
         raise InputError("a shape is always a density that is integrated over each bin")
     else:
-        ends = [(axis[:-1][on][0], axis[1:][on][-1]) for axis, on in zip(axes, inside, strict=True)]
         region = Region.of(dict(zip(names, ends, strict=True)), exclude, yield_range)
         built = ShapeHistogram(model, region, bins, parameters, constraints)
     if variances is None and (own is None or np.array_equal(own, contents)):
         _check_counts(built)
     return built.configure(poi)
+
+
+def _fitted_bins(axes: list[Array], asked: Region, mask: Any) -> tuple[Array, list[Range]]:
+    """Which bins are fitted, and on each axis the ends of those that lie wholly in the range."""
+    inside, fitted = [], []
+    for edges, (first, last), pieces in zip(axes, asked.ranges, asked.pieces, strict=True):
+        slack = 1e-6 * np.diff(edges).min()
+        low, high = edges[:-1] + slack, edges[1:] - slack
+        inside.append((low >= first) & (high <= last))
+        fitted.append(((low >= pieces[:, :1]) & (high <= pieces[:, 1:])).any(axis=0))
+    kept = functools.reduce(np.logical_and.outer, fitted)
+    if mask is not None:
+        if np.shape(mask) != kept.shape:
+            raise InputError(f"the mask must have the histogram's shape {kept.shape}, not {np.shape(mask)}")
+        if not np.isin(mask, (0, 1)).all():
+            raise InputError("the mask must hold True or False for each bin")
+        kept = kept & np.asarray(mask, dtype=bool)
+    if not kept.any():
+        raise InputError("no whole bin lies in the fitted range")
+    return kept, [(edges[:-1][on][0], edges[1:][on][-1]) for edges, on in zip(axes, inside, strict=True)]
 
 
 def _is_smooth(counts: Array) -> bool:

@@ -197,12 +197,9 @@ class State:
         value, blocks, row = np.zeros(slopes.shape[1:]), [], 0
         for term in range(len(self.amplitudes)) if terms is None else terms:
             product = functools.reduce(Expansion.times, (leaves[member] for member in self.mixture.terms[term][1]))
-            amplitude, moves = (
-                np.reshape(jets.plain(self.amplitudes[term]), (-1, 1)),
-                isinstance(self.amplitudes[term], Jet),
-            )
+            amplitude = np.reshape(jets.plain(self.amplitudes[term]), (-1, 1))
             value += amplitude * product.value
-            if moves:
+            if isinstance(self.amplitudes[term], Jet):
                 slopes[row] = product.value
                 own = slice(row + 1, row := row + 1 + len(product.slopes))
                 if len(product.slopes):

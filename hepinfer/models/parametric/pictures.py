@@ -119,11 +119,8 @@ def project(model: Any, fit: Any, bins: Any, observable: str | None) -> Projecti
 
 @np.errstate(all="ignore")
 def unbinned_figure(model: Any, fit: Any, bins: Any, observable: str | None, label: str | None, log: bool) -> Any:
-    axis, state, binned = (
-        _axis(model, observable),
-        model.state(_values(model, fit)),
-        project(model, fit, bins, observable),
-    )
+    axis, state = _axis(model, observable), model.state(_values(model, fit))
+    binned = project(model, fit, bins, observable)
     width = float(np.median(binned.high - binned.low))
     scale = width * (1.0 if model.shape.extended else model.data.total / state.visible[0])
     curves = _curves(model, state, axis, (binned.low[0], binned.high[-1]), scale)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, unknown
-from hepinfer.stats.sampling import check_range
+from hepinfer.stats.scalars import check_range
 
 Range = tuple[float, float]
 

@@ -3,7 +3,6 @@
 import copy
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +15,11 @@ from hepinfer.models.parametric.arguments import Argument, as_node, declared, is
 from hepinfer.models.parametric.differences import expand, find_steps
 from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.kernels import kinds
+from hepinfer.models.parametric.region import Range, Region
 from hepinfer.stats.integration import integrate, panel_edges, subdivide
-from hepinfer.stats.sampling import check_range
+from hepinfer.stats.scalars import as_count, as_generator, check_range
 
 CHUNK = 2**13  # events in one pass, so that its arrays stay in the processor's cache
-Range = tuple[float, float]
 Term = tuple[ex.Node, dict[str | None, "Leaf"]]  # a coefficient, and a leaf for each observable (None: the only one)
 
 
@@ -57,7 +56,6 @@ class Shape:
 
     def _mixture(self, range: Any, point: Mapping[str, float] | None) -> tuple[Any, dict[str, Array]]:
         from hepinfer.models.parametric.mixture import Mixture
-        from hepinfer.models.parametric.region import Region
 
         point = point.values if isinstance(getattr(point, "values", None), Mapping) else point  # type: ignore[union-attr, assignment]
         if not isinstance(point, Mapping | None):
@@ -89,16 +87,11 @@ class Shape:
         self, size: int, range: Any, point: Mapping[str, float] | None = None, seed: int | np.random.Generator = 0
     ) -> Any:
         """`size` events: an array, or a mapping of arrays if `range` maps observables to their ranges."""
-        from hepinfer.models.parametric.drawing import draw_events
+        from hepinfer.models.parametric.drawing import MOST_EVENTS, draw_events
 
-        if not isinstance(size, Real) or not 0 <= size < np.inf or size % 1:
-            raise InputError(f"the number of events must be a whole number that is not negative, not {size!r}")
-        try:
-            rng = np.random.default_rng(seed)
-        except (TypeError, ValueError):
-            raise InputError(f"the seed must be a generator or a whole number from 0 up, not {seed!r}") from None
+        size, rng = as_count(size, "the number of events", 0, MOST_EVENTS), as_generator(seed)
         mixture, variables = self._mixture(range, point)
-        events = draw_events(mixture.checked(variables), int(size), rng)
+        events = draw_events(mixture.checked(variables), size, rng)
         return dict(zip(mixture.region.names, events, strict=True)) if isinstance(range, Mapping) else events[0]
 
     def __repr__(self) -> str:

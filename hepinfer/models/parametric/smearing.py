@@ -9,7 +9,8 @@ from scipy.special import log_ndtr
 
 from hepinfer.arrays import Array
 from hepinfer.models.parametric.peaks import ROOT_TWO_PI, Gaussian
-from hepinfer.models.parametric.shape import Leaf, Range
+from hepinfer.models.parametric.region import Range
+from hepinfer.models.parametric.shape import Leaf
 from hepinfer.models.parametric.spectra import Function
 from hepinfer.stats.integration import gauss_points, refine, subdivide
 from hepinfer.stats.quadrature import gauss_legendre

@@ -69,9 +69,8 @@ class UnbinnedModel(ShapedModel):
                 )
 
     def _take(self, events: Any, weights: Any, counts: Any) -> None:
-        self.data, self.used, self.unit, self.has_unequal_weights, outside = read_events(
-            events, self.region, weights, counts
-        )
+        selection = read_events(events, self.region, weights, counts)
+        self.data, self.used, outside, self.unit, self.has_unequal_weights = selection
         if not len(self.data) and not self.shape.extended:
             raise ModelError(f"no events lie in the fitted range, {self.region.describe(self.region.pieces)}")
         self.profile_refusal = UNEQUAL_WEIGHTS if self.has_unequal_weights else ""

@@ -102,9 +102,8 @@ class XyModel(SmoothModel):
                 from scipy.linalg import solve_triangular
 
                 columns = residuals.reshape(-1, len(sigma)).T
-                return solve_triangular(self._factor, columns, lower=True, check_finite=False).T.reshape(
-                    residuals.shape
-                )
+                whitened = solve_triangular(self._factor, columns, lower=True, check_finite=False)
+                return whitened.T.reshape(residuals.shape)
             added = self.x_variances(*point)
             factors = np.linalg.cholesky(
                 self.covariance + np.where(added < 1e200, added, 0)[..., None] * np.eye(len(sigma))

@@ -16,7 +16,7 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
 from hepinfer.models.small import penalty
 from hepinfer.stats import poisson
-from hepinfer.stats.sampling import histogram_arrays
+from hepinfer.stats.plottable import histogram_arrays, is_histogram
 
 LOG_TWO_PI = math.log(2 * math.pi)
 
@@ -37,17 +37,13 @@ def positive(values: Any, what: str) -> Array:
 
 def whole(values: Any, what: str) -> Array:
     """Counts, which may be the bins of an unweighted histogram."""
-    if hasattr(values, "axes") and hasattr(values, "variances"):
+    if is_histogram(values):
         values, variances, _ = histogram_arrays(values)
         require(values, values == variances, what + " must be a raw count, but {} is a sum of weights")
     array = as_floats(values, what)
     require(array, array >= 0, what + " cannot be negative, but is {}; give the raw count, with nothing subtracted")
-    require(
-        array,
-        array == np.floor(array),
-        what
-        + " must be a whole number, not {}; give the raw count, not a sum of weights, a fraction or an expectation",
-    )
+    advice = "give the raw count, not a sum of weights, a fraction or an expectation"
+    require(array, array == np.floor(array), what + " must be a whole number, not {}; " + advice)
     return array
 
 

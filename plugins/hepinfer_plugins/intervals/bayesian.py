@@ -13,18 +13,16 @@ from hepinfer.stats.scalars import as_number
 from hepinfer.stats.sides import credible_side
 from hepinfer_plugins.intervals.simple import is_array, simple, vectorized
 
+POWERS: dict[str, Any] = {"flat": 0, "jeffreys": None}  # Jeffreys' depends on the model
+
 
 def _closed_form(model: hi.Model, prior: Any) -> tuple[posteriors.Posterior, Any] | None:
     """The posterior of mu times a scale, and that scale."""
-    jeffreys = isinstance(prior, str) and prior == "jeffreys"
-    power = (
-        0
-        if isinstance(prior, str) and prior == "flat"
-        else as_number(prior, "the power")
-        if isinstance(prior, Real)
-        else None
-    )
-    if power is None and not jeffreys:
+    if isinstance(prior, Real):
+        power = as_number(prior, "the power")
+    elif isinstance(prior, str) and prior in POWERS:
+        power = POWERS[prior]
+    else:
         return None
     if (found := simple(model, hi.measured.Gaussian)) and not power and math.isinf(found.upper):
         x, sigma = found.measurement.observed - found.intercept, found.measurement.sigma
