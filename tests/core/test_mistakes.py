@@ -1,5 +1,6 @@
 """What people pass by mistake gets a sentence that names the cause."""
 
+import boost_histogram as bh
 import numpy as np
 import pytest
 
@@ -11,7 +12,14 @@ def model(modifiers=(), **options):
     return hi.binned([hi.Channel("sr", samples, [210, 46])])
 
 
+def set_by_hand():
+    histogram = bh.Histogram(bh.axis.Regular(2, 0, 1))
+    histogram[:] = [200.5, 40.2]
+    return histogram
+
+
 MISTAKES = {
+    "keeps its variances": lambda: hi.binned([hi.Channel("sr", [hi.Sample("b", set_by_hand(), [hi.StatError()])])]),
     "needs a model": lambda: hi.fit("workspace.json"),
     "modifiers must be a list": lambda: model(hi.NormFactor("k")),
     "floor must be a number": lambda: model(floor="0"),

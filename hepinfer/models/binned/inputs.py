@@ -14,6 +14,7 @@ from hepinfer.errors import InputError, ModelError, unknown
 from hepinfer.models.binned.modifiers import BinFactors, BinShifts, HistoSys, Modifier, NormSys, ShapeSys, StatError
 from hepinfer.models.binned.prepared import prepare
 from hepinfer.models.binned.spec import Channel, Sample
+from hepinfer.stats.plottable import axis_edges, is_histogram, own_variances
 
 INTERPOLATIONS = {NormSys: ("code4", "code1", "combine"), HistoSys: ("code4p", "code0", "code2")}
 
@@ -40,9 +41,7 @@ def bin_contents(given: Any, where: str, bins: int | None = None, edges: list[Ar
 
 
 def _edges(given: Any) -> list[Array]:
-    if not hasattr(given, "variances"):
-        return []
-    return [np.asarray(axis.edges() if callable(axis.edges) else axis.edges, dtype=float) for axis in given.axes]
+    return [axis_edges(axis) for axis in given.axes] if is_histogram(given) else []
 
 
 def _same_edges(first: list[Array], second: list[Array]) -> bool:
@@ -161,8 +160,7 @@ def _plain_per_bin(channel: str, sample: Sample, modifier: Any, bins: int) -> An
         modifier = replace(modifier, name=f"staterror_{channel}")
     where, errors = place(channel, sample.name, getattr(modifier, "name", None)), modifier.errors
     if errors is None:
-        variances = sample.nominal.variances() if hasattr(sample.nominal, "variances") else None
-        if variances is None:
+        if (variances := own_variances(sample.nominal)) is None:
             raise ModelError(f"{where}: give errors=, or a histogram that keeps its variances (Weight storage)")
         errors = np.sqrt(variances)
     errors = bin_contents(errors, where, bins)
