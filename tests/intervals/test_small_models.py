@@ -157,3 +157,5 @@ def test_histograms_are_counts_unless_weighted():
     assert hi.interval(hi.binomial(histogram, 4), "wilson").estimate == pytest.approx([0.25, 0.5])
     with pytest.raises(hi.InputError, match="sum of weights"):
         hi.counting(histogram * 2)
+    plain = bh.Histogram(bh.axis.Regular(2, 0, 2)).fill([0.5, 1.5, 1.5])
+    assert hi.counting(plain + plain).estimate() == pytest.approx([2, 4])

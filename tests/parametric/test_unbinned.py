@@ -199,6 +199,24 @@ def test_two_observables_and_sweights():
     assert lifetime.values["tau"] == pytest.approx(1.5, abs=4 * lifetime.errors["tau"])
 
 
+def test_errors_after_sweights_are_those_of_repeating_both_fits():
+    """An estimate's variance is the sum over cells of their count times its squared derivative by that count."""
+    shape = sh.Sum([sh.Gaussian(0, "sigma"), sh.Chebyshev(["c"])], ["s", "b"])
+    m, t = (grid.ravel() for grid in np.meshgrid(np.linspace(0.05, 2.95, 30), [0.2, 1.0, 3.0, 4.0]))
+    counts = np.round(2000 * np.exp(-(m**2) / 2 - t / 2) + 1500 * np.exp(-2 * t)).astype(int)
+
+    def lifetime(m, t, counts=None, plain=lambda weights: weights):
+        weights = hi.sweights(hi.unbinned(shape, m, (0, 3), counts=counts, parameters={"sigma": 1, "c": 0}))["s"]
+        decay, kept = sh.Exponential("-1/tau"), t < 4
+        return hi.fit(hi.unbinned(decay, t[kept], (0, None), weights=plain(weights)[kept], parameters={"tau": 1}))
+
+    moved = [lifetime(m, t, counts + step).values["tau"] for step in 0.01 * np.diag(counts**0.5)]
+    spread = np.linalg.norm(np.subtract(moved, lifetime(m, t, counts).values["tau"])) / 0.01
+    events = np.repeat(m, counts), np.repeat(t, counts)
+    assert lifetime(*events).errors["tau"] == pytest.approx(spread, rel=0.005)
+    assert lifetime(*events, plain=np.array).errors["tau"] < 0.9 * spread
+
+
 def test_the_density_stays_positive_where_there_are_no_events():
     x = np.linspace(0.6, 1, 30)
     fit = hi.fit(hi.unbinned(sh.Chebyshev(["c"]), x, (0, 1), parameters={"c": 0}))

@@ -70,6 +70,30 @@ class Stack:
         return Stack(self.x[:, rows], None if self.weights is None else self.weights[rows], self.totals[rows])
 
 
+class WeightNoise(NamedTuple):
+    """How weights fluctuate that depend on k numbers fitted to the same events. A row for each event."""
+
+    weights: Array
+    influence: Array  # of the event on those numbers
+    response: Array  # of its weight to them
+    spread: Array  # their covariance
+
+    def of(self, rows: Array) -> "WeightNoise":
+        return WeightNoise(self.weights[rows], self.influence[rows], self.response[rows], self.spread)
+
+    def added_covariance(self, scores: Array) -> Array:
+        """To that of the weighted sum of the events' `scores`."""
+        levers = self.response.T @ scores
+        mixed = scores.T * self.weights @ self.influence @ levers
+        return mixed + mixed.T + levers.T @ self.spread @ levers
+
+
+def noise_of(weights: Any) -> WeightNoise | None:
+    """sWeights know theirs, unless they have been changed in place."""
+    noise = weights.noise() if callable(getattr(weights, "noise", None)) else None
+    return noise if noise is not None and np.array_equal(noise.weights, weights) else None
+
+
 class Selection(NamedTuple):
     events: Events
     used: Array  # which of the given events they are

@@ -15,7 +15,7 @@ from hepinfer.models.parametric.arguments import Declared, Variables, declared
 from hepinfer.models.parametric.compiled import CompiledSum
 from hepinfer.models.parametric.composite import Sum
 from hepinfer.models.parametric.drawing import draw_events, expected_events
-from hepinfer.models.parametric.events import Events, Stack, column_names, read_events
+from hepinfer.models.parametric.events import Events, Stack, WeightNoise, column_names, noise_of, read_events
 from hepinfer.models.parametric.mixture import Mixture, State, grid_bins, is_allowed
 from hepinfer.models.parametric.peaks import Peak
 from hepinfer.models.parametric.region import Region
@@ -33,6 +33,7 @@ class UnbinnedModel(ShapedModel):
     """`unit` is the weight of one event: the likelihood counts weights in that unit."""
 
     data: Events
+    _weight_noise: WeightNoise | None
 
     def __init__(
         self, shape: Shape, events: Any, region: Region, weights: Any, counts: Any, given: Declared, constraints: Any
@@ -71,6 +72,7 @@ class UnbinnedModel(ShapedModel):
     def _take(self, events: Any, weights: Any, counts: Any) -> None:
         selection = read_events(events, self.region, weights, counts)
         self.data, self.used, outside, self.unit, self.has_unequal_weights = selection
+        self._weight_noise = noise.of(self.used) if (noise := noise_of(weights)) else None
         if not len(self.data) and not self.shape.extended:
             raise ModelError(f"no events lie in the fitted range, {self.region.describe(self.region.pieces)}")
         self.profile_refusal = UNEQUAL_WEIGHTS if self.has_unequal_weights else ""
@@ -171,20 +173,27 @@ class UnbinnedModel(ShapedModel):
         return shape_rivals(self, best, cells) if len(data) > 8 else NONE
 
     @np.errstate(all="ignore")
+    def event_scores(self, values: Array) -> Array:
+        """For each event, the gradient of the logarithm of its intensity, or of its density if there are no yields."""
+        state = State(self.mixture, self.variables(values[None], range(len(values))))
+        jacobian = np.array([jet.gradient[0] for jet in state.inner]).reshape(-1, len(values))
+        norm = 0.0 if self.shape.extended else getattr(jets.log(state.visible), "gradient", 0.0)
+        scores = np.empty((len(self.data), len(values)))
+        for first in range(0, len(self.data), CHUNK):
+            intensity = state.lifted(self.data.x[:, None, first : first + CHUNK])[0]
+            scores[first : first + CHUNK] = (intensity.slopes[:, 0] / intensity.value).T @ jacobian - norm
+        return scores
+
+    @np.errstate(all="ignore")
     def _excess_from_weights(self, values: Array) -> Array | None:
-        """This makes the covariance a sandwich, which holds also for sWeights of known shapes."""
+        """This makes the covariance a sandwich."""
         if not self.has_unequal_weights:
             return None
+        scores, weights = self.event_scores(values), np.asarray(self.data.weights) / self.unit
+        spread = scores.T * weights**2 @ scores
+        if self._weight_noise is not None:
+            spread += self._weight_noise.added_covariance(scores / self.unit)
         variables = self.variables(values[None], range(len(values)))
-        state, spread = State(self.mixture, variables), np.zeros((len(values), len(values)))
-        jacobian = np.array([jet.gradient[0] for jet in state.inner])
-        norm = 0.0 if self.shape.extended else getattr(jets.log(state.visible), "gradient", 0.0)
-        for first in range(0, len(self.data), CHUNK):
-            part = slice(first, first + CHUNK)
-            intensity = state.lifted(self.data.x[:, None, part])[0]
-            scores = (intensity.slopes[:, 0] / intensity.value).T @ jacobian - norm
-            scores *= np.asarray(self.data.weights)[part, None] / self.unit
-            spread += scores.T @ scores
         return spread - 0.5 * self._main(variables, Stack.of([self.data]), 0.0).hessian[0]
 
     # Expected data and toys.

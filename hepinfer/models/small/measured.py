@@ -16,7 +16,7 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
 from hepinfer.models.small import penalty
 from hepinfer.stats import poisson
-from hepinfer.stats.plottable import histogram_arrays, is_histogram
+from hepinfer.stats.plottable import is_histogram
 
 LOG_TWO_PI = math.log(2 * math.pi)
 
@@ -38,8 +38,9 @@ def positive(values: Any, what: str) -> Array:
 def whole(values: Any, what: str) -> Array:
     """Counts, which may be the bins of an unweighted histogram."""
     if is_histogram(values):
-        values, variances, _ = histogram_arrays(values)
-        require(values, values == variances, what + " must be a raw count, but {} is a sum of weights")
+        values, variances = values.values(), values.variances()
+        if variances is not None:  # a sum of plain histograms reports none
+            require(values, values == variances, what + " must be a raw count, but {} is a sum of weights")
     array = as_floats(values, what)
     require(array, array >= 0, what + " cannot be negative, but is {}; give the raw count, with nothing subtracted")
     advice = "give the raw count, not a sum of weights, a fraction or an expectation"
