@@ -118,6 +118,8 @@ def checked_options(method: Method, name: str, options: Mapping[str, Any]) -> di
     """The options to pass to a method; one that it does not know is refused."""
     if not callable(method):
         raise InputError(f"the interval method must be a name or a function, not {method!r}")
+    if not options:
+        return {}
     parameters = list(inspect.signature(method).parameters.values())[2:]
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return dict(options)

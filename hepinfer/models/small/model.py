@@ -1,7 +1,7 @@
 """One measurement of `mu * signal * efficiency + background`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, Self
 
@@ -46,17 +46,11 @@ class SmallModel(Model):
         for column, law in enumerate(self._laws):
             self.data[..., column] = law.observed
         self.pois = (parameters[0].name,)
-        self.parameters = Parameters(parameters)
-        if not self.shape:
-            self.parameters = self._started().parameters
+        self.parameters = Parameters(parameters if self.shape else self._started(parameters))
 
-    def _started(self) -> Self:
-        """One experiment, with each nuisance parameter that has no starting value at its own estimate."""
-        if UNSET not in self.parameters.start:
-            return self
-        items = zip(self.parameters.values(), self._starts(), strict=True)
-        started = (item._replace(start=float(start)) for item, start in items)
-        return self.replace(parameters=Parameters(started, self.parameters.chosen_bounds))
+    def _started(self, items: Sequence[Parameter]) -> list[Parameter]:
+        """For one experiment: each nuisance parameter that has no starting value at its own estimate."""
+        return [item._replace(start=float(start)) for item, start in zip(items, self._starts(items), strict=True)]
 
     def __repr__(self) -> str:
         parts = f"signal={self.signal}, background={self.background}, efficiency={self.efficiency}"
@@ -95,12 +89,11 @@ class SmallModel(Model):
         """Whether mu is free and the parameter of interest, as `estimate` and `profile_interval` need."""
         return self.pois == self.parameters.names[:1] and not self.parameters.fixed[0]
 
-    def _starts(self) -> list[Any]:
+    def _starts(self, items: Iterable[Parameter] = ()) -> list[Any]:
         """Each parameter's starting value, which may differ between the experiments."""
-        items = zip(self.parameters.values(), self._laws, range(3), strict=False)
         return [
-            np.clip(law.estimate(self.data[..., column]), item.lower, item.upper) if item.start == UNSET else item.start
-            for item, law, column in items
+            law.estimate(self.data[..., column]).clip(item.lower, item.upper) if item.start == UNSET else item.start
+            for column, (item, law) in enumerate(zip(items or self.parameters.values(), self._laws, strict=True))
         ]
 
     def estimate(self) -> Array:
@@ -156,7 +149,10 @@ class SmallModel(Model):
         parts = tuple(part.mapped(pick) if isinstance(part, Measurement) else pick(part) for part in self._parts)
         laws, data = [parts[slot] for slot in self._slots], self.data[*np.index_exp[index], ...]
         some = self.replace(_parts=parts, _laws=laws, signal=pick(self.signal), data=data, shape=data.shape[:-1])
-        return some if some.shape else some._started()
+        if some.shape or UNSET not in self.parameters.start:
+            return some
+        started = some._started(list(self.parameters.values()))
+        return some.replace(parameters=Parameters(started, self.parameters.chosen_bounds))
 
     def experiments(self) -> Iterator[Self]:
         """Each separate experiment as a model of its own, with the last index running fastest."""
@@ -195,7 +191,10 @@ class SmallModel(Model):
 
     def evaluate_batch(self, values: Array, batch: Batch) -> Array:
         """Also takes a row of `values` for each data set, or rows of them for one data set."""
-        terms = zip(self._laws, self._thetas(values), np.asarray(batch).T, strict=True)
+        return self._twice_nll(self._thetas(values), batch)
+
+    def _twice_nll(self, thetas: list[Any], batch: Batch) -> Array:
+        terms = zip(self._laws, thetas, np.asarray(batch).T, strict=True)
         return -2 * np.asarray(sum(law.log_likelihood(theta, y) for law, theta, y in terms))
 
     @np.errstate(all="ignore")
@@ -230,8 +229,8 @@ class SmallModel(Model):
         else:
             wanted = (self._laws[0].estimate(batch) - self._parts[1]) / (self.signal * self._parts[2])
             values = np.minimum(np.maximum(np.where(np.isnan(wanted), starts, wanted), lower), upper)
-        twice_nll = self.evaluate_batch(values, batch)
-        on_edge = (self._thetas(values)[0] == 0) & isinstance(self._laws[0], Poisson)
+        twice_nll = self._twice_nll(thetas := self._thetas(values), batch)
+        on_edge = (thetas[0] == 0) & isinstance(self._laws[0], Poisson)
         return Minima(values, twice_nll, ~np.isnan(twice_nll), on_edge)
 
     def expected_data(self, values: Array) -> Array:
