@@ -43,6 +43,7 @@ class Model(ABC):
     profile_refusal = ""  # why -2 ln λ does not follow a χ² law, if so: nothing is then built on a profile
     likelihood_refusal = ""  # why `evaluate` is a cost and not a likelihood, if so: only fits and profiles then run
     releases_gil = False  # whether `minimize` gains from threads
+    blocks_per_call = 1  # of toys; more where their data are arrays and a call to `minimize` costs more than its fits
 
     @abstractmethod
     def evaluate(self, values: Array, data: Data) -> float:

@@ -51,7 +51,7 @@ def _difference(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | N
     if not same:
         return "another model, other data or other parameter settings"
     measured = [own["measured"] for own in (stored, wanted) if own.get("measured")]
-    if len(measured) == 2 and not np.allclose(*measured, rtol=1e-4, atol=1e-4):
+    if len(measured) == 2 and not np.allclose(measured[0], measured[1], rtol=1e-4, atol=1e-4):
         return "another statistic of the same name"
     return None
 

@@ -5,6 +5,7 @@ Toy number i of an ensemble is the same whatever the number of toys, of workers 
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -75,10 +76,20 @@ def measure_outcomes(measure: Measure, outcomes: Outcomes) -> Array:
     return np.column_stack([measured, outcomes.profile.failed])
 
 
-def _run_block(model: Model, measure: Measure, seed: int, minimizer: str, task: tuple[Ensemble, int, int]) -> Array:
-    ensemble, block, count = task
+class _Task(NamedTuple):
+    position: int  # of the ensemble
+    ensemble: Ensemble
+    counts: dict[int, int]  # of toys, by block
+
+
+def _run_task(model: Model, measure: Measure, seed: int, minimizer: str, task: _Task) -> Array:
+    ensemble, size = task.ensemble, block_size(model)
     generate = model.generate_from_priors if ensemble.priors else model.generate
-    batch = generate(ensemble.values, stream(seed, ensemble.key, block), block_size(model))[:count]
+    blocks = [
+        generate(ensemble.values, stream(seed, ensemble.key, block), size)[:count]
+        for block, count in task.counts.items()
+    ]
+    batch = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
     names = model.pois[:1] if ensemble.names is None else ensemble.names
     profile = Profile(model, batch, names=names, start=ensemble.values, minimizer=minimizer)
     return measure_outcomes(measure, Outcomes(profile, ensemble.tested))
@@ -101,33 +112,37 @@ class ToyRun:
         self._seed, self._minimizer = seed, minimizer
         self._finished = self._planned = 0
 
+    def _plan(self, ensemble: Ensemble) -> tuple[list[Array | None], dict[int, int]]:
+        """Each block as the checkpoint holds it, or None; and the number of toys in each block that is missing."""
+        size, total = block_size(self._model), check_count(ensemble.size)
+        stored = self._checkpoint.blocks(ensemble.key) if self._checkpoint else {}
+        counts = dict(enumerate(min(size, total - first) for first in range(0, total, size)))
+        missing = {block: count for block, count in counts.items() if len(stored.get(block, ())) < count}
+        return [None if block in missing else stored[block][:count] for block, count in counts.items()], missing
+
     def throw(self, measure: Measure, *ensembles: Ensemble) -> list[Thrown]:
         """The toys of each ensemble. A measure that returns one column gives a 1-D array."""
-        size = block_size(self._model)
         blocks: list[list[Any]] = []
-        tasks, places = [], []
+        tasks: list[_Task] = []
         for position, ensemble in enumerate(ensembles):
-            stored = self._checkpoint.blocks(ensemble.key) if self._checkpoint else {}
-            blocks.append([])
-            for block, first in enumerate(range(0, check_count(ensemble.size), size)):
-                count = min(size, int(ensemble.size) - first)
-                blocks[-1].append(stored[block][:count] if len(stored.get(block, ())) >= count else None)
-                if blocks[-1][-1] is None:
-                    tasks.append((ensemble, block, count))
-                    places.append(position)
-                    self._planned += count
+            stored, missing = self._plan(ensemble)
+            blocks.append(stored)
+            groups = itertools.groupby(missing.items(), lambda item: item[0] // self._model.blocks_per_call)
+            tasks += [_Task(position, ensemble, dict(group)) for _, group in groups]
+            self._planned += sum(missing.values())
 
         def keep(index: int, rows: Array) -> None:
-            ensemble, block, count = tasks[index]
-            blocks[places[index]][block] = rows
-            if self._checkpoint:
-                self._checkpoint.store(ensemble.key, block, rows)
-            self._finished += count
+            position, ensemble, counts = tasks[index]
+            for (block, count), end in zip(counts.items(), itertools.accumulate(counts.values()), strict=True):
+                blocks[position][block] = rows[end - count : end]
+                if self._checkpoint:
+                    self._checkpoint.store(ensemble.key, block, blocks[position][block])
+            self._finished += len(rows)
             if self._progress:
                 self._progress(self._finished, self._planned)
 
-        run_block = functools.partial(_run_block, self._model, measure, self._seed, self._minimizer)
-        map_tasks(run_block, tasks, self._workers, threads=self._model.releases_gil, done=keep)
+        run_task = functools.partial(_run_task, self._model, measure, self._seed, self._minimizer)
+        map_tasks(run_task, tasks, self._workers, threads=self._model.releases_gil, done=keep)
         thrown = []
         for ensemble, own in zip(ensembles, blocks, strict=True):
             rows = np.concatenate(own + (self._checkpoint.merged_blocks(ensemble.key) if self._checkpoint else []))

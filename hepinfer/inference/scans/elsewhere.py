@@ -191,7 +191,8 @@ def global_significance(
         calculator = "toys" if doubt and shared is not None else "bonferroni" if danger else "upcrossings"
         reason = danger if calculator == "bonferroni" else doubt or "the bound is tight"
     if calculator == "bonferroni" and local is not None:
-        fields = p_fields(local.log_p + math.log(len(points))) | {"p_error": min(len(points) * local.p_error, 1.0)}
+        fields = p_fields(local.log_p + math.log(len(points)))
+        fields["p_error"] = min(len(points) * local.p_error, 1.0)
         trials = _trials(fields["log_p"], local.log_p)
         found = dataclasses.replace(found, p_local=local.p, z_local=local.z, trials_factor=trials, **fields)
         notes.append(f"without toys of the scan, the global p-value is a bound: {len(points)} times the local one")

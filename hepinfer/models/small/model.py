@@ -29,6 +29,7 @@ class SmallModel(Model):
     """
 
     releases_gil = True
+    blocks_per_call = 16
 
     def __init__(
         self, measurement: Measurement, signal: Any, background: Any, efficiency: Any, parameters: list[Parameter]
