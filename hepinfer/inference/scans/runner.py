@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import hepinfer
 from hepinfer.arrays import Array
 from hepinfer.cache import cache_folder
 from hepinfer.errors import FileError, FitError, HepinferError, InputError, unknown
@@ -25,6 +24,7 @@ from hepinfer.parallel.tasks import map_tasks
 from hepinfer.toys.checkpoint import describe
 
 SETTINGS = ("poi", "fix", "bounds", "start")
+NAME_SALT = "0.1.0"  # part of each checkpoint's file name, so changing it would orphan users' folders
 TASKS_PER_WORKER = 4  # for local processes, each of whose tasks carries the workspace
 
 
@@ -85,7 +85,7 @@ class _Job:
         options = {name: value for name, value in self.options.items() if (verb, name) != ("significance", "statistic")}
         if self.folder is not None:
             named = {name: getattr(value, "__name__", value) for name, value in options.items() if name != "toys"}
-            digest = hashlib.sha256(repr((describe(model, named), hepinfer.__version__)).encode()).hexdigest()
+            digest = hashlib.sha256(repr((describe(model, named), NAME_SALT)).encode()).hexdigest()
             files.append(self.folder / f"{verb}-{digest[:24]}.toys")
             options["checkpoint"] = files[-1]
         if verb == "limit":
