@@ -123,3 +123,17 @@ def test_convert(cli, tmp_path):
     for arguments, message in (((first, both), "exists"), ((SAMPLES / "counting.txt", "-o", both), "cannot express")):
         refused = cli("convert", *arguments)
         assert (refused.code, message in refused.err, both.read_bytes()) == (1, True, before)
+
+
+def test_bounds_that_the_user_chose_survive_editing_and_combining():
+    samples = [hi.Sample("s", [0.5], [hi.NormFactor("mu")]), hi.Sample("b", [20.0])]
+    free = hi.binned([hi.Channel("sr", samples, [21])])
+    bounded = free.configure(bounds={"mu": (0, 10)})
+
+    def limit(model):
+        return hi.interval(model, "bayesian").upper
+
+    assert limit(bounded) < 10 < limit(free)
+    for edited in (hi.prune(bounded), hi.rename(bounded, {"sr": "other"}, parameters={"mu": "strength"})):
+        assert limit(edited) == pytest.approx(limit(bounded))
+    assert limit(hi.combine(free, bounded)) == pytest.approx(limit(hi.combine(bounded, free)))

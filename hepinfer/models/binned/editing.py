@@ -187,7 +187,11 @@ def _rebuilt(
         if parameters.setdefault(new, parameter) != parameter or constraints.setdefault(new, constraint) != constraint:
             raise ModelError(f"the parameters that would become {new!r} differ in their settings or constraints")
     pois = [new for name in model.pois if (new := new_names[name]) in parameters and new]
-    return binned(channels, list(dict.fromkeys(pois)), parameters.values(), constraints)
+    rebuilt = binned(channels, list(dict.fromkeys(pois)), parameters.values(), constraints)
+    chosen = [
+        parameters[new] for name in model.parameters.chosen_bounds if (new := new_names[name] or "") in parameters
+    ]
+    return rebuilt.configure(bounds={own.name: (own.lower, own.upper) for own in chosen})
 
 
 def _centred_like(new: Constraint, old: Constraint) -> Constraint:
