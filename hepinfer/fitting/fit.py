@@ -87,9 +87,8 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
     errors[parameters.fixed] = 0.0
 
     minos = {}
-    without_error = [index for index in map(parameters.index, model.pois) if np.isnan(errors[index])] * (
-        not model.profile_refusal
-    )
+    pois = () if model.profile_refusal else map(parameters.index, model.pois)
+    without_error = [index for index in pois if np.isnan(errors[index])]
     for index in dict.fromkeys([*wanted, *without_error]) if not message else ():
         if not parameters.fixed[index]:
             profile = Profile(model, names=[names[index]], minimizer=minimizer, best=minima)
@@ -150,7 +149,9 @@ def _newton_step(
     """A lower point, if the gradient shows that the minimiser stopped short."""
     step = np.zeros(len(values))
     step[free] = -0.5 * covariance @ gradient
-    for share in 0.25 ** np.arange(6) if -step[free] @ gradient > 1e-3 else ():
+    if not -step[free] @ gradient > 1e-3:
+        return None
+    for share in 0.25 ** np.arange(6):
         trial = np.clip(values + share * step, *model.parameters.box())
         if model.evaluate(trial, model.data) < lowest - 1e-4:
             return trial

@@ -46,7 +46,7 @@ def _resume(model: Model, batch: Batch, minima: Minima, lower: Array, upper: Arr
     """Let the model's own minimiser go on from where it gave up, which costs a thousandth of a retry with MIGRAD."""
     rows = np.flatnonzero(~minima.converged & np.isfinite(minima.twice_nll) & np.isfinite(minima.values).all(axis=1))
     if len(rows):
-        again = model.minimize(model.batch(*(batch[row] for row in rows)), minima.values[rows], lower, upper, thorough)
+        again = model.minimize(model.select(batch, rows), minima.values[rows], lower, upper, thorough)
         if again is not None:
             better = again.twice_nll <= minima.twice_nll[rows] + 1e-4
             for kept, resumed in zip(minima, again, strict=True):

@@ -107,7 +107,7 @@ class Profile:
         pairs = zip(self.indices, key, strict=True)
         if np.count_nonzero(lower_rows) and all(self._lower[i] <= held <= self._upper[i] for i, held in pairs):
             rows = np.flatnonzero(lower_rows)
-            batch = self.model.batch(*(self.batch[row] for row in rows))
+            batch = self.model.select(self.batch, rows)
             refitted = self._fit(batch, conditional.values[rows], self._lower, self._upper, None, rows)
             for kept, better in zip(best, refitted, strict=True):
                 kept[rows] = better

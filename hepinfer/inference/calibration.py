@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError, InputError, unknown
-from hepinfer.inference.searches.sampled import MOST_FAILED
+from hepinfer.errors import InputError, unknown
 from hepinfer.inference.searches.tails import TIE
 from hepinfer.results.result import Result
 from hepinfer.stats.normal import log_p_to_z
-from hepinfer.toys.engine import Thrown
+from hepinfer.toys.engine import Thrown, check_failures
 
 STEPS = np.linspace(0, 1, 41)  # of a plot's edges
 OUTLIERS = 0.0005  # the share that a plot leaves out on each side
@@ -79,8 +78,7 @@ def p_fields(log_p: float) -> dict[str, Any]:
 def usable(thrown: Thrown) -> Array:
     """What was measured on the toys whose fits converged."""
     failed = thrown.failed | np.isnan(thrown.measured).reshape(len(thrown.failed), -1).any(axis=1)
-    if failed.mean() > MOST_FAILED:
-        raise FitError(f"the fits to {failed.sum()} of {len(failed)} toys failed, also after retries")
+    check_failures(failed)
     return thrown.measured[~failed]
 
 

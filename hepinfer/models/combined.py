@@ -37,8 +37,8 @@ def combine(*models: Model) -> Model:
         position = next(index for index, model in enumerate(models) if model is binned_parts[0])
         parts.insert(position, merge(binned_parts, parameters))
     joint = parts[0] if len(parts) == 1 else CombinedModel(parts, Parameters(parameters.values()))
-    chosen = {name: parameters[name][2:4] for model in models for name in model.parameters.chosen_bounds}
-    return joint.configure(poi=pois, bounds=chosen)
+    chosen = [parameters[name] for model in models for name in model.parameters.chosen_bounds]
+    return joint.configure(poi=pois, bounds={own.name: (own.lower, own.upper) for own in chosen})
 
 
 def _shared_parameters(models: Sequence[Model]) -> dict[str, Parameter]:
@@ -158,8 +158,7 @@ class CombinedModel(Model):
             return None
 
         def objective(points: Array, rows: Array, barrier: float) -> Jet:
-            chosen = batch[rows] if isinstance(batch, np.ndarray) else [batch[row] for row in rows]
-            return self.derivatives(points, chosen, free, barrier)
+            return self.derivatives(points, self.select(batch, rows), free, barrier)
 
         minima = fit_batch(objective, starts, lambda rows: cold, (lower, upper), TOLERANCES[thorough])
         if thorough and len(batch) == 1 and np.array_equal((lower, upper), self.parameters.box()):

@@ -144,6 +144,12 @@ class Model(ABC):
         """Data sets gathered into the form that `generate` returns."""
         return np.array(datasets, dtype=float) if isinstance(self.data, np.ndarray) else list(datasets)
 
+    def select(self, batch: Batch, rows: Array | list[int]) -> Batch:
+        """Some data sets of a batch."""
+        if isinstance(batch, np.ndarray) and isinstance(self.data, np.ndarray):
+            return np.asarray(batch[rows], dtype=float)
+        return self.batch(*(batch[row] for row in rows))
+
     def configure(
         self,
         poi: str | Sequence[str] | None = None,

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import PluginError
+from hepinfer.errors import FitError, PluginError
 from hepinfer.fitting.profile import Profile, Value
 from hepinfer.models.model import Model, check_model
 from hepinfer.parallel.tasks import Workers, map_tasks
@@ -25,6 +25,7 @@ from hepinfer.toys.streams import DEFAULT_SEED, stream
 BLOCK_SIZES = (250, 50, 10, 1)
 BLOCK_NUMBERS = 1_000_000  # the most that one block's data may hold
 MOST_TOYS = 100_000_000
+MOST_FAILED = 0.05
 
 Measure = Callable[[Outcomes], Array]  # one number, or one row, for each outcome
 Progress = Callable[[int, int], None]  # toys finished, and toys planned so far
@@ -66,6 +67,11 @@ def block_size(model: Model) -> int:
 
 def check_count(toys: Any) -> int:
     return as_count(toys, "the number of toys", 1, MOST_TOYS)
+
+
+def check_failures(failed: Array) -> None:
+    if failed.mean() > MOST_FAILED:
+        raise FitError(f"the fits to {failed.sum()} of {len(failed)} toys failed, also after retries")
 
 
 def measure_outcomes(measure: Measure, outcomes: Outcomes) -> Array:

@@ -39,7 +39,7 @@ class Asymptotic:
     def test(self, mu: float) -> Verdict:
         statistic, separation = self._search.observed_statistic(mu), self._separation(mu)
         if separation == math.inf:
-            return Verdict.impossible()._replace(statistic=statistic)
+            return Verdict.impossible(statistic)
         deviate = self._deviate(statistic, separation**2) if separation > 0 else 0.0
         return Verdict(statistic, self._log_tail(deviate, 0.0), self._log_tail(deviate, separation), self.expected(mu))
 

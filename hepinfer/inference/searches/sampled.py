@@ -15,17 +15,16 @@ import numpy as np
 from scipy.special import log_ndtr, logsumexp
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError, InputError
+from hepinfer.errors import InputError
 from hepinfer.inference.searches.search import BANDS, Search, Verdict
 from hepinfer.inference.searches.statistic import TestStatistic
 from hepinfer.inference.searches.tails import Tails
 from hepinfer.toys.checkpoint import Checkpoint
-from hepinfer.toys.engine import Ensemble, Thrown, ToyRun
+from hepinfer.toys.engine import Ensemble, Thrown, ToyRun, check_failures
 from hepinfer.toys.outcomes import Outcomes
 
 UNREACHED = 4.0  # -2 ln λ beyond which a hypothesis's own toys seldom resemble the observed data
 GROUPS = 8  # into which toys are split to find the errors of the expected values
-MOST_FAILED = 0.05
 
 
 @dataclass(frozen=True)
@@ -94,8 +93,7 @@ def _estimate(search: Search, observed: float, thrown: list[Thrown], weighted: b
     source = np.repeat(np.arange(len(thrown), dtype=np.int8), sizes)
     measured = np.concatenate([part.measured for part in thrown]).reshape(len(source), -1)
     failed = np.concatenate([part.failed for part in thrown]) | np.isnan(measured[:, 0])
-    if failed.mean() > MOST_FAILED:
-        raise FitError(f"the fits to {failed.sum()} of {len(failed)} toys failed, also after retries")
+    check_failures(failed)
     if weighted:
         logs = measured[:, 1:3].T - functools.reduce(np.logaddexp, (measured[:, 1:] + np.log(sizes)).T)
     else:

@@ -42,9 +42,9 @@ class Verdict(NamedTuple):
     failure_shift: float = 0.0
 
     @classmethod
-    def impossible(cls) -> "Verdict":
+    def impossible(cls, statistic: float = math.inf) -> "Verdict":
         """For a tested value outside the model, as a probability above 1 is."""
-        return cls(math.inf, -math.inf, 0.0, (-math.inf,) * len(BANDS))
+        return cls(statistic, -math.inf, 0.0, (-math.inf,) * len(BANDS))
 
     @property
     def log_cls(self) -> float:

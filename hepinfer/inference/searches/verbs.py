@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri_exp
 
 from hepinfer.errors import HepinferError, InputError, UnsupportedError, check_level, unknown
+from hepinfer.inference.calibration import check_calculator
 from hepinfer.inference.searches.asymptotic import Asymptotic
 from hepinfer.inference.searches.choice import choose
 from hepinfer.inference.searches.exact import Exact
@@ -58,9 +59,7 @@ class _Job:
         if check_model(model).likelihood_refusal:
             raise UnsupportedError(model.likelihood_refusal)
         self.options = options
-        self.calculator, self.reason = str(calculator).lower(), "as requested"
-        if self.calculator not in CALCULATORS:
-            raise InputError(unknown("calculator", calculator, CALCULATORS))
+        self.calculator, self.reason = check_calculator(calculator, CALCULATORS), "as requested"
         self.toys = DEFAULT_TOYS[verb] if options.get("toys") is None else check_count(options["toys"])
         self.seed = DEFAULT_SEED if options.get("seed") is None else options["seed"]
         self.search = Search(

@@ -74,7 +74,7 @@ def _fitted(model: Model, point: Array, batch: Batch) -> Array:
     usable, errors = inside[:, index] & ~best.on_edge & np.isfinite(estimates), np.full(len(batch), np.nan)
     for pattern in np.unique(inside[usable], axis=0):
         rows, free = np.flatnonzero(usable & (inside == pattern).all(axis=1)), np.flatnonzero(pattern)
-        hessians = _hessians(model, best.values[rows], model.batch(*(batch[row] for row in rows)), free)
+        hessians = _hessians(model, best.values[rows], model.select(batch, rows), free)
         errors[rows] = _errors(hessians, free == index)
     return np.column_stack([estimates, errors])
 

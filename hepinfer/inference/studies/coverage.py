@@ -127,7 +127,7 @@ class _Judge:
         kept = np.arange(len(batch))
         if self._given is not None:
             kept = kept[[bool(self._given(data)) for data in batch]]
-            batch = self._model.batch(*(batch[row] for row in kept))
+            batch = self._model.select(batch, kept)
         if len(kept):
             shortcut = getattr(self._method, "covers", None)
             found = shortcut and shortcut(self._model, batch, value, self._cl, **self._options)

@@ -40,9 +40,8 @@ def derivatives(
     hessians[:, outer, inner] = hessians[:, inner, outer].transpose(0, 2, 1)
     hessians[:, inner, inner] = weighted * levers[:, None] * (bin_of[:, None] == bin_of)
     local = np.arange(size)[inner]
-    hessians[:, local, local] += auxiliary.curvatures(points, batch[:, len(state.counts) :])[
-        :, engine.layout.order[inner]
-    ]
+    curvatures = auxiliary.curvatures(points, batch[:, len(state.counts) :])
+    hessians[:, local, local] += curvatures[:, engine.layout.order[inner]]
     position = engine.layout.order.argsort()
     ordered = hessians.take(position, axis=1).take(position, axis=2)
     return 2 * values + auxiliary.twice_normalisation, gradients, 2 * ordered

@@ -93,7 +93,8 @@ def _plain_sample(channel: str, sample: Sample, bins: int, axes: list[Array]) ->
         return sample
     if not isinstance(sample.modifiers, Iterable):
         raise ModelError(f"{place(channel, sample.name)}: the modifiers must be a list, not {sample.modifiers!r}")
-    sample = replace(sample, modifiers=tuple(sample.modifiers))  # a generator can be read only once
+    if not isinstance(sample.modifiers, Sequence):  # a generator can be read only once
+        sample = replace(sample, modifiers=tuple(sample.modifiers))
     if not (sample.floor is None or _is_finite(sample.floor)):
         raise ModelError(f"{place(channel, sample.name)}: the floor must be a number, not {sample.floor!r}")
     nominal = bin_contents(sample.nominal, place(channel, sample.name), bins, axes)
