@@ -29,16 +29,29 @@ class Covariance:
             variances[eliminated.inner] = eliminated.variance + followed
         return variances
 
-    def dense(self) -> Array:
-        eliminated, dense = self.information, np.zeros((self.size, self.size))
-        dense[np.ix_(self.outer, self.outer)] = self.matrix
-        if len(inner := eliminated.inner):
-            mixed = eliminated.response @ self.matrix
-            dense[np.ix_(inner, self.outer)], dense[np.ix_(self.outer, inner)] = mixed, mixed.T
-            own = -np.outer(eliminated.link, eliminated.link) * (eliminated.group[:, None] == eliminated.group)
-            np.fill_diagonal(own, eliminated.variance)
-            dense[np.ix_(inner, inner)] = own + mixed @ eliminated.response.T
-        return dense
+    def columns(self, indices: Array, rows: Array | None = None) -> Array:
+        """The covariance of every parameter, or of those at `rows`, with each of those at `indices`."""
+        rows = np.arange(self.size) if rows is None else rows
+        eliminated, place = self.information, np.full(self.size, -1)
+        place[eliminated.inner] = np.arange(len(eliminated.inner))
+        outer_place = np.full(self.size, -1)
+        outer_place[self.outer] = np.arange(len(self.outer))
+
+        def spread(chosen: Array, by_outer: Array) -> Array:
+            """Rows for the chosen parameters, from rows for the outer ones, which the eliminated ones follow."""
+            found = np.zeros((len(chosen), by_outer.shape[1]))
+            is_outer, is_inner = outer_place[chosen] >= 0, place[chosen] >= 0
+            found[is_outer] = by_outer[outer_place[chosen[is_outer]]]
+            if is_inner.any():
+                found[is_inner] = eliminated.response[place[chosen[is_inner]]] @ by_outer
+            return found
+
+        found = spread(rows, spread(indices, self.matrix).T)
+        down, across = np.flatnonzero(place[rows] >= 0), np.flatnonzero(place[indices] >= 0)
+        i, j = np.ix_(place[rows[down]], place[indices[across]])
+        within_bin = -eliminated.link[i] * eliminated.link[j] * (eliminated.group[i] == eliminated.group[j])
+        found[np.ix_(down, across)] += np.where(i == j, eliminated.variance[i], within_bin)
+        return found
 
 
 def invert(model: Model, values: Array, lowest: float, free: Array, hessian: Array) -> tuple[Array, list[int]]:

@@ -1,55 +1,11 @@
-"""Finding where a rising curve crosses a level, with no range given and few evaluations."""
+"""Where a profile likelihood crosses a level."""
 
 import math
-from collections.abc import Callable
 
-from hepinfer.errors import FitError
 from hepinfer.fitting.profile import Profile, UndefinedError
+from hepinfer.solve.crossing import first_root
 
 REMOTE = 100.0  # a crossing this many times closer to a bound than the best fit is solved in the logarithm
-FARTHEST = 1e18  # times the first step: a curve still below the level there is taken never to reach it
-
-
-def first_root(
-    function: Callable[[float], float],
-    below: tuple[float, float],
-    guess: float,
-    bound: float = math.inf,
-    tolerance: float = 1e-6,
-) -> float | None:
-    """The x > below[0] at which `function` rises through zero, or None if it stays below up to `bound`, or for ever.
-
-    `below` is a known point (x, negative value). Secant steps, with bisection whenever they leave the bracket or stall,
-    suit curves that are nearly straight. `tolerance` is relative to x.
-    """
-    low, high = below[0], math.inf
-    last, x = below, min(guess, bound)
-    widths, gain = [math.inf] * 3, 0.0
-    for _ in range(200):
-        value = function(x)
-        if value == 0:
-            return x
-        gain, earlier_gain = value - last[1], gain
-        risen = value - below[1]  # a curve that has hardly risen may be far from its scale, not level
-        slows = abs(gain) < min(0.5 * abs(earlier_gain) + 1e-5 * risen, -1e-3 * value)
-        levels_off = x > 100 * guess and slows and risen > -1e-3 * below[1]
-        if value < 0 and (x >= bound or x > FARTHEST * guess or (levels_off and high == math.inf)):
-            return None
-        low, high = (x, high) if value < 0 else (low, x)
-        slope = (value - last[1]) / (x - last[0])
-        step = -value / slope if 0 < slope < math.inf else math.nan
-        if abs(step) <= tolerance * x and abs(x - last[0]) < 0.1 * x:
-            return min(max(x + step, low), high)
-        if high - low <= tolerance * x or high < guess / FARTHEST**2:
-            return 0.5 * (low + high)
-        last, trial = (x, value), x + step
-        widths.append(high - low)
-        if high == math.inf:
-            trial = min(trial if low < trial < 10 * x else 10 * x, bound)
-        elif not low < trial < high or widths[-1] > 0.5 * widths[-4]:
-            trial = 0.5 * (low + high) if low > 0 else 0.2 * high
-        x = trial
-    raise FitError("the search for a crossing did not converge")
 
 
 def profile_crossing(profile: Profile, level: float, side: int, step: float | None = None) -> float:

@@ -40,7 +40,11 @@ class FitResult(Result):
     @cached_property
     def covariance(self) -> Array:
         """In the order of `names`, with zeros for parameters that are fixed or at a bound."""
-        return self._covariance if isinstance(self._covariance, np.ndarray) else self._covariance.dense()
+        return (
+            self._covariance
+            if isinstance(self._covariance, np.ndarray)
+            else self._covariance.columns(np.arange(len(self.values)))
+        )
 
     @property
     def correlation(self) -> Array:

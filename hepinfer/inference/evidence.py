@@ -21,7 +21,7 @@ from hepinfer.inference.likelihood import landmarks
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.results.result import Result
-from hepinfer.stats.integrals import log_integral
+from hepinfer.stats.density import log_integral
 from hepinfer.toys.streams import DEFAULT_SEED, stream
 
 SHAPES = ("uniform", "gaussian")

@@ -11,7 +11,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError, unknown
 from hepinfer.inference.calibration import PValue, p_fields
 from hepinfer.models.small.measured import positive, whole
-from hepinfer.stats.integrals import log_integral
+from hepinfer.stats.density import log_integral
 from hepinfer.stats.normal import check_p
 from hepinfer.stats.poisson import log_pmf
 from hepinfer.stats.scalars import as_number

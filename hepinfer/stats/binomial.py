@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
-from hepinfer.stats.roots import false_position
+from hepinfer.solve.crossing import roots_between
 from hepinfer.stats.sides import ONE_SIGMA, tails
 
 Ends = tuple[Array, Array]
@@ -69,7 +69,7 @@ def mid_p(k: Any, n: Any, cl: float = ONE_SIGMA, side: str = "central") -> Ends:
         """It lies between the ends that count all of the observed count's probability, and none of it."""
         with_all = np.where(k > 0, special.betaincinv(k, n - k + 1, level), 0.0)
         with_none = np.where(k < n, special.betaincinv(k + 1, n - k, level), 1.0)
-        return false_position(lambda p: (at_least(k, p) + at_least(k + 1, p)) / 2 - level, with_all, with_none)
+        return roots_between(lambda p: (at_least(k, p) + at_least(k + 1, p)) / 2 - level, with_all, with_none)
 
     lower, upper = end(below), end(1 - above)
     return np.where(k > 0, lower, 0.0), np.where((k < n) & (above > 0), upper, 1.0)

@@ -13,7 +13,7 @@ from scipy import special
 
 from hepinfer.arrays import Array
 from hepinfer.errors import check_level
-from hepinfer.stats.roots import bisect, false_position
+from hepinfer.solve.crossing import bisect, roots_between
 
 WINDOW = 16  # runs that are first examined on each side of one near the end of the interval
 CHUNK = 1024  # experiments that are worked on at once
@@ -106,7 +106,7 @@ class _Runs:
         """The ends of the accepted part of each run, from the inside outwards; NaN where there is none."""
         at = self._inner_accepted != self._outer_accepted
         probability, root = self._probability(at), np.full(at.shape, np.nan)
-        root[at] = false_position(lambda mean: probability(mean) - self._cl, self._inner[at], self._outer[at])
+        root[at] = roots_between(lambda mean: probability(mean) - self._cl, self._inner[at], self._outer[at])
         return np.where(self._inner_accepted, self._inner, root), np.where(self._outer_accepted, self._outer, root)
 
     def highest_at_larger_background(self) -> Array:
@@ -121,9 +121,9 @@ class _Runs:
             self._picked(self._law.setting, at),
             self._probability(at),
         )
-        root = false_position(lambda mean: probability(mean) - self._cl, np.maximum(peak, self._outer)[at], k + 1)
+        root = roots_between(lambda mean: probability(mean) - self._cl, np.maximum(peak, self._outer)[at], k + 1)
         tips = np.zeros(at.shape)
-        tips[at] = root - false_position(lambda b: _Poisson(b).swap(n, k + 1) - root, np.maximum(background, n), k + 1)
+        tips[at] = root - roots_between(lambda b: _Poisson(b).swap(n, k + 1) - root, np.maximum(background, n), k + 1)
         return tips.max(axis=1)
 
 

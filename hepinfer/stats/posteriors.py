@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
-from hepinfer.stats.roots import bisect
+from hepinfer.solve.crossing import bisect
 from hepinfer.stats.sides import tails
 
 

@@ -1,18 +1,21 @@
-"""Numerical integration: averages over priors, and a one-dimensional density with its quantiles."""
+"""Numerical integration. Every rule of the project is here, and one adaptive scheme, `adapt`, refines them all."""
 
 import functools
-import itertools
-import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import legendre
+from numpy.polynomial import chebyshev, legendre
 
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError
-from hepinfer.stats.roots import bisect, false_position
 
-ORDER = 16  # of the polynomial on each panel of a density
+NODES = 17
+TOLERANCE = 1e-9  # of a panel's last Chebyshev terms, relative to its interval's integral; the error is far smaller
+FINEST = 1e-12  # the width of a panel that is halved no further, relative to its position
+MOST_PANELS = 20_000  # beyond those that the intervals and knots make
+_FAR = 4.0 ** np.arange(1, 26)
+_LADDER = np.array([0.75, 1.5, 2.25, 3, 4, 5, 6.5, 8, *(12 * 1.5 ** np.arange(24))])
+LADDER = np.concatenate([-_LADDER[::-1], [0], _LADDER])  # knots around a peak, in units of its width
 
 gauss_legendre = functools.cache(legendre.leggauss)
 
@@ -32,128 +35,115 @@ def tanh_sinh(steps: Iterable[float]) -> tuple[Array, Array]:
     return product_rule([1 / (1 + np.exp(-np.pi * np.sinh(t))) for t in axes], [w / w.sum() for w in weights])
 
 
-def _graded(points: Array) -> Array:
-    """With points added in far wider gaps than the others, such as between two peaks, whose flanks would be missed."""
-    gaps = np.diff(points)
-    steps = np.quantile(gaps, 0.5, method="lower") * 4.0 ** np.arange(2, 30)
-    wide = [(low, high, steps[steps < (high - low) / 2]) for low, high in itertools.pairwise(points)]
-    return np.unique(np.concatenate([points, *(np.append(low + near, high - near) for low, high, near in wide)]))
+class Rule(NamedTuple):
+    """How a panel is integrated. Values at `nodes` in [0, 1], times `columns`, give terms of a series.
 
-
-class Density:
-    """A density known by its logarithm up to a constant, held as polynomials on adaptive panels.
-
-    `anchors` are points inside its bulk. From them it is followed outwards until it vanishes or reaches `bounds`.
-    `cut` tells whether an endless tail was left out, as is one with less than the share `faint` in each doubling.
+    The first term is the mean, and the last two measure its error.
     """
 
-    def __init__(
-        self,
-        log_density: Callable[[Array], Array],
-        anchors: Sequence[float],
-        bounds: tuple[float, float],
-        tolerance: float = 1e-11,
-        faint: float = 3e-5,
-    ) -> None:
-        self._log_density, self._tolerance, self._faint = log_density, tolerance, faint
-        self._panels: list[tuple[float, float, Array]] = []
-        self._total, self.cut = 0.0, False
-        points = _graded(np.unique(anchors))
-        heights = log_density((points[1:] + points[:-1]) / 2)
-        self._peak = float(heights.max())
-        if not math.isfinite(self._peak):
-            raise InputError("the posterior is zero or not a number where the likelihood is largest; check the prior")
-        self._rough_total = float(np.exp(heights - self._peak) @ np.diff(points))
-        for low, high in itertools.pairwise(points):
-            self._cover(low, high)
-        self._follow(points[0], -np.diff(points[:5]).max(), bounds[0])
-        self._follow(points[-1], np.diff(points[-5:]).max(), bounds[1])
-        lows, highs, series = zip(*sorted(self._panels, key=lambda panel: panel[0]), strict=True)
-        self._lows, self._widths = np.array(lows), np.subtract(highs, lows)
-        self._series = np.array(series).T / self._total
-        self._integrals = legendre.legint(self._series, lbnd=-1) * self._widths / 2
-        self._before = np.concatenate([[0], np.cumsum(self._series[0] * self._widths)])
+    nodes: Array
+    columns: Array
+    tolerance: float
+    most_halvings: int
 
-    def _cover(self, low: float, high: float, depth: int = 0) -> float:
-        """Add panels between `low` and `high`, and return their integral."""
-        nodes, weights = gauss_legendre(ORDER)
-        logs = self._log_density(low + (high - low) * (nodes + 1) / 2) - self._peak
-        if not (logs < 600).all():
-            raise InputError("the posterior is not a number, or lies far from the likelihood; check the prior")
-        series = (weights * np.exp(logs)) @ _legendre_table() * (np.arange(ORDER) + 0.5)
-        mass, error = series[0] * (high - low), np.abs(series[-3:]).max() * (high - low)
-        if error > self._tolerance * max(self._total + mass, self._rough_total):
-            if depth < 100 and high - low > 1e-13 * abs(low):
-                middle = (low + high) / 2
-                return self._cover(low, middle, depth + 1) + self._cover(middle, high, depth + 1)
-            if mass > 1e-4 * self._rough_total:
-                raise InputError(f"the posterior cannot be normalised: it diverges near {low:.6g}; use another prior")
-        self._panels.append((low, high, series))
-        self._total += mass
-        return mass
 
-    def _follow(self, point: float, step: float, bound: float) -> None:
-        """Add panels of doubling width, until they hold nothing more."""
-        mass, undiminished = math.inf, 0
-        while undiminished < 16:
-            if point == bound or mass < self._tolerance * self._total:
-                return
-            following = bound if abs(bound - point) <= 1.5 * abs(step) else point + step
-            previous, mass = mass, self._cover(min(point, following), max(point, following))
-            if math.isinf(bound) and mass > 0.8 * previous:
-                undiminished += 1
-                if mass < min(self._faint * self._total, 1.2 * previous):
-                    self.cut = True
-                    return
-            point, step = following, 2 * step
-        raise InputError(
-            "the posterior cannot be normalised: it falls too slowly, as when an efficiency may be zero; "
-            "bound the parameter, or use a prior that falls faster"
-        )
+class Panels(NamedTuple):
+    """In order. `terms` has the shape (..., panels, columns) and is times the width, so its first is the integral."""
 
-    def _point(self, panel: Array, t: Array) -> Array:
-        return self._lows[panel] + self._widths[panel] * (t + 1) / 2
-
-    def quantile(self, probability: Array) -> Array:
-        panel = np.clip(np.searchsorted(self._before, probability) - 1, 0, len(self._lows) - 1)
-        rest, integrals = probability - self._before[panel], self._integrals[:, panel]
-        t = bisect(lambda t: legendre.legval(t, integrals, tensor=False) < rest, -np.ones(panel.shape), 1.0, steps=44)
-        return self._point(panel, t)
-
-    def _evaluate(self, table: Array, x: Array) -> tuple[Array, Array]:
-        panel = np.clip(np.searchsorted(self._lows, x, side="right") - 1, 0, len(self._lows) - 1)
-        t = np.clip(2 * (x - self._lows[panel]) / self._widths[panel] - 1, -1, 1)
-        return panel, (legendre.legvander(t, len(table) - 1) * table.T[panel]).sum(axis=-1)
-
-    def pdf(self, x: Array) -> Array:
-        return self._evaluate(self._series, x)[1]
-
-    def cdf(self, x: Array) -> Array:
-        panel, within = self._evaluate(self._integrals, x)
-        return self._before[panel] + within
-
-    def highest(self, probability: float) -> Array:
-        """The pieces (one in each row) where the density is highest and which together hold `probability`."""
-        from scipy.optimize import brentq
-
-        grid = self._point(np.arange(len(self._lows))[:, None], np.linspace(-1, 1, 33)).ravel()
-        heights = self.pdf(grid)
-
-        def pieces(level: float) -> Array:
-            change = np.flatnonzero(np.diff(heights > level, prepend=False, append=False))
-            before, after = np.maximum(change - 1, 0), np.minimum(change, len(grid) - 1)
-            return false_position(lambda x: self.pdf(x) - level, grid[before], grid[after]).reshape(-1, 2)
-
-        def surplus(log_level: float) -> float:
-            return float(np.diff(self.cdf(pieces(math.exp(log_level)))).sum()) - probability
-
-        top = math.log(heights.max())
-        level = brentq(surplus, top - 120, top + 1, xtol=1e-12)
-        if abs(surplus(level)) > 1e-5:  # a plateau, on which any part would do
-            return self.quantile(np.array([[1 - probability, 1 + probability]]) / 2)
-        return pieces(math.exp(level))
+    lows: Array
+    widths: Array
+    terms: Array
 
 
 @functools.cache
-def _legendre_table() -> Array:
-    return legendre.legvander(gauss_legendre(ORDER)[0], ORDER - 1)
+def closed_rule() -> Rule:
+    """The outer nodes lie just inside the ends: no jump can hide beside them, and a singular end is never touched."""
+    nodes = -np.cos(np.pi * np.arange(NODES) / (NODES - 1)) * (1 - 1e-10)
+    to_series = np.linalg.inv(chebyshev.chebvander(nodes, NODES - 1))
+    means = [0.0 if k % 2 else 1 / (1 - k * k) for k in range(NODES)]
+    return Rule((nodes + 1) / 2, np.column_stack([means @ to_series, *to_series[-2:]]), TOLERANCE, 44)
+
+
+@functools.cache
+def legendre_rule(tolerance: float, order: int = 16) -> Rule:
+    """Gives the whole Legendre series on each panel, and follows a singular end much further."""
+    nodes, weights = gauss_legendre(order)
+    columns = weights[:, None] * legendre.legvander(nodes, order - 1) * (np.arange(order) + 0.5)
+    return Rule((nodes + 1) / 2, columns, tolerance, 100)
+
+
+def panel_edges(ends: Array, knots: Array, even: int = 8) -> Array:
+    """Finite edges that span `ends`, include them and the knots between, and follow an endless side far out."""
+    low, high = ends.min(), ends.max()
+    inner = np.concatenate([ends.ravel(), knots])
+    inner = inner[np.isfinite(inner) & (inner >= low) & (inner <= high)]
+    first, last = (inner.min(), inner.max()) if inner.size else (0.0, 0.0)
+    if np.isfinite(high - low):
+        return np.unique(np.concatenate([inner, first + (last - first) * np.arange(1, even) / even]))
+    far = (last - first) * _FAR if last > first else 2.0 ** np.arange(-50, 70)
+    edges = np.unique(np.concatenate([inner, [first], first - far, last + far]))
+    return edges[(edges >= low) & (edges <= high)]
+
+
+def subdivide(edges: Array, parts: int) -> Array:
+    return np.append((edges[:-1, None] + np.diff(edges)[:, None] * np.arange(parts) / parts).ravel(), edges[-1])
+
+
+def gauss_points(low: Array, high: Array, order: int) -> tuple[Array, Array]:
+    """Gauss-Legendre nodes and weights, with a row for each interval."""
+    nodes, weights = gauss_legendre(order)
+    half = 0.5 * (high - low)[:, None]
+    return low[:, None] + half * (nodes + 1), half * weights
+
+
+def adapt(function: Callable[[Array], Array], edges: Array, groups: Array, rule: Rule, scale: float = 0.0) -> Panels:
+    """Halve panels until each is accurate beside the integral of its group, or beside `scale` if that is larger.
+
+    `groups` holds a rising number for each first panel. A panel on which the integral diverges gets NaN.
+    """
+    lows, widths, done, level = edges[:-1], np.diff(edges), [], 0
+    while len(lows):
+        values = np.asarray(function((lows[:, None] + widths[:, None] * rule.nodes).ravel()))
+        terms = values.reshape(*values.shape[:-1], len(lows), -1) @ rule.columns * widths[:, None]
+        errors = np.abs(terms[..., -2:]).max(axis=-1)
+        if not level:
+            sizes = np.add.reduceat(np.abs(terms[..., 0]), np.flatnonzero(np.diff(groups, prepend=-1)), axis=-1)
+            allowed = rule.tolerance * np.maximum(sizes, np.maximum(1e-9 * sizes.max(axis=-1, keepdims=True), scale))
+            groups = np.unique(groups, return_inverse=True)[1]
+        rough = (errors > allowed[..., groups]).reshape(-1, len(lows)).any(axis=0) & (widths > FINEST * np.abs(lows))
+        if (level := level + 1) > rule.most_halvings or rough.sum() > MOST_PANELS + len(edges):
+            terms[errors > 1e5 * allowed[..., groups]] = np.nan
+            rough[:] = False
+        done.append(Panels(lows[~rough], widths[~rough], terms[..., ~rough, :]))
+        lows, widths, groups = lows[rough], widths[rough] / 2, groups[rough]
+        lows, widths, groups = np.concatenate([lows, lows + widths]), np.tile(widths, 2), np.tile(groups, 2)
+    return joined(done)
+
+
+def joined(parts: Sequence[Panels]) -> Panels:
+    lows, widths, terms = zip(*parts, strict=True)
+    order = np.argsort(np.concatenate(lows))
+    return Panels(np.concatenate(lows)[order], np.concatenate(widths)[order], np.concatenate(terms, -2)[..., order, :])
+
+
+def refine(function: Callable[[Array], Array], edges: Array, groups: Array) -> tuple[Array, Array]:
+    """The lower edges and the integrals of adapted panels."""
+    panels = adapt(function, edges, groups, closed_rule())
+    return panels.lows, panels.terms[..., 0]
+
+
+def integrate(function: Callable[[Array], Array], low: Array, high: Array, knots: Array, even: int = 8) -> Array:
+    """The integral over each interval, or NaN if it diverges. `function` maps n points to an array of shape (..., n).
+
+    `knots` are places where the function has structure.
+    """
+    ends = np.unique(np.concatenate([low, high]))
+    edges = panel_edges(ends, knots, even)
+    lows, masses = refine(function, edges, np.searchsorted(ends, edges[:-1], side="right"))
+    for endless, side in ((ends[0] == -np.inf, lows < edges[1]), (ends[-1] == np.inf, lows >= edges[-2])):
+        if endless:
+            fading = np.abs(masses[..., side]).sum(axis=-1) <= 1e-7 * np.abs(masses).sum(axis=-1)
+            masses[..., side] += np.where(fading, 0.0, np.nan)[..., None]
+    spans = np.searchsorted(lows, np.column_stack([low, high]))
+    padded = np.concatenate([masses, np.zeros_like(masses[..., :1])], axis=-1)
+    return np.where(spans[:, 1] > spans[:, 0], np.add.reduceat(padded, spans.ravel(), axis=-1)[..., ::2], 0.0)

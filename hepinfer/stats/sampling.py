@@ -7,8 +7,8 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
-from hepinfer.stats.integration import gauss_points, panel_edges, refine, subdivide
 from hepinfer.stats.plottable import histogram_arrays, is_histogram
+from hepinfer.stats.quadrature import gauss_points, panel_edges, refine, subdivide
 from hepinfer.stats.scalars import as_count, as_generator, check_range
 
 MOST_SAMPLED = 100_000_000

@@ -20,7 +20,7 @@ from hepinfer.inference.likelihood import landmarks, require_likelihood
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.parallel.tasks import Workers
-from hepinfer.stats.quadrature import Density
+from hepinfer.stats.density import Density
 from hepinfer.stats.sides import credible_side, tails
 from hepinfer.toys.streams import DEFAULT_SEED
 

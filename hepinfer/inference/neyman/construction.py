@@ -21,7 +21,7 @@ from hepinfer.inference.neyman.thrown import ThrownOutcomes
 from hepinfer.models.model import Batch, Model, check_model
 from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
-from hepinfer.stats.roots import bisect
+from hepinfer.solve.crossing import bisect
 from hepinfer.toys.engine import Ensemble, ToyRun, check_count
 from hepinfer.toys.outcomes import Outcomes
 from hepinfer.toys.streams import DEFAULT_SEED

@@ -10,6 +10,7 @@ from scipy import special
 
 from hepinfer.arrays import Array
 from hepinfer.inference.likelihood import Piece
+from hepinfer.solve.crossing import roots_between
 
 ENDLESS = 1e12  # steps, past which an accepted stretch is taken to have no end
 MOST_PROBES = 24  # values that toys test in search of islands
@@ -119,9 +120,7 @@ class Inversion:
         elif same:
             return
         if not same and not changed:
-            from scipy.optimize import brentq
-
-            brentq(lambda x: self._try(x) - self._alpha, low, high, xtol=self._resolution, rtol=1e-14, disp=False)
+            roots_between(lambda x: np.array(self._try(float(x)) - self._alpha), low, high, self._resolution)
             return
         self._try(middle)
         self._examine(low, middle)

@@ -9,11 +9,11 @@ from scipy.special import ndtri_exp
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError
-from hepinfer.fitting.crossing import first_root
 from hepinfer.inference.searches.asymptotic import Asymptotic
 from hepinfer.inference.searches.exact import Exact
 from hepinfer.inference.searches.sampled import Sampled
 from hepinfer.inference.searches.search import BANDS, Verdict
+from hepinfer.solve.crossing import first_root
 
 CURVES = 1 + len(BANDS)  # the observed one first
 GRID = 2**0.25  # toys are thrown at its powers, so that separate jobs share their points

@@ -14,7 +14,7 @@ from hepinfer.inference.interval import values_within
 from hepinfer.inference.neyman.exact import is_one_number, probabilities
 from hepinfer.models.model import Batch, Model
 from hepinfer.parallel.tasks import Workers, map_tasks
-from hepinfer.stats.roots import bisect
+from hepinfer.solve.crossing import bisect
 from hepinfer.toys.engine import Ensemble, check_count, throw
 from hepinfer.toys.outcomes import Outcomes
 

@@ -20,7 +20,7 @@ from hepinfer.models.parametric.region import Range
 from hepinfer.models.parametric.shape import Leaf, Shape
 from hepinfer.models.parametric.smearing import Parts
 from hepinfer.models.parametric.spectra import Exponential
-from hepinfer.stats.integration import LADDER, panel_edges
+from hepinfer.stats.quadrature import LADDER, panel_edges
 from hepinfer.stats.scalars import check_range
 
 NOISE = 1e-14  # of the Fourier transform, beside the highest value

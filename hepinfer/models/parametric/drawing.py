@@ -7,8 +7,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import ModelError, UnsupportedError
 from hepinfer.models.parametric.mixture import State, Use
 from hepinfer.models.parametric.peaks import Peak
-from hepinfer.stats.integration import LADDER, gauss_points, refine, subdivide
-from hepinfer.stats.quadrature import product_rule
+from hepinfer.stats.quadrature import LADDER, gauss_points, product_rule, refine, subdivide
 from hepinfer.stats.sampling import InverseCdf
 
 MOST_EVENTS = 200_000_000  # in one call

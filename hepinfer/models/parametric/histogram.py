@@ -24,9 +24,8 @@ from hepinfer.models.parametric.shape_search import Cells, shape_rivals
 from hepinfer.models.parametric.shaped import ShapedModel
 from hepinfer.models.parametric.smooth import Constraints
 from hepinfer.stats.enumeration import poisson_outcomes
-from hepinfer.stats.integration import integrate
 from hepinfer.stats.plottable import histogram_arrays
-from hepinfer.stats.quadrature import gauss_legendre, product_rule
+from hepinfer.stats.quadrature import gauss_legendre, integrate, product_rule
 
 AXES = ("x", "y", "z")
 

@@ -14,8 +14,7 @@ from hepinfer.models.parametric.jets import Expansion, Jet
 from hepinfer.models.parametric.peaks import Peak
 from hepinfer.models.parametric.region import Region
 from hepinfer.models.parametric.shape import Leaf, Shape
-from hepinfer.stats.integration import panel_edges, subdivide
-from hepinfer.stats.quadrature import product_rule
+from hepinfer.stats.quadrature import panel_edges, product_rule, subdivide
 
 CHECKS = 4000  # at most, of places where a density of several observables must not be negative
 

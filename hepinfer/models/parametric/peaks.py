@@ -14,7 +14,7 @@ from hepinfer.models.parametric.arguments import Argument
 from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.kernels import kinds
 from hepinfer.models.parametric.shape import Leaf, exp_integral, symmetric_integral
-from hepinfer.stats.integration import LADDER
+from hepinfer.stats.quadrature import LADDER
 
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
 

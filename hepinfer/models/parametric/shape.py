@@ -16,7 +16,7 @@ from hepinfer.models.parametric.differences import expand, find_steps
 from hepinfer.models.parametric.jets import Expansion
 from hepinfer.models.parametric.kernels import kinds
 from hepinfer.models.parametric.region import Range, Region
-from hepinfer.stats.integration import integrate, panel_edges, subdivide
+from hepinfer.stats.quadrature import integrate, panel_edges, subdivide
 from hepinfer.stats.scalars import as_count, as_generator, check_range
 
 CHUNK = 2**13  # events in one pass, so that its arrays stay in the processor's cache

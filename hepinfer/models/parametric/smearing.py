@@ -12,8 +12,7 @@ from hepinfer.models.parametric.peaks import ROOT_TWO_PI, Gaussian
 from hepinfer.models.parametric.region import Range
 from hepinfer.models.parametric.shape import Leaf
 from hepinfer.models.parametric.spectra import Function
-from hepinfer.stats.integration import gauss_points, refine, subdivide
-from hepinfer.stats.quadrature import gauss_legendre
+from hepinfer.stats.quadrature import gauss_legendre, gauss_points, refine, subdivide
 
 NODES = 5  # in each cell, through which the resolution is interpolated
 CELLS_PER_WIDTH = 4  # at least

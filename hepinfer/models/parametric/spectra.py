@@ -18,9 +18,8 @@ from hepinfer.models.parametric.kernels import kinds
 from hepinfer.models.parametric.region import Range
 from hepinfer.models.parametric.shape import Leaf, exp_integral
 from hepinfer.stats.covariance import errors_for
-from hepinfer.stats.integration import LADDER, gauss_points, subdivide
 from hepinfer.stats.plottable import histogram_arrays, own_variances
-from hepinfer.stats.quadrature import gauss_legendre
+from hepinfer.stats.quadrature import LADDER, gauss_legendre, gauss_points, subdivide
 from hepinfer.stats.scalars import check_range
 
 MOST_COMPILED = 8  # coefficients of a series; beyond that its powers would lose digits

@@ -10,14 +10,15 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.root.base import doubles, is_null, store_array
 from hepinfer.root.functions.parameters import Parametrised
-from hepinfer.stats import integration
+from hepinfer.solve.crossing import roots_between
+from hepinfer.stats import quadrature
 
 
 def integrate(function: Callable[[Any], Array], edges: Array, knots: Any = ()) -> Array:
     """The integral between each pair of rising edges. `knots` are places where the function may have structure."""
     with np.errstate(all="ignore"):
         parts = (edges[first : first + 50_001] for first in range(0, max(len(edges) - 1, 1), 50_000))
-        areas = [integration.integrate(function, each[:-1], each[1:], np.asarray(knots, dtype=float)) for each in parts]
+        areas = [quadrature.integrate(function, each[:-1], each[1:], np.asarray(knots, dtype=float)) for each in parts]
     return np.concatenate(areas, axis=-1)
 
 
@@ -141,10 +142,9 @@ class Calculus(Parametrised):
 
     def GetX(self, y: float, low: float = 0.0, high: float = 0.0, precision: float = 0.0, steps: int = 0) -> float:
         """The first x at which the function takes this value, or NaN."""
-        from scipy.optimize import brentq
-
         grid = self._scan(low, high)
         signs = np.sign(self.sample(grid) - y)
         if not len(crossings := np.flatnonzero(signs[:-1] * signs[1:] <= 0)):
             return math.nan
-        return brentq(lambda x: self.Eval(x) - y, *grid[crossings[0] :][:2], xtol=1e-13 * (grid[1] - grid[0]))
+        ends = grid[crossings[:1]], grid[crossings[:1] + 1]
+        return float(roots_between(lambda x: self.sample(x) - y, *ends, 1e-13 * (grid[1] - grid[0]))[0])

@@ -16,7 +16,7 @@ from hepinfer.root.functions.sampling import Sampling
 from hepinfer.root.generators import TRandom, chosen
 from hepinfer.root.graphics.attributes import ShownRange
 from hepinfer.root.tmath import TMath
-from hepinfer.stats import integration
+from hepinfer.stats import quadrature
 
 MAX_POINTS = 1_000_000
 _STANDARD = {"gaus": (1, 0, 1), "gausn": (1, 0, 1), "landau": (1, 0, 1), "landaun": (1, 0, 1), "expo": (1, 1)}
@@ -136,7 +136,7 @@ class TF2(TF1):
     def cell_integrals(self, *edges: Array) -> Array:
         if len(edges) != 2:
             return super().cell_integrals(*edges)
-        (x, across), (y, along) = (integration.gauss_points(e[:-1], e[1:], 4 if self.python else 8) for e in edges)
+        (x, across), (y, along) = (quadrature.gauss_points(e[:-1], e[1:], 4 if self.python else 8) for e in edges)
         rows = zip(x, across, strict=True)
         return np.array([np.einsum("ijk,i,jk->j", self.sample(row[:, None, None], y), w, along) for row, w in rows])
 

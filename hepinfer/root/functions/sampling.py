@@ -13,6 +13,8 @@ from hepinfer.root.base import doubles, parse_options, store_array, with_default
 from hepinfer.root.functions.calculus import Calculus, integrate
 from hepinfer.root.functions.parabolas import Parabolas
 from hepinfer.root.generators import chosen
+from hepinfer.solve.crossing import roots_between
+from hepinfer.stats import quadrature
 
 
 class Sampling(Calculus):
@@ -25,20 +27,18 @@ class Sampling(Calculus):
         return sums
 
     def GetQuantiles(self, count: int, quantiles: Any, levels: Any) -> int:
-        from scipy.optimize import brentq
-
         edges = np.linspace(*self.ranges[0], self._points + 1)
         sums = self._cumulative(integrate(self.sample, edges))
+        areas = np.clip(doubles(levels, count), 0, 1) * sums[-1]
+        cells = np.minimum(np.searchsorted(sums, areas, side="right") - 1, self._points - 1)
 
-        def quantile(area: float) -> float:
-            cell = min(int(np.searchsorted(sums, area, side="right")) - 1, self._points - 1)
+        @np.errstate(all="ignore")
+        def excess(x: Array) -> Array:
+            return sums[cells] + np.abs(quadrature.integrate(self.sample, edges[cells], x, edges)) - areas
 
-            def excess(x: float) -> float:
-                return sums[cell] + abs(self.Integral(edges[cell], x)) - area
-
-            return brentq(excess, *edges[cell : cell + 2]) if excess(edges[cell + 1]) > 0 else float(edges[cell + 1])
-
-        store_array(quantiles, map(quantile, np.clip(doubles(levels, count), 0, 1) * sums[-1]))
+        store_array(
+            quantiles, roots_between(excess, edges[cells], edges[cells + 1], 1e-12 * (edges[1] - edges[0])).tolist()
+        )
         return count
 
     def _parabolas(self, option: str) -> Parabolas:

@@ -9,7 +9,7 @@ from scipy import special
 
 import hepinfer as hi
 from hepinfer.arrays import Array
-from hepinfer.stats.roots import bisect
+from hepinfer.solve.crossing import bisect
 from hepinfer.stats.sides import tails
 from hepinfer_plugins.intervals.bayesian import bayesian
 from hepinfer_plugins.intervals.simple import is_array, simple, vectorized

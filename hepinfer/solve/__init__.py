@@ -1,0 +1,1 @@
+"""Numerical solvers, which know nothing of models."""
