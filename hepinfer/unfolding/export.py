@@ -8,7 +8,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.io.hepdata import Table, Variable, bins, matrix_table
 from hepinfer.io.rootwrite import make_histogram
-from hepinfer.unfolding.result import UnfoldingResult
+from hepinfer.unfolding.estimate import Estimate
 from hepinfer.unfolding.spectra import Binning
 
 TABULATED_BINS = 200  # the covariance of more is too long a table for HEPData
@@ -25,7 +25,7 @@ def true_histogram(binning: Binning, values: Array, variances: Array | None = No
     return histogram
 
 
-def root_objects(result: UnfoldingResult) -> dict[str, Any]:
+def root_objects(result: Estimate) -> dict[str, Any]:
     """Matrices are TH2D over the flattened bins, with the true edges if there is one axis."""
     binning = result.binning
     edges = binning.axes()[0] if len(binning.shape) == 1 else np.arange(binning.size + 1.0)
@@ -49,7 +49,7 @@ def root_objects(result: UnfoldingResult) -> dict[str, Any]:
     return objects
 
 
-def hepdata_tables(result: UnfoldingResult, name: str = "Unfolded spectrum") -> tuple[Table, ...]:
+def hepdata_tables(result: Estimate, name: str = "Unfolded spectrum") -> tuple[Table, ...]:
     """The values with each error and the bias; and, up to 200 bins, the covariance."""
     binning = result.binning
     cells = list(itertools.product(*map(bins, binning.axes())))

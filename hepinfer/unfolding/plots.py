@@ -1,20 +1,15 @@
 """Figures of responses, unfolded results, scans and studies. Several axes are drawn flattened, or two as images."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from hepinfer.arrays import Array
 from hepinfer.plot.canvas import COLOURS, literal, new_axes, new_figure, style
+from hepinfer.unfolding.estimate import Estimate
 from hepinfer.unfolding.spectra import Binning, matching
-
-if TYPE_CHECKING:
-    from hepinfer.unfolding.response import Response
-    from hepinfer.unfolding.result import UnfoldingResult
-    from hepinfer.unfolding.scan import StrengthScan
-    from hepinfer.unfolding.study import UnfoldingStudy
 
 ONE_SIGMA = 0.6827
 
@@ -47,7 +42,7 @@ def _images(binning: Binning, images: Mapping[str, Array], label: str, **options
     return figure
 
 
-def result_figure(result: "UnfoldingResult", truth: Any = None) -> Figure:
+def result_figure(result: Estimate, truth: Any = None) -> Figure:
     named = truth if isinstance(truth, Mapping) else {} if truth is None else {"Truth": truth}
     truths = {
         name: matching(given, result.binning, f"the truth {name!r}", "true").values for name, given in named.items()
@@ -80,14 +75,14 @@ def result_figure(result: "UnfoldingResult", truth: Any = None) -> Figure:
     return figure
 
 
-def correlation_figure(result: "UnfoldingResult") -> Figure:
+def correlation_figure(result: Estimate) -> Figure:
     edges, label = _axis(result.binning)
     figure, axes = new_axes(label, label)
     _mesh(axes, edges, edges, result.correlation, "Correlation", cmap="RdBu_r", vmin=-1, vmax=1)
     return figure
 
 
-def bias_figure(result: "UnfoldingResult") -> Figure:
+def bias_figure(result: Estimate) -> Figure:
     if len(result.binning.shape) == 2:
         most = np.nanmax(np.abs(result.bias)) or 1.0
         return _images(result.binning, {"Estimated bias": result.bias}, "Events", cmap="RdBu_r", vmin=-most, vmax=most)
@@ -100,7 +95,7 @@ def bias_figure(result: "UnfoldingResult") -> Figure:
     return figure
 
 
-def errors_figure(result: "UnfoldingResult") -> Figure:
+def errors_figure(result: Estimate) -> Figure:
     edges, label = _axis(result.binning)
     figure, axes = new_axes(label, "Relative error [%]")
     percent = 100 / np.where(result.values != 0, np.abs(result.values), np.nan).ravel()
@@ -113,21 +108,19 @@ def errors_figure(result: "UnfoldingResult") -> Figure:
     return figure
 
 
-def response_figure(response: "Response") -> Figure:
-    (seen, seen_label), (true, true_label) = _axis(response.measured_binning), _axis(response.true_binning)
+def response_figure(
+    matrix: Array, measured: Binning, truth: Binning, efficiency: Array, purity: Array, fake_shares: Array
+) -> Figure:
+    (seen, seen_label), (true, true_label) = _axis(measured), _axis(truth)
     figure = new_figure(10.5, 4.6)
     left, right = figure.subplots(1, 2, width_ratios=(5, 4))
     style(left, f"Measured: {seen_label}", f"True: {true_label}")
-    _mesh(left, seen, true, response.matrix, "P(measured | true)", cmap="Blues", vmin=0)
+    _mesh(left, seen, true, matrix, "P(measured | true)", cmap="Blues", vmin=0)
     style(right, true_label if true_label == seen_label else f"{true_label}, {seen_label}")
-    if len(response.true_binning.edges) != len(response.measured_binning.edges) or not response.true_binning.edges:
+    if len(truth.edges) != len(measured.edges) or not truth.edges:
         seen = np.linspace(true[0], true[-1], len(seen))
-    fakes = response.fakes / np.where(response.measured > 0, response.measured, np.nan)
-    for label, values, edges in (
-        ("Efficiency", response.efficiency, true),
-        ("Purity", response.purity, seen),
-        ("Share of fakes", fakes, seen),
-    ):
+    curves = ("Efficiency", efficiency, true), ("Purity", purity, seen), ("Share of fakes", fake_shares, seen)
+    for label, values, edges in curves:
         right.stairs(values, edges, baseline=None, linewidth=2, label=label)
     right.set_ylim(0, 1.25)
     right.margins(x=0)
@@ -135,15 +128,16 @@ def response_figure(response: "Response") -> Figure:
     return figure
 
 
-def scan_figure(scan: "StrengthScan") -> Figure:
-    figure, x, table = new_figure(10.5, 8), scan.strengths, scan.statistics
+def scan_figure(option: str, x: Array, table: Mapping[str, Array], chosen: Mapping[str, float]) -> Figure:
+    """`table` has each statistic at the strengths `x`, and `chosen` each criterion's strength."""
+    figure = new_figure(10.5, 8)
     (errors, targets), (curve, correlation) = figure.subplots(2, 2)
-    style(errors, scan.option, "Mean over the bins")
+    style(errors, option, "Mean over the bins")
     for name, label in (("mean_variance", "variance"), ("mean_squared_bias", "estimated bias²"), ("mse", "MSE")):
         errors.loglog(
             x, np.where(table[name] > 1e-3 * np.nanmin(table["mean_variance"]), table[name], np.nan), label=label
         )
-    style(targets, scan.option, "Statistic / target").axhline(1, color="grey", linewidth=0.8)
+    style(targets, option, "Statistic / target").axhline(1, color="grey", linewidth=0.8)
     goals: dict[str, Any] = {
         "delta_ln_l": table["measured_count"] / 2,
         "chi2_eff": 1.0,
@@ -151,10 +145,10 @@ def scan_figure(scan: "StrengthScan") -> Figure:
     }
     for name, goal in goals.items():
         targets.loglog(x, np.where(table[name] > 1e-3 * goal, table[name] / goal, np.nan), label=name.replace("_", "-"))
-    style(correlation, scan.option, "Mean global correlation").semilogx(x, table["global_correlation"])
+    style(correlation, option, "Mean global correlation").semilogx(x, table["global_correlation"])
     drawn = (table["misfit"] > 1e-6) & (table["penalty"] > 0)
     style(curve, "Misfit", "Penalty").loglog(table["misfit"][drawn], table["penalty"][drawn], ".-")
-    for (name, strength), marker in zip(scan.chosen.items(), "*osD^v<>", strict=False):
+    for (name, strength), marker in zip(chosen.items(), "*osD^v<>", strict=False):
         at = {
             key: np.exp(np.interp(np.log(strength), np.log(x), np.log(np.maximum(values, 1e-300))))
             for key, values in table.items()
@@ -168,19 +162,18 @@ def scan_figure(scan: "StrengthScan") -> Figure:
     return figure
 
 
-def study_figure(study: "UnfoldingStudy") -> Figure:
-    (edges, label), count = _axis(study.binning), len(study.truths)
+def study_figure(binning: Binning, curves: Mapping[str, Mapping[str, tuple[Array, Array]]]) -> Figure:
+    """`curves[truth][method]` holds the bias over the error, and the coverage."""
+    (edges, label), count = _axis(binning), len(curves)
     figure = new_figure(2.5 + 3.6 * count, 6.4)
     panels = figure.subplots(2, count, sharex=True, sharey="row", squeeze=False)
-    for column, (above, below), truth in zip(range(count), panels.T, study.truths, strict=True):
+    for column, (above, below), truth in zip(range(count), panels.T, curves, strict=True):
         style(above, "", "" if column else "Bias / error").set_title(literal(truth))
         style(below, label, "" if column else "Coverage").set(ylim=(0, 1), xlim=(edges[0], edges[-1]))
         above.axhline(0, color="grey", linewidth=0.8)
         below.axhline(ONE_SIGMA, color="grey", linewidth=0.8)
-        for method, trials in study.trials.items():
-            trial = trials[truth]
-            pulls = trial.bias / np.where(trial.error > 0, trial.error, np.nan)
+        for method, (pulls, coverage) in curves[truth].items():
             above.stairs(pulls, edges, baseline=None, linewidth=1.5, label=None if column else literal(method))
-            below.stairs(trial.coverage, edges, baseline=None, linewidth=1.5)
+            below.stairs(coverage, edges, baseline=None, linewidth=1.5)
     figure.legend(frameon=False, loc="outside right center")
     return figure

@@ -214,7 +214,8 @@ class Response:
         """The probabilities, with efficiency and purity."""
         from hepinfer.unfolding.plots import response_figure
 
-        return response_figure(self)
+        binnings, fake_shares = (self.measured_binning, self.true_binning), _ratio(self.fakes, self.measured, np.nan)
+        return response_figure(self.matrix, *binnings, self.efficiency, self.purity, fake_shares)
 
     def __repr__(self) -> str:
         return f"Response({self.measured_binning} measured bins, {self.true_binning} true bins)"

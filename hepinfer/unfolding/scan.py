@@ -36,7 +36,7 @@ class StrengthScan(Result):
     def plot(self) -> Any:
         from hepinfer.unfolding.plots import scan_figure
 
-        return scan_figure(self)
+        return scan_figure(self.option, self.strengths, self.statistics, self.chosen)
 
 
 def scan_strength(

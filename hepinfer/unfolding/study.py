@@ -74,7 +74,11 @@ class UnfoldingStudy(Result):
         """Bias and coverage of each method, bin by bin, for each truth."""
         from hepinfer.unfolding.plots import study_figure
 
-        return study_figure(self)
+        def curves(trial: Trial) -> tuple[Array, Array]:
+            return trial.bias / np.where(trial.error > 0, trial.error, np.nan), trial.coverage
+
+        by_truth = {truth: {name: curves(each[truth]) for name, each in self.trials.items()} for truth in self.truths}
+        return study_figure(self.binning, by_truth)
 
 
 def _reweighted(response: Response) -> dict[str, Array]:
