@@ -20,7 +20,8 @@ def axis_edges(axis: Any) -> Array:
 
 
 def are_whole(contents: Array) -> bool:
-    return bool((np.abs(contents - np.rint(contents)) < 1e-6).all())
+    """Up to rounding, which tiny fractions are not."""
+    return bool((np.abs(contents - np.rint(contents)) <= 1e-6 * min(np.abs(contents).max(initial=0), 1)).all())
 
 
 def own_variances(given: Any) -> Array | None:
