@@ -20,7 +20,7 @@ TOOLS = Path(os.environ["HEPINFER_TOOLS"])
 
 def compare(name, path):
     model = hi.load(path)
-    ours = min(timeit.repeat(lambda: hi.impacts(model), timer=time.process_time, number=1, repeat=6))
+    ours = min(timeit.repeat(lambda: hi.impacts(model, refit=True), timer=time.process_time, number=1, repeat=6))
     command = [os.environ["HEPINFER_PEER_PYTHON"], TOOLS / "time_peers.py", "nextstat", path, "impacts"]
     theirs = json.loads(subprocess.check_output(command))["impacts"] or float("nan")
     print(f"| {name} | {len(model.parameters)} | {1e3 * ours:.1f} | {1e3 * theirs:.0f} | {theirs / ours:.1f} |")

@@ -15,6 +15,7 @@ from hepinfer.errors import InputError, ModelError, unknown
 from hepinfer.ntuple.binning import edges_of, make_axes
 from hepinfer.ntuple.drawing import factors_of, labelled, read_rows, split_axes
 from hepinfer.ntuple.filling import Tally
+from hepinfer.toys.checkpoint import Folder
 
 
 class Context:
@@ -24,9 +25,10 @@ class Context:
     refused while any region is blinded.
     """
 
-    def __init__(self, inputs: Inputs, builder: Builder) -> None:
+    def __init__(self, inputs: Inputs, builder: Builder, checkpoint: Folder | None = None) -> None:
         self._inputs, self._builder, self._setup = inputs, builder, inputs.setup
         self.workers, self.masses = inputs.workers, inputs.setup.masses
+        self.checkpoint = checkpoint  # for the option of that name, so that an interrupted run keeps its toys
         self.types, self.selection = inputs.setup.types, inputs.setup.config.selection
         self.checks: dict[str, None] = {}  # for the report
 

@@ -26,7 +26,9 @@ from hepinfer.io.rootwrite import make_histogram
 from hepinfer.ntuple.drawing import as_aliases
 from hepinfer.ntuple.sources import NotNumberedError
 from hepinfer.ntuple.terms import Expression
+from hepinfer.parallel.progress import terminal_bars
 from hepinfer.parallel.tasks import Workers
+from hepinfer.toys.checkpoint import Folder, temporary_folder
 
 LIBRARIES = ("numpy", "scipy", "numba", "iminuit", "uproot", "awkward", "boost-histogram", "matplotlib")
 
@@ -69,10 +71,12 @@ def _run_section(setup: Setup, key: str, context: Context) -> Findings:
         raise type(error)(f"{setup.document.where([key])}: {error}") from None
 
 
-def _analyse(inputs: Inputs) -> tuple[Builder, Context, dict[str, Findings], dict[str, HepinferError]]:
+def _analyse(
+    inputs: Inputs, toys: Folder | None
+) -> tuple[Builder, Context, dict[str, Findings], dict[str, HepinferError]]:
     """Ends with the findings of the steps that succeeded, and the errors of those whose fits or methods failed."""
     builder = Builder(setup := inputs.setup, make_templates(inputs))
-    context, findings = Context(inputs, builder), {}
+    context, findings = Context(inputs, builder, toys), {}
     failures: dict[str, HepinferError] = {}
 
     def attempt(key: str, step: Callable[..., Findings], *arguments: Any) -> bool:
@@ -128,17 +132,22 @@ def run(
 
     `output` replaces the file's output folder. `definitions` add to or replace the file's, and may be Python
     functions of the arrays. If a fit or a method fails, the other outputs are written before its error is raised.
+    A long step draws a bar, and an interrupted run continues its toys when it is started again.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"run takes the path of an analysis file, not a {type(path).__name__}")
     setup = Setup(path)
     folder = Path(setup.resolve(setup.config.output) if output is None else output).expanduser()
-    with Inputs(setup, dict(as_aliases(definitions)), folder / "cache", cache, workers) as inputs:
+    with (
+        Inputs(setup, dict(as_aliases(definitions)), folder / "cache", cache, workers) as inputs,
+        temporary_folder() as toys,
+        terminal_bars(),
+    ):
         try:
-            builder, context, findings, failures = _analyse(inputs)
+            builder, context, findings, failures = _analyse(inputs, toys)
         except NotNumberedError:
             inputs.number_entries()
-            builder, context, findings, failures = _analyse(inputs)
+            builder, context, findings, failures = _analyse(inputs, toys)
     report: Any = setup.config.report
     result = AnalysisResult(
         method="analysis",

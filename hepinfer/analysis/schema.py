@@ -254,7 +254,7 @@ class Interval(Settings):
 
 class Impacts(Settings):
     most: PositiveInt = 20
-    """How many parameters the ranking plot shows."""
+    """How many parameters are refitted, and shown in the ranking plot."""
 
 
 class Report(Settings):

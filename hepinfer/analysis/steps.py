@@ -58,9 +58,10 @@ def fit_findings(model: Model, fitted: FitResult) -> Findings:
     if not fitted.names:
         return Findings({"fit": fitted})
     values, errors = np.array(list(fitted.values.values())), np.array(list(fitted.errors.values()))
+    covariance = fitted.covariance_of(fitted.main_names)
     root = {
         "fit/parameters": _by_name(fitted.names, values, errors**2),
-        "fit/covariance": _by_name(fitted.names, fitted.covariance, np.zeros(fitted.covariance.shape)),
+        "fit/covariance": _by_name(fitted.main_names, covariance, np.zeros(covariance.shape)),
     }
     main = [
         index for index, name in enumerate(fitted.names) if name not in fitted.fixed and not _is_mc_statistics(name)
@@ -68,7 +69,7 @@ def fit_findings(model: Model, fitted: FitResult) -> Findings:
     if not main:
         return Findings({"fit": fitted}, root=root)
     names = Variable("Parameter", [fitted.names[index] for index in main])
-    correlations = Variable("Correlation", fitted.correlation[np.ix_(main, main)])
+    correlations = Variable("Correlation", fitted.correlation_of(fitted.names[index] for index in main))
     best = Variable("Value", values[main], errors={"fit": errors[main]})
     tables = (
         Table("Fitted parameters", "Best-fit values.", [names], [best]),
@@ -86,7 +87,7 @@ def _options(block: Any) -> dict[str, Any]:
 
 def limit(setup: Setup, context: Context) -> Findings:
     model = context.models.fitted
-    found = hi.limit(model, workers=context.workers, **_options(setup.config.limit))
+    found = hi.limit(model, workers=context.workers, checkpoint=context.checkpoint, **_options(setup.config.limit))
     return limit_findings(model, found, "observed" if all(map(setup.data_in, setup.fitted)) else "Asimov")
 
 
@@ -112,7 +113,12 @@ def limit_findings(model: Model, found: Any, observed_label: str = "observed") -
 
 def significance(setup: Setup, context: Context) -> Findings:
     context.models.require_background()
-    found = hi.significance(context.models.fitted, workers=context.workers, **_options(setup.config.significance))
+    found = hi.significance(
+        context.models.fitted,
+        workers=context.workers,
+        checkpoint=context.checkpoint,
+        **_options(setup.config.significance),
+    )
     return Findings({"significance": found})
 
 
@@ -134,7 +140,7 @@ def impacts(setup: Setup, context: Context) -> Findings:
             groups.setdefault(systematic.group, []).append(parameter)
     if per_bin := [name for name in model.free_nuisances if _is_mc_statistics(name)]:
         groups.setdefault("MC statistics", []).extend(per_bin)
-    found = hi.impacts(model, groups)
+    found = hi.impacts(model, groups, refit=_options(setup.config.impacts)["most"], workers=context.workers)
     parts = {"statistical": found.statistical, "systematic": found.systematic, **found.groups, "total": found.total}
     columns = [Variable("Source", list(parts))], [Variable(f"Uncertainty on {found.poi}", list(parts.values()))]
     figures = {"ranking": functools.partial(found.plot, **_options(setup.config.impacts))} if found.ranking else {}

@@ -14,6 +14,7 @@ import typer
 from hepinfer import __version__
 from hepinfer.cli import commands
 from hepinfer.errors import HepinferError
+from hepinfer.parallel.progress import terminal_bars
 
 
 def _print_version(asked: bool) -> None:
@@ -43,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may have no ± or σ
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), terminal_bars():
         warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
         try:
             build_app()(arguments, prog_name="hepinfer")

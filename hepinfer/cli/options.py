@@ -11,7 +11,7 @@ from hepinfer.errors import InputError
 
 Level = Annotated[float, typer.Option("--cl", help="The confidence level, between 0 and 1.")]
 Calculator = Annotated[str, typer.Option(help="auto, exact, asymptotic or toys.")]
-Convention = Annotated[str, typer.Option(help="lhc, tevatron or lep.")]
+Convention = Annotated[str | None, typer.Option(help="lhc-discrete (the default), lhc, tevatron or lep.")]
 Toys = Annotated[int | None, typer.Option(help="Toys per hypothesis.")]
 Seed = Annotated[int, typer.Option(help="The seed of the toys.")]
 Workers = Annotated[str | None, typer.Option(help="A number of local workers, or a Dask scheduler's address.")]

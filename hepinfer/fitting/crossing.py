@@ -2,10 +2,15 @@
 
 import math
 
+import numpy as np
+
+from hepinfer.arrays import Array
 from hepinfer.fitting.profile import Profile, UndefinedError
 from hepinfer.solve.crossing import first_root
 
 REMOTE = 100.0  # a crossing this many times closer to a bound than the best fit is solved in the logarithm
+FLAT = 1e-8  # a rise of -2 ln λ that is only the noise of the fits
+CANCELLED = 1e7  # a rise with the other parameters held: if they undo all of it, they undo any
 
 
 def profile_crossing(profile: Profile, level: float, side: int, step: float | None = None) -> float:
@@ -25,6 +30,8 @@ def profile_crossing(profile: Profile, level: float, side: int, step: float | No
             return math.sqrt(rise(profile, value)) - math.sqrt(level)
 
         guess = step if step and 0 < step < math.inf else 0.1 * abs(best) or 1.0
+        if math.isinf(bound) and runs_flat(profile, side * guess):
+            return bound
         distance = first_root(excess, (0.0, -math.sqrt(level)), guess, abs(bound - best))
         if profile.best.twice_nll[0] > lowest - 1e-6:  # otherwise the search met a lower minimum: start again there
             break
@@ -39,6 +46,25 @@ def profile_crossing(profile: Profile, level: float, side: int, step: float | No
 
     folds = first_root(excess_near_bound, (0.0, -math.sqrt(level)), math.log(REMOTE), 700, tolerance=1e-9)
     return bound if folds is None else bound + room * math.exp(-folds)
+
+
+def runs_flat(profile: Profile, step: float, origin: Array | None = None) -> bool:
+    """Whether unbounded parameters make up for any move in the direction of `step`, from the best fit or `origin`.
+
+    Far enough out the fits would lose their digits, and the profile would seem to rise.
+    """
+    model, index = profile.model, profile.indices[0]
+    origin = profile.best.values[0] if origin is None else origin
+    for distance in step * 10.0 ** np.arange(19):
+        held = origin.copy()
+        held[index] += distance
+        if rise(profile, held[index]) > FLAT:
+            return False
+        if model.evaluate(held, profile.batch[0]) - profile.best.twice_nll[0] > CANCELLED:
+            moved = profile.at(held[index]).values[0] - held
+            ahead = np.where(moved > 0, model.parameters.upper, model.parameters.lower)
+            return bool(np.isinf(ahead[np.abs(moved) > 1e-3 * (1 + np.abs(origin))]).all())
+    return False
 
 
 def rise(profile: Profile, value: float | tuple[float, ...]) -> float:

@@ -1,14 +1,19 @@
 """How much each nuisance parameter moves the parameter of interest."""
 
+import contextlib
+import dataclasses
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hepinfer.errors import FitError, InputError, unknown
+from hepinfer.arrays import Array
+from hepinfer.errors import FitError, InputError, UnsupportedError, unknown
 from hepinfer.fitting.crossing import profile_crossing
 from hepinfer.fitting.fit import fit
 from hepinfer.fitting.minimize import minimize
@@ -16,7 +21,14 @@ from hepinfer.fitting.profile import Profile
 from hepinfer.fitting.result import FitResult
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.parallel.progress import Progress, reporting
+from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.results.result import Result
+from hepinfer.stats.scalars import as_count
+
+REFITTED = 20  # by default: as many as a ranking plot shows
+PROBE = 0.02  # the step, in total errors, over which the curvature is taken with a group held
+PRINTED = 100  # rows of the ranking
 
 
 @dataclass(frozen=True)
@@ -24,6 +36,8 @@ class Impact:
     """`prefit` and `postfit` are the changes of the parameter of interest when this one is moved (down, up).
 
     `pull` and `constraint` are its shift and error in units of its prior's width; a free parameter has none (NaN).
+    `auxiliary` is the change when its auxiliary measurement moves up by that width. Unless `refitted`, the changes are
+    the linear ones that the covariance gives.
     """
 
     name: str
@@ -33,11 +47,17 @@ class Impact:
     constraint: float
     prefit: tuple[float, float]
     postfit: tuple[float, float]
+    auxiliary: float = math.nan
+    refitted: bool = True
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ImpactsResult(Result):
-    """`ranking` is sorted by post-fit impact. `groups` holds the error that each group adds in quadrature."""
+    """`ranking` is sorted by post-fit impact. `groups` holds the error that each group adds in quadrature.
+
+    `statistical` is the error that is left with the constrained parameters held. The `auxiliary_` errors split the
+    total in another way, into parts whose squares add up: each is the quadratic sum of the impacts' `auxiliary`.
+    """
 
     poi: str
     value: float
@@ -46,6 +66,9 @@ class ImpactsResult(Result):
     systematic: float
     ranking: tuple[Impact, ...]
     groups: dict[str, float]
+    auxiliary_statistical: float = math.nan
+    auxiliary_systematic: float = math.nan
+    auxiliary_groups: dict[str, float] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Impact:
         by_name = {impact.name: impact for impact in self.ranking}
@@ -57,19 +80,24 @@ class ImpactsResult(Result):
         def pair(changes: tuple[float, float]) -> str:
             return "" if math.isnan(sum(changes)) else "{:+.3g} {:+.3g}".format(*changes)
 
-        return [
+        def short(number: float) -> str:
+            return "" if math.isnan(number) else f"{number:.3g}"
+
+        rows: list[tuple[Any, ...]] = [
             (self.poi, f"{self.value:.4g} ± {self.total:.3g}"),
-            *(
-                (name, f"{error:.3g}")
-                for name, error in [("statistical", self.statistical), ("systematic", self.systematic)]
-            ),
-            *((name, f"{error:.3g}") for name, error in self.groups.items()),
-            ("parameter", "fitted", "post-fit impact", "pre-fit impact"),
-            *(
-                (row.name, f"{row.value:.3g} ± {row.error:.3g}", pair(row.postfit), pair(row.prefit))
-                for row in self.ranking
-            ),
+            ("error", "by holding", "by auxiliary data"),
+            ("statistical", short(self.statistical), short(self.auxiliary_statistical)),
+            ("systematic", short(self.systematic), short(self.auxiliary_systematic)),
         ]
+        for label, error in self.groups.items():
+            rows.append((label, short(error), short(self.auxiliary_groups.get(label, math.nan))))
+        rows.append(("parameter", "fitted", "post-fit impact", "pre-fit impact", "auxiliary"))
+        for row in self.ranking[:PRINTED]:
+            fitted, how = f"{row.value:.3g} ± {row.error:.3g}", "" if row.refitted else "linear"
+            rows.append((row.name, fitted, pair(row.postfit), pair(row.prefit), short(row.auxiliary), how))
+        if len(self.ranking) > PRINTED:
+            rows.append((f"and {len(self.ranking) - PRINTED:,} more",))
+        return rows
 
     def plot(self, most: int = 20) -> Any:
         from hepinfer.plot.fits import ranking_figure
@@ -83,53 +111,97 @@ def impacts(
     model: Model,
     groups: Mapping[str, Iterable[str]] | None = None,
     *,
+    refit: bool | int | str | Iterable[str] = REFITTED,
+    workers: Workers = None,
+    progress: Progress | None = None,
     poi: str | Sequence[str] | None = None,
     fix: Fixed | None = None,
     bounds: Bounds | None = None,
     start: Mapping[str, Any] | None = None,
 ) -> ImpactsResult:
-    """Hold each nuisance parameter one pre-fit and one post-fit error from its best value, and fit again.
+    """How far the parameter of interest moves when each other one is moved by its pre-fit and its post-fit error.
 
-    `groups` maps a label to parameter names or patterns ("JET_*"). The statistical error is the one left with all
-    constrained parameters held. The bounds of the parameter of interest would clip the impacts, so they are lifted.
+    All impacts come from the covariance, and some are then found again by holding the parameter and fitting. `refit`
+    is how many of the largest, or their names or patterns, or True for all. `workers` share those fits, and
+    `progress` is called with the parameters finished and planned. `groups` maps a label to names or patterns.
+    The bounds of the parameter of interest would clip the impacts, so they are lifted.
+
+    For example, `hi.impacts(model, {"jets": ["JET_*"]}, refit=5).plot()`.
     """
     model = check_model(model).configure(poi, fix, bounds, start)
     if not isinstance(groups or {}, Mapping):
         raise InputError("groups must map labels to names or patterns, as in {'jets': ['JET_*']}")
     if model.parameters[model.poi].fixed:
         raise InputError(f"impacts need {model.poi!r} to be free")
-    best, notes = fit(model), list(model.notes)
-    lifted = model.configure(bounds={model.poi: (None, None)}, start=best.values)
-    if model.poi not in best.at_bound:
-        model = lifted
-    elif _continues_past_bound(lifted, best):
-        model, best = lifted, fit(lifted)
-        notes.append(f"{model.poi} was at a bound, which has been lifted so that it can move")
+    members = {label: _members(model, patterns) for label, patterns in (groups or {}).items()}
+    priors = model.prior_widths()
+    model, best, notes = _lifted(model, fit(model))
     if not best.valid:
         raise FitError(f"impacts need a valid fit, but {best.message}")
-    priors = model.prior_widths()
-    free = [name for name, parameter in model.parameters.items() if not parameter.fixed and name != model.poi]
-    ranking = [_impact(model, best, name, priors.get(name)) for name in free]
-    if failed := [row.name for row in ranking if math.isnan(sum(row.postfit))]:
+    by_name = _linear_impacts(model, best, priors)
+    chosen = _to_refit(model, by_name, refit)
+    with reporting(progress, "Impacts") as report:
+        refits = map_tasks(
+            partial(_refitted, model, _values(best)),
+            [(by_name[name], priors.get(name), _slope(best, name)) for name in chosen],
+            workers,
+            threads=model.releases_gil,
+            progress=report,
+        )
+    by_name |= {row.name: row for row in refits}
+    if failed := [row.name for row in refits if math.isnan(sum(row.postfit))]:
         notes.append(f"a fit failed with {', '.join(failed)} moved")
     total = _error(model, best, model.poi)
 
     def added_by(names: Sequence[str]) -> float:
-        held = model.configure(start=best.values, fix=names)
-        return math.sqrt(max(total**2 - _error(held, fit(held), model.poi) ** 2, 0.0))
+        return _rest(total, _error_holding(model, best, names, total)) if names else 0.0
 
-    systematic = added_by([name for name in free if name in priors])
+    def shifted_by(names: Iterable[str]) -> float:
+        return math.hypot(*(by_name[name].auxiliary for name in set(names) if name in priors and name in by_name))
+
+    systematic, auxiliary = added_by([name for name in by_name if name in priors]), shifted_by(by_name)
     return ImpactsResult(
         method="impacts",
         poi=model.poi,
         value=best.values[model.poi],
         total=total,
-        statistical=math.sqrt(max(total**2 - systematic**2, 0.0)),
+        statistical=_rest(total, systematic),
         systematic=systematic,
-        ranking=tuple(sorted(ranking, key=lambda row: -np.nan_to_num(np.abs(row.postfit)).max())),
-        groups={label: added_by(_members(model, patterns)) for label, patterns in (groups or {}).items()},
+        ranking=tuple(sorted(by_name.values(), key=_size, reverse=True)),
+        groups={label: added_by(names) for label, names in members.items()},
+        auxiliary_statistical=_rest(total, auxiliary),
+        auxiliary_systematic=auxiliary,
+        auxiliary_groups={label: shifted_by(names) for label, names in members.items()},
         notes=tuple(notes),
     )
+
+
+def _rest(total: float, part: float) -> float:
+    return math.sqrt(max(total**2 - part**2, 0.0))
+
+
+def _size(impact: Impact) -> float:
+    return max((abs(change) for change in impact.postfit if not math.isnan(change)), default=0.0)
+
+
+def _values(best: FitResult) -> Array:
+    return np.fromiter(best.values.values(), float)
+
+
+def _lifted(model: Model, best: FitResult) -> tuple[Model, FitResult, list[str]]:
+    """The model in which the parameter of interest can move both ways, its fit, and what to say about them."""
+    lifted, notes = model.configure(bounds={model.poi: (None, None)}, start=best.values), list(model.notes)
+    if model.poi not in best.at_bound:
+        return lifted, best, notes
+    if not _continues_past_bound(lifted, best):
+        return model, best, notes
+    past = fit(lifted)
+    if past.on_edge or not past.valid:  # there it follows the empty bin's yield, and measures nothing
+        with contextlib.suppress(UnsupportedError):
+            expected = lifted.replace(data=lifted.expected_data(_values(best)))
+            note = f"{model.poi} is at a bound, and an empty bin stops it from going past"
+            return expected, fit(expected), [*notes, f"{note}: errors and impacts are those expected at the best fit"]
+    return lifted, past, [*notes, f"{model.poi} was at a bound, which has been lifted so that it can move"]
 
 
 def _continues_past_bound(lifted: Model, best: FitResult) -> bool:
@@ -143,36 +215,94 @@ def _continues_past_bound(lifted: Model, best: FitResult) -> bool:
 def _members(model: Model, patterns: Iterable[str]) -> list[str]:
     names, members = model.parameters.names, []
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        matched = [name for name in names if fnmatchcase(name, pattern)] if pattern not in names else []
+        matched = [name for name in names if fnmatchcase(name, pattern)] if pattern not in model.parameters else []
         members += matched or [names[index] for index in model.parameters.indices(pattern)]
     return [name for name in members if name != model.poi]
 
 
 def _error(model: Model, best: FitResult, name: str) -> float:
-    """The symmetric error or, at a bound or an edge, half the profile interval's length or its one arm."""
-    if not math.isnan(best.errors[name]):
-        return best.errors[name]
-    profile = Profile(model, names=[name], start=model.parameters.vector(list(best.values.values())))
-    arms = [abs(profile_crossing(profile, 1.0, side) - best.values[name]) for side in (-1, 1)]
-    return sum(arms) / (1 if name in best.at_bound else 2)
+    return _profile_error(model, _values(best), name) if math.isnan(best.errors[name]) else best.errors[name]
 
 
-def _impact(model: Model, best: FitResult, name: str, prior: tuple[float, float] | None) -> Impact:
-    parameters, value, error = model.parameters, best.values[name], _error(model, best, name)
-    index, target = parameters.index(name), parameters.index(model.poi)
-    values, batch = np.fromiter(best.values.values(), float), model.batch(model.data)
-    # The other parameters start where the covariance predicts them.
-    slope = np.nan_to_num(best.covariance[index] / (best.covariance[index, index] or math.inf))
+def _profile_error(model: Model, values: Array, name: str) -> float:
+    """Half the length of the profile interval or, at a bound, its one arm."""
+    profile, value = Profile(model, names=[name], start=values), values[model.parameters.index(name)]
+    arms = [abs(profile_crossing(profile, 1.0, side) - value) for side in (-1, 1)]
+    return float(sum(arms)) / (1 if value in model.parameters[name][2:4] else 2)
+
+
+def _error_holding(model: Model, best: FitResult, names: Sequence[str], total: float) -> float:
+    """The error of the parameter of interest with some others held. Two fits give it, and no Hessian is needed."""
+    if model.profile_refusal or best.on_edge or best.at_bound:  # the error is then no plain curvature
+        held = model.configure(start=best.values, fix=names)
+        return _error(held, fit(held), model.poi)
+    values, (lower, upper), target = _values(best), model.parameters.box(), model.parameters.index(model.poi)
+    indices = [model.parameters.index(name) for name in names]
+    lower[indices] = upper[indices] = values[indices]
+    step = PROBE * total
+    for _ in range(8):
+        rise = 0.0
+        for side in (-1, 1):
+            lower[target] = upper[target] = values[target] + side * step
+            found = minimize(model, model.batch(model.data), values, lower, upper, thorough=True)
+            rise += 0.5 * (float(found.twice_nll[0]) - best.twice_nll)
+        if rise <= (1.5 * PROBE) ** 2:
+            break
+        step *= max(PROBE / math.sqrt(rise), 0.01)  # the error is far below the total
+    return min(step / math.sqrt(rise), total) if rise > 0 else total
+
+
+def _linear_impacts(model: Model, best: FitResult, priors: Mapping[str, tuple[float, float]]) -> dict[str, Impact]:
+    """From one column of the covariance; NaN for a parameter that has no symmetric error."""
+    column, found = best.covariance_of(best.names, [model.poi])[:, 0].tolist(), {}
+    for (name, _, lower, upper, fixed), covariance in zip(model.parameters.values(), column, strict=True):
+        if fixed or name == model.poi:
+            continue
+        value, error, (centre, width) = best.values[name], best.errors[name], priors.get(name, (math.nan, math.nan))
+        covariance = math.nan if math.isnan(error + best.errors[model.poi]) else covariance
+        slope = covariance / error**2
+        prefit, postfit = (
+            (slope * max(-size, lower - value), slope * min(size, upper - value)) for size in (width, error)
+        )
+        pull, shift = (value - centre) / width, covariance / width
+        found[name] = Impact(name, value, error, pull, error / width, prefit, postfit, shift, refitted=False)
+    return found
+
+
+def _to_refit(model: Model, linear: Mapping[str, Impact], refit: bool | int | str | Iterable[str]) -> list[str]:
+    """Those asked for, and those of which the covariance says nothing."""
+    if isinstance(refit, bool):
+        asked = list(linear) if refit else []
+    elif isinstance(refit, str | Iterable):
+        asked = [name for name in _members(model, refit) if name in linear]
+    else:
+        largest = sorted(linear.values(), key=_size, reverse=True)[: as_count(refit, "refit", 0, sys.maxsize)]
+        asked = [row.name for row in largest]
+    return list(dict.fromkeys([*asked, *(row.name for row in linear.values() if math.isnan(sum(row.postfit)))]))
+
+
+def _slope(best: FitResult, name: str) -> Array:
+    """How all parameters follow one, which is where they start when it is moved."""
+    return np.nan_to_num(best.covariance_of(best.names, [name])[:, 0] / (best.errors[name] ** 2 or math.inf))
+
+
+def _refitted(model: Model, values: Array, task: tuple[Impact, tuple[float, float] | None, Array]) -> Impact:
+    (linear, prior, slope), parameters = task, model.parameters
+    index, target, batch = parameters.index(linear.name), parameters.index(model.poi), model.batch(model.data)
+    error = _profile_error(model, values, linear.name) if math.isnan(linear.error) else linear.error
 
     def change(shift: float) -> float:
         lower, upper = parameters.box()
-        lower[index] = upper[index] = min(max(value + shift, lower[index]), upper[index])
+        lower[index] = upper[index] = min(max(linear.value + shift, lower[index]), upper[index])
         if not math.isfinite(lower[index] + shift):
             return math.nan
-        moved = minimize(model, batch, values + slope * (lower[index] - value), lower, upper)
+        moved = minimize(model, batch, values + slope * (lower[index] - linear.value), lower, upper)
         usable = moved.converged[0] and moved.twice_nll[0] < math.inf
         return float(moved.values[0, target] - values[target]) if usable else math.nan
 
-    centre, width = prior or (math.nan, math.nan)
+    width = prior[1] if prior else math.nan
     prefit, postfit = (change(-width), change(width)), (change(-error), change(error))
-    return Impact(name, value, error, (value - centre) / width, error / width, prefit, postfit)
+    fields = {"error": error, "constraint": error / width, "prefit": prefit, "postfit": postfit, "refitted": True}
+    if math.isnan(linear.auxiliary):  # the covariance of the two, as the fits show it
+        fields["auxiliary"] = 0.5 * (postfit[1] - postfit[0]) * error / width
+    return dataclasses.replace(linear, **fields)  # type: ignore[arg-type]

@@ -1,5 +1,8 @@
 """The result of a fit."""
 
+import dataclasses
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -7,8 +10,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hepinfer.arrays import Array
+from hepinfer.errors import InputError, unknown
 from hepinfer.results.codec import decode, encode
 from hepinfer.results.result import Result
+
+MOST_DENSE = 1000  # parameters, beyond which per-bin ones are left out of a saved or plotted covariance
 
 
 class Asymmetric(NamedTuple):
@@ -16,6 +22,22 @@ class Asymmetric(NamedTuple):
 
     lower: float
     upper: float
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """A covariance that was read from a file: `matrix` is over the parameters at the sorted indices `outer`."""
+
+    outer: Array
+    matrix: Array
+
+    def columns(self, indices: Array, rows: Array) -> Array:
+        if not np.isin(np.append(indices, rows), self.outer).all():
+            raise InputError(
+                "this fit was saved without the covariance of its per-bin parameters; use covariance_of with the "
+                "others, or save the fit with full_covariance=True"
+            )
+        return self.matrix[np.ix_(np.searchsorted(self.outer, rows), np.searchsorted(self.outer, indices))]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -31,7 +53,7 @@ class FitResult(Result):
     at_bound: tuple[str, ...]
     on_edge: bool  # an expected yield is zero at the minimum
     fixed: tuple[str, ...]
-    _covariance: Any = None  # the matrix, or the factors from which `dense` builds it
+    _covariance: Any = None  # gives any `columns`; the parameters at `outer` are not per-bin ones
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -40,25 +62,60 @@ class FitResult(Result):
     @cached_property
     def covariance(self) -> Array:
         """In the order of `names`, with zeros for parameters that are fixed or at a bound."""
-        return (
-            self._covariance
-            if isinstance(self._covariance, np.ndarray)
-            else self._covariance.columns(np.arange(len(self.values)))
-        )
+        return self.covariance_of(self.names)
 
     @property
     def correlation(self) -> Array:
-        errors = np.sqrt(self.covariance.diagonal())
+        return self.correlation_of(self.names)
+
+    def correlation_of(self, names: Iterable[str]) -> Array:
+        """The correlations among some parameters, as in `best.correlation_of(["mu", "lumi"])`."""
+        covariance = self.covariance_of(names)
+        errors = np.sqrt(covariance.diagonal())
         scale = np.outer(errors, errors)
-        return np.divide(self.covariance, scale, out=np.eye(len(errors)), where=scale != 0)
+        return np.divide(covariance, scale, out=np.eye(len(errors)), where=scale != 0)
+
+    def covariance_of(self, rows: Iterable[str], columns: Iterable[str] | None = None) -> Array:
+        """A part of the covariance, without building the whole: `rows` and `columns` are names, by default the same.
+
+        For example, `best.covariance_of(best.names, ["mu"])` is the column of mu.
+        """
+        down = self._indices(rows)
+        return self._covariance.columns(down if columns is None else self._indices(columns), down)
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.values)}
+
+    def _indices(self, names: Iterable[str]) -> Array:
+        try:
+            return np.array([self._index[name] for name in ([names] if isinstance(names, str) else names)], int)
+        except KeyError as error:
+            raise InputError(unknown("parameter", error.args[0], self.values)) from None
+
+    @property
+    def main_names(self) -> tuple[str, ...]:
+        """The parameters whose covariance is saved and plotted: all, or in a large fit all but the per-bin ones."""
+        names = self.names
+        return names if len(names) <= MOST_DENSE else tuple(names[index] for index in np.sort(self._covariance.outer))
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"covariance": encode(self.covariance)}
+        names = self.main_names
+        partial = {"covariance_names": list(names)} if len(names) < len(self.values) else {}
+        return super().to_dict() | {"covariance": encode(self.covariance_of(names))} | partial
 
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> Self:
-        fields = {"_covariance" if name == "covariance" else name: value for name, value in plain.items()}
-        return super().from_dict(fields | {"_covariance": decode(Array, plain["covariance"])})
+        fields = dict(plain)
+        kept = set(fields.pop("covariance_names", plain["values"]))
+        matrix = decode(Array, fields.pop("covariance")).reshape(len(kept), len(kept))
+        stored = _Stored(np.flatnonzero([name in kept for name in plain["values"]]), matrix)
+        return super().from_dict(fields | {"_covariance": stored})
+
+    def save(self, path: str | os.PathLike[str], full_covariance: bool = False) -> None:
+        """Write a JSON file that `read_result` opens. `full_covariance` keeps more than that of `main_names`."""
+        whole = _Stored(np.arange(len(self.values)), self.covariance) if full_covariance else self._covariance
+        Result.save(dataclasses.replace(self, _covariance=whole), path)
 
     def rows(self) -> list[tuple[Any, ...]]:
         rows: list[tuple[Any, ...]] = [("-2 ln L", f"{self.twice_nll:.6f}"), ("valid", "yes" if self.valid else "NO")]
@@ -73,7 +130,8 @@ class FitResult(Result):
         """The correlations of the `most` parameters that have the strongest ones."""
         from hepinfer.plot.fits import correlation_figure
 
-        correlation = np.nan_to_num(self.correlation)
+        names = self.main_names
+        correlation = np.nan_to_num(self.correlation_of(names))
         strength = np.abs(correlation - np.eye(len(correlation))).max(axis=0)
         shown = np.sort(np.argsort(-strength, kind="stable")[:most])
-        return correlation_figure([self.names[index] for index in shown], correlation[np.ix_(shown, shown)])
+        return correlation_figure([names[index] for index in shown], correlation[np.ix_(shown, shown)])

@@ -2,34 +2,40 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, check_level
-from hepinfer.fitting.crossing import profile_crossing, rise
+from hepinfer.fitting.crossing import rise
+from hepinfer.fitting.pieces import best_value, pieces_below
 from hepinfer.fitting.profile import Profile
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
-from hepinfer.results.result import Result
+from hepinfer.results.result import Result, format_value
 from hepinfer.stats.scalars import as_count
 
 SIGMAS = (1, 2)
 MOST_POINTS = 100_000
 REACH = 3.2  # standard deviations that a default scan covers
+GAP_SHARE = 0.25  # of its points that a gap between two allowed pieces gets, beside those of a piece
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ScanResult(Result):
-    """`delta_twice_nll` has an axis for each parameter. `intervals` holds each one's 1σ and 2σ profile interval."""
+    """`delta_twice_nll` has an axis for each parameter. `intervals` holds each one's 1σ and 2σ profile interval.
+
+    An interval spans all allowed stretches, and `pieces` lists them: `pieces["c"][1]` are those of `c` at 2σ.
+    """
 
     parameters: tuple[str, ...]
     values: tuple[Array, ...]
     delta_twice_nll: Array
     best: dict[str, float]
     intervals: dict[str, tuple[tuple[float, float], ...]]
+    pieces: dict[str, tuple[tuple[tuple[float, float], ...], ...]] = field(default_factory=dict)
 
     def contour(self, cl: float = 0.95) -> list[Array]:
         """The lines, as rows of (x, y), that enclose the asymptotic confidence region of two parameters."""
@@ -43,9 +49,11 @@ class ScanResult(Result):
         return [np.asarray(line) for line in contour_generator(x, y, heights).lines(math.sqrt(level))]
 
     def rows(self) -> list[tuple[Any, ...]]:
-        return [("", "best", *(f"{sigma}σ interval" for sigma in SIGMAS))] + [
-            (name, self.best[name], *self.intervals[name]) for name in self.parameters
-        ]
+        rows: list[tuple[Any, ...]] = [("", "best", *(f"{sigma}σ interval" for sigma in SIGMAS))]
+        for name in self.parameters:
+            by_sigma = self.pieces.get(name) or [[ends] for ends in self.intervals[name]]
+            rows.append((name, self.best[name], *(" and ".join(map(format_value, pieces)) for pieces in by_sigma)))
+        return rows
 
     def plot(self) -> Any:
         from hepinfer.plot.fits import contour_figure, scan_figure
@@ -70,7 +78,7 @@ def scan(
     """-2 ln λ over one or two parameters, by default those of interest, with all others profiled.
 
     `values` maps parameters to the values to scan (for one parameter, the values will do). The others get `points`
-    values that cover about three standard deviations.
+    values that cover every piece that is allowed at about three standard deviations.
     """
     model = check_model(model).configure(poi, fix, bounds, start)
     names = parameters or model.pois[:2] or (model.poi,)
@@ -93,24 +101,24 @@ def scan(
     spans = np.where(np.ptp(grid, axis=0) > 0, np.ptp(grid, axis=0), 1.0)
     for row in np.argsort((((grid - profile.best.values[0, profile.indices]) / spans) ** 2).sum(axis=1)):
         rise(profile, tuple(grid[row]))
-    intervals = {
-        name: tuple((profile_crossing(line, sigma**2, -1), profile_crossing(line, sigma**2, 1)) for sigma in SIGMAS)
-        for name, line in zip(names, alone, strict=True)
-    }
+    pieces = {line.names[0]: tuple(tuple(pieces_below(line, sigma**2)) for sigma in SIGMAS) for line in alone}
     return ScanResult(
         method="profile scan",
         parameters=tuple(names),
         values=tuple(axes),
         delta_twice_nll=np.reshape([rise(profile, tuple(point)) for point in grid], [len(axis) for axis in axes]),
         best=dict(zip(names, profile.best.values[0, profile.indices].tolist(), strict=True)),
-        intervals=intervals,
+        intervals={name: tuple((own[0][0], own[-1][1]) for own in pieces[name]) for name in names},
+        pieces=pieces,
         notes=model.notes,
     )
 
 
 def _axis(line: Profile, points: int) -> Array:
-    best = float(line.best.values[0, line.indices[0]])
-    ends = [profile_crossing(line, REACH**2, side) for side in (-1, 1)]
-    reach = max((abs(end - best) for end in ends if math.isfinite(end)), default=0.0) or max(abs(best), 1.0)
-    low, high = (end if math.isfinite(end) else best + math.copysign(3 * reach, end) for end in ends)
-    return np.linspace(low, high, points)
+    """Each allowed piece gets as many points as the others, however narrow it is."""
+    pieces = pieces_below(line, REACH**2)
+    edges, best = np.ravel(pieces), best_value(line)
+    reach = np.abs(edges[np.isfinite(edges)] - best).max(initial=0.0) or max(abs(best), 1.0)
+    edges = np.clip(edges, best - 3 * reach, best + 3 * reach)
+    shares = np.cumsum([0.0, *np.resize([1.0, GAP_SHARE], len(edges) - 1)])
+    return np.interp(np.linspace(0, shares[-1], points), shares, edges)

@@ -13,11 +13,11 @@ from scipy import special
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError, unknown
 from hepinfer.fitting.fit import fit
+from hepinfer.fitting.pieces import landmarks
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.bayes.marginal import Marginal
 from hepinfer.inference.bayes.priors import Priors
 from hepinfer.inference.interval import with_one_poi
-from hepinfer.inference.likelihood import landmarks
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.results.result import Result

@@ -24,9 +24,10 @@ from hepinfer.inference.calibration import (
 )
 from hepinfer.models.model import Batch, Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.parallel.progress import Progress
 from hepinfer.parallel.tasks import Workers
 from hepinfer.stats.tails import log_chi2_tail
-from hepinfer.toys.engine import Ensemble, Progress, throw
+from hepinfer.toys.engine import Ensemble, throw
 from hepinfer.toys.outcomes import Outcomes
 from hepinfer.toys.streams import DEFAULT_SEED
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, PluginError, check_level, unknown
+from hepinfer.fitting.pieces import best_value, pieces_below
 from hepinfer.fitting.profile import Profile
 from hepinfer.hooks.registry import lookup
-from hepinfer.inference.likelihood import best_value, pieces_below
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.small.model import SmallModel
@@ -42,6 +42,7 @@ class Interval(Result):
     holes: tuple[tuple[float, float], ...] = ()
     mc_error: tuple[float, float] | None = None
     toys: int | None = None
+    convention: str | None = None  # of outcomes that were generated at fitted nuisance parameters
 
     @classmethod
     def within(cls, model: Model, lower: Any, upper: Any, **fields: Any) -> Self:
@@ -95,6 +96,7 @@ class Interval(Result):
             ("upper", self.upper, *errors[1]),
             *(("hole", hole) for hole in self.holes[:PRINTED_ROWS]),
             *([("toys", self.toys)] if self.toys else []),
+            *([("convention", self.convention)] if self.convention else []),
         ]
 
     def plot(self) -> Any:
@@ -138,7 +140,9 @@ def apply_method(method: Method, model: Model, cl: float, options: Mapping[str, 
         parts = [apply_method(method, one, cl, options) for one in model.experiments()]  # type: ignore[attr-defined]
         ends = np.reshape([(part.lower, part.upper) for part in parts], (*shape, 2))
         notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
-        shared = {name: getattr(parts[0], name) for name in ("method", "calculator", "seed", "toys") if parts}
+        shared = {
+            name: getattr(parts[0], name) for name in ("method", "calculator", "seed", "toys", "convention") if parts
+        }
         return Interval(lower=ends[..., 0], upper=ends[..., 1], notes=notes, **shared)
     try:
         if not isinstance(answer, Interval):

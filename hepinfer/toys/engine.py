@@ -15,7 +15,8 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, PluginError
 from hepinfer.fitting.profile import Profile, Value
-from hepinfer.models.model import Model, check_model
+from hepinfer.models.model import Batch, Model, check_model
+from hepinfer.parallel.progress import Progress, reporting, silent
 from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.stats.scalars import as_count
 from hepinfer.toys.checkpoint import Checkpoint
@@ -28,7 +29,6 @@ MOST_TOYS = 100_000_000
 MOST_FAILED = 0.05
 
 Measure = Callable[[Outcomes], Array]  # one number, or one row, for each outcome
-Progress = Callable[[int, int], None]  # toys finished, and toys planned so far
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,7 @@ class Ensemble:
 
     `key` names the random stream: equal keys give equal random numbers. With `priors`, nuisance parameters are drawn
     for each toy in place of the auxiliary data. `names` are the tested parameters; by default, the first of interest.
+    Fits start at `start`, by default at `values`.
     """
 
     key: str
@@ -45,6 +46,7 @@ class Ensemble:
     tested: Value = 0.0
     priors: bool = False
     names: Sequence[str] | None = None
+    start: Array | None = None
 
 
 class Thrown(NamedTuple):
@@ -85,24 +87,29 @@ def measure_outcomes(measure: Measure, outcomes: Outcomes) -> Array:
 class _Task(NamedTuple):
     position: int  # of the ensemble
     ensemble: Ensemble
-    counts: dict[int, int]  # of toys, by block
+    parts: dict[int, slice]  # the toys to run, by block
+
+
+def _generate(model: Model, ensemble: Ensemble, seed: int, block: int, part: slice) -> Batch:
+    generate = model.generate_from_priors if ensemble.priors else model.generate
+    return generate(ensemble.values, stream(seed, ensemble.key, block), block_size(model))[part]
 
 
 def _run_task(model: Model, measure: Measure, seed: int, minimizer: str, task: _Task) -> Array:
-    ensemble, size = task.ensemble, block_size(model)
-    generate = model.generate_from_priors if ensemble.priors else model.generate
-    blocks = [
-        generate(ensemble.values, stream(seed, ensemble.key, block), size)[:count]
-        for block, count in task.counts.items()
-    ]
+    ensemble = task.ensemble
+    blocks = [_generate(model, ensemble, seed, block, part) for block, part in task.parts.items()]
     batch = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+    start = ensemble.values if ensemble.start is None else ensemble.start
     names = model.pois[:1] if ensemble.names is None else ensemble.names
-    profile = Profile(model, batch, names=names, start=ensemble.values, minimizer=minimizer)
+    profile = Profile(model, batch, names=names, start=start, minimizer=minimizer)
     return measure_outcomes(measure, Outcomes(profile, ensemble.tested))
 
 
 class ToyRun:
-    """Throws ensembles of one model. With a `checkpoint`, blocks that it holds are not run again."""
+    """Throws ensembles of one model. With a `checkpoint`, blocks that it holds are not run again.
+
+    A caller that may throw again sets `ahead` to the toys that it still expects, which `progress` gets in its total.
+    """
 
     def __init__(
         self,
@@ -112,19 +119,30 @@ class ToyRun:
         workers: Workers = None,
         minimizer: str = "auto",
         checkpoint: Checkpoint | None = None,
-        progress: Progress | None = None,
+        progress: Progress = silent,
     ) -> None:
         self._model, self._workers, self._checkpoint, self._progress = model, workers, checkpoint, progress
         self._seed, self._minimizer = seed, minimizer
-        self._finished = self._planned = 0
+        self._finished = self._planned = self.ahead = 0
 
-    def _plan(self, ensemble: Ensemble) -> tuple[list[Array | None], dict[int, int]]:
-        """Each block as the checkpoint holds it, or None; and the number of toys in each block that is missing."""
+    def finish(self) -> None:
+        """Say that no toys are ahead after all."""
+        if self.ahead and self._finished:
+            self._progress(self._finished, self._finished)
+        self.ahead = 0
+
+    def first_toys(self, ensemble: Ensemble) -> Batch:
+        """The data of an ensemble's first block."""
+        return _generate(self._model, ensemble, self._seed, 0, slice(ensemble.size))
+
+    def _plan(self, ensemble: Ensemble) -> tuple[list[Array | None], dict[int, slice]]:
+        """Each block as far as the checkpoint holds it, or None; and the toys that are missing from each."""
         size, total = block_size(self._model), check_count(ensemble.size)
         stored = self._checkpoint.blocks(ensemble.key) if self._checkpoint else {}
         counts = dict(enumerate(min(size, total - first) for first in range(0, total, size)))
-        missing = {block: count for block, count in counts.items() if len(stored.get(block, ())) < count}
-        return [None if block in missing else stored[block][:count] for block, count in counts.items()], missing
+        parts = {block: slice(len(stored.get(block, ())), count) for block, count in counts.items()}
+        missing = {block: part for block, part in parts.items() if part.start < part.stop}
+        return [stored[block][:count] if block in stored else None for block, count in counts.items()], missing
 
     def throw(self, measure: Measure, *ensembles: Ensemble) -> list[Thrown]:
         """The toys of each ensemble. A measure that returns one column gives a 1-D array."""
@@ -135,17 +153,18 @@ class ToyRun:
             blocks.append(stored)
             groups = itertools.groupby(missing.items(), lambda item: item[0] // self._model.blocks_per_call)
             tasks += [_Task(position, ensemble, dict(group)) for _, group in groups]
-            self._planned += sum(missing.values())
+            self._planned += sum(part.stop - part.start for part in missing.values())
 
         def keep(index: int, rows: Array) -> None:
-            position, ensemble, counts = tasks[index]
-            for (block, count), end in zip(counts.items(), itertools.accumulate(counts.values()), strict=True):
-                blocks[position][block] = rows[end - count : end]
+            position, ensemble, parts = tasks[index]
+            ends = np.cumsum([part.stop - part.start for part in parts.values()])
+            for block, new in zip(parts, np.split(rows, ends[:-1]), strict=True):
+                earlier = blocks[position][block]
+                blocks[position][block] = new if earlier is None else np.concatenate([earlier, new])
                 if self._checkpoint:
                     self._checkpoint.store(ensemble.key, block, blocks[position][block])
             self._finished += len(rows)
-            if self._progress:
-                self._progress(self._finished, self._planned)
+            self._progress(self._finished, self._planned + self.ahead)
 
         run_task = functools.partial(_run_task, self._model, measure, self._seed, self._minimizer)
         map_tasks(run_task, tasks, self._workers, threads=self._model.releases_gil, done=keep)
@@ -167,4 +186,5 @@ def throw(
     """Generate each ensemble's toys and apply `measure` to them, a block of `Outcomes` at a time."""
     vector = check_model(model).parameters.vector
     ensembles = tuple(dataclasses.replace(own, values=vector(own.values)) for own in ensembles)
-    return ToyRun(model, seed=seed, workers=workers, progress=progress).throw(measure, *ensembles)
+    with reporting(progress, "Toys") as report:
+        return ToyRun(model, seed=seed, workers=workers, progress=report).throw(measure, *ensembles)

@@ -67,7 +67,12 @@ def run(config: Config, context: Context) -> Findings:
     family = {mass: each.fitted for mass, each in models.items()}
     for each in models.values() if "significance" in config.compute or config.global_significance else ():
         each.require_background()
-    scan = hi.mass_scan(family, workers=context.workers, **config.model_dump(exclude={"global_significance"}))
+    scan = hi.mass_scan(
+        family,
+        workers=context.workers,
+        checkpoint=context.checkpoint,
+        **config.model_dump(exclude={"global_significance"}),
+    )
     results: dict[str, Any] = {"mass scan": scan}
     figures: dict[str, Any] = {f"mass scan {panel}": functools.partial(scan.plot, panel) for panel in scan.panels}
     if config.global_significance:

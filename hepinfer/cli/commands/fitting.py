@@ -48,10 +48,15 @@ def scan(
 def impacts(
     model: Any,
     group: Annotated[list[str] | None, typer.Option(metavar="LABEL=PATTERN,...", help="A group's impact.")] = None,
+    refit: Annotated[
+        str, typer.Option(metavar="N|all|PATTERN,...", help="Refit the N largest, all, or those named.")
+    ] = "20",
+    workers: options.Workers = None,
     as_json: options.Json = False,
     output: options.Output = None,
     plot: options.Plot = None,
 ) -> None:
     """Rank the nuisance parameters by their impact on the parameter of interest."""
     groups = {label: (patterns or label).split(",") for label, patterns in options.assignments(group).items()}
-    options.show(hi.impacts(model, groups), as_json, output, plot)
+    chosen = int(refit) if refit.isdecimal() else refit == "all" or refit.split(",")
+    options.show(hi.impacts(model, groups, refit=chosen, workers=workers), as_json, output, plot)

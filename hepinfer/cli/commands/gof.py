@@ -7,7 +7,6 @@ import typer
 import hepinfer as hi
 from hepinfer.cli import options
 from hepinfer.cli.model_command import Loader, Settings, given_options, with_model_options
-from hepinfer.cli.progress import toy_progress
 from hepinfer.errors import InputError
 
 app = typer.Typer()
@@ -42,6 +41,5 @@ def gof(
         raise InputError("--expected and --other compare histograms, and go with none of a model's options")
     else:
         data = hi.read_histogram(path)
-    with toy_progress() as bar:
-        result = hi.gof(data, test, calculator, toys=toys, seed=seed, workers=workers, progress=bar, **references)
+    result = hi.gof(data, test, calculator, toys=toys, seed=seed, workers=workers, **references)
     options.show(result, as_json, output, plot)

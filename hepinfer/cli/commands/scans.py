@@ -12,7 +12,6 @@ import typer
 import hepinfer as hi
 from hepinfer.cli import options
 from hepinfer.cli.model_command import Loader, Settings, built_from, with_model_options
-from hepinfer.cli.progress import toy_progress
 from hepinfer.errors import InputError
 
 app = typer.Typer()
@@ -91,7 +90,7 @@ def _family(
 def _runner(
     cl: options.Level = 0.95,
     calculator: options.Calculator = "auto",
-    convention: options.Convention = "lhc",
+    convention: options.Convention = None,
     toys: options.Toys = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
@@ -100,16 +99,14 @@ def _runner(
     chosen = {"cl": cl, "calculator": calculator, "convention": convention, "toys": toys, "seed": seed}
 
     def run(verb: Callable[..., Any], family: Family, **more: Any) -> Any:
-        with toy_progress("Points") as bar:
-            result = verb(
-                *family[:3],
-                where=family.where,
-                **more,
-                **chosen,
-                workers=workers,
-                checkpoint=checkpoint or True,
-                progress=bar,
-            )
+        result = verb(
+            *family[:3],
+            where=family.where,
+            **more,
+            **chosen,
+            workers=workers,
+            checkpoint=checkpoint or True,
+        )
         if result.failures:
             print(f"Warning: {len(result.failures)} of {len(result.names)} points failed.", file=sys.stderr)
         return result
@@ -179,6 +176,5 @@ def global_significance(
 ) -> None:
     """Correct the largest excess of a mass scan for the look-elsewhere effect."""
     chosen: dict[str, Any] = {"calculator": calculator, "level": level, "toys": toys, "seed": seed, "workers": workers}
-    with toy_progress() as bar:
-        result = hi.global_significance(*family[:3], where=family.where, **chosen, progress=bar)
+    result = hi.global_significance(*family[:3], where=family.where, **chosen)
     options.show(result, as_json, output, plot)

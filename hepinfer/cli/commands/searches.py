@@ -9,14 +9,13 @@ import typer
 import hepinfer as hi
 from hepinfer.cli import options
 from hepinfer.cli.model_command import built_from, with_model
-from hepinfer.cli.progress import toy_progress
 
 app = typer.Typer()
 
 
 def _runner(
     calculator: options.Calculator = "auto",
-    convention: options.Convention = "lhc",
+    convention: options.Convention = None,
     statistic: Annotated[str | None, typer.Option(help="A test statistic from `hepinfer plugins`.")] = None,
     toys: options.Toys = None,
     seed: options.Seed = 0,
@@ -26,8 +25,7 @@ def _runner(
     chosen = {"calculator": calculator, "convention": convention, "statistic": statistic, "toys": toys, "seed": seed}
 
     def run(verb: Callable[..., Any], *arguments: Any, **more: Any) -> Any:
-        with toy_progress() as bar:
-            return verb(*arguments, **more, **chosen, workers=workers, checkpoint=checkpoint or True, progress=bar)
+        return verb(*arguments, **more, **chosen, workers=workers, checkpoint=checkpoint or True)
 
     return run
 

@@ -9,9 +9,9 @@ from scipy import special
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError
+from hepinfer.fitting.pieces import pieces_below
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.bayes.priors import Priors
-from hepinfer.inference.likelihood import pieces_below
 from hepinfer.models.model import Model
 from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.stats.scalars import as_count

@@ -11,12 +11,13 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, check_level, unknown
 from hepinfer.fitting.crossing import rise
+from hepinfer.fitting.pieces import landmarks
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.bayes import mcmc
 from hepinfer.inference.bayes.marginal import Marginal
 from hepinfer.inference.bayes.priors import Priors
 from hepinfer.inference.interval import Interval, finished, past_technical_bound, with_one_poi
-from hepinfer.inference.likelihood import landmarks, require_likelihood
+from hepinfer.inference.likelihood import require_likelihood
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.parallel.tasks import Workers

@@ -22,8 +22,9 @@ from hepinfer.inference.goodness.fitted import Fitted, compare_with_fit
 from hepinfer.inference.searches.tails import TIE
 from hepinfer.models.model import Batch, Model
 from hepinfer.models.parameters import Bounds, Fixed, Parameters
+from hepinfer.parallel.progress import Progress
 from hepinfer.parallel.tasks import Workers
-from hepinfer.toys.engine import Ensemble, Progress, Thrown, throw
+from hepinfer.toys.engine import Ensemble, Thrown, throw
 from hepinfer.toys.outcomes import Outcomes
 from hepinfer.toys.streams import DEFAULT_SEED
 

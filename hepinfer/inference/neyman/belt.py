@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hepinfer.arrays import Array
+from hepinfer.fitting.pieces import landmarks
 from hepinfer.inference.interval import checked_options, values_within, with_one_poi
-from hepinfer.inference.likelihood import landmarks
 from hepinfer.inference.neyman.construction import Construction
 from hepinfer.inference.neyman.exact import is_one_number
 from hepinfer.models.model import Model

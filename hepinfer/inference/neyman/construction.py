@@ -10,10 +10,12 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array, as_floats
-from hepinfer.errors import FitError, InputError, UnsupportedError, check_level, unknown
+from hepinfer.errors import FitError, HepinferError, InputError, UnsupportedError, check_level, unknown
+from hepinfer.fitting.pieces import landmarks
 from hepinfer.fitting.profile import Profile, UndefinedError, Value
+from hepinfer.inference import ties
 from hepinfer.inference.interval import Interval, reported_estimate
-from hepinfer.inference.likelihood import landmarks, require_likelihood
+from hepinfer.inference.likelihood import require_likelihood
 from hepinfer.inference.neyman import exact, projection
 from hepinfer.inference.neyman.inversion import Inversion, Listing, ToyInversion, Verdict
 from hepinfer.inference.neyman.ordering import Ordering
@@ -45,7 +47,8 @@ class Construction:
     The outcomes are generated with the nuisance parameters at their fit to the data under the tested value
     (`nuisances="profile"`), drawn from their priors ("average"), or at the values that give the largest p-value
     ("project"), which are sought within `ranges` or else within five sigma of that fit.
-    With `cls`, each p-value is divided by the one at zero.
+    With `cls`, each p-value is divided by the one at zero. The default `convention` keeps outcomes with the
+    observed counts in the tail when "profile" fluctuates the auxiliary data; "lhc" lets those split them.
     """
 
     def __init__(
@@ -57,6 +60,7 @@ class Construction:
         nuisances: str = "profile",
         ranges: Mapping[str, tuple[float, float]] | None = None,
         cls: bool = False,
+        convention: str | None = None,
         calculator: str = "auto",
         toys: int | None = None,
         seed: int = DEFAULT_SEED,
@@ -75,6 +79,8 @@ class Construction:
         require_likelihood(check_model(model))
         self.model, self.cl, self.ranges, self.cls = model, check_level(cl), ranges or {}, cls
         self.nuisances = nuisances if model.free_nuisances else "profile"
+        self.convention = ties.check_convention(convention)
+        self._eases = self.convention == ties.DISCRETE and self.nuisances == "profile" and ties.has_blurred_ties(model)
         self.seed, self._run = seed, ToyRun(model, seed=seed, workers=workers)
         self.failed = 0.0  # the largest share of outcomes whose fits failed, at any tested value
         self.profile = Profile(model, names=model.pois or (model.poi,))
@@ -89,7 +95,8 @@ class Construction:
         self.ordering = Ordering(ordering) if summed else Ordering(ordering, tolerance=1e-6)
         self.toys = None if summed else _number_of_toys(toys, cl, model)
         same = partial(Construction, model, cl, ordering, nuisances=nuisances, ranges=ranges, cls=cls, seed=seed)
-        self._with_toys = partial(same, calculator="toys", toys=toys, workers=workers) if calculator == "auto" else None
+        same = partial(same, convention=convention, toys=toys, workers=workers)
+        self._with_toys = partial(same, calculator="toys") if calculator == "auto" else None
 
     def _distribution(self, values: Array) -> Any:
         return None if self.model.free_nuisances else self.model.distribution(values)
@@ -112,18 +119,40 @@ class Construction:
         values[self.profile.indices] = value
         return values
 
-    def outcomes(self, value: Value, values: Array | None = None) -> Outcomes:
-        """The outcomes that test `value`, generated at `values` if given."""
-        values = self._generating(value) if values is None else values
+    @cached_property
+    def _ranks_past_bound(self) -> bool:
+        """Whether the rule may tell outcomes apart by estimates beyond the bound at which the data's fit lies."""
+        best, indices, (lower, upper) = self.profile.best.values[0], self.profile.indices, self.model.parameters.box()
+        if self.ordering.name == "likelihood-ratio" or ((lower < best) & (best < upper))[indices].all():
+            return False
+        try:
+            return bool(self.profile.unbounded.best.all_converged)
+        except HepinferError:
+            return False
+
+    def _eased(self, value: Value) -> Profile:
+        """The profile of what stands for the observed data, so that the outcomes that tie with them rank below."""
+        if not self._eases:
+            return self.profile
+        profiles = [self.profile, self.profile.unbounded] if self._ranks_past_bound else [self.profile]
+        eased = max((ties.ease(profile, value) for profile in profiles), key=lambda own: own.events[0])
+        if not eased.events[0]:
+            return self.profile
+        start = self.profile.at(value).values
+        return Profile(self.model, eased.batch, names=self.profile.names, start=start, label="the observed data")
+
+    def outcomes(self, value: Value, values: Array | None = None, observed: Profile | None = None) -> Outcomes:
+        """The outcomes that test `value`, generated at `values` if given. `observed` may stand in for the data."""
+        values, observed = self._generating(value) if values is None else values, observed or self.profile
         if self._continuous:
             return exact.continuous(self.model, value, values, lambda found: self.ordering.accepted(found, self.cl))
         if self.toys:
             # One key for all values: with the same random numbers, the p-value varies smoothly between them.
             ensemble = Ensemble("construction", values, self.toys, value, self.nuisances == "average", self.model.pois)
-            return ThrownOutcomes(self.profile, ensemble, self._run, self.seed)
+            return ThrownOutcomes(observed, ensemble, self._run, self.seed)
         if (listed := self._listed(values)) is None:
             raise _TooManyError(f"the outcomes at the tested value {value} are too many to sum; use toys")
-        return exact.enumerated(self.model, value, values, *listed, self._fits)
+        return exact.enumerated(self.model, value, values, *listed, self._fits, observed.batch[0])
 
     def acceptance(self, value: Value) -> tuple[Outcomes, Array]:
         """The outcomes under `value`, and which of them are accepted."""
@@ -164,7 +193,7 @@ class Construction:
             return Verdict(self._test(outcomes, steps)[0])
         if self.nuisances == "project":
             return Verdict(self._projected(value, values, steps))
-        outcomes = self.outcomes(value, values)
+        outcomes = self.outcomes(value, values, self._eased(value))
         p, before = self._test(outcomes, steps)
         if self.toys or self.cls:
             return Verdict(p)
@@ -177,7 +206,7 @@ class Construction:
             return projection.supremum(lambda at: self._test(self.outcomes(value, at), steps)[0], values, box, False)
         listed = [self.outcomes(value, at).data for at in (values, *projection.grid(values, box, 5))]
         batch = np.unique(np.vstack(listed), axis=0)
-        common = exact.enumerated(self.model, value, values, batch, np.zeros(len(batch)), self._fits)
+        common = exact.enumerated(self.model, value, values, batch, np.zeros(len(batch)), self._fits, self.model.data)
         total = special.logsumexp(-0.5 * self.model.evaluate_batch(values, batch))
 
         def p_value(at: Array) -> float:
@@ -255,6 +284,7 @@ class Construction:
             estimate=reported_estimate(self.profile),
             notes=(note,) if self.failed else (),
             toys=self.toys,
+            convention=self.convention if self.model.free_nuisances and self.nuisances == "profile" else None,
             seed=self.seed if self.toys else None,
             mc_error=inversion.mc_error() if pieces and isinstance(inversion, ToyInversion) else None,
         )

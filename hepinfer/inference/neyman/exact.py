@@ -44,12 +44,12 @@ class FreeFits:
 
 
 def enumerated(
-    model: Model, value: Value, values: Array, batch: Batch, probability: Array, fits: FreeFits | None
+    model: Model, value: Value, values: Array, batch: Batch, probability: Array, fits: FreeFits | None, data: Array
 ) -> Outcomes:
-    """The outcomes of a discrete model, to which the observed data are added if they are too rare to be listed."""
-    found = np.flatnonzero((batch == model.data).all(axis=1))
+    """The outcomes of a discrete model, to which the observed `data` are added if they are too rare to be listed."""
+    found = np.flatnonzero((batch == data).all(axis=1))
     if not found.size:
-        batch, probability = np.vstack([batch, model.data]), np.append(probability, 0.0)
+        batch, probability = np.vstack([batch, data]), np.append(probability, 0.0)
     best = fits.of(batch, values) if fits else None
     profile = Profile(model, batch, names=model.pois, start=values, best=best)
     if best is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
-from hepinfer.inference.likelihood import Piece
+from hepinfer.fitting.pieces import Piece
 from hepinfer.solve.crossing import roots_between
 
 ENDLESS = 1e12  # steps, past which an accepted stretch is taken to have no end

@@ -9,9 +9,9 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
+from hepinfer.fitting.pieces import pieces_below
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.interval import checked_options, values_within
-from hepinfer.inference.likelihood import pieces_below
 from hepinfer.inference.neyman.construction import Construction
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed

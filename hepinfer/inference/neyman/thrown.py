@@ -60,7 +60,7 @@ class ThrownOutcomes(Outcomes):
             return np.zeros(len(outcomes))
 
         throw(self.model, collect, self._ensemble, seed=self._seed)
-        return self.model.batch(*datasets, self.model.data)
+        return self.model.batch(*datasets, self.profile.batch[0])
 
     @property
     def estimate(self) -> Array:

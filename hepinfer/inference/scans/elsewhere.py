@@ -18,9 +18,10 @@ from hepinfer.inference.searches.search import Search
 from hepinfer.inference.searches.tails import TIE
 from hepinfer.inference.searches.verbs import significance
 from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.parallel.progress import Progress
 from hepinfer.parallel.tasks import Workers
 from hepinfer.stats.normal import z_to_log_p
-from hepinfer.toys.engine import Ensemble, Progress, Thrown, throw
+from hepinfer.toys.engine import Ensemble, Thrown, throw
 from hepinfer.toys.outcomes import Outcomes
 from hepinfer.toys.streams import DEFAULT_SEED
 

@@ -1,6 +1,7 @@
 """Running verbs on every point of a family. One point's failure does not stop the others."""
 
-import hashlib
+import contextlib
+import dataclasses
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.cache import cache_folder
 from hepinfer.errors import FileError, FitError, HepinferError, InputError, unknown
 from hepinfer.fitting.fit import fit
 from hepinfer.hooks.registry import lookup
@@ -20,11 +20,11 @@ from hepinfer.inference.calibration import check_calculator
 from hepinfer.inference.scans.family import Point
 from hepinfer.inference.searches.verbs import CALCULATORS, Options, hypotest, limit, significance
 from hepinfer.models.model import Model
+from hepinfer.parallel.progress import reporting, silent
 from hepinfer.parallel.tasks import map_tasks
-from hepinfer.toys.checkpoint import describe
+from hepinfer.toys.checkpoint import Folder, temporary_folder
 
 SETTINGS = ("poi", "fix", "bounds", "start")
-NAME_SALT = "0.1.0"  # part of each checkpoint's file name, so changing it would orphan users' folders
 TASKS_PER_WORKER = 4  # for local processes, each of whose tasks carries the workspace
 
 
@@ -57,7 +57,7 @@ class _Job:
     calculator: str
     settings: Mapping[str, Any]
     options: Mapping[str, Any]
-    folder: Path | None
+    folder: Folder | None
 
     def __call__(self, points: Sequence[Point]) -> list[Answer]:
         return [self._answer(point) for point in points]
@@ -83,24 +83,26 @@ class _Job:
         if verb == "fit":
             return _strength(model)
         options = {name: value for name, value in self.options.items() if (verb, name) != ("significance", "statistic")}
-        if self.folder is not None:
-            named = {name: getattr(value, "__name__", value) for name, value in options.items() if name != "toys"}
-            digest = hashlib.sha256(repr((describe(model, named), NAME_SALT)).encode()).hexdigest()
-            files.append(self.folder / f"{verb}-{digest[:24]}.toys")
-            options["checkpoint"] = files[-1]
+        options["progress"] = silent
+        if self.folder is not None:  # a worker hands back the files that it used
+            options["checkpoint"] = dataclasses.replace(self.folder, used=files)
         if verb == "limit":
             return limit(model, self.cl, self.calculator, **options)
-        return (hypotest if verb == "hypotest" else significance)(model, calculator=self.calculator, **options)
+        if verb == "hypotest":  # a contour needs precision only near itself
+            return hypotest(model, calculator=self.calculator, cl=self.cl, precision=math.inf, **options)
+        return significance(model, self.calculator, **options)
 
 
-def _checkpoint_folder(checkpoint: Any, local: bool) -> Path | None:
+def _checkpoint_folder(checkpoint: Any, local: bool) -> contextlib.AbstractContextManager[Folder | None]:
+    if isinstance(checkpoint, Folder):
+        return contextlib.nullcontext(checkpoint if local else None)
     if not checkpoint or checkpoint is True:
-        return cache_folder("toys") if checkpoint and local else None
+        return temporary_folder() if checkpoint and local else contextlib.nullcontext()
     try:
         os.makedirs(checkpoint, exist_ok=True)
     except OSError as error:
         raise FileError(f"cannot make the folder {checkpoint} for the checkpoints: {error.strerror}") from None
-    return Path(checkpoint).resolve()
+    return contextlib.nullcontext(Folder(Path(checkpoint).resolve(), temporary=False))
 
 
 class Answers:
@@ -118,7 +120,6 @@ class Answers:
         if options.get("statistic") is not None and not local:
             options["statistic"] = lookup("test statistic", options["statistic"])
         calculator = check_calculator(calculator, CALCULATORS)
-        folder = _checkpoint_folder(checkpoint, local) if calculator in ("auto", "toys") else None
         processes = int(workers or 1) if local else 1
         size = math.ceil(len(points) / (TASKS_PER_WORKER * processes)) if processes > 1 else 1
         count, finished = math.ceil(len(points) / size), 0
@@ -126,16 +127,16 @@ class Answers:
         def done(_: int, answers: list[Answer]) -> None:
             nonlocal finished
             finished += len(answers)
-            if progress:
-                progress(finished, len(points))
+            report(finished, len(points))
 
-        job = _Job(tuple(verbs), cl, calculator, settings, options, folder)
-        parts = map_tasks(job, [points[first::count] for first in range(count)], workers, done=done)
-        self._answers = [parts[index % count][index // count] for index in range(len(points))]
+        place = _checkpoint_folder(checkpoint if calculator in ("auto", "toys") else None, local)
+        with place as folder, reporting(progress, "Points") as report:
+            job = _Job(tuple(verbs), cl, calculator, settings, options, folder)
+            parts = map_tasks(job, [points[first::count] for first in range(count)], workers, done=done)
+            self._answers = [parts[index % count][index // count] for index in range(len(points))]
+            if folder is not None:
+                folder.used += [file for answer in self._answers for file in answer.files]
         self._points, self._cl = points, cl
-        if checkpoint is True:
-            for file in (file for answer in self._answers for file in answer.files):
-                file.unlink(missing_ok=True)
         if not any(answer.results for answer in self._answers):
             first = next(iter(self._answers[0].errors.values()))
             raise type(first)(f"every point failed; {points[0].name}: {first}")

@@ -17,6 +17,8 @@ ENOUGH_EVENTS = 40.0
 MOST_SKEW = (0.03, 0.02)
 MOST_NONLINEARITY = (0.2, 0.045)
 PAIRS = 24
+# After so many pairs, a nonlinearity below this share of the threshold, or above its inverse, settles the check.
+SETTLED = {3: 0.55, 6: 0.75, 12: 0.9, PAIRS: 1.0}
 
 
 def effective_events(search: Search, mu: float) -> float:
@@ -46,11 +48,12 @@ def skew(search: Search, mu: float) -> float:
     return abs(math.sqrt(back / there) - 1) if 0 < there < math.inf else 1.0
 
 
-def nonlinearity(search: Search, mu: float) -> float:
+def nonlinearity(search: Search, mu: float, threshold: float) -> float:
     """How far the signed root of -2 ln λ is from linear in the data, in standard deviations.
 
     In the Gaussian limit it has opposite values for a toy and for its mirror image about the expectation, so a few
-    such pairs measure what thousands of ordinary toys would.
+    such pairs measure what thousands of ordinary toys would. Pairs are added until it is clear on which side of
+    `threshold` the answer lies.
     """
     model, point = search.model, search.point(mu)
     toys = model.generate(point, stream(DEFAULT_SEED, "mirrored"), PAIRS)
@@ -58,10 +61,19 @@ def nonlinearity(search: Search, mu: float) -> float:
         return 0.0
     mirrored = 2 * model.expected_data(point) - toys
     are_counts = (toys == np.round(toys)).all(axis=0) & (toys >= 0).all(axis=0)
-    batch = np.concatenate([toys, np.where(are_counts, np.maximum(mirrored, 0.0), mirrored)])
-    profile = Profile(model.configure(bounds={model.poi: (None, None)}), batch, start=point)
-    roots = np.sqrt(profile.delta(mu)) * np.sign(profile.best.values[:, profile.indices[0]] - mu)
-    return 1.0 if profile.failed.any() else float(np.sqrt(np.mean((roots[:PAIRS] + roots[PAIRS:]) ** 2)) / 2)
+    mirrored = np.where(are_counts, np.maximum(mirrored, 0.0), mirrored)
+    free, means = model.configure(bounds={model.poi: (None, None)}), list[float]()
+    for pairs, share in SETTLED.items():
+        new = slice(len(means), pairs)
+        profile = Profile(free, np.concatenate([toys[new], mirrored[new]]), start=point)
+        roots = np.sqrt(profile.delta(mu)) * np.sign(profile.best.values[:, profile.indices[0]] - mu)
+        if profile.failed.any():
+            return 1.0
+        means.extend(roots.reshape(2, -1).mean(axis=0))
+        bend = math.sqrt(np.mean(np.square(means)))
+        if not share * threshold < bend < threshold / share:
+            break
+    return bend
 
 
 def choose(search: Search, reach: float, typical: float) -> tuple[str, str]:
@@ -78,7 +90,7 @@ def choose(search: Search, reach: float, typical: float) -> tuple[str, str]:
         model.generate(search.point(0.0), np.random.default_rng(0), 1)
     except UnsupportedError:
         return "asymptotic", "the model cannot generate toys, so the formulae could not be checked"
-    if typical == 0:
+    if typical == 0 or search.is_insensitive(typical):
         return "asymptotic", "there is no signal to tell from the background"
     has_counts = search.yields(0.0) is not None
     events = effective_events(search, typical)
@@ -91,8 +103,8 @@ def choose(search: Search, reach: float, typical: float) -> tuple[str, str]:
     # Without counts to go by, only a likelihood that is all but a parabola is trusted.
     if mismatch > MOST_SKEW[search.discovery] * (1 if has_counts else 0.2):
         return "toys", f"the likelihood departs from the Gaussian limit by {mismatch:.1%}"
-    bend = max(nonlinearity(search, mu) for mu in ((0.0,) if search.discovery else (0.0, typical)))
-    if bend > MOST_NONLINEARITY[search.discovery]:
-        return "toys", f"the statistic is nonlinear in the data by {bend:.2g} standard deviations"
+    for mu in (0.0,) if search.discovery else (0.0, typical):
+        if (bend := nonlinearity(search, mu, most := MOST_NONLINEARITY[search.discovery])) > most:
+            return "toys", f"the statistic is nonlinear in the data by {bend:.2g} standard deviations"
     rests = f"the result rests on about {events:.3g} events and " if has_counts else ""
     return "asymptotic", f"{rests}the likelihood is within {max(mismatch, 0.001):.1%} of the Gaussian limit"

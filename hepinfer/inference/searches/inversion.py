@@ -19,6 +19,8 @@ CURVES = 1 + len(BANDS)  # the observed one first
 GRID = 2**0.25  # toys are thrown at its powers, so that separate jobs share their points
 STRAIGHT = 0.8  # standard deviations over which a curve is interpolated, at most
 MOST_TOYS = 1_000_000  # for each hypothesis at one point
+ENDLESS = 1000.0  # times the scale of a limit: where toys look whether a curve ever crosses
+ONE_TOY_ERROR = 0.6  # the usual relative error of a limit, times the root of the number of toys
 
 
 class Limits(NamedTuple):
@@ -77,14 +79,29 @@ def solve_limits(calculator: Asymptotic | Exact, cl: float, guess: float, best: 
     return Limits(values, [0.0] * CURVES, verdicts)
 
 
-def sample_limits(calculator: Sampled, cl: float, guesses: list[float], precision: float | None) -> Limits:
-    """Walk the grid to each curve's crossing, then add toys around the observed one until it has the precision."""
+def sample_limits(
+    calculator: Sampled, cl: float, guesses: list[float], scale: float, precision: float | None
+) -> Limits:
+    """Walk the grid to each curve's crossing, then add toys around the observed one until it has the precision.
+
+    `guesses` are infinite where the formulae find no limit, and `scale` then stands in.
+    """
     level = _straightened(math.log1p(-cl))
     verdicts: dict[float, Verdict] = {}  # by the power of GRID
     toys: dict[float, int] = {}
 
+    planned = {math.floor(math.log(guess, GRID)) + end for guess in guesses if guess < math.inf for end in (0, 1)}
+    refining = precision is not None
+
+    def toys_ahead(power: float) -> int:
+        """An estimate, and at least one, of the toys still to come after those at `power`."""
+        wanted = min((ONE_TOY_ERROR / precision) ** 2, MOST_TOYS) if refining and precision else 0
+        added = max(wanted - max(toys.values(), default=calculator.toys), 0)
+        return max(2 * calculator.toys * len(planned - {power, *verdicts}) + 4 * round(added), 1)
+
     def excess(curve: int, power: float) -> float:
         if power not in verdicts:
+            calculator.run.ahead = toys_ahead(power)
             verdicts[power] = calculator.test(GRID**power, toys.get(power))
         return _straightened(log_curves(verdicts[power])[curve]) - level
 
@@ -107,7 +124,9 @@ def sample_limits(calculator: Sampled, cl: float, guesses: list[float], precisio
         return left, right
 
     def crossing(curve: int, guess: float) -> tuple[float, float, tuple[float, float]]:
-        left, right = bracket(curve, guess)
+        if guess == math.inf and excess(curve, far := math.ceil(math.log(ENDLESS * scale, GRID))) < 0:
+            return math.inf, 0.0, (far, far)
+        left, right = bracket(curve, guess if guess < math.inf else scale)
         low, high = excess(curve, left), excess(curve, right)
         if high == math.inf:  # the model ends here
             return GRID**right, 0.0, (left, right)
@@ -128,6 +147,7 @@ def sample_limits(calculator: Sampled, cl: float, guesses: list[float], precisio
             toys[end] = max(toys.get(end, 0), min(present * growth, MOST_TOYS))
             del verdicts[end]
         value, error, ends = crossing(0, value)
+    refining = False
     found = [(value, error, ends), *(crossing(curve, guesses[curve]) for curve in range(1, CURVES))]
     by_value = {GRID**power: verdict for power, verdict in verdicts.items()}
     return Limits([entry[0] for entry in found], [entry[1] for entry in found], by_value)

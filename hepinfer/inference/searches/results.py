@@ -35,6 +35,7 @@ class SearchResult(Result):
         return [
             *((f"expected {quantity}, {band}", _with_error(value, error)) for band, value, error in bands),
             ("statistic", self.statistic),
+            *([("convention", self.convention)] if self.calculator != "asymptotic" else []),
             (self.calculator, self.reason),
             *([("toys thrown", self.toys)] if self.toys else []),
         ]

@@ -9,16 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import FitError, HepinferError, InputError, unknown
+from hepinfer.errors import FitError, HepinferError, InputError
+from hepinfer.fitting.crossing import runs_flat
 from hepinfer.fitting.profile import Profile
+from hepinfer.inference import ties
 from hepinfer.inference.searches.statistic import TestStatistic, find_statistic
-from hepinfer.models.model import Model
+from hepinfer.models.model import Batch, Model
 from hepinfer.toys.engine import measure_outcomes
 from hepinfer.toys.outcomes import Outcomes
 
 BANDS = (-2, -1, 0, 1, 2)
 # The statistic for exclusion, and whether toys draw their nuisance parameters from priors
-CONVENTIONS = {"lhc": ("q-tilde", False), "tevatron": ("tevatron", True), "lep": ("lep", True)}
+CONVENTIONS = {
+    ties.DISCRETE: ("q-tilde", False),
+    ties.PLAIN: ("q-tilde", False),
+    "tevatron": ("tevatron", True),
+    "lep": ("lep", True),
+}
+SAME_COUNTS = 1e-3  # standard deviations within which counts are taken to be an expectation
 
 
 class Verdict(NamedTuple):
@@ -64,10 +72,10 @@ class _Reversed:
 class Search:
     """The parameter of interest always ranges over [0, ∞) here, so that no bound cuts a limit short."""
 
-    def __init__(self, model: Model, convention: str, statistic: Any, minimizer: str, discovery: bool = False) -> None:
-        self.convention = str(convention).lower()
-        if self.convention not in CONVENTIONS:
-            raise InputError(unknown("convention", convention, CONVENTIONS))
+    def __init__(
+        self, model: Model, convention: str | None, statistic: Any, minimizer: str, discovery: bool = False
+    ) -> None:
+        self.convention = ties.check_convention(convention, tuple(CONVENTIONS))
         default, priors = CONVENTIONS[self.convention]
         chosen = statistic or ("q0" if discovery and not priors else default)
         self.name: str = chosen if isinstance(chosen, str) else getattr(chosen, "__name__", type(chosen).__name__)
@@ -101,6 +109,48 @@ class Search:
             raise FitError(f"the statistic {self.name} is undefined for the observed data at {self.model.poi} = {mu:g}")
         return value
 
+    @property
+    def eases_ties(self) -> bool:
+        return self.convention == ties.DISCRETE and ties.has_blurred_ties(self.model)
+
+    def tie_widths(self, batch: Batch, mu: float) -> Array:
+        """For each data set, how far below its statistic the outcomes that tie with it reach."""
+
+        def measured(profile: Profile) -> Array:
+            statistics = measure_outcomes(self.statistic, Outcomes(profile, mu))
+            return np.where(statistics[:, -1] > 0, np.nan, statistics[:, 0])
+
+        own = Profile(self.model, batch, start=self.point(mu), minimizer=self.minimizer)
+        eased = ties.ease(own, mu)
+        if not eased.events.any():
+            return np.zeros(len(batch))
+        with np.errstate(invalid="ignore"):
+            widths = measured(own) - measured(Profile(self.model, eased.batch, start=own.at(mu).values))
+        return np.where((eased.events > 0) & np.isfinite(widths), np.maximum(widths, 0.0), 0.0)
+
+    @cached_property
+    def has_fractional_counts(self) -> bool:
+        counts = self.model.counts(self.point(0.0), self.model.data)
+        return counts is not None and bool((np.abs(counts[0] - np.round(counts[0])) > 1e-9).any())
+
+    @cached_property
+    def asimov_point(self) -> Array | None:
+        """The parameters whose expectation the data are, if the counts are fractional and so stand for the median.
+
+        Where nuisance parameters fill the gaps between counts, the data's own statistic is as good, and this is None.
+        """
+        if self.convention == ties.PLAIN or not self.has_fractional_counts:
+            return None
+        is_blurred = not self.draws_nuisances and ties.has_blurred_ties(self.model)
+        tested = 0.0 if self.discovery else self.estimate + self.scale()
+        if is_blurred and not ties.ease(self.observed, tested).events[0]:
+            return None
+        for point in (self.point(1.0 if self.discovery else 0.0), self.unbounded_best):
+            counts = None if point is None else self.model.counts(point, self.model.data)
+            if counts and (np.abs(counts[0] - counts[1]) <= SAME_COUNTS * np.sqrt(np.abs(counts[1]))).all():
+                return point
+        return None
+
     def fingerprint(self) -> list[float]:
         """Some values of the statistic, by which a checkpoint knows it."""
         tested = [0.0] if self.discovery else [self.estimate + share * self.scale() for share in (0.5, 1.5)]
@@ -117,6 +167,13 @@ class Search:
     @cached_property
     def background_asimov(self) -> Profile:
         return self.asimov(0.0)
+
+    def is_insensitive(self, step: float) -> bool:
+        """Whether free parameters can make up for a signal of any strength. `step` is the first one to try."""
+        try:
+            return runs_flat(self.background_asimov, step, self.point(0.0))
+        except HepinferError:
+            return False
 
     @cached_property
     def unbounded_best(self) -> Array | None:

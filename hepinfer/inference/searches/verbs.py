@@ -4,31 +4,36 @@ import contextlib
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 from scipy.special import ndtri_exp
 
 from hepinfer.errors import HepinferError, InputError, UnsupportedError, check_level, unknown
+from hepinfer.inference import ties
 from hepinfer.inference.calibration import check_calculator
 from hepinfer.inference.searches.asymptotic import Asymptotic
 from hepinfer.inference.searches.choice import choose
 from hepinfer.inference.searches.exact import Exact
-from hepinfer.inference.searches.inversion import CURVES, log_curves, sample_limits, solve_limits
+from hepinfer.inference.searches.inversion import CURVES, Limits, log_curves, sample_limits, solve_limits
 from hepinfer.inference.searches.results import HypotestResult, LimitResult, SignificanceResult
 from hepinfer.inference.searches.sampled import Sampled
-from hepinfer.inference.searches.search import Search, Verdict
+from hepinfer.inference.searches.search import BANDS, Search, Verdict
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
+from hepinfer.parallel.progress import Progress, reporting
 from hepinfer.parallel.tasks import Workers
 from hepinfer.stats.scalars import as_number
-from hepinfer.toys.checkpoint import checkpoint_for
-from hepinfer.toys.engine import Progress, check_count
+from hepinfer.toys.checkpoint import Folder, checkpoint_for
+from hepinfer.toys.engine import check_count
+from hepinfer.toys.identity import describe
 from hepinfer.toys.streams import DEFAULT_SEED
 
 CALCULATORS = ("auto", "exact", "asymptotic", "toys")
 DEFAULT_TOYS = {"hypotest": 5000, "significance": 5000, "limit": 1000}
-DEFAULT_PRECISION = 0.01
+DEFAULT_PRECISION = 0.01  # of a limit
+TEST_PRECISION = 0.02  # of CLs
 DEFICIT = 1e-3  # a CLb below this says that the background does not fit
 
 
@@ -39,14 +44,16 @@ class Options(TypedDict, total=False):
     fix: Fixed | None
     bounds: Bounds | None
     start: Mapping[str, Any] | None
-    convention: str  # "lhc", "tevatron" or "lep"
+    convention: str | None  # "lhc-discrete" (the default), "lhc", "tevatron" or "lep"
     statistic: Any  # a plugin's name, or the function itself
     minimizer: str  # "auto" or "minuit"
     toys: int | None  # for each hypothesis at each tested value
     seed: int
     workers: Workers
     importance: bool  # False counts each hypothesis's own toys, without weights
-    checkpoint: str | os.PathLike[str] | bool | None  # a file, or True for one in the cache that goes when done
+    checkpoint: (
+        str | os.PathLike[str] | Folder | bool | None
+    )  # a file, or True for one in the cache that goes when done
     progress: Progress | None
 
 
@@ -58,13 +65,14 @@ class _Job:
             raise InputError(unknown(f"option of {verb}", name, Options.__annotations__))
         if check_model(model).likelihood_refusal:
             raise UnsupportedError(model.likelihood_refusal)
-        self.options = options
+        self.verb, self.options, self.notes = verb, options, list[str]()
+        self.fixed_toys = options.get("toys") is not None
         self.calculator, self.reason = check_calculator(calculator, CALCULATORS), "as requested"
         self.toys = DEFAULT_TOYS[verb] if options.get("toys") is None else check_count(options["toys"])
         self.seed = DEFAULT_SEED if options.get("seed") is None else options["seed"]
         self.search = Search(
             model.configure(options.get("poi"), options.get("fix"), options.get("bounds"), options.get("start")),
-            options.get("convention", "lhc"),
+            options.get("convention"),
             options.get("statistic"),
             options.get("minimizer", "auto"),
             discovery=verb == "significance",
@@ -75,27 +83,47 @@ class _Job:
             self.calculator, self.reason = choose(self.search, reach, typical)
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[Any]:
+    def running(self, call: float = 0.0) -> Iterator[Any]:
+        """The calculator. `call` is the tested value or the level, by which runs on one model differ."""
         search, options = self.search, self.options
         if self.calculator != "toys":
             yield Exact(search) if self.calculator == "exact" else Asymptotic(search)
             return
-        importance = options.get("importance", True)
-        settings = {"statistic": search.name, "convention": search.convention, "importance": importance}
-        path = options.get("checkpoint")
-        measured = search.fingerprint() if path and options.get("statistic") else ()
-        with checkpoint_for(path, search.model, settings, self.seed, measured) as checkpoint:
-            run = {"seed": self.seed, "workers": options.get("workers"), "progress": options.get("progress")}
-            yield Sampled(search, self.toys, importance, checkpoint, **run)
+        importance, place, description = options.get("importance", True), options.get("checkpoint"), {}
+        earlier = {"convention": ties.PLAIN} if options.get("convention") is None else {}
+        if place:
+            settings = {"statistic": search.name, "convention": search.convention, "importance": importance}
+            measured = search.fingerprint() if options.get("statistic") else ()
+            description = describe(search.model, settings, measured, earlier)
+        with (
+            checkpoint_for(place, description, self.seed, self.verb, f"{call} {self.toys}") as checkpoint,
+            reporting(options.get("progress"), "Toys") as progress,
+        ):
+            if checkpoint.is_first_edition:
+                search.convention, self.fixed_toys = earlier.get("convention", search.convention), True
+                self.notes.append(
+                    f"the checkpoint is from hepinfer 0.2.0 or earlier, so the run keeps its recipe: the convention "
+                    f"{search.convention}, and a model that is recognised by the observed data only"
+                )
+                search.asimov_point = None
+            run = {"seed": self.seed, "workers": options.get("workers"), "progress": progress}
+            yield (sampled := Sampled(search, self.toys, importance, checkpoint, **run))
+            sampled.run.finish()
 
     def common_fields(self, verdicts: Iterable[Verdict], notes: Iterable[str] = ()) -> dict[str, Any]:
-        verdicts, notes = list(verdicts), [*self.search.model.notes, *notes]
+        verdicts, notes = list(verdicts), [*self.search.model.notes, *self.notes, *notes]
         toys, failed = sum(verdict.toys for verdict in verdicts), sum(verdict.failed for verdict in verdicts)
         shift = max((verdict.failure_shift for verdict in verdicts), default=0.0)
         if failed:
             notes.append(f"{failed} of {toys} toys failed and were left out; they could move a p-value by {shift:.2g}")
         if not self.search.discovery and verdicts and max(v.log_other for v in verdicts) < math.log(DEFICIT):
             notes.append("the background does not fit the data: far fewer events were observed than it predicts")
+        if self.calculator != "asymptotic" and self.search.has_fractional_counts:
+            notes.append(
+                "the counts are not whole, but were compared with whole ones as they are"
+                if self.search.asimov_point is None
+                else "the counts are an expectation, so the observed result is the median of the whole counts around it"
+            )
         if self.search.observed.at(0.0).on_edge[0]:
             notes.append("the background fit lies on the edge where an expected yield is zero")
         return {
@@ -112,14 +140,29 @@ class _Job:
         }
 
 
-def hypotest(model: Model, mu: float = 1.0, calculator: str = "auto", **options: Unpack[Options]) -> HypotestResult:
-    """CLs for one value of the parameter of interest, with the values expected from the background."""
+def hypotest(
+    model: Model,
+    mu: float = 1.0,
+    calculator: str = "auto",
+    *,
+    cl: float = 0.95,
+    precision: float = TEST_PRECISION,
+    **options: Unpack[Options],
+) -> HypotestResult:
+    """CLs for the value `mu` of the parameter of interest, with the values expected from the background.
+
+    Unless `toys` fixes their number, toys stop once it is settled on which side of 1 - `cl` the observed CLs and the
+    expected ones within 1σ lie, and the observed one has the relative `precision`.
+    """
     if (mu := as_number(mu, "the signal strength")) < 0:
         raise InputError(f"CLs tests a signal strength of zero or more, not {mu}")
-    job = _Job("hypotest", model, calculator, options)
+    if not (isinstance(precision, Real) and precision > 0):
+        raise InputError(f"the precision is relative and must be positive, not {precision}")
+    level, job = 1 - check_level(cl), _Job("hypotest", model, calculator, options)
     job.choose(mu, mu)
-    with job.running() as chosen:
-        verdict: Verdict = chosen.test(mu)
+    with job.running(mu) as chosen:
+        may_stop = job.calculator == "toys" and not job.fixed_toys
+        verdict: Verdict = chosen.settle(mu, level, precision) if may_stop else chosen.test(mu)
     if mu == 0:  # the two hypotheses are one
         verdict = verdict._replace(log_other=verdict.log_null, expected=(0.0,) * len(verdict.expected))
     cls, cl_sb, cl_b = math.exp(verdict.log_cls), math.exp(verdict.log_null), math.exp(verdict.log_other)
@@ -172,6 +215,27 @@ def significance(model: Model, calculator: str = "auto", **options: Unpack[Optio
     )
 
 
+def _find_limits(job: _Job, cl: float, precision: float | None) -> Limits:
+    search, scale = job.search, job.search.scale()
+    if search.is_insensitive(scale):
+        if job.calculator == "auto":
+            job.calculator, job.reason = "asymptotic", "free parameters make up for any signal"
+        return Limits([math.inf] * CURVES, [0.0] * CURVES, {scale: Verdict(0.0, 0.0, 0.0, (0.0,) * len(BANDS))})
+    guesses, approximate = [scale] * CURVES, None
+    if job.calculator != "asymptotic":
+        with contextlib.suppress(HepinferError):  # it only places the first points
+            approximate = solve_limits(Asymptotic(search), cl, scale, search.estimate)
+            guesses = [value if value < math.inf else scale for value in approximate.values]
+    job.choose(max(guesses), guesses[0])
+    with job.running(cl) as chosen:
+        if job.calculator == "toys":
+            aim = precision or (DEFAULT_PRECISION if job.options.get("toys") is None else None)
+            return sample_limits(chosen, cl, approximate.values if approximate else guesses, scale, aim)
+        if approximate and job.calculator == "asymptotic":
+            return approximate
+        return solve_limits(chosen, cl, guesses[3], search.estimate)
+
+
 def limit(
     model: Model,
     cl: float = 0.95,
@@ -188,23 +252,7 @@ def limit(
     if precision is not None and not 0 < as_number(precision, "the precision") < 1:
         raise InputError(f"the precision is relative and must lie between 0 and 1, not {precision}")
     job = _Job("limit", model, calculator, options)
-    search = job.search
-    guesses, approximate = [search.scale()] * CURVES, None
-    if job.calculator != "asymptotic":
-        with contextlib.suppress(HepinferError):  # it only places the first points
-            approximate = solve_limits(Asymptotic(search), cl, guesses[0], search.estimate)
-            guesses = [value if value < math.inf else guesses[0] for value in approximate.values]
-    job.choose(max(guesses), guesses[0])
-    with job.running() as chosen:
-        if job.calculator == "toys":
-            aim = precision or (DEFAULT_PRECISION if options.get("toys") is None else None)
-            limits = sample_limits(chosen, cl, guesses, aim)
-        else:
-            limits = (
-                approximate
-                if approximate and job.calculator == "asymptotic"
-                else solve_limits(chosen, cl, guesses[3], search.estimate)
-            )
+    search, limits = job.search, _find_limits(job, cl, precision)
     notes = []
     if limits.values[0] == math.inf:
         notes.append("CLs never falls to the level, so there is no upper limit")

@@ -23,9 +23,10 @@ def neyman(
     toys: int | None = None,
     seed: int = 0,
     workers: Any = None,
+    convention: str | None = None,
 ) -> hi.Interval:
     """The Neyman construction with any ordering rule."""
-    settings = {"calculator": calculator, "toys": toys, "seed": seed, "workers": workers}
+    settings = {"calculator": calculator, "toys": toys, "seed": seed, "workers": workers, "convention": convention}
     return hi.Construction(model, cl, ordering, nuisances=nuisances, ranges=ranges, **settings).interval()
 
 
@@ -73,13 +74,14 @@ def feldman_cousins(
     toys: int | None = None,
     seed: int = 0,
     workers: Any = None,
+    convention: str | None = None,
 ) -> Any:
     """The likelihood-ratio ordering. With a known background, `monotone` keeps the upper limit from rising with it."""
     if formula := _closed_form(model, calculator):
         return formula(cl, monotone)
     if is_array(model):
         return NotImplemented
-    found = neyman(model, cl, "likelihood-ratio", nuisances, ranges, calculator, toys, seed, workers)
+    found = neyman(model, cl, "likelihood-ratio", nuisances, ranges, calculator, toys, seed, workers, convention)
     return dataclasses.replace(found, method="")
 
 

@@ -121,6 +121,7 @@ def cls(model: hi.Model, cl: float, **options: Any) -> Any:
         upper=limit.upper,
         calculator=limit.calculator,
         seed=limit.seed,
+        convention=limit.convention if model.free_nuisances and limit.calculator != "asymptotic" else None,
         mc_error=(0.0, limit.upper_error) if limit.upper_error else None,
         notes=limit.notes,
     )

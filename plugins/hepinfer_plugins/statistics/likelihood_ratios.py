@@ -8,6 +8,7 @@ import hepinfer as hi
 from hepinfer.arrays import Array
 
 
+@np.errstate(invalid="ignore")  # an outcome without a likelihood gets NaN, and counts as failed
 def _profile_ratio(outcomes: hi.Outcomes, value: float) -> Array:
     conditional = outcomes.log_likelihood_at(value)
     return np.maximum(2 * (outcomes.best_log_likelihood - conditional), 0.0)
