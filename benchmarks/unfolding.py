@@ -48,7 +48,9 @@ def ours(bins, method):
 
     migrations, truth, data = problem(bins)
     options = {"k": bins // 4, "like_roounfold": True} if method == "svd" else {"iterations": ITERATIONS}
-    return timed(lambda: hi.unfold(data, hi.Response(migrations, truth), method, **options).covariance.trace())
+    return timed(
+        lambda: hi.unfold(data, hi.Response(migrations, truth, variances=0), method, **options).covariance.trace()
+    )
 
 
 def tsvdunfold(bins, _):

@@ -1,6 +1,6 @@
 """The study behind the default criterion: `python benchmarks/unfolding_criteria.py [TOYS] [WORKERS]`.
 
-Each criterion chooses the strength anew for every toy of spectra that differ from the simulation. The default is the
+Each criterion chooses the strength anew for every toy of spectra that differ from the simulation. In bold is the
 one with the lowest MSE among those whose one-sigma coverage, averaged over the bins, stays above 60% on every spectrum,
 and that have a solution for nine toys in ten. Without one, a criterion gets the nearest end of the range, or else the
 roughest. The table in the docs has 80 toys, which take six minutes.
@@ -14,7 +14,7 @@ from scipy.special import ndtr
 
 import hepinfer as hi
 from hepinfer.parallel.tasks import map_tasks
-from hepinfer.unfolding.criteria import CRITERIA, NoSolutionError, Search
+from hepinfer.unfolding.criteria import CRITERIA, NoSolutionError, Search, search_for
 from hepinfer.unfolding.unfold import make_job
 
 METHODS = ("tikhonov", "maxent", "svd", "iterative")
@@ -47,9 +47,10 @@ def run(task):
     table = np.zeros((len(CRITERIA), toys, 3))
     for toy, data in enumerate(hi.stream(1, number).poisson(response.fold(truth), (toys, len(response.measured)))):
         job = make_job(data, response, method, {})
-        search = Search(job, job.solve())
-        search.tolerance = 0.05  # more digits of the strength change nothing here
-        for row, criterion in zip(table, CRITERIA.values(), strict=True):
+        shared = Search(job, family := job.solve())
+        shared.tolerance = 0.05  # more digits of the strength change nothing here
+        for row, (name, criterion) in zip(table, CRITERIA.items(), strict=True):
+            search = search_for(job, family, name, None) if name == "undersmooth" else shared
             try:
                 strength = criterion(search)
             except NoSolutionError as error:

@@ -47,11 +47,17 @@ class Binning:
     def volumes(self) -> Array:
         return functools.reduce(np.multiply.outer, map(np.diff, self.axes())).ravel()
 
+    def places(self) -> Array:
+        """Axes × bins: how far along each axis a bin lies, from 0 to 1, by its index."""
+        return (np.indices(self.shape).reshape(len(self.shape), -1) + 0.5) / np.array(self.shape)[:, None]
+
     def label(self, axis: int) -> str:
         return (self.labels[axis] if self.labels else "") or ("bin" if len(self.shape) == 1 else f"axis {axis}")
 
     def part(self, axes: range | list[int]) -> "Binning":
         """Some of the axes, in that order."""
+        if not self.edges:
+            return Binning(tuple(self.shape[axis] for axis in axes))
         fields: Any = self.shape, self.edges, self.labels, self.categories, self.names
         picked: Any = (tuple(field[axis] for axis in axes) if field else () for field in fields)
         return Binning(*picked)
@@ -101,6 +107,8 @@ class Binning:
 
     def arranged(self, flat: Array, wanted: "Binning", what: str) -> tuple[Array, "Binning"]:
         """Contents of these bins with their named axes and their categories in the order of `wanted`."""
+        if not (self.edges and wanted.edges):
+            return flat, self
         order = self.axis_order(wanted)
         cells, binning = flat.reshape(self.shape).transpose(order), self.part(order)
         for axis, own, theirs in binning._labelled_axes(wanted):

@@ -122,7 +122,7 @@ def data_errors(spectrum: Spectrum, what: str, variances: Any = None, counts: bo
         assert stated is not None
         if values.any() and not stated.any():
             raise InputError(f"the variances of {what} are all zero")
-        if not np.allclose(stated, values, rtol=SAME_WEIGHT, atol=0):
+        if (np.abs(stated - values) > SAME_WEIGHT * stated).any():
             return DataErrors(stated, False, (f"{what}: sums of weights, whose variances are used",))
     if values.min() < 0:
         place = spectrum.binning.name(int(values.argmin()))

@@ -1,21 +1,26 @@
 """Choosing the strength of regularisation. The statistics themselves are in `diagnostics`."""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, unknown
-from hepinfer.unfolding.diagnostics import Diagnostics, reached
+from hepinfer.unfolding.diagnostics import Diagnostics
 from hepinfer.unfolding.job import Job
-from hepinfer.unfolding.problem import Strengths
+from hepinfer.unfolding.pilot import expecting, pilot
+from hepinfer.unfolding.problem import Strengths, Unfolded, UnfoldingProblem
 
 DEFAULT_CRITERION = "undersmooth"  # docs/unfolding.md has the study behind it
-TOLERATED_BIAS = 0.25  # the mean of bias² / variance; a true bias of that size leaves a coverage of 63%
+TOLERATED_BIAS = 0.08  # the mean of bias² / variance; a true bias of that size leaves a coverage of 66%
+REWEIGHTING = 0.3  # the size of the tilt and the bumps that the default must follow
+BUMP_PLACES, BUMP_WIDTH = np.linspace(0.1, 0.9, 9), 0.07  # as shares of an axis
+VISIBLE, LARGEST_REWEIGHTING = 3.0, 1.0  # with few events they grow until they show by so many errors, up to this size
+BEYOND = (0.5, 0.8, 0.95, 0.999)  # the steps past the last whole strength
 STEP = math.log(10) / 3  # of the grid, in the logarithm of a continuous strength
 
 
@@ -49,9 +54,7 @@ class Search:
             self.grid = sorted({round(point) for point in np.geomspace(low, high, count)} | {*range(low, min(high, 8))})
         else:
             self.grid = np.geomspace(low, high, max(round(math.log(high / low) / STEP), 8) + 1).tolist()
-        self.beyond = family.unregularised if bounds is None else None
         self._known: dict[tuple[str, float], float] = {}
-        self._variances: dict[float, Array] = {}
         self._latest: tuple[float, Diagnostics | None] = (math.nan, None)
         self.failure: Exception | None = None
 
@@ -74,16 +77,9 @@ class Search:
             try:
                 found = getattr(self.at(strength), name, math.nan)
                 self._known[name, strength] = float(found() if callable(found) else found)
-                if name == "mse" and self._latest[1] is not None:
-                    self._variances[strength] = self._latest[1].true_variances()
             except (FitError, UnsupportedError) as error:
                 self._known[name, strength], self.failure = math.nan, error
         return self._known[name, strength]
-
-    def variances(self, strength: float) -> Array:
-        """Of the true bins; NaN where there is no answer."""
-        self.statistic("mse", strength)
-        return self._variances.get(strength, np.full(1, np.nan))
 
     def along(self, name: str) -> Array:
         return np.array([self.statistic(name, strength) for strength in self.grid])
@@ -201,34 +197,58 @@ def _corner(search: Search) -> float:
 
 
 def _undersmoothed(search: Search) -> float:
-    """Go from the least MSE among answers that fit the data to a multiple of its variance and a small bias."""
-    grid = search.grid
-    count = int(reached(search.job.problem).sum())
-    margin = 1.5 * math.sqrt(2 * count)
-    fitting = next((k for k, each in enumerate(grid) if search.statistic("misfit", each) <= count + margin), None)
-    if fitting is None:  # no answer fits, so the closest sets the standard
-        if np.isnan(misfits := search.along("misfit")).all():
-            raise search.no_solution("the algorithm gives no answer")
-        fitting = int(np.argmax(misfits <= np.nanmin(misfits) + margin))
-    mse = functools.partial(search.statistic, "mse")
-    while fitting + 1 < len(grid) and mse(grid[fitting]) > mse(grid[fitting + 1]):
-        fitting += 1
-    base, goal = search.variances(grid[fitting]), math.log(search.family.undersmoothing)
+    """The strongest regularisation whose bias is small on the pilot spectrum and on its reweightings.
 
-    def shortfall(strength: float) -> float:
-        """Bins that collapse to zero lose their variance; they count as unchanged."""
-        growth = search.variances(strength) / np.where(base > 0, base, np.inf)
-        biased = math.log(max(search.statistic("relative_bias", strength), 1e-300) / TOLERATED_BIAS)
-        return float(np.maximum(goal - np.log(np.maximum(growth, 1.0)).mean(), biased))
+    The data enter only through the pilot, so the choice does not follow their noise.
+    """
+    job, family = search.job, search.family
+    truth = pilot(job.problem)
+    ideal = job.on(expecting(job.problem, truth))
+    ideal_family = ideal.solve()
+    assert isinstance(ideal_family, Strengths)
+    changes = _reweightings(job.problem) * truth
+    significances = np.linalg.norm(ideal.noise.floored().whiten(job.problem.matrix @ changes.T), axis=0)
+    changes *= np.clip(VISIBLE / np.maximum(significances, 1e-30), 1, LARGEST_REWEIGHTING / REWEIGHTING)[:, None]
+    folded_changes, logs = changes @ job.problem.matrix.T, {}
 
-    for low, high in itertools.pairwise(grid[fitting:]):
-        if math.isnan(left := shortfall(high)):
-            return low
-        if left <= 0:
-            if search.family.whole:
-                return _root(search, shortfall, low, high)
-            return high * (low / high) ** (left / (left - shortfall(low)))
-    return search.beyond or grid[-1]
+    def excess(strength: float) -> float:
+        """The logarithm of bias² / variance over its tolerance: the mean over the bins, for the worst reweighting."""
+        answer = ideal_family.solve(strength)
+        jacobian = ideal.at(family.option, strength).jacobian(answer)
+        variances = (answer.noise or ideal.noise).propagate_variances(jacobian)
+        judged = (job.problem.bins >= 0) & np.isfinite(answer.values) & (variances > 0)
+        squares = (answer.values - truth) ** 2 + (folded_changes @ jacobian.T - changes) ** 2
+        worst = (squares[:, judged] / variances[judged]).mean(axis=1).max()
+        return math.log(max(worst, 1e-300) / TOLERATED_BIAS)
+
+    grid = search.grid + [family.high + part for part in BEYOND if family.fractions and search.grid[-1] == family.high]
+    for strength in [each for each in grid if each >= family.default_low] or grid[-1:]:
+        try:
+            logs[strength] = excess(strength)
+        except (FitError, UnsupportedError) as error:
+            search.failure = error
+            continue
+        if logs[strength] <= 0:
+            break
+    if not logs:
+        raise search.no_solution("the algorithm gives no answer")
+    *others, (high, below) = logs.items()
+    if below > 0:
+        bias = math.sqrt(TOLERATED_BIAS * math.exp(below))
+        raise search.no_solution(f"a reweighting of 30% still leaves a bias of {bias:.2g} errors", high)
+    if not others:
+        return high
+    low, above = others[-1]
+    crossing = high * (low / high) ** (below / (below - above))
+    return math.ceil(crossing) if family.whole and not family.fractions else crossing
+
+
+def _reweightings(problem: UnfoldingProblem) -> Array:
+    """Relative changes of the true bins, a row each: a tilt and bumps along each axis, and along their diagonal."""
+    places = problem.true_binning.places()[:, problem.bins]
+    lines = np.vstack([places, places.mean(axis=0)]) if len(places) > 1 else places
+    bumps = np.exp(-0.5 * ((lines - BUMP_PLACES[:, None, None]) / BUMP_WIDTH) ** 2)
+    return REWEIGHTING * np.vstack([2 * lines - 1, *bumps]) * (problem.bins >= 0)
 
 
 CRITERIA: dict[str, Callable[[Search], float]] = {
@@ -243,15 +263,41 @@ CRITERIA: dict[str, Callable[[Search], float]] = {
 }
 
 
-def choose(search: Search, criterion: str | None) -> Choice:
-    """A criterion that was asked for must have a solution. The default settles for the nearest end, and says so."""
-    name = str(criterion or search.family.criterion or DEFAULT_CRITERION).strip().lower().replace("_", "-")
+def search_for(job: Job, family: Strengths, criterion: str | None, bounds: tuple[float, float] | None) -> Search:
+    """The default criterion brings the options that the algorithm wants with it."""
+    if not family.defaults or criterion not in (None, DEFAULT_CRITERION):
+        return Search(job, family, bounds)
+    job = replace(job, options={**job.options, **family.defaults})
+    with_defaults = job.solve()
+    assert isinstance(with_defaults, Strengths)
+    return Search(job, with_defaults, bounds)
+
+
+def choose(
+    job: Job, family: Strengths, criterion: str | None, bounds: tuple[float, float] | None
+) -> tuple[Job, Unfolded, Choice]:
+    """The job with its strength given, its answer, and the choice.
+
+    A criterion that was asked for must have a solution. The default settles for the nearest one, and says so.
+    """
+    name = str(criterion or family.criterion or DEFAULT_CRITERION).strip().lower().replace("_", "-")
     if name not in CRITERIA:
         raise InputError(unknown("criterion", criterion, CRITERIA))
+    search, notes = search_for(job, family, name, bounds), []
     try:
-        return Choice(name, CRITERIA[name](search))
+        strength = CRITERIA[name](search)
     except NoSolutionError as error:
         message = f"the criterion {name!r} {error}"
         if criterion is not None or error.nearest is None:
-            raise NoSolutionError(f"{message}; choose another, or give {search.family.option}") from None
-        return Choice(name, error.nearest, (f"{message}; that end of the range is used",))
+            raise NoSolutionError(f"{message}; choose another, or give {family.option}") from None
+        strength, notes = error.nearest, [f"{message}; that end of the range is used"]
+    for tried in (strength, *(each for each in reversed(search.grid) if each < strength)):
+        try:
+            answer = search.family.solve(tried)
+        except (FitError, UnsupportedError) as error:  # the strength may have been chosen on other data
+            failure = error
+            continue
+        if tried != strength:
+            notes.append(f"{family.option} is {tried:.4g} and not {strength:.4g}, so the bias may be large: {failure}")
+        return search.job.at(family.option, tried), answer, Choice(name, tried, tuple(notes))
+    raise failure

@@ -78,19 +78,11 @@ class Diagnostics:
 
     # The statistics of the criteria
 
-    def true_variances(self) -> Array:
-        return self.variances[self._real]
-
     def mean_variance(self) -> float:
-        return float(self.true_variances().mean())
+        return float(self.variances[self._real].mean())
 
     def mean_squared_bias(self) -> float:
         return float(np.square(self.bias[self._real]).mean())
-
-    def relative_bias(self) -> float:
-        """The mean of bias² / variance."""
-        variances = self.true_variances()
-        return float((self.bias[self._real] ** 2 / np.where(variances > 0, variances, np.inf)).mean())
 
     def mse(self) -> float:
         return self.mean_variance() + self.mean_squared_bias()

@@ -8,8 +8,8 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.results.result import Result
+from hepinfer.stats.binning import Binning
 from hepinfer.unfolding.goodness import Goodness
-from hepinfer.unfolding.spectra import Binning
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -8,8 +8,8 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.io.hepdata import Table, Variable, bins, matrix_table
 from hepinfer.io.rootwrite import make_histogram
+from hepinfer.stats.binning import Binning
 from hepinfer.unfolding.estimate import Estimate
-from hepinfer.unfolding.spectra import Binning
 
 TABULATED_BINS = 200  # the covariance of more is too long a table for HEPData
 

@@ -35,7 +35,8 @@ def find_algorithm(method: Any, options: Mapping[str, Any], fakes: str | None) -
         if known is not None and name not in known:
             raise InputError(f"{method_name(method)}: {unknown('option', name, known)}")
     if fakes is None:
-        return algorithm
+        frozen = algorithm.fakes == "scaled" and options.get("like_roounfold")
+        return Unfolder(algorithm.solve, "frozen") if frozen else algorithm
     treatments = list(dict.fromkeys(("scaled", "frozen", algorithm.fakes)))
     if fakes not in treatments:
         raise InputError(f"{method_name(method)}: {unknown('treatment of fakes', fakes, treatments)}")
@@ -63,6 +64,7 @@ class Job:
     noise: Noise
     response: Response
     variations: Mapping[str, Sequence[Response]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # on the data
 
     @cached_property
     def live(self) -> Array:
@@ -110,9 +112,17 @@ class Job:
 
     def at(self, option: str, strength: float) -> "Job":
         """The job with its strength given."""
-        fixed = replace(self, options={**self.options, option: strength})
-        fixed.__dict__["problem"] = self.problem
-        return fixed
+        return replace(self, options={**self.options, option: strength}).on(self.problem)
+
+    def on(self, problem: UnfoldingProblem) -> "Job":
+        """The job with the data of `problem`, and its background of fakes as it is."""
+        changed = replace(self, data=problem.data, noise=problem.noise)
+        changed.__dict__["problem"] = problem
+        return changed
+
+    @property
+    def like_roounfold(self) -> bool:
+        return bool(self.options.get("like_roounfold"))
 
     def values(self, **changes: Any) -> Array:
         """The values of all true bins with other `data` or another `response`. The strength must be given."""

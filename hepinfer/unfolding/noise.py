@@ -1,15 +1,25 @@
 """The statistical errors of the measured data."""
 
+import warnings
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError
+from hepinfer.errors import HepinferWarning, InputError
+from hepinfer.stats.binning import Binning
 from hepinfer.stats.covariance import symmetric_matrix
 from hepinfer.stats.plottable import is_histogram
-from hepinfer.unfolding.spectra import Spectrum, as_variances
+from hepinfer.stats.spectra import Spectrum, data_errors, lacks_errors
+
+# With these, a count is within its error of the mean at least 61% of the time, for every mean.
+EMPTY_VARIANCE = 2.5
+SPARSE_COUNT = 9.0  # from here on, the variance is the count
+UNKNOWN_ERRORS = (
+    "the data are subtracted but have no variances, so their errors are unknown (NaN); "
+    "give variances=, or the raw counts with background="
+)
 
 
 class Noise:
@@ -65,29 +75,38 @@ class Noise:
         covariance = None if self.covariance is None else self.covariance + np.diag(missing)
         return Noise(self.variances + missing, covariance, self.poisson)
 
+    def covering(self) -> "Noise":
+        """The errors to report. Sparse counts get wider ones, since n ± √n holds the mean too seldom."""
+        if not self.poisson:
+            return self.floored()
+        return Noise(self.variances + EMPTY_VARIANCE * np.maximum(1 - self.variances / SPARSE_COUNT, 0), poisson=True)
+
 
 class UnknownNoise(Noise):
-    """Subtracted or weighted data without variances. Their sizes may weigh a fit, but are not their errors."""
+    """Subtracted data without variances. Their sizes may weigh a fit, but are not their errors."""
 
 
-def noise_of(data: Spectrum, variances: Any, covariance: Any, weighted: bool) -> Noise:
-    """Stated errors come first, then the histogram's own, then those of counts, unless the data are `weighted`."""
-    if variances is not None and covariance is not None:
-        raise InputError("give the data's variances or their covariance, not both")
+def noise_of(
+    data: Spectrum, binning: Binning, variances: Any, covariance: Any, counts: bool
+) -> tuple[Noise, tuple[str, ...]]:
+    """The errors of the data in the order of the response's `binning`, and notes on the rule that gave them."""
+
+    def arranged(flat: Array) -> Array:
+        return data.binning.arranged(flat, binning, "the data")[0]
+
     if covariance is not None:
+        if variances is not None or counts:
+            raise InputError("give only one of the data's variances, their covariance and counts=True")
         matrix = _checked_covariance(covariance, len(data.values))
         variances = matrix.diagonal()
         if np.count_nonzero(matrix) > np.count_nonzero(variances):
-            return Noise(variances, matrix)
-    stated = data.variances if variances is None else as_variances(np.ravel(variances), data.binning, "the data")
-    subtracted = data.values.min() < 0 and (stated is None or (stated == np.abs(data.values)).all())
-    if variances is None and (weighted or subtracted):
-        return UnknownNoise(np.abs(data.values))
-    if stated is None:
-        return Noise(data.values, poisson=True)
-    if not stated.any() and data.values.any():
-        raise InputError("the variances of the data are all zero")
-    return Noise(stated, poisson=bool((np.abs(stated - data.values) <= 1e-6 * stated).all()))
+            places = arranged(np.arange(1, len(matrix) + 1))  # 0 for a category that the data lack
+            return Noise(arranged(variances), np.pad(matrix, (1, 0))[np.ix_(places, places)]), ()
+    if variances is None and not counts and lacks_errors(data) and data.values.min() < 0:
+        warnings.warn(UNKNOWN_ERRORS, HepinferWarning, stacklevel=4)
+        return UnknownNoise(arranged(np.abs(data.values))), (UNKNOWN_ERRORS,)
+    errors = data_errors(data, "the data", variances, counts)
+    return Noise(arranged(errors.variances), poisson=errors.are_counts), errors.notes
 
 
 def _checked_covariance(given: Any, size: int) -> Array:

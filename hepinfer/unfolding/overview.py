@@ -32,5 +32,8 @@ def figures(
     drawn["response"] = response.plot
     if result.criterion is not None and result.values.size <= SCANNED_BINS:
         kept = {name: value for name, value in arguments.items() if name not in UNSCANNED}
+        kept |= {
+            name: value for name, value in result.options.items() if isinstance(value, bool)
+        }  # as defaults set them
         drawn["scan"] = lambda: scan_strength(data, response, method, **kept).plot()
     return drawn

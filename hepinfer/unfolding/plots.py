@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from hepinfer.arrays import Array
 from hepinfer.plot.canvas import COLOURS, literal, new_axes, new_figure, style
+from hepinfer.stats.binning import Binning
 from hepinfer.unfolding.estimate import Estimate
-from hepinfer.unfolding.spectra import Binning, matching
+from hepinfer.unfolding.spectra import matching
 
 ONE_SIGMA = 0.6827
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from hepinfer.arrays import Array
+from hepinfer.stats.binning import Binning
 from hepinfer.unfolding.noise import Noise
-from hepinfer.unfolding.spectra import Binning
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +51,13 @@ class Unfolded:
     values: Array  # M
     jacobian: Array | Callable[[], Array] | None = None  # M × N
     sensitivity: Callable[[], Sensitivity] | None = None
-    noise: Noise | None = None  # the errors of the data to propagate, if not the problem's
+    noise: Noise | None = None  # the errors of the data, if the algorithm fits them
     penalty: float | None = None  # the regulariser's value, for the L-curve
     shifts: Mapping[str, Array] | None = None  # of the values by each variation, if the algorithm profiles them
     chi2: tuple[float, float] | None = None  # the algorithm's own goodness of fit and its degrees of freedom
     details: Mapping[str, Any] = field(default_factory=dict)  # numbers and arrays for the result
     notes: tuple[str, ...] = ()
+    positive: bool = False  # the values cannot go negative, so that their derivatives vanish as they near zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +73,9 @@ class Strengths:
     high: float
     whole: bool = False  # only whole numbers
     criterion: str | None = None  # in place of the usual default
-    undersmoothing: float = 2.5  # the factor by which the criterion "undersmooth" raises the variance
-    unregularised: float | None = None  # a value beyond `high`, for when even that one regularises too much
+    default_low: float = 0.0  # the least strength that the default criterion takes
+    fractions: bool = False  # for the default criterion, a whole strength may also be any number below `high` + 1
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # options to add unless another criterion is named
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ class Unfolder:
     """An algorithm, `solve(problem, **options)`, with its default treatment of fakes. A bare function has "scaled".
 
     "scaled": they are a background in proportion to the data. "frozen": the same, but the errors take the
-    proportion as fixed, as RooUnfold does. "bin": they are one more true bin, the last, with the index -1.
+    proportion as fixed, as RooUnfold does, which overstates that of the total. "bin": they are one more true bin, the
+    last, with the index -1.
     """
 
     solve: Callable[..., Unfolded | Strengths]

@@ -10,9 +10,10 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, unknown
+from hepinfer.stats.spectra import Spectrum, given_variances, refuse_negative
 from hepinfer.unfolding import sources
-from hepinfer.unfolding.simulation import Events, simulation
-from hepinfer.unfolding.spectra import Spectrum, is_location, matching, refuse_negative, spectrum, with_edges
+from hepinfer.unfolding.simulation import ORDER, TYPED_SUM, Events, simulation
+from hepinfer.unfolding.spectra import is_location, matching, spectrum, with_edges
 
 
 def _ratio(above: Array, below: Array, otherwise: float = 0.0) -> Array:
@@ -26,9 +27,9 @@ class Response:
     "file.root:name"; `migrations` may also name a stored RooUnfoldResponse. With several dimensions, the measured
     axes come first. Attributes are flat, with the last axis running fastest.
 
-    Histograms bring their statistical errors. Bare arrays are exact, unless `variances` is "poisson" or an array
-    of sums of squared weights; "none" makes histograms exact too. Without errors or `truth`, cells that are all
-    below 1 are probabilities.
+    Histograms bring their statistical errors, and bare whole numbers are counts with Poisson errors. Bare fractions
+    are exact. `variances` overrides that: an array of sums of squared weights, "poisson", or 0 for no errors.
+    The migrations are events at any scale; for probabilities, see `from_probabilities`.
 
     `background` is the expected number of background events in the data: one spectrum, or several by name.
     `background_errors` gives the relative error of its normalisation: one number, or numbers by name.
@@ -50,7 +51,7 @@ class Response:
             migrations, stored_truth, stored_measured = sources.read_stored(migrations)
             truth = stored_truth if truth is None else truth
             measured = stored_measured if measured is None else measured
-        events, self.variances, rows, columns = simulation(migrations, truth, measured, variances)
+        events, self.variances, rows, columns, self.errors_assumed = simulation(migrations, truth, measured, variances)
         self.errors_unknown = self.variances is None and variances is None
         self.measured_binning = with_edges(rows, measured_edges, "measured_edges")
         self.true_binning = with_edges(columns, true_edges, "true_edges")
@@ -69,8 +70,12 @@ class Response:
             columns = cells.values.reshape(-1, true.values.size)
             if (lost := (true.values <= 0) & columns.any(axis=0)).any():
                 raise InputError(f"the prior must be positive in true bin {true.binning.name(int(lost.argmax()))}")
-            cells = cells._replace(values=(columns * true.values).ravel())
-        return cls(cells, true, variances="none", **options)
+            sums = columns.sum(axis=0)
+            if sums.max() > TYPED_SUM:
+                worst = true.binning.name(int(sums.argmax()))
+                raise InputError(f"the probabilities of true bin {worst} add up to {sums.max():.5g}; {ORDER}")
+            cells = cells._replace(values=(columns * (true.values / np.maximum(sums, 1.0))).ravel())
+        return cls(cells, true, variances=0, **options)
 
     @classmethod
     def from_ntuple(
@@ -121,7 +126,8 @@ class Response:
             what = f"the background {name!r}" if name else "the background"
             self.backgrounds[name] = part = matching(given, self.measured_binning, what, "measured")
             self.background += part.values
-            self.background_variances += 0.0 if part.variances is None else part.variances
+            variances = given_variances(part, what)
+            self.background_variances += 0.0 if variances is None else variances
         if named:
             refuse_negative(self.background, self.measured_binning, "the background")
         elif errors is not None and np.any(errors):

@@ -34,6 +34,8 @@ class UnfoldingResult(Estimate):
 
     def bin_names(self) -> list[str]:
         edges = self.binning.edges
+        if len(edges) == 1 and any(self.binning.categories):
+            return [label for axis in self.binning.categories if axis for label in axis.labels]
         if len(edges) == 1:
             return [f"{low:g} to {high:g}" for low, high in zip(edges[0], edges[0][1:], strict=False)]
         return [self.binning.name(index) for index in range(self.binning.size)]

@@ -8,7 +8,7 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.results.result import Result
-from hepinfer.unfolding.criteria import CRITERIA, NoSolutionError, Search
+from hepinfer.unfolding.criteria import CRITERIA, DEFAULT_CRITERION, NoSolutionError, Search, search_for
 from hepinfer.unfolding.job import method_name
 from hepinfer.unfolding.problem import Strengths
 from hepinfer.unfolding.response import Response
@@ -47,12 +47,13 @@ def scan_strength(
     strength_range: tuple[float, float] | None = None,
     variances: Any = None,
     covariance: Any = None,
+    counts: bool = False,
     background: Any = None,
     fakes: str | None = None,
     **options: Any,
 ) -> StrengthScan:
     """What each criterion would choose. The arguments are those of `unfold`, without the strength."""
-    job = make_job(data, response, method, options, variances, covariance, background, fakes=fakes)
+    job = make_job(data, response, method, options, variances, covariance, background, fakes=fakes, counts=counts)
     family = job.solve()
     if not isinstance(family, Strengths):
         raise InputError("there is no strength to scan: the method has none, or it was given")
@@ -61,11 +62,13 @@ def scan_strength(
     chosen, unsolved = {}, {}
     for name, criterion in CRITERIA.items():
         try:
-            chosen[name] = criterion(search)
+            own = name == DEFAULT_CRITERION and family.defaults
+            chosen[name] = criterion(search_for(job, family, name, strength_range) if own else search)
         except NoSolutionError as error:
             unsolved[name] = str(error)
     return StrengthScan(
         method=method_name(method),
+        notes=tuple(f"{DEFAULT_CRITERION} chooses with {name}={value}" for name, value in family.defaults.items()),
         option=family.option,
         strengths=np.array(search.grid),
         statistics=dict(zip(STATISTICS, table.T, strict=True)),

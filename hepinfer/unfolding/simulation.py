@@ -7,16 +7,9 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferWarning, InputError
-from hepinfer.stats.plottable import are_whole, refuse_lost_variances
-from hepinfer.unfolding.spectra import (
-    Binning,
-    Spectrum,
-    as_variances,
-    lacks_variances,
-    opened,
-    refuse_negative,
-    spectrum,
-)
+from hepinfer.stats.binning import Binning
+from hepinfer.stats.spectra import Spectrum, refuse_negative, simulation_variances
+from hepinfer.unfolding.spectra import opened, spectrum
 
 MAX_BINS = 10_000  # on either side; a covariance of that many takes 800 MB
 ROUNDING = 1e-4  # by which sums of single-precision histograms may differ
@@ -37,31 +30,33 @@ class Simulation(NamedTuple):
     variances: Events | None
     measured_binning: Binning
     true_binning: Binning
+    counted: bool  # bare whole numbers gave the variances
 
 
 def simulation(migrations: Any, truth: Any, measured: Any, variances: Any) -> Simulation:
     """See `Response`."""
     migrations = opened(migrations)
-    if variances is None and lacks_variances(migrations):
-        refuse_lost_variances(migrations, "the histogram of the migrations")
     cells = spectrum(migrations, "the migrations")
     true = None if truth is None else spectrum(truth, "the simulated truth")
     seen = None if measured is None else spectrum(measured, "the simulated measured spectrum")
     split = _measured_axes(cells.binning, true, seen)
-    rows, columns = _binnings(cells.binning.part(slice(split)), cells.binning.part(slice(split, None)), true, seen)
+    measured_axes, true_axes = range(split), range(split, len(cells.binning.shape))
+    bare = cells.variances is None and variances is None
+    cells = cells._replace(variances=_variances(cells, variances))
+    cells, true, seen = _with_same_categories(cells, true, seen, true_axes, measured_axes)
+    rows, columns = _binnings(cells.binning.part(measured_axes), cells.binning.part(true_axes), true, seen)
     if max(rows.size, columns.size) > MAX_BINS:
         raise InputError(f"a response may have at most {MAX_BINS} true and {MAX_BINS} measured bins")
-    counts = cells.values.reshape(rows.size, columns.size)
-    squares = _variances(cells, variances)
+    counts, squares = cells.values.reshape(rows.size, columns.size), cells.variances
     if negative := counts.min() < 0:
         significant = True if squares is None else cells.values < -3 * np.sqrt(squares)
         refuse_negative(cells.values * significant, cells.binning, "the migrations")
-    if (largest := counts.max()) <= 0:
+    if counts.max() <= 0:
         raise InputError("the migrations are empty")
-    if squares is None and largest <= 1 and not are_whole(counts):
-        true = _truth_of_fractions(counts.sum(axis=0), true, columns, variances is None)
-    true = true or _projection(migrations, range(split, len(cells.binning.shape)))
-    seen = seen or _projection(migrations, range(split))
+    if bare and squares is None:
+        _warn_of_probabilities(counts.sum(axis=0), true)
+    true = true or _projection(migrations, true_axes, columns)
+    seen = seen or _projection(migrations, measured_axes, rows)
 
     squares = None if squares is None else squares.reshape(counts.shape)
     misses, fakes = _remainder(true, counts, squares, 0), _remainder(seen, counts, squares, 1)
@@ -69,7 +64,7 @@ def simulation(migrations: Any, truth: Any, measured: Any, variances: Any) -> Si
         raise InputError(_excess(counts, true, seen, (columns, rows), 0 if misses is None else 1))
     counts = _without_negative_cells(counts) if negative else counts
     errors = None if squares is None else Events(squares, misses[1], fakes[1])
-    return Simulation(Events(counts, misses[0], fakes[0]), errors, rows, columns)
+    return Simulation(Events(counts, misses[0], fakes[0]), errors, rows, columns, bare and errors is not None)
 
 
 def _measured_axes(cells: Binning, true: Spectrum | None, seen: Spectrum | None) -> int:
@@ -92,32 +87,41 @@ def _binnings(rows: Binning, columns: Binning, true: Spectrum | None, seen: Spec
     return rows.merged(seen.binning) if seen else rows, columns.merged(true.binning) if true else columns
 
 
+def _with_same_categories(
+    cells: Spectrum, true: Spectrum | None, seen: Spectrum | None, true_axes: range, measured_axes: range
+) -> tuple[Spectrum, Spectrum | None, Spectrum | None]:
+    """A category that is never measured, or holds only fakes, is missing from migrations whose axes grow."""
+    if not any(cells.binning.categories):
+        return cells, true, seen
+    rows, columns = cells.binning.part(measured_axes), cells.binning.part(true_axes)
+    rows, columns = rows.widened(seen.binning) if seen else rows, columns.widened(true.binning) if true else columns
+    both = Binning(rows.shape + columns.shape, rows.edges + columns.edges, (), rows.categories + columns.categories)
+    return (
+        cells.matched(both, "the migrations"),
+        true and true.matched(columns, "the simulated truth", "the migrations"),
+        seen and seen.matched(rows, "the simulated measured spectrum", "the migrations"),
+    )
+
+
 def _variances(cells: Spectrum, stated: Any) -> Array | None:
-    if stated is None:
-        return cells.variances
-    if not isinstance(stated, str):
-        return as_variances(stated, cells.binning, "the migrations")
-    if stated not in ("poisson", "none"):
-        raise InputError(f"variances must be an array, 'poisson' or 'none', not {stated!r}")
-    refuse_negative(cells.values, cells.binning, "the migrations")
-    return cells.values if stated == "poisson" else None
+    if isinstance(stated, str):
+        if stated not in ("poisson", "none"):
+            raise InputError(f"variances must be an array, 0 or 'poisson', not {stated!r}")
+        refuse_negative(cells.values, cells.binning, "the migrations")
+        stated = cells.values if stated == "poisson" else 0
+    return simulation_variances(cells, "the migrations", stated)
 
 
-def _truth_of_fractions(sums: Array, true: Spectrum | None, columns: Binning, doubt: bool) -> Spectrum:
-    """Cells below one without errors are probabilities, unless a truth in the same units comes with them."""
-    if true is None:
-        if sums.max() > TYPED_SUM:
-            raise InputError(
-                f"the probabilities of true bin {columns.name(int(sums.argmax()))} add up to {sums.max():.5g}; "
-                f"{ORDER}, and weighted events need truth="
-            )
-        return Spectrum(np.maximum(sums, 1.0), None, columns)
-    if doubt and sums.max() <= 1 + ROUNDING and true.values.max() > 10:
-        raise InputError(
-            "the migrations look like probabilities, but the truth like events; use Response.from_probabilities, "
-            "or give variances='none' if both have the same weights"
+def _warn_of_probabilities(sums: Array, true: Spectrum | None) -> None:
+    """The migrations are events at any scale. If they could be probabilities, that reading would give other values."""
+    differs = sums[sums > 0].min() < 1 / TYPED_SUM if true is None else true.values.max() > 10
+    if differs and sums.max() <= TYPED_SUM:
+        warnings.warn(
+            "the migrations are taken as weighted events; for probabilities use Response.from_probabilities, "
+            "and for events give variances= (0 if they are exact)",
+            HepinferWarning,
+            stacklevel=4,
         )
-    return true
 
 
 def _without_negative_cells(counts: Array) -> Array:
@@ -129,10 +133,12 @@ def _without_negative_cells(counts: Array) -> Array:
     return positive * (np.maximum(counts.sum(axis=0), 0.0) / np.maximum(positive.sum(axis=0), 1e-300))
 
 
-def _projection(migrations: Any, axes: range) -> Spectrum | None:
+def _projection(migrations: Any, axes: range, binning: Binning) -> Spectrum | None:
     """Events in the flow bins of the other side are misses or fakes."""
     migrations = migrations.to_boost() if hasattr(migrations, "to_boost") else migrations
-    return spectrum(migrations.project(*axes), "the migrations") if hasattr(migrations, "project") else None
+    if not hasattr(migrations, "project"):
+        return None
+    return spectrum(migrations.project(*axes), "the migrations").matched(binning, "the migrations")
 
 
 def _remainder(whole: Spectrum | None, counts: Array, squares: Array | None, axis: int) -> tuple[Array, Array] | None:

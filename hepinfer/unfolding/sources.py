@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
-from hepinfer.unfolding.spectra import Binning, Spectrum, spectrum
+from hepinfer.stats.binning import Binning
+from hepinfer.stats.spectra import Spectrum
+from hepinfer.unfolding.spectra import spectrum
 
 
 def read_stored(location: Any) -> tuple[Any, Any, Any]:

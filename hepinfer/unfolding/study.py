@@ -13,11 +13,13 @@ from hepinfer.errors import FitError, InputError, UnsupportedError
 from hepinfer.hooks.registry import lookup
 from hepinfer.parallel.tasks import Workers, map_tasks
 from hepinfer.results.result import Result
+from hepinfer.stats.binning import Binning
+from hepinfer.stats.spectra import refuse_negative
 from hepinfer.toys.streams import DEFAULT_SEED, stream
 from hepinfer.unfolding.job import method_name
 from hepinfer.unfolding.propagation import check_toys
 from hepinfer.unfolding.response import Response, check_response
-from hepinfer.unfolding.spectra import Binning, matching, refuse_negative
+from hepinfer.unfolding.spectra import matching
 from hepinfer.unfolding.unfold import unfold
 
 BLOCK = 25  # toys of one task
@@ -83,10 +85,7 @@ class UnfoldingStudy(Result):
 
 def _reweighted(response: Response) -> dict[str, Array]:
     """The simulated truth, and two changes along the diagonal of the bins: a tilt of ±30% and a bump of 30%."""
-    shape = response.true_binning.shape
-    place = np.mean(
-        [(index.ravel() + 0.5) / count for index, count in zip(np.indices(shape), shape, strict=True)], axis=0
-    )
+    place = response.true_binning.places().mean(axis=0)
     weights = {"simulated": 1.0, "tilted": 0.7 + 0.6 * place, "bump": 1 + 0.3 * np.exp(-((place - 0.4) ** 2) / 0.02)}
     return {name: response.truth * weight for name, weight in weights.items()}
 

@@ -1,6 +1,5 @@
 """`unfold`: from data and a response to values with all their errors."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,26 +7,24 @@ from typing import Any
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import HepinferWarning, InputError, unknown
+from hepinfer.errors import InputError, unknown
+from hepinfer.stats.spectra import Spectrum
 from hepinfer.toys.streams import DEFAULT_SEED
 from hepinfer.unfolding import propagation
-from hepinfer.unfolding.criteria import Choice, Search, choose
+from hepinfer.unfolding.criteria import Choice, choose
 from hepinfer.unfolding.diagnostics import Diagnostics
 from hepinfer.unfolding.job import Job, find_algorithm, method_name
 from hepinfer.unfolding.noise import UnknownNoise, noise_of
+from hepinfer.unfolding.pilot import collapse_floor, expecting, scaled_prior
 from hepinfer.unfolding.problem import Strengths, Unfolded
 from hepinfer.unfolding.quality import LazyQuality
 from hepinfer.unfolding.response import Response, check_response
 from hepinfer.unfolding.result import UnfoldingResult
 from hepinfer.unfolding.simulation import ORDER
-from hepinfer.unfolding.spectra import Spectrum, lacks_variances, matching, opened, spectrum
+from hepinfer.unfolding.spectra import matching, opened, spectrum
 
 RESPONSE_ERRORS = ("full", "independent", "none")
 STATISTICS = ("data", "response", "background")  # the parts of the covariance that are no systematics
-UNKNOWN_ERRORS = (
-    "the data are subtracted or weighted but have no variances, so their errors are unknown (NaN); "
-    "give variances=, or the raw counts with background="
-)
 
 
 def unfold(
@@ -39,10 +36,11 @@ def unfold(
     strength_range: tuple[float, float] | None = None,
     variances: Any = None,
     covariance: Any = None,
+    counts: bool = False,
     background: Any = None,
     systematics: Mapping[str, Any] | None = None,
     fakes: str | None = None,
-    response_errors: str = "full",
+    response_errors: str | None = None,
     toys: int = 1000,
     seed: int = DEFAULT_SEED,
     **options: Any,
@@ -50,15 +48,18 @@ def unfold(
     """Estimate the true spectrum. `data` is an array, a histogram or "file.root:name"; `options` are the method's.
 
     If the options leave the strength of regularisation open, `criterion` chooses it, within `strength_range`.
-    The data are counts, unless they come with other `variances` or a `covariance`. `background` replaces the
-    response's. `systematics` maps each name to a varied response, or to a pair (up, down).
+    The data are counts, unless their histogram, `variances` or `covariance` gives other errors; `counts=True` declares
+    them to be counts all the same. `background` replaces the response's. `systematics` maps each name to a varied
+    response, or to a pair (up, down).
 
-    `response_errors="independent"` varies each cell of the migrations at fixed truth, as RooUnfold does. `toys` and
-    `seed` serve only algorithms that cannot propagate the response's errors by derivatives.
+    `response_errors` is "full" by default. "independent" varies each cell of the migrations at fixed truth, as
+    RooUnfold does, and "none" leaves them out. `toys` and `seed` serve only algorithms without derivatives for them.
     """
-    if response_errors not in RESPONSE_ERRORS:
+    if response_errors not in (None, *RESPONSE_ERRORS):
         raise InputError(unknown("value of response_errors", response_errors, RESPONSE_ERRORS))
-    job = make_job(data, response, method, options, variances, covariance, background, systematics, fakes)
+    job = make_job(data, response, method, options, variances, covariance, background, systematics, fakes, counts)
+    if response_errors is None:  # RooUnfold takes bare counts as exact
+        response_errors = "none" if job.like_roounfold and response.errors_assumed else "full"
     job, answer, choice = settle(job, criterion, strength_range)
     return describe(job, answer, choice, method_name(method), response_errors, toys, seed)
 
@@ -73,6 +74,7 @@ def make_job(
     background: Any = None,
     systematics: Mapping[str, Any] | None = None,
     fakes: str | None = None,
+    counts: bool = False,
 ) -> Job:
     """Check the arguments of `unfold`."""
     check_response(response)
@@ -81,22 +83,20 @@ def make_job(
         response = response.with_background(background)
     if not isinstance(systematics, Mapping | None):
         raise InputError("systematics must map each name to a varied Response, or to a pair of them (up, down)")
-    observed = _observed(data, response)
-    noise = noise_of(observed, variances, opened(covariance), lacks_variances(data))
-    if isinstance(noise, UnknownNoise):
-        warnings.warn(UNKNOWN_ERRORS, HepinferWarning, stacklevel=3)
-    return Job(algorithm, options, observed.values, noise, response, _variations(response, systematics or {}))
+    given, binning = spectrum(data, "the data"), response.measured_binning
+    observed = _in_measured_bins(given, response)
+    noise, notes = noise_of(given, binning, variances, opened(covariance), counts)
+    variations = _variations(response, systematics or {})
+    return Job(algorithm, options, observed, noise, response, variations, (*notes, *given.flow_notes("the data")))
 
 
-def _observed(data: Any, response: Response) -> Spectrum:
-    observed = spectrum(data, "the data")
-    misfit = response.measured_binning.mismatch(observed.binning)
-    if misfit and not response.true_binning.mismatch(observed.binning):
-        raise InputError(
-            f"the data do not match the response's measured bins ({misfit}) but fit its true bins; "
-            f"is it transposed? {ORDER}"
-        )
-    return matching(observed, response.measured_binning, "the data", "measured")
+def _in_measured_bins(data: Spectrum, response: Response) -> Array:
+    try:
+        return matching(data, response.measured_binning, "the data", "measured").values
+    except InputError as error:
+        if response.true_binning.mismatch(data.binning):
+            raise
+        raise InputError(f"{error}. The data fit its true bins; is it transposed? {ORDER}") from None
 
 
 def _variations(nominal: Response, systematics: Mapping[str, Any]) -> dict[str, tuple[Response, ...]]:
@@ -130,17 +130,36 @@ def settle(job: Job, criterion: str | None, bounds: tuple[float, float] | None) 
     """The job with its strength given, its answer, and how the strength was chosen if it had to be."""
     answer = job.solve()
     if isinstance(answer, Strengths):
-        choice = choose(Search(job, answer, bounds), criterion)
-        return job.at(answer.option, choice.strength), answer.solve(choice.strength), choice
+        return choose(job, answer, criterion, bounds)
     if criterion is not None or bounds is not None:
         raise InputError("there is no strength for a criterion to choose: the method has none, or it was given")
     return job, answer, None
+
+
+def _away_from_zero(job: Job, answer: Unfolded, jacobian: Array) -> tuple[Unfolded, Array, Array | float]:
+    """The answer whose derivatives give the errors, its jacobian, and the least error of each bin.
+
+    A bin that has collapsed hardly follows the data, though it would with data that are just as likely. So the
+    derivatives are taken on the data of a spectrum in which such bins are raised. As a bin can collapse even there,
+    its error is also at least its plausible content, up to the least error of the data.
+    """
+    floor = collapse_floor(job.problem, answer.values) if answer.positive and not job.like_roounfold else None
+    if floor is None:
+        return answer, jacobian, 0.0
+    truth = np.fmax(answer.values, floor)
+    raised_job = job.on(expecting(job.problem, truth))
+    raised = raised_job.solve()
+    assert isinstance(raised, Unfolded)
+    plausible = np.maximum(truth, scaled_prior(job.problem))
+    return raised, raised_job.jacobian(raised), np.minimum(plausible, np.sqrt(job.noise.floored().variances.min()))
 
 
 def _statistical_parts(
     job: Job, answer: Unfolded, jacobian: Array, response_errors: str, toys: int, seed: int
 ) -> tuple[dict[str, Array], int | None]:
     """The covariances from the data, the response and the background; and the seed, if toys were needed."""
+    noise = job.noise if job.like_roounfold else (answer.noise or job.noise).covering()
+    answer, jacobian, least_errors = _away_from_zero(job, answer, jacobian)
     response, by_data = job.response, jacobian
     simulated = None if response_errors == "none" else response.variances
     floating = job.algorithm.fakes == "scaled" and response.has_fakes
@@ -158,8 +177,9 @@ def _statistical_parts(
             parts["response"], used_seed = propagation.response_covariance_from_toys(job, response, toys, seed), seed
         if noisy_background:
             parts["background"] = job.expand(propagation.background_covariance(job, by_background))
-    noise = answer.noise or job.noise.floored()  # no bin is 0 ± 0
-    from_data = job.expand(noise.propagate(by_data))
+    from_data = noise.propagate(by_data)
+    np.fill_diagonal(from_data, np.maximum(from_data.diagonal(), least_errors**2))
+    from_data = job.expand(from_data)
     if isinstance(job.noise, UnknownNoise):
         from_data[:] = np.nan
     return {"data": from_data, **parts}, used_seed
@@ -186,7 +206,7 @@ def describe(
     return UnfoldingResult(
         method=method,
         seed=used_seed,
-        notes=(*(choice.notes if choice else ()), *answer.notes, *_notes(job, answer, missing, response_errors)),
+        notes=(*(choice.notes if choice else ()), *answer.notes, *_notes(job, missing, response_errors)),
         values=values.reshape(response.true_binning.shape),
         binning=response.true_binning,
         options={
@@ -201,15 +221,17 @@ def describe(
     )
 
 
-def _notes(job: Job, answer: Unfolded, missing: Any, response_errors: str) -> list[str]:
-    response, notes = job.response, [UNKNOWN_ERRORS] * isinstance(job.noise, UnknownNoise)
+def _notes(job: Job, missing: Any, response_errors: str) -> list[str]:
+    response, notes = job.response, list(job.notes)
     if missing.any():
         names = [response.true_binning.name(index) for index in np.flatnonzero(missing)[:10]]
         notes.append(f"not measured: true bin {', '.join(names)}" + ", ..." * bool(missing.sum() > 10))
     if not response.measured.all() and (lost := job.data[response.measured + response.background == 0]).any():
         notes.append(f"{lost.sum():g} events are left out, in measured bins that the simulation never reaches")
-    if answer.noise is None and not job.noise.variances[response.measured > 0].all():
+    if not job.like_roounfold and not job.noise.variances[response.measured > 0].all():
         notes.append("the data have empty bins, so errors near them are only rough; merge them")
     if response.errors_unknown and response_errors != "none":
-        notes.append("the response is taken as exact; for simulated counts, give it variances='poisson'")
+        notes.append("the response has no variances and is not made of counts, so it is taken as exact")
+    if response.errors_assumed and response_errors == "none":
+        notes.append("the statistical errors of the response are left out")
     return notes

@@ -21,6 +21,9 @@ VARIANTS = [
     ("iterative", {"iterations": 30}),
     ("iterative", {"iterations": 3, "fakes": "scaled"}),
     ("inversion", {"weighted": True}),
+    ("svd", {"k": 3.4}),
+    ("svd", {"k": 5.5}),
+    ("maxent", {"alpha": 1e-3, "relative": True}),
     ("tikhonov", {"alpha": 1e4, "order": 1, "relative": True}),
     ("tikhonov", {"alpha": 1e4, "order": 3, "conserve_total": False}),
     ("maxent", {"alpha": 1e-3, "likelihood": "chi2", "conserve_total": False}),
@@ -59,9 +62,9 @@ def test_simulation_errors_equal_finite_differences(smeared, method, options):
 @pytest.mark.parametrize(
     ("method", "options"),
     [
-        ("inversion", {"fakes": "scaled"}),
+        ("inversion", {}),
         ("iterative", {"iterations": 5}),
-        ("correction-factors", {"passes": 3, "fakes": "scaled"}),
+        ("correction-factors", {"passes": 3}),
     ],
 )
 def test_data_errors_equal_finite_differences(smeared, method, options):
@@ -170,7 +173,7 @@ def test_refolded_p_values_allow_for_sparse_bins_and_an_uncertain_prediction(sme
 
 @pytest.mark.parametrize("method", ["inversion", "correction-factors"])
 def test_an_empty_bin_of_counts_has_an_error(method):
-    result = hi.unfold([9, 0], hi.Response([[5, 0], [0, 5]], truth=[10, 10]), method)
-    assert result.covariance.diagonal() == pytest.approx([36, 4])
+    result = hi.unfold([9, 0], hi.Response([[5, 0], [0, 5]], truth=[10, 10], variances=0), method)
+    assert result.covariance.diagonal() == pytest.approx([36, 10])
     weighted = hi.unfold([9, 0], hi.Response([[5, 0], [0, 5]], truth=[10, 10]), method, variances=[3, 0])
     assert weighted.errors.min() > 0

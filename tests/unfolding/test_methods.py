@@ -96,10 +96,10 @@ def test_sparse_counts_reach_the_constrained_maximum(seed, method):
     positive = {"type": "ineq", "fun": lambda x: matrix @ x if method == "tikhonov" else x}
     total = {"type": "eq", "fun": lambda x: (matrix @ x - data).sum()}
     peer = minimize(objective, data + 0.1, constraints=[positive, total], tol=1e-12)
-    result = hi.unfold(data, hi.Response(matrix), method, alpha=alpha)
+    result = hi.unfold(data, hi.Response.from_probabilities(matrix), method, alpha=alpha)
     assert objective(result.values) < peer.fun + 1e-5 or not peer.success
     assert result.refolded.min() > 0 and result.refolded.sum() == pytest.approx(data.sum())
-    assert method == "maxent" or result.errors.min() > 0.01
+    assert result.errors.min() > 0.01
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])
@@ -107,7 +107,7 @@ def test_tikhonov_leaves_a_polynomial_density_alone_in_unequal_bins(order):
     edges = [np.array([0, 1, 3, 4, 8, 9.0]), np.array([0, 2, 3, 7, 8.0])]
     x, y = np.meshgrid(*[(each[1:] + each[:-1]) / 2 for each in edges], indexing="ij")
     truth = 100 * (1 + x) ** (order - 1) * (9 - y) ** (order - 1) * np.outer(*map(np.diff, edges))
-    response = hi.Response(0.6 * np.eye(20) + 0.01, true_edges=edges)
+    response = hi.Response.from_probabilities(0.6 * np.eye(20) + 0.01, true_edges=edges)
     np.testing.assert_allclose(hi.unfold(response.fold(truth), response, alpha=1, order=order).values, truth, rtol=1e-6)
 
 

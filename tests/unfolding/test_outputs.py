@@ -26,7 +26,7 @@ def result(smeared):
 
 def test_json_and_pickle(smeared, result, tmp_path):
     case = smeared()
-    dead = hi.unfold([70, 20], hi.Response([[0.7, 0], [0.2, 0]]), "svd")
+    dead = hi.unfold([70, 20], hi.Response.from_probabilities([[0.7, 0], [0.2, 0]]), "svd")
     others = hi.scan_strength(case.data, case.response, "svd"), hi.unfolding_study(case.response, "inversion", toys=3)
     for each in (result, dead, *others):
         each.save(tmp_path / "result.json")

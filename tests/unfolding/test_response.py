@@ -87,7 +87,7 @@ def test_stored_response_of_two_dimensions(monkeypatch, tmp_path):
 
 
 def test_probabilities_in_a_histogram_keep_their_efficiency():
-    response = hi.Response(make_histogram([[0, 1, 2]] * 2, CELLS / TRUTH))
+    response = hi.Response.from_probabilities(make_histogram([[0, 1, 2]] * 2, CELLS / TRUTH))
     np.testing.assert_allclose(response.efficiency, [0.7, 0.9])
     assert response.variances is None
     with pytest.raises(hi.InputError, match="prior must be positive"):
@@ -116,8 +116,6 @@ def test_a_cell_of_negative_weights_is_emptied():
         (([[1, -2], [3, 4]],), r"must not be negative, but bin \(0, 1\)"),
         (([[1, np.nan], [3, 4]],), "migrations must be finite, but found nan"),
         ((CELLS, [np.nan, 1]), "truth must be finite"),
-        ((CELLS / TRUTH, TRUTH), "look like probabilities"),
-        (([[0.9, 0.3], [0.2, 0.6]],), "probabilities of true bin 0 add up to 1.1"),
         ((bh.Histogram(*[bh.axis.Regular(1, 0, 1)] * 2).fill([0.5], [0.5], weight=3.5),), "lost its variances"),
         (([1, 2],), "need the measured axes and then the true axes"),
         ((np.zeros((2, 2)),), "empty"),
@@ -157,15 +155,55 @@ def test_bad_data_and_options(data, options, message):
         hi.unfold(data, hi.Response([[8, 2], [6, 4], [1, 9]], measured_edges=[0, 1, 2, 3]), "iterative", **options)
 
 
-def test_a_weighted_histogram_without_variances_is_not_taken_for_counts():
-    data = bh.Histogram(bh.axis.Regular(2, 0, 2)).fill([0, 1], weight=[22.5, 40])
-    with pytest.warns(hi.HepinferWarning, match="no variances"):
-        result = hi.unfold(data, hi.Response(CELLS, TRUTH), "inversion")
-    assert 4 * result.values == pytest.approx(TRUTH) and np.isnan(result.errors).all()
+def test_data_keep_their_variances():
+    response, axis = hi.Response(np.eye(2), variances=0), bh.axis.Regular(2, 0, 2)
+    weighted, lost = (
+        bh.Histogram(axis, storage=storage()).fill([0] * 16 + [1] * 9 + [7], weight=20)
+        for storage in (bh.storage.Weight, bh.storage.Double)
+    )
+    result = hi.unfold(weighted, response, "inversion")
+    assert result.errors == pytest.approx([80, 60]) and "sums of weights" in result.notes[0]
+    assert "flow bins of the data hold 20" in result.notes[1]
+    with pytest.raises(hi.InputError, match="lost its variances"):
+        hi.unfold(lost, response, "inversion")
+    declared = hi.unfold(lost, response, "inversion", counts=True)
+    assert declared.errors**2 == pytest.approx([320, 180]) and "as declared" in declared.notes[0]
+    for method in METHODS:
+        assert hi.unfold(weighted, response, method).errors == pytest.approx([80, 60], rel=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:the migrations are taken as weighted events")
+@pytest.mark.parametrize("method", METHODS)
+def test_the_scale_of_the_simulation_changes_no_value(method):
+    for truth in (None, np.array(TRUTH)):
+        responses = (
+            hi.Response(CELLS * scale, truth if truth is None else truth * scale) for scale in (1, 2e-3, 1e-12)
+        )
+        first, *others = (hi.unfold([400, 900], response, method) for response in responses)
+        for other in others:
+            np.testing.assert_allclose(other.values, first.values, rtol=1e-5)
+            np.testing.assert_allclose(other.covariance, first.covariances["data"], rtol=1e-4)
+
+
+def test_migrations_that_could_be_probabilities_are_pointed_out():
+    for truth in (None, TRUTH):
+        with pytest.warns(hi.HepinferWarning, match="from_probabilities"):
+            hi.Response(CELLS / TRUTH, truth)
+
+
+def test_categories_go_by_label():
+    def filled(*columns):
+        return bh.Histogram(*(bh.axis.StrCategory([], growth=True) for _ in columns)).fill(*columns)
+
+    true, seen = ["e"] * 40 + ["m"] * 20, ["m"] * 10 + ["e"] * 30 + ["m"] * 20
+    response = hi.Response(filled(seen, true), filled(["t", *true[::-1], *true]), filled(seen[10:] + seen[:10]))
+    result = hi.unfold(filled(["e"] * 30 + ["m"] * 50), response, "inversion", covariance=[[30, 1], [1, 50]])
+    np.testing.assert_allclose(result.values, [80, 80, np.nan])
+    assert result.bin_names() == ["e", "m", "t"] and result.covariances["data"][0, 0] == pytest.approx(30 / 0.375**2)
 
 
 def test_the_rank_is_reported():
-    response = hi.Response(np.full((2, 2), 0.4))
+    response = hi.Response.from_probabilities(np.full((2, 2), 0.4))
     assert (response.rank, response.condition) == (1, np.inf)
     for method in ("inversion", "likelihood", "tikhonov"):
         with pytest.raises(hi.UnsupportedError, match="rank 1"):
@@ -175,18 +213,14 @@ def test_the_rank_is_reported():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_dead_bin_is_not_measured(method):
-    result = hi.unfold([70, 20], hi.Response([[0.7, 0], [0.2, 0]]), method)
+    result = hi.unfold([70, 20], hi.Response.from_probabilities([[0.7, 0], [0.2, 0]]), method)
     assert result.values[0] == pytest.approx(100)
     assert np.isnan([result.values[1], result.errors[1], result.bias[1], result.covariance[0, 1]]).all()
     assert "not measured: true bin 1" in result.notes
 
 
 def test_rounded_probabilities_may_add_up_to_a_little_more_than_one():
-    response = hi.Response([[0.667, 0.1], [0.167, 0.6], [0.167, 0.2]])
+    response = hi.Response.from_probabilities([[0.667, 0.1], [0.167, 0.6], [0.167, 0.2]])
     assert response.efficiency == pytest.approx([1, 0.9])
-
-
-def test_a_sum_of_plain_histograms_holds_counts():
-    axis = bh.axis.Regular(2, 0, 2)
-    data, cells = bh.Histogram(axis).fill([0.5] * 8 + [1.5] * 2), bh.Histogram(axis, axis).fill([0, 1], [0, 1])
-    assert hi.unfold(data + data, hi.Response(cells + cells), "inversion").errors == pytest.approx([4, 2])
+    with pytest.raises(hi.InputError, match=r"probabilities of true bin 0 add up to 1\.1"):
+        hi.Response.from_probabilities([[0.9, 0.3], [0.2, 0.6]])

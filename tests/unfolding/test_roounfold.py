@@ -25,7 +25,7 @@ def options_of(inputs):
 @pytest.mark.parametrize("case", ROOT["tsvdunfold"], ids=lambda case: case["inputs"]["kreg"])
 def test_tsvdunfold(case):
     inputs, expected = case["inputs"], case["expected"]
-    result = hi.unfold(inputs["data"], response_of(inputs), "svd", k=inputs["kreg"])
+    result = hi.unfold(inputs["data"], response_of(inputs, variances=0), "svd", k=inputs["kreg"])
     assert_close(result.values, expected["unfolded"])
     assert_close(result.covariance, expected["Xtau"])
     assert_close(result.details["d"], expected["d"])
@@ -34,11 +34,10 @@ def test_tsvdunfold(case):
 
 @pytest.mark.parametrize("case", ROOT["roounfold"], ids=lambda case: "{problem}: {method}".format(**case["inputs"]))
 def test_roounfold(case):
-    inputs, options = case["inputs"], options_of(case["inputs"])
+    inputs, options = case["inputs"], options_of(case["inputs"]) | {"like_roounfold": True}
     response = response_of(inputs)
     if inputs.get("IncludeSystematics"):
-        response = response_of(inputs, variances="poisson")
-        options |= {"response_errors": "independent", "like_roounfold": True}
+        options |= {"response_errors": "independent"}
     result = hi.unfold(inputs["data"], response, METHODS[inputs["method"]], **options)
     assert_close(result.values, case["expected"]["unfolded"])
     assert_close(result.covariance, case["expected"]["covariance"])
@@ -49,7 +48,9 @@ def test_stored_response():
     response = hi.Response(f"{file}:response")
     for case in ROOT["roounfold"]:
         if (inputs := case["inputs"])["problem"] == "misses and fakes":
-            result = hi.unfold(f"{file}:data", response, METHODS[inputs["method"]], **options_of(inputs))
+            method, options = METHODS[inputs["method"]], options_of(inputs)
+            result = hi.unfold(f"{file}:data", response, method, like_roounfold=True, **options)
+            assert_close(hi.unfold(f"{file}:data", response, method, **options).values, result.values)
             assert_close(result.values, case["expected"]["unfolded"])
             assert_close(result.covariances["data"], case["expected"]["covariance"])
             assert (result.errors**2 > result.covariances["data"].diagonal()).all()

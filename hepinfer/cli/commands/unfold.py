@@ -1,5 +1,6 @@
 """hepinfer unfold"""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,13 +25,13 @@ def _value(text: str) -> Any:
         return text.strip().lower()
 
 
-def _systematics(response: Any, texts: list[str]) -> dict[str, list[Any]]:
+def _systematics(vary: Callable[[str], Any], texts: list[str]) -> dict[str, list[Any]]:
     """A name may come twice, for up and then down."""
     varied: dict[str, list[Any]] = {}
     for name, _, location in (text.partition("=") for text in texts):
         if not location:
             raise InputError(f"--systematic needs NAME=..., not {name!r}")
-        varied.setdefault(name.strip(), []).append(response.varied(location))
+        varied.setdefault(name.strip(), []).append(vary(location))
     return varied
 
 
@@ -42,6 +43,9 @@ def unfold(
     ],
     truth: Annotated[str | None, typer.Option(metavar=HISTOGRAM, help="The simulated truth, with misses.")] = None,
     measured: Annotated[str | None, typer.Option(metavar=HISTOGRAM, help="The simulated data, with fakes.")] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="The TH2s hold P(measured | true), and --truth is the prior.")
+    ] = False,
     method: Annotated[str, typer.Option(help="An unfolding algorithm; see `hepinfer plugins`.")] = "tikhonov",
     iterations: Annotated[int | None, typer.Option(help="The strength of the iterative method.")] = None,
     k: Annotated[int | None, typer.Option("--k", "-k", help="The strength of the SVD method.")] = None,
@@ -80,7 +84,9 @@ def unfold(
     check_options(arguments)
     arguments |= {name: value for name, value in given.items() if value is not None}
     backgrounds = {location: location for location in background or ()}
-    response = hi.Response(migrations, truth, measured, background=backgrounds, background_errors=background_error)
+    build = hi.Response.from_probabilities if probabilities else hi.Response
+    response = build(migrations, truth, measured=measured, background=backgrounds, background_errors=background_error)
+    vary = (lambda location: build(location, truth, measured=measured)) if probabilities else response.varied
     if study:
         if hepdata or plots or covariance or systematic:
             raise InputError("--study takes no --hepdata, --plots, --covariance or --systematic")
@@ -89,7 +95,7 @@ def unfold(
         settings |= {} if toys is None else {"toys": toys}
         return options.show(hi.unfolding_study(response, {method: arguments}, **settings), as_json, output, plot)
     keywords: dict[str, Any] = {"seed": seed} | arguments
-    result = hi.unfold(data, response, method, systematics=_systematics(response, systematic or []), **keywords)
+    result = hi.unfold(data, response, method, systematics=_systematics(vary, systematic or []), **keywords)
     options.show(result, as_json, output, plot)
     if hepdata is not None:
         result.save_hepdata(hepdata)

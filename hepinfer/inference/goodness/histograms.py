@@ -14,40 +14,9 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.inference.goodness.comparison import Comparison
 from hepinfer.stats.edf import Steps, effective_size, histogram_steps
+from hepinfer.stats.weights import ENOUGH_EVENTS, pooled_scales, weight_scales
 
-ENOUGH_EVENTS = 30  # effective ones, to tell the scale of the weights
 RATIO_STEPS = 8  # of the fit of two histograms' ratio, which starts within a fraction of its error
-
-
-def _pooled_scales(contents: Array, variances: Array) -> Array:
-    """Σw² / Σw over each bin and as many neighbours as make ENOUGH_EVENTS.
-
-    The window doubles by adding sums, since differences of running sums would lose the tail of a steep spectrum.
-    """
-    own = np.array([np.abs(contents), variances])
-    left, right, found, reach = np.zeros(own.shape), np.zeros(own.shape), np.ones(len(contents)), 0
-    pending = np.ones(len(contents), bool)
-    while pending.any() and own.all(axis=0).any():
-        total, variance = own + left + right
-        enough = pending & (total * variance > 0) & ((total**2 >= ENOUGH_EVENTS * variance) | (reach >= len(contents)))
-        found[enough], pending = variance[enough] / total[enough], pending & ~enough
-        if reach == 0:
-            left[:, 1:], right[:, :-1] = own[:, :-1], own[:, 1:]
-        else:
-            left[:, reach:] += left[:, :-reach]
-            right[:, :-reach] += right[:, reach:]
-        reach = max(2 * reach, 1)
-    return found
-
-
-def scales(contents: Array, variances: Array) -> Array:
-    """The weight of one effective event in each bin.
-
-    A few events seldom include the rare large weights, so a sparse bin gets at least the scale of its neighbourhood.
-    """
-    if np.array_equal(contents, variances):
-        return np.ones(len(contents))
-    return np.maximum(_divide(variances, contents), _pooled_scales(contents, variances))
 
 
 def _divide(numerator: Array, denominator: Array) -> Array:
@@ -217,7 +186,7 @@ def against_prediction(contents: Array, variances: Array, predicted: Array, norm
     if (impossible := (predicted < 0) | ((predicted == 0) & (contents > 0))).any():
         index = int(impossible.argmax())
         raise InputError(f"bin {index} holds {contents[index]:g} where the prediction is {predicted[index]:g}")
-    scale = scales(contents, variances)
+    scale = weight_scales(contents, variances)
     return PredictedCounts((contents / scale)[None], predicted / scale, scale, normalize)
 
 
@@ -228,7 +197,7 @@ def against_each_other(
     if any(_is_signed(*pair) for pair in pairs):
         return _signed(first, first_variance, second, second_variance, normalize)
     used = (first > 0) | (second > 0)
-    one, two = (scales(*pair)[used] for pair in pairs)
+    one, two = (weight_scales(*pair)[used] for pair in pairs)
     return TwoCounts((first[used] / one)[None], (second[used] / two)[None], one, two, normalize)
 
 
@@ -237,7 +206,7 @@ def _raised(contents: Array, variances: Array, expected: Array) -> Array:
     if not variances.any():
         return variances
     sparse = contents**2 <= ENOUGH_EVENTS * variances
-    return np.maximum(variances, sparse * np.abs(expected) * _pooled_scales(contents, variances))
+    return np.maximum(variances, sparse * np.abs(expected) * pooled_scales(contents, variances))
 
 
 def _signed(first: Array, first_variance: Array, second: Array, second_variance: Array, normalize: bool) -> Comparison:

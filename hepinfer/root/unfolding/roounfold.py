@@ -79,7 +79,8 @@ class RooUnfold(TNamed):
         result = self.to_result()
         if treatment == self.kNoError:
             return np.diag(np.abs(np.nan_to_num(result.values)))
-        covariance = np.nan_to_num(result.covariances["response"] if self._systematics == 2 else result.covariance)
+        from_response = result.covariances.get("response", np.zeros(result.covariance.shape))
+        covariance = np.nan_to_num(from_response if self._systematics == 2 else result.covariance)
         return np.diag(np.diag(covariance)) if treatment == self.kErrors else covariance
 
     def Hreco(self, treatment: int = kErrors) -> TH1:

@@ -85,4 +85,5 @@ class TSVDUnfold(TObject):
         return self._of_toys(job.expand(jacobian @ covariance.values() @ jacobian.T))
 
     def GetAdetCovMatrix(self, toys: int = 0, seed: int = 1) -> TH1:
-        return self._of_toys(self._unfold("independent").covariances["response"])
+        parts = self._unfold("independent").covariances
+        return self._of_toys(parts.get("response", np.zeros(parts["data"].shape)))

@@ -10,10 +10,10 @@ def hepinfer_unfolders() -> dict[str, Any]:
     from hepinfer_plugins.unfolding import inversion, iterative, likelihood, regularised, svd
 
     return {
-        "inversion": hi.Unfolder(inversion.inversion, fakes="frozen"),
-        "correction-factors": hi.Unfolder(iterative.correction_factors, fakes="frozen"),
+        "inversion": inversion.inversion,
+        "correction-factors": iterative.correction_factors,
         "iterative": hi.Unfolder(iterative.iterative, fakes="bin"),
-        "svd": hi.Unfolder(svd.svd, fakes="frozen"),
+        "svd": svd.svd,
         "tikhonov": regularised.tikhonov,
         "maxent": regularised.maxent,
         "likelihood": likelihood.likelihood,

@@ -5,7 +5,9 @@ import numpy as np
 import hepinfer as hi
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
-from hepinfer_plugins.unfolding.options import roounfold_noise, switch
+from hepinfer_plugins.unfolding.options import switch
+
+FEW_EVENTS = 12.0  # a bin that expects twice as many may be weighed by its own count
 
 
 def require_full_rank(matrix: Array, singular_values: Array | None = None) -> None:
@@ -21,19 +23,21 @@ def require_full_rank(matrix: Array, singular_values: Array | None = None) -> No
 def weighting(problem: hi.UnfoldingProblem) -> hi.Noise:
     """The errors by which a least-squares fit weighs the data.
 
-    Counts that serve as their own variances lose one event a bin. Where that is half an error of their total or
-    more, or some are zero, the simulation's prediction takes their place.
+    Counts that serve as their own variances lose one event a bin. As that nears half an error of their total, or of
+    the bin itself, the simulation's prediction takes their place by degrees.
     """
-    counts = problem.data[problem.matrix.any(axis=1)]
-    if not problem.noise.poisson or (counts.all() and counts.sum() > 4 * len(counts) ** 2):
+    if not problem.noise.poisson:
         return problem.noise.floored()
     signal = problem.matrix @ problem.prior
-    scale = max((problem.data - problem.background) @ (signal > 0), 0.0) / signal.sum()
-    return hi.Noise(np.maximum(scale * signal + problem.background, 1.0))
+    seen, counts = signal > 0, problem.data
+    predicted = signal * (max((counts - problem.background) @ seen, 0.0) / signal.sum()) + problem.background
+    own = np.clip((counts @ seen) / (2 * seen.sum() ** 2) - 1, 0, 1) * np.clip(predicted / FEW_EVENTS - 1, 0, 1)
+    return hi.Noise(np.maximum(own * counts + (1 - own) * predicted, 1.0))
 
 
 def inversion(problem: hi.UnfoldingProblem, weighted: bool = False, like_roounfold: bool = False) -> hi.Unfolded:
     """With more measured than true bins this is a least-squares fit, `weighted` by the data's errors or not."""
+    switch("like_roounfold", like_roounfold)
     noise = weighting(problem) if switch("weighted", weighted) else None
     left, singular_values, right = np.linalg.svd(
         noise.whiten(problem.matrix) if noise else problem.matrix, full_matrices=False
@@ -50,4 +54,4 @@ def inversion(problem: hi.UnfoldingProblem, weighted: bool = False, like_roounfo
         backward = [] if square else [(basis @ basis.T, noise.weigh(residual) if noise else residual)]
         return hi.Sensitivity(-jacobian, [(-jacobian, values)], backward)
 
-    return hi.Unfolded(values, jacobian, sensitivity, roounfold_noise(problem, like_roounfold))
+    return hi.Unfolded(values, jacobian, sensitivity)

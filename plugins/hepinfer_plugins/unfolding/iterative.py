@@ -3,7 +3,7 @@
 One step is values × (back @ (data / refolded)). The number of steps regularises, and errors go through all of them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ import numpy as np
 import hepinfer as hi
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
-from hepinfer_plugins.unfolding.options import roounfold_noise, whole_number
+from hepinfer_plugins.unfolding.options import switch, whole_number
 
 MOST_STEPS = 100_000
 SEARCHED_STEPS = 1000
+USUAL_STEPS = 4  # with fewer, one step more or less changes the errors by a fifth
 
 
 class _Step(NamedTuple):
@@ -133,6 +134,10 @@ class _Terms:
         return list(zip(self._matrices, self._vectors, strict=True))
 
 
+def _strengths(option: str, solve: Callable[[int], hi.Unfolded]) -> hi.Strengths:
+    return hi.Strengths(option, solve, 1, SEARCHED_STEPS, whole=True, default_low=USUAL_STEPS)
+
+
 def iterative(
     problem: hi.UnfoldingProblem, iterations: int | None = None, like_roounfold: bool = False
 ) -> hi.Unfolded | hi.Strengths:
@@ -142,22 +147,22 @@ def iterative(
     """
     back = problem.matrix.T / problem.matrix.sum(axis=0)[:, None]
     iteration = _Iteration(problem, "iterations", back, problem.data, problem.background)
-    noise = roounfold_noise(problem, like_roounfold)
+    normalised = switch("like_roounfold", like_roounfold)
 
     def solve(given: int) -> hi.Unfolded:
         count = whole_number("iterations", given, MOST_STEPS)
         values = iteration.values(count)
-        return hi.Unfolded(
-            values, lambda: iteration.jacobian(count), lambda: iteration.sensitivity(count, True, like_roounfold), noise
-        )
+        derivatives = lambda: iteration.jacobian(count), lambda: iteration.sensitivity(count, True, normalised)
+        return hi.Unfolded(values, *derivatives, positive=True)
 
-    return hi.Strengths("iterations", solve, 1, SEARCHED_STEPS, whole=True) if iterations is None else solve(iterations)
+    return _strengths("iterations", solve) if iterations is None else solve(iterations)
 
 
 def correction_factors(
     problem: hi.UnfoldingProblem, passes: int | None = 1, like_roounfold: bool = False
 ) -> hi.Unfolded | hi.Strengths:
     """Each bin times its simulated ratio of true to measured. Further `passes` take the last result as the truth."""
+    switch("like_roounfold", like_roounfold)
     if misfit := problem.true_binning.mismatch(problem.measured_binning):
         raise UnsupportedError(f"correction factors need the same measured and true bins, but there are {misfit}")
     back = np.zeros(problem.matrix.shape[::-1])
@@ -170,6 +175,6 @@ def correction_factors(
         count = whole_number("passes", given, MOST_STEPS)
         values = np.where(simulated > 0, iteration.values(count), np.nan)
         derivatives = lambda: iteration.jacobian(count), lambda: iteration.sensitivity(count, False)
-        return hi.Unfolded(values, *derivatives, roounfold_noise(problem, like_roounfold), details={"factors": factors})
+        return hi.Unfolded(values, *derivatives, details={"factors": factors}, positive=count > 1)
 
-    return hi.Strengths("passes", solve, 1, SEARCHED_STEPS, whole=True) if passes is None else solve(passes)
+    return _strengths("passes", solve) if passes is None else solve(passes)

@@ -1,10 +1,14 @@
 """Likelihood unfolding: a binned model with a free factor for each true bin, and the systematics profiled."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 import hepinfer as hi
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
+from hepinfer.stats.weights import weight_scales
 from hepinfer_plugins.unfolding.inversion import require_full_rank
 from hepinfer_plugins.unfolding.options import switch
 from hepinfer_plugins.unfolding.penalised import counts_noise
@@ -45,13 +49,32 @@ def _require_resolved(problem: hi.UnfoldingProblem, units: Array) -> None:
         )
 
 
+def _of_weighted_data(problem: hi.UnfoldingProblem, positive: bool) -> hi.Unfolded:
+    """A sum of weights is an effective count times a scale, so the counts are fitted with a scaled response."""
+    if problem.noise.covariance is not None or problem.data.min() < 0:
+        raise UnsupportedError("likelihood unfolding needs plain counts; give the raw data with background=")
+    scales = weight_scales(problem.data, problem.noise.variances)
+
+    def in_counts(each: hi.UnfoldingProblem) -> hi.UnfoldingProblem:
+        data, matrix, background = each.data / scales, each.matrix / scales[:, None], each.background / scales
+        varied = {name: [in_counts(side) for side in sides] for name, sides in each.variations.items()}
+        noise = hi.Noise(data, poisson=True)
+        return replace(each, data=data, noise=noise, matrix=matrix, background=background, variations=varied)
+
+    answer: Any = likelihood(in_counts(problem), positive)
+    jacobian, (curvature, residual) = answer.jacobian / scales, answer.sensitivity().backward[0]
+    sensitivity = hi.Sensitivity(-jacobian, [(-jacobian, answer.values)], [(curvature, residual / scales)])
+    noise = hi.Noise(answer.noise.variances * scales**2)
+    return replace(answer, jacobian=jacobian, sensitivity=lambda: sensitivity, noise=noise)
+
+
 def likelihood(problem: hi.UnfoldingProblem, positive: bool = False) -> hi.Unfolded:
     """No regularisation, so use few and wide true bins. `positive` keeps every bin at or above zero.
 
     The covariance is the inverse of the expected information, which splits exactly into data and systematics.
     """
     if not problem.noise.poisson:
-        raise UnsupportedError("likelihood unfolding needs plain counts; give the raw data with background=")
+        return _of_weighted_data(problem, positive)
     rows = problem.matrix.any(axis=1) | (problem.background > 0)
     data, count = problem.data[rows], len(problem.prior)
     signal = max((data - problem.background[rows]).sum(), 1.0)

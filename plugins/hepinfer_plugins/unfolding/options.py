@@ -5,7 +5,6 @@ from collections.abc import Hashable
 from numbers import Real
 from typing import Any
 
-import hepinfer as hi
 from hepinfer.errors import InputError
 
 
@@ -25,8 +24,3 @@ def switch(name: str, value: Any) -> bool:
     if not isinstance(value, Hashable) or value not in (True, False):
         raise InputError(f"{name} must be true or false, not {value!r}")
     return bool(value)
-
-
-def roounfold_noise(problem: hi.UnfoldingProblem, like_roounfold: Any) -> hi.Noise | None:
-    """The errors as they were given, if asked for. Empty bins then have none, as in ROOT and RooUnfold."""
-    return problem.noise if switch("like_roounfold", like_roounfold) else None

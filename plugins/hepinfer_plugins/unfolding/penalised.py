@@ -20,7 +20,7 @@ LARGE = 300  # from this many true bins on, conjugate gradients from an old fact
 
 def counts_noise(data: Array, expected: Array) -> hi.Noise:
     """The fitted variances. An empty bin has at least that of one event, lest a fit that ends at zero claim 0 ± 0."""
-    return hi.Noise(np.where(data > 0, expected, np.maximum(expected, 1.0)), poisson=True)
+    return hi.Noise(np.maximum(expected, 1 - data), poisson=True)
 
 
 class PenalisedFit:
@@ -32,12 +32,12 @@ class PenalisedFit:
         if likelihood == "poisson" and not problem.noise.poisson:
             raise UnsupportedError("the Poisson likelihood needs plain counts, not weighted or subtracted data")
         self.problem, self.regulariser, self.conserve = problem, regulariser, conserve
-        self.poisson = problem.noise.poisson and likelihood != "chi2"
         self.matrix, self.noise = problem.matrix, problem.noise.floored()
         self.efficiency = self.matrix.sum(axis=0)
         self.reached = self.matrix.any(axis=1)  # other measured bins are made to agree, and so drop out
         self.data, self.background = (np.where(self.reached, each, 1.0) for each in (problem.data, problem.background))
         self.total = float((self.data - self.background).sum())
+        self.poisson = likelihood == "poisson" or (likelihood == "auto" and problem.noise.poisson and self.total > 0)
         if self.poisson and self.total <= 0:
             raise UnsupportedError(
                 "the data hold no more events than the background, so only a chi-square can fit them"
@@ -146,7 +146,9 @@ class PenalisedFit:
                 multipliers = np.clip(
                     aim, np.maximum(0.01 * multipliers, 1e-2 * barrier / expected), 1e6 * barrier / expected
                 )
-            if gain < 1e-9 and barrier <= BARRIER:
+            # A bin that a long step has thrown to nearly zero gains next to nothing while it climbs back.
+            climbing = self.regulariser.positive and (step > 0.1 * values).any()
+            if gain < 1e-9 and barrier <= BARRIER and not climbing:
                 return values
             if gain < max(barrier * empty.sum(), 1e-9) or length == 1:
                 barrier = max(barrier / 10, BARRIER)
@@ -181,6 +183,7 @@ class PenalisedFit:
             derivatives.sensitivity,
             derivatives.noise,
             self.regulariser.value(values),
+            positive=self.regulariser.positive,
         )
 
 
@@ -212,7 +215,8 @@ class _Derivatives:
         self.fit, self.alpha, self.values = fit, alpha, values
         self.expected = fit.matrix @ values + fit.background
         self.noise = counts_noise(fit.data, self.expected) if fit.poisson else fit.noise
-        self.ratio = np.where(fit.data > 0, fit.data / self.expected, 1.0) if fit.poisson else None
+        # An empty bin has no curvature of its own, and takes the expected one.
+        self.ratio = 1 + np.minimum(fit.data, 1.0) * (fit.data / self.expected - 1) if fit.poisson else None
 
     @cached_property
     def _inverse(self) -> tuple[Array, Array]:

@@ -11,17 +11,28 @@ from hepinfer_plugins.unfolding.penalised import PenalisedFit
 from hepinfer_plugins.unfolding.regularisers import Differences, Entropy
 
 
+def _is_relative(relative: bool | None) -> bool:
+    return relative is not None and switch("relative", relative)
+
+
+def _defaults(relative: bool | None) -> dict[str, bool]:
+    return {"relative": True} if relative is None else {}
+
+
 def tikhonov(
     problem: hi.UnfoldingProblem,
     alpha: float | None = None,
     order: int = 2,
     likelihood: str = "auto",
     conserve_total: bool = True,
-    relative: bool = False,
+    relative: bool | None = None,
 ) -> hi.Unfolded | hi.Strengths:
-    """Penalise the differences of the density, or with `relative` those of the ratio to the simulated truth."""
+    """Penalise the differences of the density, or with `relative` those of the ratio to the simulated truth.
+
+    The default criterion takes the ratio, which leaves the simulation's own shape alone.
+    """
     order = whole_number("order", order, 3)
-    differences = Differences(problem, order, switch("relative", relative))
+    differences = Differences(problem, order, _is_relative(relative))
     fit = PenalisedFit(problem, differences, likelihood, switch("conserve_total", conserve_total))
     if alpha is not None:
         return fit.solve(positive_number("alpha", alpha))
@@ -31,7 +42,8 @@ def tikhonov(
     balance = differences.diagonal(fit.start) / fit.information
     balance = balance[balance > 0]
     smoothest = max((1.5 / max(problem.true_binning.shape)) ** (2 * order), 1e-11)
-    return hi.Strengths("alpha", fit.solve, float(np.median(balance) * smoothest), float(balance.max() * 1e5))
+    low, high = float(np.median(balance) * smoothest), float(balance.max() * 1e5)
+    return hi.Strengths("alpha", fit.solve, low, high, defaults=_defaults(relative))
 
 
 def maxent(
@@ -39,9 +51,14 @@ def maxent(
     alpha: float | str | None = None,
     likelihood: str = "auto",
     conserve_total: bool = True,
+    relative: bool | None = None,
 ) -> hi.Unfolded | hi.Strengths:
-    """Favour a flat density, and never go negative. `alpha="bayesian"` is 1 / total, which smooths far too much."""
-    entropy = Entropy(problem.true_binning.volumes()[problem.bins])
+    """Favour a flat density or, with `relative`, the simulated truth, as the default criterion does. Never go negative.
+
+    `alpha="bayesian"` is 1 / total, which smooths far too much.
+    """
+    volumes = problem.true_binning.volumes()[problem.bins]
+    entropy = Entropy(problem.prior, relative=True) if _is_relative(relative) else Entropy(volumes)
     fit = PenalisedFit(problem, entropy, likelihood, switch("conserve_total", conserve_total))
     if fit.total <= 0:
         raise UnsupportedError("maximum entropy needs data whose total exceeds the background")
@@ -53,8 +70,11 @@ def maxent(
     precision = float(np.mean(fit.information * fit.start))  # 1 for counts without losses
     low = 0.1 / (total * precision)
     high = low * 3000 * math.sqrt(max(precision * total / len(fit.start), 10.0))
-    image = len(problem.true_binning.shape) > 1
-    return hi.Strengths("alpha", fit.solve, low, high, criterion="delta-ln-l" if image else "chi2-eff")
+    if len(problem.true_binning.shape) > 1 and np.allclose(
+        problem.prior / volumes, problem.prior[0] / volumes[0], atol=0
+    ):
+        return hi.Strengths("alpha", fit.solve, low, high, criterion="delta-ln-l")  # an image: nothing to reweight
+    return hi.Strengths("alpha", fit.solve, low, high, defaults=_defaults(relative))
 
 
 def _bayesian_alpha(fit: PenalisedFit) -> float:

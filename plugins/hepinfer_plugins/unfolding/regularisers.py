@@ -10,6 +10,8 @@ from hepinfer.arrays import Array
 
 
 class Regulariser(Protocol):
+    positive: bool  # it keeps the values above zero
+
     def value(self, values: Array) -> float: ...
 
     def gradient(self, values: Array) -> Array: ...
@@ -36,6 +38,8 @@ class Differences:
     They are divided differences of the density, scaled to be the plain differences of the contents for equal bins.
     With `relative`, they are those of the ratio to the simulated truth.
     """
+
+    positive = False
 
     def __init__(self, problem: hi.UnfoldingProblem, order: int, relative: bool) -> None:
         grid = problem.true_binning
@@ -98,15 +102,20 @@ class Differences:
 
 
 class Entropy:
-    """By how much the entropy of the bins' shares falls short of its maximum, which a flat density has."""
+    """By how much the entropy of the bins' shares falls short of its maximum, at the shape of `favoured`.
 
-    def __init__(self, volumes: Array) -> None:
-        self._flat = volumes / volumes.sum()
+    That is the bins' volumes for a flat density or, if `relative`, the simulated truth.
+    """
+
+    positive = True
+
+    def __init__(self, favoured: Array, relative: bool = False) -> None:
+        self._favoured, self._prior = favoured / favoured.sum(), favoured if relative else None
 
     def _logs(self, values: Array) -> tuple[Array, float]:
-        """The logarithms of the shares over the flat ones, and their mean."""
+        """The logarithms of the shares over the favoured ones, and their mean."""
         shares = values / values.sum()
-        logs = np.log(shares / self._flat)
+        logs = np.log(shares / self._favoured)
         return logs, float(shares @ logs)
 
     def value(self, values: Array) -> float:
@@ -138,4 +147,6 @@ class Entropy:
         return np.maximum(values * factor, 1e-40 * values.sum())
 
     def by_prior(self, values: Array) -> Array | None:
-        return None
+        if self._prior is None:
+            return None
+        return (values / values.sum() - np.eye(len(values))) / (self._prior * values.sum())

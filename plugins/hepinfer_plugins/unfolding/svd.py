@@ -10,13 +10,12 @@ import numpy as np
 
 import hepinfer as hi
 from hepinfer.arrays import Array
-from hepinfer.errors import UnsupportedError
+from hepinfer.errors import InputError, UnsupportedError
 from hepinfer_plugins.unfolding.inversion import inversion, weighting
-from hepinfer_plugins.unfolding.options import roounfold_noise, whole_number
+from hepinfer_plugins.unfolding.options import positive_number, switch
 
 SHIFT = 1e-5  # on the diagonal of the curvature matrix, which has no inverse otherwise
 CACHED_BINS = 500
-UNDERSMOOTHING = 7.0  # the damping is sharp, so the estimated bias misses more than in other methods
 
 
 def _inverse_curvature(shape: tuple[int, ...]) -> Array:
@@ -33,9 +32,9 @@ _cached_inverse_curvature = functools.lru_cache(maxsize=4)(_inverse_curvature)
 
 
 class _Decomposition:
-    def __init__(self, problem: hi.UnfoldingProblem, given_noise: hi.Noise | None) -> None:
-        self.problem, self.given_noise, grid = problem, given_noise, problem.true_binning
-        self.noise = given_noise or weighting(problem)
+    def __init__(self, problem: hi.UnfoldingProblem, like_roounfold: bool) -> None:
+        self.problem, grid = problem, problem.true_binning
+        self.noise = problem.noise if like_roounfold else weighting(problem)
         inverse = (_cached_inverse_curvature if grid.size <= CACHED_BINS else _inverse_curvature)(grid.shape)
         basis = problem.prior[:, None] * (inverse if len(problem.bins) == grid.size else inverse[problem.bins])
         design = self.noise.whiten(problem.matrix) @ basis
@@ -52,7 +51,14 @@ class _Decomposition:
         if isinstance(k, float) and k == math.inf:
             return inversion(self.problem, weighted=True)
         singular_values = self.floored
-        tau = singular_values[whole_number("k", k, len(singular_values)) - 1] ** 2
+        if not 1 <= positive_number("k", k) < len(singular_values) + 1:
+            raise InputError(f"k must lie between 1 and {len(singular_values)}, or be infinite, not {k!r}")
+        # Between whole numbers the logarithm of the cut is interpolated, and after the last it falls to nothing.
+        mode, part = int(k) - 1, k % 1
+        last = mode + 1 == len(singular_values)
+        powers = {mode: 1.0} if last or not part else {mode: 1 - part, mode + 1: part}
+        tau = math.prod(singular_values[each] ** (2 * power) for each, power in powers.items())
+        tau *= (1 - part) ** 2 if last else 1.0
         damping = singular_values / (singular_values**2 + tau)
         damped = self.modes[:, : len(damping)] * damping
         values = damped @ self.coefficients
@@ -60,19 +66,21 @@ class _Decomposition:
         return hi.Unfolded(
             values,
             lambda: damped @ self.rotation,
-            lambda: self._sensitivity(int(k) - 1, damped, values),
-            self.given_noise,
+            lambda: self._sensitivity(tau, powers, damped, values),
             penalty=float(np.square(damping * self.coefficients).sum()),
             details=details,
         )
 
-    def _sensitivity(self, cut: int, damped: Array, values: Array) -> hi.Sensitivity:
+    def _sensitivity(self, tau: float, powers: dict[int, float], damped: Array, values: Array) -> hi.Sensitivity:
+        """`tau` goes with these `powers` of some squared singular values, and so moves with the response too."""
         problem, jacobian, count = self.problem, damped @ self.rotation, len(self.floored)
-        stiffness = np.pad(self.floored, (0, self.modes.shape[1] - count)) ** 2 + self.floored[cut] ** 2
+        stiffness = np.pad(self.floored, (0, self.modes.shape[1] - count)) ** 2 + tau
         inverse = (self.modes / stiffness) @ self.modes.T
         residual = self.noise.weigh(self.signal - problem.matrix @ values)
-        by_cut = -2 * self.floored[cut] * (damped @ (self.coefficients / stiffness[:count]))  # the strength moves too
-        forward = [(-jacobian, values), (np.outer(by_cut, self.rotation[cut]), self.modes[:, cut])]
+        by_tau, forward = -damped @ (self.coefficients / stiffness[:count]), [(-jacobian, values)]
+        for mode, power in powers.items():
+            by_singular_value = by_tau * (2 * power * tau / self.floored[mode])
+            forward.append((np.outer(by_singular_value, self.rotation[mode]), self.modes[:, mode]))
         by_prior = np.diag(values) + inverse * (residual @ problem.matrix)
         by_prior += sum(matrix @ problem.matrix * vector for matrix, vector in forward)
         return hi.Sensitivity(-jacobian, forward, [(inverse, residual)], by_prior / problem.prior)
@@ -81,16 +89,13 @@ class _Decomposition:
 def svd(
     problem: hi.UnfoldingProblem, k: float | None = None, like_roounfold: bool = False
 ) -> hi.Unfolded | hi.Strengths:
-    """Component `k` is damped by half, and later ones more; none if it is infinite.
+    """Component `k` is damped by half, and later ones more; none if it is infinite. It need not be whole.
 
     `like_roounfold` always weighs counts by themselves and ignores empty bins, as ROOT does.
     """
-    decomposition = _Decomposition(problem, roounfold_noise(problem, like_roounfold))
+    decomposition = _Decomposition(problem, switch("like_roounfold", like_roounfold))
     if k is not None:
         return decomposition.solve(k)
     resolved = int((decomposition.singular_values > 1e-14 * decomposition.singular_values[0]).sum())
-    beyond = math.inf if resolved >= len(problem.bins) else None
     lowest = min(2, resolved)  # k = 1 halves the total
-    return hi.Strengths(
-        "k", decomposition.solve, lowest, resolved, whole=True, undersmoothing=UNDERSMOOTHING, unregularised=beyond
-    )
+    return hi.Strengths("k", decomposition.solve, lowest, resolved, whole=True, default_low=2, fractions=True)
