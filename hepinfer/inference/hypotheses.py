@@ -13,6 +13,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.fitting.fit import fit
 from hepinfer.fitting.profile import Profile
+from hepinfer.inference import ties
 from hepinfer.inference.calibration import (
     Calibrated,
     check_calculator,
@@ -22,6 +23,7 @@ from hepinfer.inference.calibration import (
     plot_edges,
     usable,
 )
+from hepinfer.inference.searches.tails import TIE
 from hepinfer.models.model import Batch, Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.parallel.progress import Progress
@@ -268,6 +270,7 @@ def wilks(
     fix: Fixed | None = None,
     bounds: Bounds | None = None,
     start: Mapping[str, Any] | None = None,
+    convention: str | None = None,
     toys: int | None = None,
     seed: int = DEFAULT_SEED,
     workers: Workers = None,
@@ -276,10 +279,11 @@ def wilks(
     """The likelihood-ratio test of the nested model in which some parameters have the values `null`.
 
     By default toys replace the χ² law at low counts, near a bound, and if a parameter matters only to the full model.
+    With `convention="lhc"`, auxiliary data may split the toys that have the observed counts, as in `hypotest`.
     """
     calculator, reason = check_calculator(calculator, ("auto", "asymptotic", "toys")), "as requested"
     model = check_model(model).configure(poi, fix, bounds, start)
-    held = _held(model, null)
+    held, convention = _held(model, null), ties.check_convention(convention)
     if not held:
         raise InputError("the null hypothesis must give some parameter a value")
     model = model.configure(fix=dict.fromkeys(held))
@@ -293,5 +297,9 @@ def wilks(
     else:
         ensemble = Ensemble("wilks", values, 5000 if toys is None else toys, tested, names=list(held))
         [thrown] = throw(model, _toy_rise, ensemble, seed=seed, workers=workers, progress=progress)
-        fields = from_toys(observed, thrown, seed, model.notes)
+        tie = TIE
+        if convention == ties.DISCRETE and ties.has_blurred_ties(model):
+            eased = Profile(model, ties.ease(profile, tested).batch, names=list(held), start=values)
+            tie += max(observed - float(eased.delta(tested)[0]), 0.0) * (not eased.failed[0])
+        fields = from_toys(observed, thrown, seed, model.notes, tie)
     return WilksResult(method="Wilks test", ndf=len(held), reason=reason, **fields)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hepinfer.ntuple.cache import Cache, stamp
 from hepinfer.ntuple.filling import Filled, Request, Tally, fill_part
 from hepinfer.ntuple.sources import Part
+from hepinfer.parallel.progress import reporting
 from hepinfer.parallel.tasks import Workers, map_tasks
 
 
@@ -47,5 +48,7 @@ def fill_parts(wanted: Mapping[Part, Iterable[Request]], workers: Workers = None
             fresh = {key: tallies[part][request] for request in requests if (key := request.key)}
             cache.store(part, stored[part] | fresh, {file: stamp(file) for file in filled.files} | stamps[part])
 
-    files.extend(file for filled in map_tasks(_fill, tasks, workers, done=finished) for file in filled.files)
+    with reporting(None, "Filling") as progress:
+        parts = map_tasks(_fill, tasks, workers, done=finished, progress=progress)
+    files.extend(file for filled in parts for file in filled.files)
     return Passes(tallies, tuple(dict.fromkeys(files)))

@@ -29,6 +29,11 @@ def _setting(variable: contextvars.ContextVar[bool]) -> Iterator[None]:
         variable.reset(token)
 
 
+def draw_no_bars() -> None:
+    """For the rest of this thread, whose caller reports."""
+    _nested.set(True)
+
+
 def terminal_bars() -> Any:
     """A context in which calls without `progress=` draw on the terminal, if there is one."""
     return _setting(_on_terminal)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import hepinfer
 from hepinfer.errors import HepinferError, InputError
-from hepinfer.parallel.progress import Progress, silent
+from hepinfer.parallel.progress import Progress, draw_no_bars, silent
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -56,7 +56,7 @@ def map_tasks(
         for index, task in list(pending.items()):
             record(index, function(task))
     elif threads:
-        pool = concurrent.futures.ThreadPoolExecutor(int(workers))
+        pool = concurrent.futures.ThreadPoolExecutor(int(workers), initializer=draw_no_bars)
         try:
             _on_pool(function, pending, pool, int(workers), record)
         finally:

@@ -58,15 +58,15 @@ def check_interval_method(
     expect(len(refusals) < len(cases), f"the method refused every model; give it cases= ({'; '.join(refusals)})")
 
 
-def check_ordering_rule(rule: Any, *, nested: bool = True) -> None:
-    """Check a rule in exact constructions, and with toys on a model that has a nuisance parameter."""
+def check_ordering_rule(rule: Any, *, nested: bool = True, **options: Any) -> None:
+    """Check a rule, with its `options`, in exact constructions, and with toys of a model with a nuisance parameter."""
     rule = as_on_a_worker("ordering rule", rule)
     for value in (0.2, 1.5, 4.0):
-        first, second = (hi.belt(hi.counting(n, background=0.7), 0.9, rule, [value]) for n in (0, 3))
+        first, second = (hi.belt(hi.counting(n, background=0.7), 0.9, rule, [value], **options) for n in (0, 3))
         same = (first.lowest, first.highest) == (second.lowest, second.highest)
         expect(same, f"at {value:g} the accepted set changes with the observed data, or from run to run")
         expect(first.probability[0] >= 0.9 - 1e-9, f"at {value:g} the accepted set holds {first.probability[0]:.4f}")
-    check_interval_method("neyman", _usual_cases()[::2], nested=nested, ordering=rule)
+    check_interval_method("neyman", _usual_cases()[::2], nested=nested, ordering=rule, **options)
     model = hi.counting(6, background=2, background_error=0.5)
-    runs = [hi.Construction(model, 0.9, rule, toys=500, workers=workers).p_value(2.0) for workers in (1, 2)]
+    runs = [hi.Construction(model, 0.9, rule, toys=500, workers=workers, **options).p_value(2.0) for workers in (1, 2)]
     expect(runs[0] == runs[1], f"with toys, one and two workers gave the p-values {runs[0]:g} and {runs[1]:g}")

@@ -96,3 +96,12 @@ def test_toys_without_a_likelihood_bound_the_shift():
 def test_bands_stay_apart_far_in_the_tail(public):
     found = hi.significance(hi.load(public / "histfactory-json" / "ttbar_ljets.json.gz"), toys=1000)
     assert np.diff(found.expected) == pytest.approx([1] * 4, abs=0.3)
+
+
+def test_other_tests_with_toys_keep_the_tie():
+    known = stats.poisson.sf(1, 0.5)
+    nested = hi.wilks(hi.counting(2, background=0.5, background_error=0.005))
+    assert nested.p == pytest.approx(known, abs=4 * nested.p_error)
+    family = {mass: one_channel(mass, 0.5, 2, hi.NormSys("b", 1.01, 0.99)) for mass in (1, 2)}
+    anywhere = hi.global_significance(family, calculator="toys")
+    assert anywhere.p == pytest.approx(known, abs=4 * anywhere.p_error)

@@ -3,6 +3,7 @@
 import logging
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -158,12 +159,24 @@ def _refuse_what_chains_hide(profile: Profile, priors: Priors) -> None:
         )
 
 
-def sample(profile: Profile, priors: Priors, draws: int, seed: int, workers: Workers) -> tuple[Array, float, float]:
-    """Draws of the parameter of interest (chains × draws), with their R-hat and effective sample size."""
+class Chains(NamedTuple):
+    """Draws of the parameter of interest (chains × draws). `doubt` says why they are not reliable, if so."""
+
+    draws: Array
+    rhat: float
+    ess: float
+    doubt: str
+
+
+def most_draws(model: Model) -> int:
+    return MOST_NUMBERS // len(model.parameters)
+
+
+def sample(profile: Profile, priors: Priors, draws: int, seed: int, workers: Workers) -> Chains:
     from arviz_stats.base import array_stats
 
     model = profile.model
-    draws = as_count(draws, "draws", 10 * CHAINS, MOST_NUMBERS // len(model.parameters))
+    draws = as_count(draws, "draws", 10 * CHAINS, most_draws(model))
     _refuse_what_chains_hide(profile, priors)
     target = Target(model, priors, profile.best.values[0])
     chains = np.array(map_tasks(partial(_chain, target, draws // CHAINS, seed), range(CHAINS), workers))
@@ -173,13 +186,14 @@ def sample(profile: Profile, priors: Priors, draws: int, seed: int, workers: Wor
         ess = float(min(array_stats.ess(own), array_stats.ess(own, method="tail", prob=(0.05, 0.95))))
     limits = np.where(free == profile.indices[0], WORST_RHAT, WORST_NUISANCE_RHAT)
     advice = f"the chains are not reliable; raise draws= above {draws}, or check that the posterior is proper"
-    if (rhats > limits).any():
-        worst = int(np.argmax(rhats - limits))
-        name = model.parameters.names[free[worst]]
-        raise FitError(f"R-hat of {name} is {rhats[worst]:.3f}, above {limits[worst]}, so {advice}")
-    if not ess >= LEAST_ESS:
-        raise FitError(f"the effective sample size of {model.poi} is {ess:.0f}, below {LEAST_ESS}, so {advice}")
-    return own, float(rhats[free == profile.indices[0]][0]), ess
+    doubt, worst = "", int(np.argmax(rhats - limits))
+    if rhats[worst] > limits[worst]:
+        doubt = (
+            f"R-hat of {model.parameters.names[free[worst]]} is {rhats[worst]:.3f}, above {limits[worst]}, so {advice}"
+        )
+    elif not ess >= LEAST_ESS:
+        doubt = f"the effective sample size of {model.poi} is {ess:.0f}, below {LEAST_ESS}, so {advice}"
+    return Chains(own, float(rhats[free == profile.indices[0]][0]), ess, doubt)
 
 
 def quantile_error(chains: Array, level: float) -> float:

@@ -1,5 +1,6 @@
 """`hi.posterior`: the marginal posterior of the parameter of interest, with a credible interval."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -11,12 +12,13 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError, UnsupportedError, check_level, unknown
 from hepinfer.fitting.crossing import rise
+from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.pieces import landmarks
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.bayes import mcmc
 from hepinfer.inference.bayes.marginal import Marginal
 from hepinfer.inference.bayes.priors import Priors
-from hepinfer.inference.interval import Interval, finished, past_technical_bound, with_one_poi
+from hepinfer.inference.interval import Interval, finished, past_technical_bound, reported_estimate, with_one_poi
 from hepinfer.inference.likelihood import require_likelihood
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Bounds, Fixed
@@ -30,6 +32,9 @@ SHOWN = np.array([1e-4, 1 - 1e-4])  # the quantiles between which the density is
 FAINT = 6e-4  # of 1 - cl: an endless tail with less than this in each doubling of the distance is left out
 CUTS = 16.0  # a bound at a lower -2 ln λ can move a limit
 FEWEST_BEYOND = 10  # effective draws outside an interval
+DRAWS = 8000
+MOST_DEFAULT_DRAWS = 500_000
+RETRIES = 2  # with more draws, if their number was not given
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -77,10 +82,25 @@ def _by_quadrature(profile: Profile, priors: Priors, cl: float, side: str, thrif
     )
 
 
+def _chains(profile: Profile, priors: Priors, cl: float, draws: int | None, seed: int, workers: Workers) -> mcmc.Chains:
+    """Enough for the level."""
+    least_ess, most = max(FEWEST_BEYOND / (1 - cl), mcmc.LEAST_ESS), mcmc.most_draws(profile.model)
+    count, retries = (min(DRAWS, most), RETRIES) if draws is None else (draws, 0)
+    while True:
+        chains = mcmc.sample(profile, priors, count, seed, workers)
+        if not chains.doubt and chains.ess >= least_ess:
+            return chains
+        needed = math.ceil(count * (3 if chains.doubt else 1.3 * least_ess / chains.ess))
+        if not retries or needed > min(most, MOST_DEFAULT_DRAWS):
+            few = f"too few draws lie outside an interval at the level {cl:g}; raise draws= to {needed}"
+            raise FitError(chains.doubt or few)
+        count, retries = needed, retries - 1
+
+
 def _by_mcmc(
-    profile: Profile, priors: Priors, cl: float, side: str, draws: int, seed: int, workers: Workers
+    profile: Profile, priors: Priors, cl: float, side: str, draws: int | None, seed: int, workers: Workers
 ) -> Posterior:
-    chains, rhat, ess = mcmc.sample(profile, priors, draws, seed, workers)
+    chains, rhat, ess, _ = _chains(profile, priors, cl, draws, seed, workers)
     limits = profile.model.parameters[profile.model.poi][2:4]
     if side == "shortest":
         starts = np.linspace(0, 1 - cl, 101)
@@ -91,9 +111,6 @@ def _by_mcmc(
     else:
         below, above = tails(cl, side)
         levels = (below, 1 - above)
-    if (beyond := ess * (1 - cl)) < FEWEST_BEYOND:
-        needed = math.ceil(1.2 * draws * FEWEST_BEYOND / beyond)
-        raise FitError(f"too few draws lie outside an interval at the level {cl:g}; raise draws= to {needed}")
     density, edges = np.histogram(chains, bins=40, density=True)
     return Posterior.spanning(
         [np.where(np.equal(levels, (0, 1)), limits, np.quantile(chains, levels)).tolist()],
@@ -108,6 +125,15 @@ def _by_mcmc(
     )
 
 
+def _located(model: Model) -> Profile:
+    """Without nuisance parameters the fit only locates the bulk, so it may end on a plateau, as that of a box."""
+    if not model.free_nuisances:
+        found = minimize(model, model.batch(model.data), model.parameters.start, *model.parameters.box(), thorough=True)
+        if np.isfinite(found.twice_nll[0]):
+            return Profile(model, best=found)
+    return Profile(model)
+
+
 def posterior(
     model: Model,
     cl: float = 0.95,
@@ -115,7 +141,7 @@ def posterior(
     prior: Any = "flat",
     side: str | None = None,
     calculator: str = "auto",
-    draws: int = 8000,
+    draws: int | None = None,
     seed: int = DEFAULT_SEED,
     workers: Workers = None,
     poi: str | Sequence[str] | None = None,
@@ -126,22 +152,23 @@ def posterior(
     """The posterior within the parameters' bounds, and its credible interval.
 
     `prior` is "flat", "jeffreys", a power, a density function or a scipy distribution, or a mapping from parameters to
-    those. `side` is "upper", "lower", "central" or "shortest". MCMC takes `draws` in all, over four chains.
+    those. `side` is "upper", "lower", "central" or "shortest". MCMC takes `draws` in all, over four chains;
+    by default 8,000, and more if the level or the chains need them.
     """
     model, cl = with_one_poi(model, poi, fix, bounds, start), check_level(cl)
     if calculator not in CALCULATORS:
         raise InputError(unknown("calculator", calculator, CALCULATORS))
     require_likelihood(model)
     side, priors = credible_side(side, *model.parameters[model.poi][2:4]), Priors(model, prior)
-    profile = Profile(model)
+    profile = _located(model)
     if math.isfinite(upper := model.parameters[model.poi].upper) and rise(profile, upper) < CUTS:
         lifted = None if profile.indices[0] in priors.terms else past_technical_bound(model)
         note = f"The bound {model.poi} ≤ {upper:g} is part of the prior, and cuts the likelihood."
-        profile = Profile(model := lifted or model.replace(notes=(*model.notes, note)))
+        profile = _located(model := lifted or model.replace(notes=(*model.notes, note)))
     found = None
     if calculator == "quadrature" or (calculator == "auto" and len(model.free_nuisances) <= 2):
         found = _by_quadrature(profile, priors, cl, side, thrifty=calculator == "auto")
     if found is None and calculator == "quadrature":
         raise UnsupportedError("the quadrature over the nuisance parameters did not converge; use calculator='mcmc'")
     found = found or _by_mcmc(profile, priors, cl, side, draws, seed, workers)
-    return finished(found, model, f"bayesian, {side}", cl)
+    return finished(dataclasses.replace(found, estimate=reported_estimate(profile)), model, f"bayesian, {side}", cl)

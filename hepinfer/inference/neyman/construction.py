@@ -30,6 +30,9 @@ from hepinfer.toys.streams import DEFAULT_SEED
 
 CALCULATORS = ("auto", "exact", "toys")
 NUISANCES = ("profile", "average", "project")
+OPTIONS = ("ordering", "nuisances", "ranges", "convention", "calculator", "toys", "seed", "workers")
+SUMMED_TIE, THROWN_TIE = 1e-11, 1e-6  # relative differences within which ranks are equal
+MOST_CLS_TOYS = 200_000  # to which the default grows when the data lie far below the background
 AFFORDABLE = 20_000  # outcomes of several counts that "auto" sums
 AFFORDABLE_WITH_MIGRAD = 300
 MOST_DEFAULT_TOYS = 10_000_000
@@ -49,6 +52,7 @@ class Construction:
     ("project"), which are sought within `ranges` or else within five sigma of that fit.
     With `cls`, each p-value is divided by the one at zero. The default `convention` keeps outcomes with the
     observed counts in the tail when "profile" fluctuates the auxiliary data; "lhc" lets those split them.
+    Further `options` go to the ordering rule.
     """
 
     def __init__(
@@ -65,6 +69,7 @@ class Construction:
         toys: int | None = None,
         seed: int = DEFAULT_SEED,
         workers: Workers = None,
+        **options: Any,
     ) -> None:
         if nuisances not in NUISANCES:
             raise InputError(unknown("treatment of nuisance parameters", nuisances, NUISANCES))
@@ -92,10 +97,11 @@ class Construction:
         if calculator == "exact" and not summed:
             raise UnsupportedError("the outcomes of this model are continuous or too many to sum; use toys")
         self.calculator = "exact" if summed else "toys"
-        self.ordering = Ordering(ordering) if summed else Ordering(ordering, tolerance=1e-6)
+        self.ordering = Ordering(ordering, SUMMED_TIE if summed else THROWN_TIE, options, OPTIONS)
         self.toys = None if summed else _number_of_toys(toys, cl, model)
         same = partial(Construction, model, cl, ordering, nuisances=nuisances, ranges=ranges, cls=cls, seed=seed)
-        same = partial(same, convention=convention, toys=toys, workers=workers)
+        same = partial(same, convention=convention, toys=toys, workers=workers, **options)
+        self._may_add_toys = toys is None
         self._with_toys = partial(same, calculator="toys") if calculator == "auto" else None
 
     def _distribution(self, values: Array) -> Any:
@@ -172,8 +178,7 @@ class Construction:
 
     def _check_fits(self, outcomes: Outcomes) -> None:
         """Refuse outcomes among which so many fits failed that the construction could change."""
-        failed = outcomes.failed if isinstance(outcomes, ThrownOutcomes) else outcomes.profile.failed
-        if (lost := float(outcomes.probability[failed].sum())) > 0.02 * (1 - self.cl):
+        if (lost := float(outcomes.probability[outcomes.failed].sum())) > 0.02 * (1 - self.cl):
             raise FitError(
                 f"the fits to {lost:.2%} of the outcomes at the tested value {outcomes.value} did not converge"
             )
@@ -219,8 +224,12 @@ class Construction:
 
     @cached_property
     def _p_at_zero(self) -> float:
-        p = self._verdict(0.0, 40).p
-        if p < (FEWEST_IN_TAIL / (1 - self.cl) / self.toys if self.toys else 1e5 * self._tail):
+        """The denominator of CLs. Only the toys in this tail count, so more are thrown if it is small."""
+        p, wanted = self._verdict(0.0, 40).p, FEWEST_IN_TAIL / (1 - self.cl)
+        while self.toys and self._may_add_toys and p * self.toys < 4 * wanted and self.toys < MOST_CLS_TOYS:
+            self.toys = min(math.ceil(8 * wanted / max(p, 10 / self.toys)), MOST_CLS_TOYS)
+            p = self._verdict(0.0, 40).p
+        if p < (wanted / self.toys if self.toys else 1e5 * self._tail):
             advice = "raise toys= or " * bool(self.toys) + "use the method 'bayesian'"
             raise UnsupportedError(f"the data lie too far below the background for this CLs; {advice}")
         return p
@@ -228,7 +237,8 @@ class Construction:
     def _final_verdict(self, value: Value, steps: int) -> Verdict:
         try:
             if self.cls:
-                return Verdict(min(1.0, self._verdict(value, 40).p / self._p_at_zero))
+                denominator = self._p_at_zero  # it settles the number of toys
+                return Verdict(min(1.0, self._verdict(value, 40).p / denominator))
             return self._verdict(value, steps)
         except UndefinedError:  # the observed data are impossible at this value
             return Verdict(0.0)
@@ -260,8 +270,9 @@ class Construction:
     def _inverted(self, bounds: tuple[float, float]) -> Inversion:
         test = partial(self._final_verdict, steps=16 if self.toys else 8)
         search = (test, 1 - self.cl, self._anchors(), bounds)
-        if self.toys:  # in CLs, only the toys in the tail of the background count
-            return ToyInversion(*search, self.toys * (self._p_at_zero if self.cls else 1))
+        if self.toys:
+            share = self._p_at_zero if self.cls else 1
+            return ToyInversion(*search, share * self.toys)
         return Inversion(*search, 1e-6 if self.nuisances == "project" else 1e-11, 1e-8 if self.ordering.ranks else 0.02)
 
     def interval(self) -> Interval:
@@ -295,7 +306,8 @@ class Construction:
         if isinstance(self.model, SmallModel) and not self.toys and (line := self.model.line()):
             low, high = (float((end - line[1]) / line[0]) for end in self.model.measurement.domain)
             domain = (low, high)
-            free = Construction(self.model.configure(bounds={self.model.poi: domain}), self.cl, self.ordering.rule)
+            lifted = self.model.configure(bounds={self.model.poi: domain})
+            free = Construction(lifted, self.cl, self.ordering.rule, **self.ordering.options)
             if pieces := free._inverted(domain).pieces():
                 lower, upper = max(pieces[0][0], allowed.lower), min(pieces[-1][1], allowed.upper)
                 if lower > upper:

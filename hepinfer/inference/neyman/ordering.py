@@ -2,13 +2,13 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.errors import InputError, PluginError
+from hepinfer.errors import InputError, PluginError, unknown
 from hepinfer.hooks.registry import lookup
 from hepinfer.toys.outcomes import Outcomes
 
@@ -17,18 +17,28 @@ class Ordering:
     """A rule is `rule(outcomes) -> ranks`, higher ones admitted first, or `rule(outcomes, cl) -> accepted`.
 
     Ranks that differ by less than `tolerance` times their size are tied, and tied outcomes are admitted together.
+    `options` go to the rule's further arguments; `others` are the names that a mistyped one may have meant.
     """
 
-    def __init__(self, rule: str | Callable[..., Array], tolerance: float = 1e-11) -> None:
+    def __init__(
+        self, rule: str | Callable[..., Array], tolerance: float, options: Mapping[str, Any], others: Iterable[str] = ()
+    ) -> None:
         self.rule, self.tolerance = lookup("ordering rule", rule), tolerance
         if not callable(self.rule):
             raise InputError(f"the ordering must be a name or a function, not {rule!r}")
         self.name = rule if isinstance(rule, str) else getattr(rule, "__name__", "custom")
-        self.ranks = "cl" not in inspect.signature(self.rule).parameters
+        signature, self.options = inspect.signature(self.rule), dict(options)
+        self.ranks = "cl" not in signature.parameters
+        try:
+            signature.bind(None, **options, **({} if self.ranks else {"cl": None}))
+        except TypeError as error:
+            known = [name for name in list(signature.parameters)[1:] if name != "cl"]
+            wrong = [unknown("option", name, [*known, *others]) for name in options if name not in known]
+            raise InputError(f"the ordering rule {self.name}: {wrong[0] if wrong else error}") from None
 
     def _call(self, outcomes: Outcomes, **level: float) -> Array:
         with np.errstate(invalid="ignore"):
-            answer: Any = np.asarray(self.rule(outcomes, **level))
+            answer: Any = np.asarray(self.rule(outcomes, **level, **self.options))
         if answer.shape != (len(outcomes),) or answer.dtype.kind not in "biuf" or np.isnan(answer).any():
             raise PluginError(f"the ordering rule {self.name} must return one number, not NaN, for each outcome")
         if self.ranks and answer.dtype.kind == "b":

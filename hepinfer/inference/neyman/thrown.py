@@ -33,7 +33,11 @@ class ThrownOutcomes(Outcomes):
         super().__init__(profile, ensemble.tested, observed=ensemble.size)
         self._ensemble, self._run, self._seed, self._lifted = ensemble, run, seed, lifted
         self._arrays: dict[Any, Array] = {}
-        self.failed = np.zeros(len(self), bool)
+        self._failed = np.zeros(len(self), bool)
+
+    @property
+    def failed(self) -> Array:
+        return self._failed
 
     def __len__(self) -> int:
         return self._ensemble.size + 1
@@ -70,12 +74,12 @@ class ThrownOutcomes(Outcomes):
     def best_log_likelihood(self) -> Array:
         return self._both_fits[:, 1]
 
-    def log_likelihood_at(self, value: Value) -> Array:
+    def _profiled_at(self, value: Value) -> Array:
         if np.array_equal(value, self.value) and not self._lifted:
             return self._both_fits[:, 0]
         return self._gather(("at", *np.ravel(value)), partial(Outcomes.log_likelihood_at, value=value))[:, 0]
 
-    def nominal_log_likelihood_at(self, value: Value) -> Array:
+    def _nominal_at(self, value: Value) -> Array:
         return self._gather(("nominal", *np.ravel(value)), partial(Outcomes.nominal_log_likelihood_at, value=value))[
             :, 0
         ]
@@ -83,5 +87,5 @@ class ThrownOutcomes(Outcomes):
     @cached_property
     def unbounded(self) -> Outcomes:
         lifted = ThrownOutcomes(self.profile, self._ensemble, self._run, self._seed, lifted=True)
-        lifted.failed = self.failed
+        lifted._failed = self._failed
         return lifted

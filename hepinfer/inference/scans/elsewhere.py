@@ -11,6 +11,7 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferError, InputError, UnsupportedError
+from hepinfer.inference import ties
 from hepinfer.inference.calibration import PValue, check_calculator, from_toys, p_fields, usable
 from hepinfer.inference.scans.family import Family, Point, columns, find_points
 from hepinfer.inference.scans.shared_toys import SharedToys
@@ -112,10 +113,10 @@ def gross_vitells(q0: float, level: float, upcrossings: float, error: float | No
     )
 
 
-def _search(point: Point, settings: Mapping[str, Any]) -> tuple[Search, float]:
+def _search(point: Point, settings: Mapping[str, Any], convention: str) -> tuple[Search, float]:
     """A failure is fatal here: a point left out would make the excess look more significant."""
     try:
-        search = Search(point.model(settings), "lhc", None, "auto", discovery=True)
+        search = Search(point.model(settings), convention, None, "auto", discovery=True)
         if search.model.likelihood_refusal:
             raise UnsupportedError(search.model.likelihood_refusal)
         return search, search.observed_statistic(0.0)
@@ -147,6 +148,7 @@ def global_significance(
     fix: Fixed | None = None,
     bounds: Bounds | None = None,
     start: Mapping[str, Any] | None = None,
+    convention: str | None = None,
     toys: int | None = None,
     seed: int = DEFAULT_SEED,
     workers: Workers = None,
@@ -157,13 +159,15 @@ def global_significance(
     The calculator "upcrossings" counts those of `level` in 100 background toys, or with `toys=0` in the data.
     "toys" repeats the scan on every toy, and is the default where the bound from upcrossings is loose or invalid.
     Where it may be invalid and no toys can be thrown, the default is Bonferroni's bound, which always holds.
+    `convention` is "lhc-discrete" or "lhc", as in `significance`.
     """
     calculator, reason = check_calculator(calculator, ("auto", "upcrossings", "toys")), "as requested"
     if not 0 < level < math.inf:
         raise InputError(f"the level of the upcrossings must be positive, not {level:g}")
+    convention = ties.check_convention(convention)
     points, (label,) = find_points(family, values, parameter, where, 1)
     settings = {"poi": poi, "fix": fix, "bounds": bounds, "start": start}
-    searches, statistics = zip(*(_search(point, settings) for point in points), strict=True)
+    searches, statistics = zip(*(_search(point, settings, convention) for point in points), strict=True)
     masses, curve = columns(points)[label], np.array(statistics)
     peak, q0, notes = int(curve.argmax()), float(curve.max()), list(searches[0].model.notes)
     found = gross_vitells(q0, level, float(count_upcrossings(curve, level)))
@@ -184,7 +188,12 @@ def global_significance(
     thrown = None
     if shared is not None and calculator != "toys":
         found = _from_crossings(q0, level, thrown := run(DEFAULT_TOYS["upcrossings"]))
-    local = None if calculator == "upcrossings" else significance(searches[peak].model, seed=seed, workers=workers)
+    own = searches[peak]
+    local = (
+        None
+        if calculator == "upcrossings"
+        else significance(own.model, convention=convention, seed=seed, workers=workers)
+    )
     danger = _danger(found, len(points), None if local is None else local.z)
     is_loose = found.p > LOOSE or q0 < level + TIE
     doubt = "the bound from upcrossings is loose for so small an excess" if is_loose else danger
@@ -199,7 +208,8 @@ def global_significance(
         notes.append(f"without toys of the scan, the global p-value is a bound: {len(points)} times the local one")
     elif calculator == "toys" and local is not None:
         thrown = thrown if thrown is not None and toys is not None else run(DEFAULT_TOYS["toys"])
-        fields = from_toys(q0, Thrown(thrown.measured[:, 0], thrown.failed), seed, notes)
+        tie = TIE + (own.tie_widths(own.observed.batch, 0.0)[0] if own.eases_ties else 0.0)
+        fields = from_toys(q0, Thrown(thrown.measured[:, 0], thrown.failed), seed, notes, tie)
         kept = {name: fields[name] for name in ("p", "z", "log_p", "p_error", "is_bound")}
         trials = _trials(fields["log_p"], local.log_p)
         found, notes = _from_crossings(q0, level, thrown), fields["notes"]

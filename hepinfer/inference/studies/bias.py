@@ -17,6 +17,7 @@ from hepinfer.inference.studies.repetition import Repetition, true_points
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.small.model import SmallModel
+from hepinfer.parallel.progress import reporting
 from hepinfer.parallel.tasks import Workers
 from hepinfer.results.result import Result
 from hepinfer.toys.streams import DEFAULT_SEED
@@ -153,10 +154,12 @@ def bias(
     points, repetition = true_points(model, true_values), Repetition(calculator, toys, seed, workers)
     calculator, truths = repetition.choose(model, points, steps=False), points[:, model.parameters.index(model.poi)]
     summaries = []
-    for point, truth in zip(points, truths, strict=True):
-        measure = partial(_fitted, model, point) if estimator is None else partial(_estimated, estimator)
-        rows, weights = repetition.rows(model, point, measure, calculator)
-        summaries.append(_summary(rows, weights, truth, toys if calculator == "toys" else np.inf))
+    with reporting(None, "True values") as progress:
+        for point, truth in zip(points, truths, strict=True):
+            measure = partial(_fitted, model, point) if estimator is None else partial(_estimated, estimator)
+            rows, weights = repetition.rows(model, point, measure, calculator)
+            summaries.append(_summary(rows, weights, truth, toys if calculator == "toys" else np.inf))
+            progress(len(summaries), len(points))
     columns: dict[str, Any] = {name: np.array([summary[name] for summary in summaries]) for name in summaries[0]}
     lost, without_pull, notes = columns.pop("lost").max(), columns["without_pull"].max(), []
     if lost > 1e-6:

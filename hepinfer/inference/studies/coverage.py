@@ -12,10 +12,12 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import FitError, InputError, check_level
 from hepinfer.hooks.registry import lookup
 from hepinfer.inference.interval import Method, apply_method, checked_options, method_name, values_within, with_one_poi
+from hepinfer.inference.neyman.exact import is_one_number
 from hepinfer.inference.studies.repetition import Repetition, true_points
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.small.model import SmallModel
+from hepinfer.parallel.progress import reporting
 from hepinfer.parallel.tasks import Workers
 from hepinfer.results.result import Result
 from hepinfer.stats.binomial import wilson
@@ -25,7 +27,7 @@ from hepinfer.toys.streams import DEFAULT_SEED
 DEFAULT_TOYS = 2000
 OUTSIDE, INSIDE, FAILED, LEFT_OUT = range(4)  # what an outcome says about a value
 MOST_KEPT = 200_000  # intervals of outcomes that may come again
-Ends = Sequence[float]
+Ends = Sequence[float]  # those of the interval, then those of each hole
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -86,6 +88,11 @@ class Power(Result):
         return plot_probability(self.sizes, curves, size, "Sample size", label)
 
 
+def _holds(ends: Ends, value: float) -> bool:
+    holes = zip(ends[2::2], ends[3::2], strict=True)
+    return ends[0] <= value <= ends[1] and not any(low < value < high for low, high in holes)
+
+
 class _Judge:
     """Says for each outcome whether its interval holds a value. The intervals of repeated outcomes are kept."""
 
@@ -98,6 +105,7 @@ class _Judge:
         self._options = checked_options(self._method, method_name(method), options)
         if "ordering" in options:  # workers do not know the names that a script has registered
             self._options["ordering"] = lookup("ordering rule", options["ordering"])
+        self._is_one_count = is_one_number(model) and model.distribution(model.parameters.vector()) is None
         self._known: dict[bytes, Ends | None] = {}
 
     def _one(self, data: Data) -> Ends | None:
@@ -105,7 +113,8 @@ class _Judge:
             found: Any = apply_method(self._method, self._model.replace(data=data), self._cl, self._options)
         except FitError:
             return None
-        return found.lower, found.upper
+        # One count's holes are slivers of the saw-tooth, which published tables and their coverage leave out.
+        return found.lower, found.upper, *(() if self._is_one_count else np.ravel(found.holes))
 
     def _many(self, batch: Batch) -> list[Ends | None]:
         if isinstance(self._model, SmallModel):
@@ -132,7 +141,7 @@ class _Judge:
             shortcut = getattr(self._method, "covers", None)
             found = shortcut and shortcut(self._model, batch, value, self._cl, **self._options)
             if found is None:
-                found = [ends[0] <= value <= ends[1] if ends else np.nan for ends in self._intervals(batch)]
+                found = [_holds(ends, value) if ends else np.nan for ends in self._intervals(batch)]
             verdicts[kept] = np.nan_to_num(np.array(found, float), nan=FAILED)
         return verdicts[:, None]
 
@@ -153,9 +162,11 @@ class _Tally:
 
 def _tally(model: Model, judge: _Judge, points: Array, tested: Array, repetition: Repetition) -> _Tally:
     calculator, shares = repetition.choose(model, points, steps=True), []
-    for point, value in zip(points, tested.tolist(), strict=True):
-        verdicts, weights = repetition.rows(model, point, partial(judge, value), calculator)
-        shares.append(np.bincount(verdicts[:, 0].astype(int), weights, minlength=4))
+    with reporting(None, "True values") as progress:
+        for point, value in zip(points, tested.tolist(), strict=True):
+            verdicts, weights = repetition.rows(model, point, partial(judge, value), calculator)
+            shares.append(np.bincount(verdicts[:, 0].astype(int), weights, minlength=4))
+            progress(len(shares), len(points))
     outside, inside, failed, _ = np.transpose(shares)
     if failed.max() > 0.05:
         raise FitError(f"the fits failed for {failed.max():.0%} of the outcomes, too many for a study")

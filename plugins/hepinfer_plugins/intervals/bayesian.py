@@ -46,7 +46,7 @@ def bayesian(
     prior: Any = "flat",
     side: str | None = None,
     calculator: str = "auto",
-    draws: int = 8000,
+    draws: int | None = None,
     seed: int = 0,
     workers: Any = None,
 ) -> Any:

@@ -13,21 +13,9 @@ from hepinfer_plugins.intervals.simple import Simple, is_array, simple, vectoriz
 Ranges = Mapping[str, tuple[float, float]] | None
 
 
-def neyman(
-    model: hi.Model,
-    cl: float,
-    ordering: Any = "likelihood-ratio",
-    nuisances: str = "profile",
-    ranges: Ranges = None,
-    calculator: str = "auto",
-    toys: int | None = None,
-    seed: int = 0,
-    workers: Any = None,
-    convention: str | None = None,
-) -> hi.Interval:
-    """The Neyman construction with any ordering rule."""
-    settings = {"calculator": calculator, "toys": toys, "seed": seed, "workers": workers, "convention": convention}
-    return hi.Construction(model, cl, ordering, nuisances=nuisances, ranges=ranges, **settings).interval()
+def neyman(model: hi.Model, cl: float, ordering: Any = "likelihood-ratio", **options: Any) -> hi.Interval:
+    """The Neyman construction with any ordering rule, which gets the options that `hi.Construction` does not take."""
+    return hi.Construction(model, cl, ordering, **options).interval()
 
 
 def _for_a_count(count: Simple, cl: float, monotone: bool) -> hi.Interval:
@@ -81,25 +69,22 @@ def feldman_cousins(
         return formula(cl, monotone)
     if is_array(model):
         return NotImplemented
-    found = neyman(model, cl, "likelihood-ratio", nuisances, ranges, calculator, toys, seed, workers, convention)
+    settings = {"calculator": calculator, "toys": toys, "seed": seed, "workers": workers, "convention": convention}
+    found = neyman(model, cl, "likelihood-ratio", nuisances=nuisances, ranges=ranges, **settings)
     return dataclasses.replace(found, method="")
 
 
 def cousins_highland(
-    model: hi.Model,
-    cl: float,
-    ordering: Any = "upper",
-    cls: bool = False,
-    calculator: str = "auto",
-    toys: int | None = None,
-    seed: int = 0,
-    workers: Any = None,
+    model: hi.Model, cl: float, ordering: Any = "upper", cls: bool = False, **options: Any
 ) -> hi.Interval:
     """The construction with outcomes averaged over the priors of the nuisance parameters; with `cls`, hybrid CLs."""
     if cls and ordering != "upper":
         raise hi.InputError("hybrid CLs is an upper limit, so it needs ordering='upper'")
-    settings = {"calculator": calculator, "toys": toys, "seed": seed, "workers": workers}
-    construction = hi.Construction(model, cl, ordering, nuisances="average", cls=cls, **settings)
+    if options.pop("nuisances", "average") != "average":
+        raise hi.InputError(
+            "cousins-highland averages over the nuisance parameters; for another treatment use 'neyman'"
+        )
+    construction = hi.Construction(model, cl, ordering, nuisances="average", cls=cls, **options)
     return dataclasses.replace(
         construction.interval(), method=f"cousins-highland, {'CLs' if cls else construction.ordering.name}"
     )
