@@ -26,7 +26,8 @@ CONSTANTS = {
 
 
 def as_double(values: Any) -> Any:
-    return np.asarray(values, dtype=float)
+    """The nodes of a graph pass as they are, so that evaluating a formula on them builds its graph."""
+    return values if hasattr(values, "operands") else np.asarray(values, dtype=float)
 
 
 def as_bits(values: Any) -> Any:

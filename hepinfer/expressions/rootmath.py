@@ -34,8 +34,14 @@ def _from_stable(x: Any, xi: Any) -> Any:
     return xi * (x * _LANDAU_SCALE + np.log(_LANDAU_SCALE))
 
 
+@functools.singledispatch
+def standard_landau(z: Any) -> Any:
+    """The graph registers its own form for nodes."""
+    return _stable()._pdf(_to_stable(z, 1.0, 0.0)) / _LANDAU_SCALE
+
+
 def landau_pdf(x: Any, xi: Any = 1.0, x0: Any = 0.0) -> Any:
-    return where(xi > 0, _stable()._pdf(_to_stable(x, xi, x0)) / (_LANDAU_SCALE * xi), 0.0)
+    return where(xi > 0, np.divide(standard_landau(np.divide(x - x0, xi)), xi), 0.0)
 
 
 def normal_pdf(x: Any, sigma: Any = 1.0, x0: Any = 0.0) -> Any:

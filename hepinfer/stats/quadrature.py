@@ -56,12 +56,21 @@ class Panels(NamedTuple):
 
 
 @functools.cache
+def chebyshev_series(count: int) -> tuple[Array, Array, Array]:
+    """Nodes in [0, 1], the matrix from values there to a Chebyshev series, and the weights of their mean.
+
+    The outer nodes lie just inside the ends: no jump can hide beside them, and a singular end is never touched.
+    """
+    nodes = -np.cos(np.pi * np.arange(count) / (count - 1)) * (1 - 1e-10)
+    to_series = np.linalg.inv(chebyshev.chebvander(nodes, count - 1))
+    means = [0.0 if k % 2 else 1 / (1 - k * k) for k in range(count)]
+    return (nodes + 1) / 2, to_series, means @ to_series
+
+
+@functools.cache
 def closed_rule() -> Rule:
-    """The outer nodes lie just inside the ends: no jump can hide beside them, and a singular end is never touched."""
-    nodes = -np.cos(np.pi * np.arange(NODES) / (NODES - 1)) * (1 - 1e-10)
-    to_series = np.linalg.inv(chebyshev.chebvander(nodes, NODES - 1))
-    means = [0.0 if k % 2 else 1 / (1 - k * k) for k in range(NODES)]
-    return Rule((nodes + 1) / 2, np.column_stack([means @ to_series, *to_series[-2:]]), TOLERANCE, 44)
+    nodes, to_series, weights = chebyshev_series(NODES)
+    return Rule(nodes, np.column_stack([weights, *to_series[-2:]]), TOLERANCE, 44)
 
 
 @functools.cache

@@ -1,0 +1,128 @@
+"""A program laid out in memory, with the routines that its instructions call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.graph import kernels, quadrature
+from hepinfer.graph.kernels import ARITHMETIC, FUNCTIONS, ROUTINE, Columns, Faddeeva, Machine
+from hepinfer.jit import Callback, address_of
+from hepinfer.stats.differences import differences
+from hepinfer.stats.quadrature import chebyshev_series
+
+_CODES = {name: code for code, name in enumerate((*ARITHMETIC, *FUNCTIONS))}
+_ALIGNMENT = 8  # numbers in a line of the processor's cache
+
+
+def assemble(program: Any, block: int) -> Machine:
+    """Also runs the instructions that depend on no input."""
+    stride, scalars = -(-block // _ALIGNMENT) * _ALIGNMENT + _ALIGNMENT, program.sizes[0]
+    memory = np.zeros(scalars + _ALIGNMENT + stride * program.sizes[1])
+    base = address_of(memory)
+    first_vector = scalars + -(base // 8 + scalars) % _ALIGNMENT
+    kept: list[Any] = []  # whatever the instructions point to
+
+    def offset(place: tuple[bool, int]) -> int:
+        return first_vector + stride * place[1] if place[0] else place[1]
+
+    def addresses(places: Sequence[tuple[bool, int]]) -> list[int]:
+        return [base + 8 * offset(place) for place in places]
+
+    def views(places: Sequence[tuple[bool, int]]) -> list[Array]:
+        return [memory[offset(place) :][: block if place[0] else 1] for place in places]
+
+    def row(name: str, results: list[Any], operands: list[Any], detail: Any) -> list[int]:
+        if detail is None:
+            return [_CODES[name], *addresses([*results, *operands, *operands, *operands][:4])]
+        if name == "external":
+            kept.append(Callback(_Python(detail, views(operands), [own[0] for own in operands], views(results))))
+            return [ROUTINE, 0, kept[-1].address, 0, 0]
+        if name == "faddeeva":
+            parts = dict(zip(detail, addresses(results), strict=True))
+            x, y = addresses(operands)
+            kept.append(Faddeeva(x=x, y=y, real=parts.get(0), imaginary=parts.get(1), **_weideman(block)))
+            return [ROUTINE, 0, kernels.faddeeva.address, kept[-1].address, 0]
+        sources = np.column_stack([addresses(operands), [own[0] for own in operands]])
+        kept.append(_quadrature(name, detail[0], sources, addresses(results), block))
+        return [ROUTINE, 0, quadrature.refine.address, kept[-1].address, 0]
+
+    for place, value in program.constants.items():
+        memory[place] = value if isinstance(value, float) else address_of(value.array)
+    rows = [row(*instruction) for stage in program.stages for instruction in stage]
+    machine = Machine(
+        run=kernels.run.address if rows else 0,
+        function=kernels.function.address if any(len(ARITHMETIC) <= own[0] < ROUTINE for own in rows) else 0,
+        block=block,
+        code=np.array(rows, np.int64).reshape(-1, 5),
+        stage_start=np.cumsum([0, *map(len, program.stages)]),
+        memory=memory,
+        numbers=memory[: program.numbers],
+        columns=addresses([(True, k) for k in range(program.columns)]),
+        scalars=[offset(place) for place in program.scalars],
+        vectors=addresses(program.vectors),
+    )
+    vars(machine).update(kept=kept, tables=program.constants)
+    if program.stages[kernels.ONCE]:
+        with np.errstate(all="ignore"):
+            kernels.run(kernels.ONCE, machine)
+    return machine
+
+
+class _Python:
+    """Calls a Python function on a block, and takes the finite differences that the program asks for."""
+
+    def __init__(self, wanted: list[Any], operands: list[Array], varying: list[bool], results: list[Array]) -> None:
+        self._function, self._keys = wanted[0][0], [key for _, key in wanted]
+        self._operands, self._results = list(zip(operands, varying, strict=True)), results
+        self._varied, self._order = sorted({index for key in self._keys for index in key}), max(map(len, self._keys))
+
+    @np.errstate(all="ignore")
+    def __call__(self, count: int) -> float:
+        point = [values[:count].copy() if varies else values[0] for values, varies in self._operands]
+        found = differences(self._function, point, self._varied, self._order)
+        for key, result in zip(self._keys, self._results, strict=True):
+            result[:count] = found[key]
+        return 0.0
+
+
+def _weideman(block: int, terms: int = 40) -> dict[str, Any]:
+    """The rational approximation of Faddeeva's function by Weideman (1994), which with 40 terms is exact to 1e-15."""
+    length, angles = (terms / 2**0.5) ** 0.5, np.arange(1 - 2 * terms, 2 * terms) * (np.pi / (2 * terms))
+    t = length * np.tan(angles / 2)
+    series = np.cos(np.outer(np.arange(terms, 0, -1), angles)) @ (np.exp(-t * t) * (length**2 + t * t)) / (4 * terms)
+    return {"length": length, "series": series, "scratch": (4, block)}
+
+
+def _quadrature(name: str, inner: Any, operands: Array, results: list[int], points: int) -> quadrature.Quadrature:
+    nodes, to_series, weights = chebyshev_series(quadrature.NODES)
+    is_table, block = name == "tabulate", 64 * quadrature.NODES if inner.calls_python else 8 * quadrature.NODES
+    outer, knots = inner.numbers + inner.columns - 1, len(operands)
+    most = (quadrature.MOST_PIECES if is_table else quadrature.MOST_PANELS) + 2 * knots
+    return quadrature.Quadrature(
+        inner=assemble(inner, block),
+        outer=operands[:outer],
+        limits=operands[outer:],
+        results=results,
+        nodes=nodes,
+        to_series=to_series,
+        weights=weights,
+        edges=knots,
+        panels=(most, quadrature.FIELDS),
+        sums=(most, len(results) * (quadrature.NODES if is_table else 1)),
+        sizes=points,
+        tables=(len(results), 3 + most * (1 + quadrature.NODES)) if is_table else None,
+    )
+
+
+def run_on_columns(machine: Machine, numbers: list[float], columns: list[Array]) -> Array:
+    """The outputs: a row for each vector, or without columns the scalars."""
+    machine.numbers[:] = numbers
+    if not columns:
+        if machine.run:
+            kernels.run(kernels.SCALAR, machine)
+        return machine.memory[machine.scalars]
+    job = Columns(machine=machine, inputs=columns, outputs=np.empty((len(machine.vectors), len(columns[0]))))
+    kernels.run_blocks(0, job)
+    return job.outputs

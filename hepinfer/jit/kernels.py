@@ -1,0 +1,102 @@
+"""The one place where numba's options are chosen."""
+
+import ctypes
+import functools
+import typing
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import entrypoints, types
+from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
+
+from hepinfer.jit.cache import KernelCache
+from hepinfer.jit.calls import failures
+from hepinfer.jit.records import Record, RecordType
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def _without_extensions(compile_for: Callable[..., Any], *arguments: Any) -> Any:
+    """Put off numba's loading of other packages' extensions, which imports awkward and vector and doubles start-up."""
+    with global_compiler_lock:
+        loaded, entrypoints._already_initialized = getattr(entrypoints, "_already_initialized", True), True
+        try:
+            return compile_for(*arguments)
+        finally:
+            entrypoints._already_initialized = loaded
+
+
+def _for_python(function: Function, **options: Any) -> Function:
+    compiled: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    compiled._cache = KernelCache(function)
+    if hasattr(compiled, "_compile_for_args"):
+        compiled._compile_for_args = functools.partial(_without_extensions, compiled._compile_for_args)
+    return compiled
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first call and cache the machine code."""
+    return _for_python(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and so skips reference counting: slices cost nothing."""
+    return _for_python(function, _nrt=False)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A lean kernel that only other kernels call. Leaving out its Python wrapper shortens compilation."""
+    return numba.njit(**_INNER, **_OPTIONS)(function)
+
+
+def inline_kernel(function: Function) -> Function:
+    """An inner kernel small enough to be copied into its callers."""
+    return numba.njit(forceinline=True, **_INNER, **_OPTIONS)(function)
+
+
+def exact_kernel(function: Function) -> Function:
+    """An inline kernel whose sums keep their order, for arithmetic that relies on rounding."""
+    return numba.njit(forceinline=True, **_INNER, error_model="numpy", fastmath={"contract"})(function)
+
+
+class Routine:
+    """A kernel `(task: int, record) -> float` that Python calls directly, and other kernels by its `address`.
+
+    Routines are compiled separately and on first use, so a model pays only for those that it needs. They run without
+    the GIL.
+    """
+
+    def __init__(self, function: Callable[[int, Any], float]) -> None:
+        self._function = function
+
+    @functools.cached_property
+    def _compiled(self) -> CFunc:
+        record = list(typing.get_type_hints(self._function).values())[1]
+        signature = (types.int64, RecordType(record)), types.float64
+        compiled = CFunc(self._function, signature, {}, _OPTIONS | {"_nrt": False})
+        compiled._cache = KernelCache(self._function)
+        _without_extensions(compiled.compile)
+        return compiled
+
+    @functools.cached_property
+    def address(self) -> int:
+        return self._compiled.address
+
+    @functools.cached_property
+    def _call(self) -> Callable[[int, int], float]:
+        return ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64)(self.address)
+
+    def __call__(self, task: int, record: Record) -> float:
+        try:
+            return self._call(task, record.address)
+        finally:
+            failures.raise_first()
+
+
+routine = Routine
