@@ -86,6 +86,8 @@ from .io.rootobjects import read_histogram as read_histogram
 from .io.rootobjects import read_root as read_root
 from .io.rootwrite import write_root as write_root
 from .io.source import Source as Source
+from .likelihood.constraints import GaussianConstraint as GaussianConstraint
+from .likelihood.constraints import PoissonConstraint as PoissonConstraint
 from .models.binned.editing import prune as prune
 from .models.binned.editing import rename as rename
 from .models.binned.inputs import checked_sample as checked_sample
@@ -102,8 +104,6 @@ from .models.binned.modifiers import ShapeFactor as ShapeFactor
 from .models.binned.modifiers import ShapeSys as ShapeSys
 from .models.binned.modifiers import StatError as StatError
 from .models.binned.spec import Channel as Channel
-from .models.binned.spec import GaussianConstraint as GaussianConstraint
-from .models.binned.spec import PoissonConstraint as PoissonConstraint
 from .models.binned.spec import Sample as Sample
 from .models.combined import combine as combine
 from .models.loading import ModelFormat as ModelFormat

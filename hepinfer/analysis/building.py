@@ -12,9 +12,10 @@ from hepinfer.analysis.templates import SIDES, Key, Template, Templates
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError, unknown
 from hepinfer.fitting.profile import Profile
+from hepinfer.likelihood.constraints import GaussianConstraint
 from hepinfer.models.binned.model import BinnedModel, binned
 from hepinfer.models.binned.modifiers import Formula, Modifier, NormFactor, ShapeFactor, StatError
-from hepinfer.models.binned.spec import Channel, GaussianConstraint, Sample
+from hepinfer.models.binned.spec import Channel, Sample
 
 MAX_PARAMETERS = 5_000  # the outputs hold their covariance
 

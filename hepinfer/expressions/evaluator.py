@@ -1,6 +1,7 @@
 """Evaluating a formula with numpy, in double precision and by IEEE rules."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,15 @@ from hepinfer.expressions.functions import BINARY, CONSTANTS, UNARY, as_double, 
 from hepinfer.expressions.grammar import parse
 
 
-def evaluate(formula: nodes.Node | str, values: Mapping[Any, Any]) -> Array:
+def evaluate(formula: nodes.Node | str, values: Mapping[Any, Any], apply: Callable[..., Any] = operator.call) -> Array:
     """The formula's value, broadcast over the arrays that it uses. 1/2 is 0.5, 1/0 is inf and sqrt(-1) is NaN.
 
     `values` maps names, which win over constants such as `pi`. `x[1]` and `@1` take `values["x[1]"]` or else
     `values["x"][1]`. The TF1 parameter `[0]` takes `values[0]`, and `[mean]` takes `values["[mean]"]`.
+    Each operator and function is called through `apply(function, *operands)`.
     """
     with np.errstate(all="ignore"):
-        return _value(parse(formula) if isinstance(formula, str) else formula, values)
+        return _value(parse(formula) if isinstance(formula, str) else formula, values, apply)
 
 
 def _look_up(key: int | str, values: Mapping[Any, Any]) -> Any:
@@ -40,7 +42,7 @@ def _element(name: str, position: int, values: Mapping[Any, Any]) -> Any:
         raise InputError(f"there is no {key}") from None
 
 
-def _value(node: nodes.Node, values: Mapping[Any, Any]) -> Array:
+def _value(node: nodes.Node, values: Mapping[Any, Any], apply: Callable[..., Any]) -> Array:
     match node:
         case nodes.Number(number):
             return as_double(number)
@@ -50,14 +52,14 @@ def _value(node: nodes.Node, values: Mapping[Any, Any]) -> Array:
             return as_double(_look_up(key if isinstance(key, int) else f"[{key}]", values))
         case nodes.Index(name, (nodes.Number(int(position)),)):
             return as_double(_element(name, position, values))
-        case nodes.Unary(operator):
-            function = UNARY[operator]
-        case nodes.Binary(operator):
-            function = BINARY[operator]
+        case nodes.Unary(sign):
+            function = UNARY[sign]
+        case nodes.Binary(sign):
+            function = BINARY[sign]
         case nodes.Conditional():
             function = np.where
         case nodes.Call(name, arguments):
             function = find_function(name, len(arguments))
         case _:
             raise InputError(f"a formula cannot use {nodes.unparse(node)}")
-    return as_double(function(*(_value(child, values) for child in nodes.children(node))))
+    return as_double(apply(function, *(_value(child, values, apply) for child in nodes.children(node))))

@@ -34,9 +34,9 @@ def _from_stable(x: Any, xi: Any) -> Any:
     return xi * (x * _LANDAU_SCALE + np.log(_LANDAU_SCALE))
 
 
-@functools.singledispatch
 def standard_landau(z: Any) -> Any:
-    """The graph registers its own form for nodes."""
+    if hasattr(z, "operands"):  # a node of a graph, which is asked for its own form as numpy would ask
+        return z.__array_function__(standard_landau, (), (z,), {})
     return _stable()._pdf(_to_stable(z, 1.0, 0.0)) / _LANDAU_SCALE
 
 

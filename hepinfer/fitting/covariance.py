@@ -1,91 +1,67 @@
-"""The covariance at a minimum, and whether the minimum defines one."""
-
-from dataclasses import dataclass
+"""A model's curvature and covariance at a minimum, and whether the minimum defines one."""
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.fitting.minimize import minimize
-from hepinfer.models.model import Model
-from hepinfer.models.reduction import Information
+from hepinfer.models.model import Model, hessian_of
+from hepinfer.models.reduction import Reduction
+from hepinfer.solve.covariance import Covariance, Information, Undetermined, invert
 
 SUSPICIOUS = 1e4  # a variance this many times the one with all other parameters held may hide a flat direction
+REMOTE = 1e3  # a parameter this many times its starting size may be running to infinity...
+LEVEL = 1e-3  # ...and is if ten times its value changes -2 ln L by less than this
 
 
-@dataclass(frozen=True)
-class Covariance:
-    """Kept in factors, since the whole matrix grows with the square of the bins. Held parameters have zeros."""
+class Unreduced(Reduction):
+    """A model without a reduction of its own, by its parameters that are not `held`."""
 
-    size: int
-    outer: Array
-    matrix: Array  # of the outer parameters
-    information: Information
+    def __init__(self, model: Model, held: Array) -> None:
+        self._model, self.outer = model, np.flatnonzero(~held)
 
-    def variances(self) -> Array:
-        eliminated, variances = self.information, np.zeros(self.size)
-        variances[self.outer] = self.matrix.diagonal()
-        if len(eliminated.inner):
-            followed = np.einsum("ij,ij->i", eliminated.response @ self.matrix, eliminated.response)
-            variances[eliminated.inner] = eliminated.variance + followed
-        return variances
+    def value_and_gradient(self, values: Array) -> tuple[float, Array | None]:
+        gradient = self._model.gradient(values, self._model.data)
+        return self._model.evaluate(values, self._model.data), None if gradient is None else gradient[self.outer]
 
-    def columns(self, indices: Array, rows: Array | None = None) -> Array:
-        """The covariance of every parameter, or of those at `rows`, with each of those at `indices`."""
-        rows = np.arange(self.size) if rows is None else rows
-        eliminated, place = self.information, np.full(self.size, -1)
-        place[eliminated.inner] = np.arange(len(eliminated.inner))
-        outer_place = np.full(self.size, -1)
-        outer_place[self.outer] = np.arange(len(self.outer))
-
-        def spread(chosen: Array, by_outer: Array) -> Array:
-            """Rows for the chosen parameters, from rows for the outer ones, which the eliminated ones follow."""
-            found = np.zeros((len(chosen), by_outer.shape[1]))
-            is_outer, is_inner = outer_place[chosen] >= 0, place[chosen] >= 0
-            found[is_outer] = by_outer[outer_place[chosen[is_outer]]]
-            if is_inner.any():
-                found[is_inner] = eliminated.response[place[chosen[is_inner]]] @ by_outer
-            return found
-
-        found = spread(rows, spread(indices, self.matrix).T)
-        down, across = np.flatnonzero(place[rows] >= 0), np.flatnonzero(place[indices] >= 0)
-        i, j = np.ix_(place[rows[down]], place[indices[across]])
-        within_bin = -eliminated.link[i] * eliminated.link[j] * (eliminated.group[i] == eliminated.group[j])
-        found[np.ix_(down, across)] += np.where(i == j, eliminated.variance[i], within_bin)
-        return found
+    def information(self, values: Array) -> Information:
+        gradient = self._model.gradient(values, self._model.data)
+        half = None if gradient is None else 0.5 * np.asarray(gradient)[self.outer]
+        return Information(self.outer, half, 0.5 * hessian_of(self._model, values, self._model.data, self.outer))
 
 
-def invert(model: Model, values: Array, lowest: float, free: Array, hessian: Array) -> tuple[Array, list[int]]:
-    """The covariance over the indices `free`, and those of them that the data do not determine."""
-    diagonal = hessian.diagonal()
-    if not np.isfinite(hessian).all() or (diagonal <= 0).any():
-        return np.full_like(hessian, np.nan), free[~np.isfinite(hessian).all(axis=0) | (diagonal <= 0)].tolist()
-    scale = np.outer(diagonal**-0.5, diagonal**-0.5)
-    try:
-        inverse = _positive_inverse(hessian * scale)
-    except np.linalg.LinAlgError:
-        eigenvalues, vectors = np.linalg.eigh(hessian * scale)
-        share = (vectors[:, eigenvalues <= max(eigenvalues[0], 1e-12)] ** 2).sum(axis=1)
-        return np.full_like(hessian, np.nan), free[share > 0.01 * share.max()].tolist()
-    covariance = 2 * inverse * scale
-    errors = np.sqrt(covariance.diagonal())
-    doubt = np.maximum(inverse.diagonal(), (errors / (10 * np.maximum(np.abs(values[free]), 1.0))) ** 2)
-    if doubt.max(initial=0) > SUSPICIOUS and _is_flat(
-        model, values, lowest, free[doubt.argmax()], errors[doubt.argmax()]
-    ):
-        return np.full_like(hessian, np.nan), free[doubt > 0.01 * doubt.max()].tolist()
-    return covariance, []
+def at_infinity(model: Model, values: Array, lowest: float) -> Array:
+    """Which parameters have run off to where the likelihood no longer depends on them."""
+    parameters = model.parameters
+    remote = (np.abs(values) > REMOTE * np.maximum(np.abs(parameters.start), 1.0)) & ~parameters.fixed
+    for index in np.flatnonzero(remote):
+        further = values.copy()
+        further[index] *= 10
+        is_allowed = parameters.lower[index] <= further[index] <= parameters.upper[index]
+        remote[index] = is_allowed and abs(model.evaluate(further, model.data) - lowest) < LEVEL
+    return remote
 
 
-def _positive_inverse(matrix: Array) -> Array:
-    from scipy.linalg.lapack import dpotrf, dpotri
+def checked_covariance(
+    model: Model, values: Array, lowest: float, information: Information, held: Array
+) -> tuple[Covariance, Array]:
+    """The covariance and the variances. Raises Undetermined if the data leave some parameters free."""
+    outer, curvatures = information.outer, information.diagonal()
+    covariance = invert(information, held)
+    variances = covariance.variances()
+    doubt = variances[outer] * np.maximum(curvatures, 0.01 / np.maximum(values[outer] ** 2, 1.0))
+    doubt[held[outer]] = 0.0
+    if doubt.max(initial=0) > SUSPICIOUS:
+        index = outer[doubt.argmax()]
+        if _is_flat(model, values, lowest, index, variances[index] ** 0.5):
+            raise Undetermined(outer[doubt > 0.01 * doubt.max()].tolist())
+    return covariance, variances
 
-    if not matrix.size:
-        return matrix
-    factor, failure = dpotrf(matrix, lower=True)
-    if failure:
-        raise np.linalg.LinAlgError
-    lower = dpotri(factor, lower=True, overwrite_c=True)[0]
-    return lower + np.tril(lower, -1).T
+
+def corrected(model: Model, values: Array, covariance: Covariance, held: Array) -> Covariance:
+    """For a model whose curvature alone does not give its errors, as with weights."""
+    free = np.sort(covariance.outer[~held[covariance.outer]])
+    matrix = model.corrected_covariance(values, free, covariance.columns(free, free))
+    return Covariance.of_matrix(len(values), covariance.outer, free, matrix, covariance.local)
 
 
 def _is_flat(model: Model, values: Array, lowest: float, index: int, error: float) -> bool:

@@ -7,16 +7,18 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError
-from hepinfer.fitting.covariance import Covariance, invert
+from hepinfer.fitting.covariance import Unreduced, at_infinity, checked_covariance, corrected
 from hepinfer.fitting.crossing import profile_crossing, rise
-from hepinfer.fitting.curvature import gradient_and_hessian
 from hepinfer.fitting.migrad import make_minuit
 from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.profile import Profile
 from hepinfer.fitting.result import Asymmetric, FitResult
 from hepinfer.models.model import Minima, Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
-from hepinfer.models.reduction import Information, Reduction
+from hepinfer.models.reduction import Reduction
+from hepinfer.solve.covariance import Covariance, Undetermined
+
+MOST_AXES = 100  # of the covariance, along which MIGRAD is let loose; in a larger fit it follows the Newton step
 
 
 def fit(
@@ -56,34 +58,28 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
     if not lowest < np.inf:
         message = "the model is not defined at the starting values, or anywhere else that was tried"
 
-    reduction = model.reduced(model.data, lower, upper)
-    outer = np.flatnonzero(~held) if reduction is None else reduction.outer
-    moving = np.flatnonzero(~held[outer])
-    information, matrix = Information(np.zeros((0, 0))), np.full((len(outer), len(outer)), np.nan)
+    endless = at_infinity(model, values, lowest) & ~held if not message else np.zeros(len(values), bool)
+    held |= endless
+    reduction = model.reduced(model.data, lower, upper) or Unreduced(model, held)
+    covariance, variances = None, np.full(len(values), np.nan)
     if not message and not on_edge:
-        if reduction is None:
-            gradient, hessian = gradient_and_hessian(model, values, outer)
-            information = Information(hessian)
+        information = reduction.information(values.copy())
+        try:
+            covariance, variances = checked_covariance(model, values, lowest, information, held)
+        except Undetermined as undetermined:
+            blamed = sorted(undetermined.args[0])
+            message = "the data do not determine " + " and ".join(names[index] for index in blamed[:10])
+            message += " separately" if len(blamed) > 1 else ""
         else:
-            gradient, information = None, reduction.information(values.copy())
-        hessian = information.hessian[moving][:, moving]
-        if reduction is not None and len(moving):
-            finished, value = _finish(reduction, values, moving, hessian.diagonal(), lower, upper)
+            finished, value = _finish(reduction, values, covariance, information.gradient, (lower, upper))
             if value < lowest - 1e-6:
                 return None, finished
-        inverse, undetermined = invert(model, values, lowest, outer[moving], hessian)
-        if gradient is not None and not undetermined:
-            better = _newton_step(model, values, lowest, outer, gradient, inverse)
-            if better is not None:
-                return None, better
-        matrix[:] = 0.0
-        matrix[np.ix_(moving, moving)] = model.corrected_covariance(values, outer[moving], inverse)
-        if undetermined:
-            message = "the data do not determine " + " and ".join(names[index] for index in undetermined[:10])
-            message += " separately" if len(undetermined) > 1 else ""
-    covariance = Covariance(len(values), outer, matrix, information)
-    errors = np.sqrt(covariance.variances())
-    errors[at_bound | on_edge] = np.nan
+            if model.profile_refusal:
+                covariance = corrected(model, values, covariance, held)
+                variances = covariance.variances()
+    covariance = covariance or Covariance.unknown(len(values), reduction.outer, held)
+    errors = np.sqrt(variances)
+    errors[at_bound | endless] = np.nan
     errors[parameters.fixed] = 0.0
 
     minos = {}
@@ -100,6 +96,7 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
     notes = [
         message,
         f"at a bound, and so without a symmetric error: {', '.join(bounded)}" if bounded else "",
+        f"running to infinity, and so without an error: {', '.join(np.array(names)[endless])}" if endless.any() else "",
         "the minimum lies on the edge where an expected yield is zero, so there are no symmetric errors" * on_edge,
     ]
     result = FitResult(
@@ -120,42 +117,36 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
 
 
 def _finish(
-    reduction: Reduction, values: Array, moving: Array, curvatures: Array, lower: Array, upper: Array
+    reduction: Reduction, values: Array, covariance: Covariance, gradient: Array | None, box: tuple[Array, Array]
 ) -> tuple[Array, float]:
-    """Let MIGRAD go on from the Newton solution, in the outer parameters that are not held."""
-    free, point = reduction.outer[moving], values.copy()
-    low, high = lower[free], upper[free]
-    curvatures = np.where(curvatures > 0, curvatures, 1.0)
-    latest: dict[bytes, tuple[float, Array]] = {}
+    """Let MIGRAD go on from the solution, along axes on which -2 ln L should be a sum of plain squares."""
+    outer, (shared, *groups) = reduction.outer, covariance.blocks
+    axes = np.zeros((len(values), len(shared.own) if not groups and len(shared.own) <= MOST_AXES else 1))
+    if axes.shape[1] == len(shared.own) and not groups:
+        axes[shared.own] = shared.root
+    else:
+        axes[outer, 0] = 1.0 if gradient is None or not gradient.any() else gradient
+        step = covariance.times(axes.copy(), with_local=False)
+        axes = step / np.sqrt(axes[:, 0] @ step)
+    if not axes.size:
+        return values, np.inf
+    outer_axes, latest = axes[outer], dict[bytes, tuple[Array, float, Any]]()
 
-    def both(x: Array) -> tuple[float, Array]:
-        if (key := x.tobytes()) not in latest:
-            latest.clear()
-            point[free] = x
-            inside = ((low <= x) & (x <= high)).all()
-            latest[key] = reduction.value_and_gradient(point) if inside else (np.inf, np.zeros(len(reduction.outer)))
+    def at(shift: Array) -> tuple[Array, float, Any]:
+        if (key := shift.tobytes()) not in latest:
+            point = values + axes @ shift
+            if not ((box[0] <= point) & (point <= box[1])).all():
+                return point, np.inf, np.zeros(len(outer))
+            latest[key] = point, *reduction.value_and_gradient(point)
         return latest[key]
 
-    endless = np.full(len(free), np.inf)
-    derivatives = {"grad": lambda x: both(x)[1][moving], "g2": lambda x: curvatures}
-    minuit = make_minuit(lambda x: both(x)[0], values[free], -endless, endless, np.sqrt(2 / curvatures), **derivatives)
+    origin, unit = np.zeros(axes.shape[1]), np.ones(axes.shape[1])
+    slopes = (
+        {} if gradient is None else {"grad": lambda u: np.nan_to_num(at(u)[2]) @ outer_axes, "g2": lambda u: 2 * unit}
+    )
+    minuit = make_minuit(lambda u: at(u)[1], origin, None, unit, **slopes)
     minuit.migrad(iterate=1)
-    return point, both(np.array(minuit.values))[0]
-
-
-def _newton_step(
-    model: Model, values: Array, lowest: float, free: Array, gradient: Array, covariance: Array
-) -> Array | None:
-    """A lower point, if the gradient shows that the minimiser stopped short."""
-    step = np.zeros(len(values))
-    step[free] = -0.5 * covariance @ gradient
-    if not -step[free] @ gradient > 1e-3:
-        return None
-    for share in 0.25 ** np.arange(6):
-        trial = np.clip(values + share * step, *model.parameters.box())
-        if model.evaluate(trial, model.data) < lowest - 1e-4:
-            return trial
-    return None
+    return at(np.array(minuit.values))[:2]
 
 
 def _minos(profile: Profile, error: float) -> Asymmetric:
@@ -164,7 +155,7 @@ def _minos(profile: Profile, error: float) -> Asymmetric:
     best, steps = profile.best.values[0, [index]], (error, error)
     if error > 0:
         limits = parameters.lower[[index]], parameters.upper[[index]]
-        minuit = make_minuit(lambda x: rise(profile, float(x[0])), best, *limits, np.array([error]))
+        minuit = make_minuit(lambda x: rise(profile, float(x[0])), best, limits, np.array([error]))
         minuit.tol = 0.1
         if minuit.migrad().valid:
             found = minuit.minos().merrors[0]

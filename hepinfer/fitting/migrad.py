@@ -1,5 +1,6 @@
 """Minimising with iminuit's MIGRAD."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -20,11 +21,16 @@ class _WithoutCovariance(Minuit):
         pass
 
 
+@functools.cache
+def _names(count: int) -> tuple[str, ...]:
+    """Without them iminuit would inspect the function's signature."""
+    return tuple(f"x{index}" for index in range(count))
+
+
 def make_minuit(
     function: Callable[[Array], float],
     start: Array,
-    lower: Array,
-    upper: Array,
+    box: tuple[Array, Array] | None,
     steps: Array,
     **derivatives: Callable[[Array], Array],
 ) -> Minuit:
@@ -37,13 +43,14 @@ def make_minuit(
         value = function(x)
         return value if value < OUTSIDE else OUTSIDE
 
-    minuit = (_WithoutCovariance if derivatives else Minuit)(finite, start, **derivatives)  # type: ignore[arg-type]
+    minuit = (_WithoutCovariance if derivatives else Minuit)(finite, start, name=_names(len(start)), **derivatives)  # type: ignore[arg-type]
     minuit.strategy = 0 if derivatives else 1
     minuit.print_level = -1  # at its default, Minuit reports to the terminal what it then recovers from
     minuit.tol = TOLERANCE
     minuit.errors = steps
-    for index in np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)).tolist():
-        minuit.limits[index] = lower[index], upper[index]
+    if box is not None:
+        for index in np.flatnonzero(np.isfinite(box[0]) | np.isfinite(box[1])).tolist():
+            minuit.limits[index] = box[0][index], box[1][index]
     return minuit
 
 
@@ -71,7 +78,7 @@ def migrad(
         # MIGRAD's transformation has no slope at a bound, so a start exactly there could never leave it.
         inside = np.clip(x, low + 0.01 * steps, high - 0.01 * steps) - origin
         return make_minuit(
-            lambda x: model.evaluate(expand(x), data), inside, low - origin, high - origin, steps, **derivatives
+            lambda x: model.evaluate(expand(x), data), inside, (low - origin, high - origin), steps, **derivatives
         )
 
     steps = np.minimum(np.where(start[free] == 0, 0.1, 0.1 * np.abs(start[free])), 0.1 * (high - low))

@@ -29,8 +29,8 @@ def _integral_slope(node: Node, by: Node) -> Node:
         if (motion := derivative(end, by)) is not ZERO:
             slope = slope + substitute(integrand, {x: end}) * (sign * motion)
     for joint, motion, jump in ((j, derivative(j.place, by), jump) for j, jump in _jumps(integrand, x)):
-        sign = np.sign(derivative(joint.excess, x))
-        slope = slope - where((low < joint.place) & (joint.place < high), sign * motion * jump, 0.0)
+        rises = where(derivative(joint.excess, x) > 0, 1.0, -1.0)
+        slope = slope - where((low < joint.place) & (joint.place < high), rises * motion * jump, 0.0)
     return slope
 
 

@@ -5,8 +5,6 @@ import threading
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from hepinfer.arrays import Array
 from hepinfer.graph.nodes import (
     ADD,
@@ -183,13 +181,16 @@ class Program:
                 places[:] = [renamed.get(place, place) for place in places]
         self.vectors = [renamed[place] for place in self.vectors]
 
-    def machine(self, block: int | None = None) -> Any:
-        """This thread's memory for the program, for blocks of so many points."""
+    def new_machine(self, block: int | None = None) -> Any:
+        """Memory for the program, for one thread and blocks of so many points."""
         from hepinfer.graph.machine import assemble  # it loads numba
 
-        block = block or (PYTHON_BLOCK if self.calls_python else BLOCK)
-        if getattr(self.machines, "block", None) != block:
-            self.machines.latest, self.machines.block = assemble(self, block), block
+        return assemble(self, block or (PYTHON_BLOCK if self.calls_python else BLOCK))
+
+    def machine(self, block: int | None = None) -> Any:
+        """This thread's own machine, for a user that reads the outputs before anything else runs it."""
+        if getattr(self.machines, "block", -1) != block:
+            self.machines.latest, self.machines.block = self.new_machine(block), block
         return self.machines.latest
 
 

@@ -96,7 +96,11 @@ def _evaluate(own: Quadrature, first: int, last: int) -> None:
     inner.count = NODES * (last - first)
     run_stage(inner, VECTOR)
     for k in range(last - first):
-        panel, sums, values = own.panels[first + k], own.sums[first + k], floats_at(inner.vectors[0] + offset * k, NODES)
+        panel, sums, values = (
+            own.panels[first + k],
+            own.sums[first + k],
+            floats_at(inner.vectors[0] + offset * k, NODES),
+        )
         point, width = int(panel[OWNER]), panel[WIDTH]
         error = abs(_dot(own.to_series[NODES - 1], values)) + abs(_dot(own.to_series[NODES - 2], values))
         if len(own.tables):

@@ -5,9 +5,8 @@ import math
 
 import numpy as np
 
-from hepinfer.expressions.rootmath import standard_landau
 from hepinfer.graph.nodes import NUMPY, Node, Operand, Operation, as_node, where
-from hepinfer.graph.operations import look_up, table
+from hepinfer.graph.operations import FLOOR, look_up, table
 from hepinfer.stats.quadrature import chebyshev_series
 
 FAR = 60.0  # in Gaussian widths: from here a short continued fraction is exact, and Faddeeva's derivatives are not
@@ -35,12 +34,14 @@ def voigt(x: Operand, sigma: Operand, gamma: Operand) -> Node:
         ratio = order * sigma**2 / (real**2 + imaginary**2)
         real, imaginary = x - ratio * real, gamma + ratio * imaginary
     far = imaginary / (math.pi * (real**2 + imaginary**2))
-    return where(np.floor((x**2 + gamma**2) / (FAR * sigma) ** 2), far, near)
+    return where(FLOOR((x**2 + gamma**2) / (FAR * sigma) ** 2), far, near)
 
 
 @functools.cache
 def _landau_table() -> Node:
     """ln Landau(z) + exp(-z - 1), which varies slowly with asinh z."""
+    from hepinfer.expressions.rootmath import standard_landau
+
     nodes, to_series, _ = chebyshev_series(LANDAU_TERMS)
     z = np.sinh(LANDAU_EDGES[:-1, None] + np.diff(LANDAU_EDGES)[:, None] * nodes)
     return table(LANDAU_EDGES, (np.log(standard_landau(z)) + np.exp(-z - 1)) @ to_series.T)
@@ -53,5 +54,4 @@ def landau(z: Node) -> Node:
     return np.exp(slow - np.exp(np.minimum(-z - 1, 100.0)))
 
 
-NUMPY["voigt_profile"] = voigt
-standard_landau.register(Node, landau)
+NUMPY.update(voigt_profile=voigt, standard_landau=landau)

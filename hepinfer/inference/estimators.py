@@ -9,11 +9,10 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError, check_level
-from hepinfer.fitting.curvature import full_hessian
 from hepinfer.inference.interval import values_within, with_one_poi
 from hepinfer.inference.likelihood import require_likelihood
 from hepinfer.inference.studies.bias import bias
-from hepinfer.models.model import Model, check_model
+from hepinfer.models.model import Model, check_model, hessian_of
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.parametric.custom import custom
 from hepinfer.models.parametric.smooth import SmoothModel
@@ -150,7 +149,7 @@ def variance_bound(
     free = np.union1d(np.flatnonzero(~model.parameters.fixed), [index])
     expected = _expected_likelihood(model, values, toys, seed)
     with np.errstate(all="ignore"):
-        information = 0.5 * full_hessian(expected, values, free)
+        information = 0.5 * hessian_of(expected, values, expected.data, free)
         regular = bool(np.isfinite(information).all() and (information.diagonal() > 0).all())
         if regular:  # an edge that moves with the parameter shows as a likelihood that is no parabola even close by
             shift = np.where(np.arange(len(values)) == index, 0.03 / np.sqrt(information.diagonal()[free == index]), 0)

@@ -29,6 +29,8 @@ call: Any = _call  # in a kernel: `call(address of a routine, task, its record o
 class _Failures(threading.local):
     """Exceptions from Python functions that this thread's kernels called. Kernels give up once `flag` is set."""
 
+    poll: "Callback"
+
     def __init__(self) -> None:
         self.flag = np.zeros(1, bool)
         self.errors: list[BaseException] = []

@@ -19,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_njit: Any = numba.njit
 _INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -33,7 +34,7 @@ def _without_extensions(compile_for: Callable[..., Any], *arguments: Any) -> Any
 
 
 def _for_python(function: Function, **options: Any) -> Function:
-    compiled: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    compiled: Any = _njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
     compiled._cache = KernelCache(function)
     if hasattr(compiled, "_compile_for_args"):
         compiled._compile_for_args = functools.partial(_without_extensions, compiled._compile_for_args)
@@ -52,17 +53,17 @@ def lean_kernel(function: Function) -> Function:
 
 def inner_kernel(function: Function) -> Function:
     """A lean kernel that only other kernels call. Leaving out its Python wrapper shortens compilation."""
-    return numba.njit(**_INNER, **_OPTIONS)(function)
+    return _njit(**_INNER, **_OPTIONS)(function)
 
 
 def inline_kernel(function: Function) -> Function:
     """An inner kernel small enough to be copied into its callers."""
-    return numba.njit(forceinline=True, **_INNER, **_OPTIONS)(function)
+    return _njit(forceinline=True, **_INNER, **_OPTIONS)(function)
 
 
 def exact_kernel(function: Function) -> Function:
     """An inline kernel whose sums keep their order, for arithmetic that relies on rounding."""
-    return numba.njit(forceinline=True, **_INNER, error_model="numpy", fastmath={"contract"})(function)
+    return _njit(forceinline=True, **_INNER, error_model="numpy", fastmath={"contract"})(function)
 
 
 class Routine:
@@ -76,10 +77,10 @@ class Routine:
         self._function = function
 
     @functools.cached_property
-    def _compiled(self) -> CFunc:
+    def _compiled(self) -> Any:
         record = list(typing.get_type_hints(self._function).values())[1]
         signature = (types.int64, RecordType(record)), types.float64
-        compiled = CFunc(self._function, signature, {}, _OPTIONS | {"_nrt": False})
+        compiled: Any = CFunc(self._function, signature, {}, _OPTIONS | {"_nrt": False})
         compiled._cache = KernelCache(self._function)
         _without_extensions(compiled.compile)
         return compiled

@@ -37,7 +37,7 @@ _WORD = ir.IntType(64)
 def address_of(array: Array) -> int:
     """Of the first element. The caller keeps the array alive."""
     if array.flags.writeable and array.size and array.flags.c_contiguous:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # three times quicker than the general way
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # three times quicker than the general way
     return array.ctypes.data
 
 
@@ -45,13 +45,13 @@ class _Number:
     """A field that is a number, which kernels and Python may both change."""
 
     def __init__(self, word: int, kind: type) -> None:
-        self._word, self._kind = word, kind
+        self._word, self._view = word, "_floats" if kind is float else "_words"
 
     def __get__(self, record: Any, owner: type) -> Any:
-        return self._kind(record._table.view(np.float64 if self._kind is float else np.int64)[self._word])
+        return getattr(record, self._view)[self._word]
 
     def __set__(self, record: Any, value: float) -> None:
-        record._table.view(np.float64 if self._kind is float else np.int64)[self._word] = value
+        getattr(record, self._view)[self._word] = value
 
 
 class Record:
@@ -94,8 +94,9 @@ class Record:
                 words.append(value.address)
         if given:
             raise TypeError(f"{type(self).__name__} has no fields {list(given)}")
-        self._table = np.array(words, np.int64)
-        self.address = address_of(self._table)
+        self._words = (ctypes.c_int64 * len(words))(*words)
+        self._floats = (ctypes.c_double * len(words)).from_buffer(self._words)
+        self.address = ctypes.addressof(self._words)
         for name, value in numbers:
             setattr(self, name, value)
 
@@ -111,7 +112,7 @@ class RecordType(types.Type):
     def field(self, name: str) -> Any:
         _, kind, dtype, axes = self.record.fields[name]
         if axes:
-            return types.Array(types.boolean if dtype == bool else getattr(types, dtype.name), axes, "C")
+            return types.Array(types.boolean if dtype.kind == "b" else getattr(types, dtype.name), axes, "C")
         return {int: types.int64, float: types.float64}.get(kind) or RecordType(kind)
 
 
@@ -125,7 +126,7 @@ class _Pointer(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = RecordType
 
-    def generic_resolve(self, kind: RecordType, name: str) -> Any:
+    def generic_resolve(self, kind: RecordType, name: str) -> Any:  # type: ignore[override]
         return kind.field(name) if name in kind.record.fields else None
 
 

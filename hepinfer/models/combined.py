@@ -66,9 +66,7 @@ def _derivatives(part: Any, points: Array, batch: Batch, free: Array, barrier: f
     pairs = list(zip(np.ascontiguousarray(points), batch, strict=True))
     if not len(free):
         return Jet(np.array([part.evaluate(*pair) for pair in pairs]), np.zeros((1, 0)), np.zeros((1, 0, 0)))
-    if isinstance(part, BinnedModel):
-        value, gradient, hessian = part.batch_derivatives(points, batch)
-    else:
+    if True:
         methods = part.evaluate, part.gradient, part.hessian
         value, gradient, hessian = (np.array([method(*pair) for pair in pairs]) for method in methods)
     return Jet(value, gradient[:, free], hessian[:, free][:, :, free])

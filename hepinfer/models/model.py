@@ -11,7 +11,9 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError, UnsupportedError
 from hepinfer.models.parameters import Bounds, Fixed, Parameters, Point
 from hepinfer.models.reduction import Reduction
+from hepinfer.stats.differences import differences
 
+SMALL_RISE = 0.003  # of -2 ln L, over the step of a finite difference: a twentieth of a standard deviation
 Data = Any  # one data set, auxiliary measurements included: a 1-D array if its size is fixed
 Batch = Any  # several data sets: a 2-D array with one in each row, or a list
 
@@ -173,6 +175,30 @@ class Model(ABC):
         changed = copy.copy(self)
         changed.__dict__.update(attributes)
         return changed
+
+
+def hessian_of(model: Model, values: Array, data: Data, free: Array) -> Array:
+    """The second derivatives of -2 ln L by the parameters at the indices `free`: exact, or from central differences.
+
+    HESSE would force a saddle or a plateau to look like a minimum, and loses a parameter that is far from zero.
+    """
+    if (exact := model.hessian(values, data)) is not None:
+        return np.asarray(exact)[np.ix_(free, free)]
+    return differenced(model, values, data, free, 2)[1]
+
+
+def differenced(model: Model, values: Array, data: Data, free: Array, order: int) -> tuple[Array, Array]:
+    """The gradient and, for the `order` 2, the Hessian, from values alone. No step leaves the bounds."""
+    lower, upper = model.parameters.lower, model.parameters.upper
+
+    def inside(*point: float) -> float:
+        moved = np.array(point)
+        return model.evaluate(moved, data) if ((lower <= moved) & (moved <= upper)).all() else np.inf
+
+    with np.errstate(all="ignore"):
+        found = differences(inside, values.tolist(), free.tolist(), order, SMALL_RISE)
+    bends = [[found[min(i, j), max(i, j)] for i in free] for j in free] if order > 1 else []
+    return np.array([found[index,] for index in free]), np.reshape(bends, (len(bends),) * 2)
 
 
 AnyModel = TypeVar("AnyModel", bound=Model)

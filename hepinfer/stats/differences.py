@@ -20,7 +20,7 @@ def differences(
     Each step is sought that changes the function by `change`: by default, a small share of its largest value.
     """
     centre = function(*point)
-    found = {(): centre}
+    found: dict[tuple[int, ...], Array] = {(): centre}
     if not order:
         return found
     wanted = change or STEP * _size(centre)

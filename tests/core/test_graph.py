@@ -13,8 +13,14 @@ from hepinfer.graph import derivative, evaluate, integral, variable
 
 X, A, B, T = (variable(name) for name in "xabt")
 POINTS = np.random.default_rng(0).uniform(0.05, 0.95, 300)
+
+
+def of_one_argument(function):
+    return lambda x, a, b: function(a * x + 0.01 * b) * b
+
+
 FUNCTIONS = {
-    name: lambda x, a, b, f=getattr(np, name, None) or getattr(special, name): f(a * x + 0.01 * b) * b
+    name: of_one_argument(getattr(np, name, None) or getattr(special, name))
     for name in (
         *("exp", "expm1", "exp2", "log", "log1p", "log2", "log10", "sqrt", "cbrt", "square", "reciprocal", "abs"),
         *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh", "arctanh"),

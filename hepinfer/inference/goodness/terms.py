@@ -8,8 +8,8 @@ from scipy import special
 
 from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
+from hepinfer.likelihood.constraints import PoissonConstraint
 from hepinfer.models.binned.model import BinnedModel
-from hepinfer.models.binned.spec import PoissonConstraint
 from hepinfer.models.combined import CombinedModel
 from hepinfer.models.model import Batch, Model
 from hepinfer.models.parametric.counted import CountedModel

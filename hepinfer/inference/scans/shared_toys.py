@@ -12,8 +12,8 @@ from hepinfer.errors import UnsupportedError
 from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.searches.search import Search
+from hepinfer.likelihood.constraints import Constraint, PoissonConstraint
 from hepinfer.models.binned.model import BinnedModel
-from hepinfer.models.binned.spec import Constraint, PoissonConstraint
 from hepinfer.models.model import Batch, Model
 
 BACKGROUND_TOLERANCE = 0.25  # by how many statistical errors the models' fitted backgrounds may differ

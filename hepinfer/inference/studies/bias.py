@@ -9,12 +9,11 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError, InputError
-from hepinfer.fitting.curvature import full_hessian
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.interval import with_one_poi
 from hepinfer.inference.studies.coverage import DEFAULT_TOYS
 from hepinfer.inference.studies.repetition import Repetition, true_points
-from hepinfer.models.model import Batch, Data, Model
+from hepinfer.models.model import Batch, Data, Model, hessian_of
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.progress import reporting
@@ -83,7 +82,7 @@ def _fitted(model: Model, point: Array, batch: Batch) -> Array:
 def _hessians(model: Model, points: Array, batch: Batch, free: Array) -> Array:
     if hasattr(model, "derivatives"):  # it takes many data sets at once
         return model.derivatives(points, batch, free).hessian
-    return np.array([full_hessian(model.replace(data=data), at, free) for at, data in zip(points, batch, strict=True)])
+    return np.array([hessian_of(model, at, data, free) for at, data in zip(points, batch, strict=True)])
 
 
 @np.errstate(all="ignore")

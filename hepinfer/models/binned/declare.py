@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hepinfer.errors import ModelError
+from hepinfer.likelihood.constraints import Constraint, GaussianConstraint, PoissonConstraint
 from hepinfer.models.binned.formula import formula_parameters
 from hepinfer.models.binned.inputs import place
 from hepinfer.models.binned.modifiers import (
@@ -20,7 +21,7 @@ from hepinfer.models.binned.modifiers import (
     ShapeSys,
     StatError,
 )
-from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, PoissonConstraint, Sample
+from hepinfer.models.binned.spec import Channel, Sample
 from hepinfer.models.parameters import Parameter
 
 UNIT_GAUSSIAN = GaussianConstraint()

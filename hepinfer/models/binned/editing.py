@@ -7,6 +7,7 @@ from typing import Any
 from hepinfer import expressions
 from hepinfer.errors import InputError, ModelError, UnsupportedError, unknown
 from hepinfer.io.patterns import Patterns, listed, matching
+from hepinfer.likelihood.constraints import Constraint, GaussianConstraint, PoissonConstraint
 from hepinfer.models.binned.declare import declare
 from hepinfer.models.binned.formula import formula_parameters
 from hepinfer.models.binned.inputs import plain_channels
@@ -21,7 +22,7 @@ from hepinfer.models.binned.modifiers import (
     ShapeSys,
     StatError,
 )
-from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, PoissonConstraint, Sample
+from hepinfer.models.binned.spec import Channel, Sample
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Parameter
 

@@ -1,12 +1,13 @@
-"""Choosing the per-bin parameters that the engine can solve for inside their bin."""
+"""Choosing the per-bin parameters that the Poisson term can solve for inside their bin."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from hepinfer.errors import ModelError
+from hepinfer.likelihood.constraints import Constraint, GaussianConstraint
 from hepinfer.models.binned.formula import formula_parameters
 from hepinfer.models.binned.modifiers import BinFactors, BinShifts, Formula, ShapeFactor, ShapeSys, StatError
-from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, Sample
+from hepinfer.models.binned.spec import Channel, Sample
 
 BinNames = Mapping[tuple[str, str], tuple[str, ...]]
 
@@ -21,15 +22,16 @@ def bin_factors(channel: Channel, sample: Sample, bin_names: BinNames) -> Iterat
 
 
 def local_parameters(
-    channels: Sequence[Channel], bin_names: BinNames, constraints: Mapping[str, Constraint]
+    channels: Sequence[Channel], bin_names: BinNames, constraints: Mapping[str, Constraint], others: Collection[str]
 ) -> dict[str, int]:
     """The bin of each local parameter, in order of bins.
 
     A bin's yield must be linear in its local parameters together, so of two factors on one sample only one is local.
+    Nor is one of `others`, which are used outside these channels.
     """
     cells: dict[str, list[tuple[int, str]]] = defaultdict(list)  # (bin, sample) for each factor
     shifts: dict[str, set[int]] = defaultdict(set)
-    in_formulas: set[str] = set()
+    in_formulas = set(others)
     first = 0
     for channel in channels:
         for sample in channel.samples:

@@ -1,65 +1,47 @@
-"""From channels and modifiers to the engine's arrays. Modifiers with no effect are dropped."""
+"""From channels and modifiers to the arrays of the Poisson term. Modifiers with no effect are dropped."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from hepinfer import graph
 from hepinfer.arrays import Array
-from hepinfer.engine import layout as engine
-from hepinfer.engine.formulas import PARAMETER
 from hepinfer.errors import ModelError, UnsupportedError
+from hepinfer.likelihood.constraints import Constraint
+from hepinfer.likelihood.poisson import layout
+from hepinfer.likelihood.poisson.term import PoissonTerm
 from hepinfer.models.binned.elimination import BinNames, bin_factors, local_parameters
-from hepinfer.models.binned.formula import Nodes, Tree, formula_tree
+from hepinfer.models.binned.formula import read_formula
 from hepinfer.models.binned.inputs import place
 from hepinfer.models.binned.modifiers import BinShifts, Formula, Lumi, NormFactor
 from hepinfer.models.binned.prepared import Prepared, Slot
-from hepinfer.models.binned.spec import Channel, Constraint, GaussianConstraint, Sample
-from hepinfer.models.parameters import Parameters
+from hepinfer.models.binned.spec import Channel, Sample
 
-MONOTONIC = 0.2
-MOST_ENTRIES = 300_000_000  # (bins + parameters) × the parameters that are not per-bin: about 7 GB of scratch space
+MONOTONIC = 0.2  # the even part of a systematic's effect, beside the odd part, below which it has one best value
 
 
 def flatten(
-    channels: Sequence[Channel], parameters: Parameters, constraints: Mapping[str, Constraint], bin_names: BinNames
-) -> engine.Layout:
-    """Cells come in the order of channels, samples and bins; auxiliary data follow the bins as in `constraints`."""
-    local = local_parameters(channels, bin_names, constraints)
-    names = [*(name for name in parameters if name not in local), *local]
-    n_global, bins = len(names) - len(local), sum(len(channel.samples[0].nominal) for channel in channels)
-    if (bins + len(names)) * n_global > MOST_ENTRIES:
-        raise ModelError(
-            f"the model is too large: {bins} bins and {len(names)} parameters, {n_global} of which act on several bins"
-        )
-    terms = _Terms({name: index for index, name in enumerate(names)}, n_global)
-    first = 0
+    channels: Sequence[Channel],
+    names: Collection[str],
+    constraints: Mapping[str, Constraint],
+    bin_names: BinNames,
+    used_elsewhere: Collection[str] = (),
+) -> PoissonTerm:
+    """Cells come in the order of channels, samples and bins. What is `used_elsewhere` cannot be local."""
+    local = local_parameters(channels, bin_names, constraints, used_elsewhere)
+    shared = [name for name in names if name not in local]
+    terms = _Terms({name: index for index, name in enumerate([*shared, *local])}, len(shared))
+    bins, channel_start = 0, [0]
     for channel in channels:
         for sample in channel.samples:
-            terms.add_sample(channel, sample, first, bin_names)
-        first += len(channel.samples[0].nominal)
-
-    order = np.array([parameters.index(name) for name in names], np.int64)
-    kind, strength = np.zeros(len(names), np.int64), np.zeros((len(names), 2))
-    auxiliary_index = np.full(len(names), -1, np.int64)
-    for position, (name, constraint) in enumerate(constraints.items(), bins):
-        index = terms.index_of[name]
-        auxiliary_index[index] = position
-        if isinstance(constraint, GaussianConstraint):
-            kind[index] = engine.GAUSSIAN
-            strength[index] = constraint.sigma**-2, (constraint.sigma_below or constraint.sigma) ** -2
-        else:
-            kind[index], strength[index] = engine.POISSON, constraint.rate
-    return engine.Layout(
-        n_global=n_global,
-        order=order,
-        fallback=parameters.start[order],
-        constraint=kind,
-        strength=strength,
-        auxiliary_index=auxiliary_index,
-        local_start=n_global + np.searchsorted(list(local.values()), np.arange(bins + 1)).astype(np.int64),
-        **terms.arrays(),
-    )
+            terms.add_sample(channel, sample, bins, bin_names)
+        bins += len(channel.samples[0].nominal)
+        channel_start.append(len(terms.rows))
+    local_start = len(shared) + np.searchsorted(list(local.values()), np.arange(bins + 1))
+    arrays = terms.arrays() | {"local_start": local_start}
+    return PoissonTerm(shared, list(local), list(terms.formulas), channel_start, arrays)
 
 
 class _Terms:
@@ -67,7 +49,7 @@ class _Terms:
 
     def __init__(self, index_of: Mapping[str, int], n_global: int) -> None:
         self.index_of, self.n_global = index_of, n_global
-        self.nodes = Nodes(index_of)
+        self.formulas: dict[graph.Node, int] = {}
         self.slots: dict[Slot, int] = {}
         self.rows: list[tuple[int, ...]] = []
         self.floors: list[float] = []
@@ -87,7 +69,7 @@ class _Terms:
         bins = len(sample.nominal)
         prepared: Prepared = sample.prepared
         factors = [
-            formula_tree(modifier) if isinstance(modifier, Formula) else (PARAMETER, modifier.name)
+            read_formula(modifier)[0] if isinstance(modifier, Formula) else graph.variable(modifier.name)
             for modifier in prepared.others
             if isinstance(modifier, NormFactor | Lumi | Formula)
         ]
@@ -95,27 +77,28 @@ class _Terms:
         polynomials = [(self.index_of[norm.name], norm.hi, norm.lo) for norm in prepared.polynomials]
         slots = [self.slot(slot) for slot in prepared.slots]
         local = [-1] * bins
-        shared: dict[int, list[Tree]] = {}
+        shared: dict[int, list[graph.Node]] = {}
         for names in bin_factors(channel, sample, bin_names):
             for index, name in enumerate(names):
                 if name is not None and self.index_of[name] >= self.n_global:
                     local[index] = self.index_of[name]
                 elif name is not None:
-                    shared.setdefault(index, []).append((PARAMETER, name))
+                    shared.setdefault(index, []).append(graph.variable(name))
         self.cells.append((prepared.morphed, local, *self._shifts(channel, sample)))
 
         size_squared = float(sample.nominal @ sample.nominal)
         renormalized = sample.renormalize and sample.nominal.sum() > 0
         flags = (
-            engine.LOG_MORPH * sample.log_morph
-            + engine.FLOORED * (sample.floor is not None)
-            + engine.RENORMALIZED * renormalized
+            layout.LOG_MORPH * sample.log_morph
+            + layout.FLOORED * (sample.floor is not None)
+            + layout.RENORMALIZED * renormalized
         )
         if shared and renormalized and bins > 1:
             raise UnsupportedError(f"{place(channel.name, sample.name)}: shared bin factors rule out renormalizing")
         # A global parameter on a single bin becomes an ordinary factor of a term of that bin alone.
         for start, size in [(index, 1) for index in range(bins)] if shared else [(0, bins)]:
-            root = self.nodes.product(factors + shared.get(start, []))
+            product = math.prod(factors + shared.get(start, []), start=graph.ONE)
+            root = self.formulas.setdefault(product, len(self.formulas))
             self.rows.append((first_bin + start, size, self.n_cells, root, self.n_weights, int(flags)))
             self.floors.append(sample.floor or 0.0)
             self.totals.append(sample.nominal.sum() if renormalized else 0.0)
@@ -139,7 +122,7 @@ class _Terms:
 
     def _monotonic(self, logs: Array, polynomials: Array) -> Array:
         """Whether the even part of each parameter's effect on the yields is small beside the odd part."""
-        place_of = np.array([2 * self.index_of[name] + (kind != engine.LINEAR) for name, kind, _ in self.slots], int)
+        place_of = np.array([2 * self.index_of[name] + (kind != layout.LINEAR) for name, kind, _ in self.slots], int)
         squares = np.zeros(2 * len(self.index_of))  # odd and even, by parameter
         for slots, weights in zip(self.shape_slots, self.shape_weights, strict=True):
             if slots:
@@ -158,18 +141,11 @@ class _Terms:
         nominal, factor, shift, error = (np.concatenate(column) for column in zip(*self.cells, strict=True))
         logs = np.array([entry for row in self.logs for entry in row]).reshape(-1, 2)
         polynomials = np.array([entry for row in self.polynomials for entry in row]).reshape(-1, 3)
-        kinked = {self.index_of[name] for name, kind, _ in self.slots if kind == engine.KINKED}
         return {
-            "has_floors": any(
-                row[5] & engine.FLOORED and slots for row, slots in zip(self.rows, self.shape_slots, strict=True)
-            ),
             "monotonic": self._monotonic(logs, polynomials),
-            "kinked": np.array(sorted(kinked), np.int64),
             "slot_parameter": np.array([self.index_of[name] for name, _, _ in self.slots], np.uint32),
             "slot_kind": np.array([kind for _, kind, _ in self.slots], np.int64),
             "slot_width": np.array([width for _, _, width in self.slots], float),
-            "node": np.array(self.nodes.rows, np.int64),
-            "node_constant": np.array(self.nodes.constants),
             "term": np.array(self.rows, np.int64),
             "term_floor": np.array(self.floors, float),
             "term_total": np.array(self.totals, float),

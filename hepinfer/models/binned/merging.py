@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from hepinfer.errors import ModelError
+from hepinfer.likelihood.constraints import Constraint
 from hepinfer.models.binned.editing import rename
 from hepinfer.models.binned.model import BinnedModel, binned
 from hepinfer.models.binned.modifiers import BinShifts, ShapeSys, StatError
-from hepinfer.models.binned.spec import Constraint
 from hepinfer.models.model import Model
 from hepinfer.models.parameters import Parameter
 

@@ -1,27 +1,25 @@
 """Poisson counts in channels of bins, with constrained nuisance parameters."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from hepinfer.arrays import Array, as_floats
-from hepinfer.engine.entry import GRADIENT, HESSIAN, MINIMUM, THOROUGH_MINIMUM, VALUE, YIELDS
-from hepinfer.engine.runner import Engine
 from hepinfer.errors import HepinferWarning, InputError, ModelError, unknown
+from hepinfer.likelihood.constraints import Constraint
+from hepinfer.likelihood.joint import Likelihood, Observations
+from hepinfer.likelihood.poisson.layout import BINS
 from hepinfer.models.binned import checks
-from hepinfer.models.binned.constraints import AuxiliaryMeasurements
 from hepinfer.models.binned.declare import declare
-from hepinfer.models.binned.derivatives import derivatives, last_gradient
 from hepinfer.models.binned.flatten import flatten
 from hepinfer.models.binned.inputs import bin_contents, place, plain_channels
-from hepinfer.models.binned.minima import lowest_minimum
-from hepinfer.models.binned.reduction import BinnedReduction
-from hepinfer.models.binned.spec import Channel, Constraint
-from hepinfer.models.model import Minima, Model
+from hepinfer.models.binned.spec import Channel
 from hepinfer.models.parameters import Parameter, Parameters, Point
+from hepinfer.models.summed import SummedModel
+from hepinfer.solve.minimum import HESSIANS, VALUES
 from hepinfer.stats.enumeration import poisson_outcomes
 
 _DEFAULT_POI: Any = object()
@@ -49,10 +47,8 @@ def binned(
     return model.configure(poi=poi)
 
 
-class BinnedModel(Model):
+class BinnedModel(SummedModel):
     """A data set is the counts of all bins, channel by channel, followed by the auxiliary measurements."""
-
-    releases_gil = True
 
     def __init__(
         self,
@@ -70,15 +66,17 @@ class BinnedModel(Model):
             if name not in self._constraints:
                 raise ModelError(unknown("constrained parameter", name, self._constraints))
             self._constraints[name] = replace(self._constraints[name], observed=observed)
-        self._auxiliary = AuxiliaryMeasurements(self._constraints, self.parameters)
-        self._engine = Engine(flatten(self._channels, self.parameters, self._constraints, declared.bin_names))
+        for name in self._constraints:
+            self.parameters.index(name)
+        self._bin_names = declared.bin_names
+        self.likelihood = self._flattened(())
         self.pois = ()
 
         ends = np.cumsum([0, *(len(channel.samples[0].nominal) for channel in self._channels)]).tolist()
         self.bins = {channel.name: slice(*ends[k : k + 2]) for k, channel in enumerate(self._channels)}
         self.n_bins: int = ends[-1]
         self._possible = np.concatenate([np.any([s.nominal for s in c.samples], axis=0) for c in self._channels])
-        self.data = np.concatenate([np.zeros(self.n_bins), self._auxiliary.observed])
+        self.data = np.concatenate([np.zeros(self.n_bins), self.likelihood.auxiliary.observed])
         nominal = self._yields(self.parameters.start)
         checks.check_yields(self.bins, nominal, "at the starting values")
         counts = [nominal[self.bins[c.name]] if c.data is None else c.data for c in self._channels]
@@ -97,17 +95,6 @@ class BinnedModel(Model):
     def channels(self) -> tuple[Channel, ...]:
         """The channels, with plain arrays and the present data."""
         return tuple(replace(channel, data=self.data[self.bins[channel.name]]) for channel in self._channels)
-
-    @property
-    def constraints(self) -> dict[str, Constraint]:
-        """The constraints by parameter, with the present auxiliary data."""
-        pairs = zip(self._constraints.items(), self.data[self.n_bins :].tolist(), strict=True)
-        return {name: replace(constraint, observed=observed) for (name, constraint), observed in pairs}
-
-    def prior_widths(self) -> dict[str, tuple[float, float]]:
-        centres = self.data[self.n_bins :] / self._auxiliary.rate
-        pairs = zip(centres.tolist(), self._auxiliary.widths().tolist(), strict=True)
-        return dict(zip(self._constraints, pairs, strict=True))
 
     def configure(self, poi: Any = None, fix: Any = None, bounds: Any = None, start: Any = None) -> Self:
         model = super().configure(poi, fix, bounds, start)
@@ -137,51 +124,38 @@ class BinnedModel(Model):
             raise InputError(f"the model has {self.n_bins} bins, but {len(data)} counts were given")
         checks.check_counts(self.bins, data[: self.n_bins], self._possible)
         whole = np.concatenate([data, self.data[len(data) :]])
-        if (whole[self.n_bins :][self._auxiliary.is_count] < 0).any():
+        if (whole[self.n_bins :][self.likelihood.auxiliary.is_count] < 0).any():
             raise ModelError("an auxiliary count is negative")
         whole.flags.writeable = False
         return whole
 
     # The likelihood
 
-    def _twice_nll(self, task: int, values: Array, batch: Array) -> Array:
-        """With every parameter held, the local ones too."""
-        starts = values[None] if len(batch) == 1 else np.broadcast_to(values, (len(batch), len(values)))
-        return 2 * self._engine.run(task, batch, starts, values, values)[1][0] + self._auxiliary.twice_normalisation
+    @property
+    def _term(self) -> Any:
+        return self.likelihood.terms[0]
 
-    def evaluate(self, values: Array, data: Array) -> float:
-        return float(self._twice_nll(VALUE, values, data[None])[0])
+    def _flattened(self, used_elsewhere: Collection[str]) -> Likelihood:
+        term = flatten(self._channels, self.parameters, self._constraints, self._bin_names, used_elsewhere)
+        return Likelihood(self.parameters.names, [term], self._constraints)
 
-    def evaluate_batch(self, values: Array, batch: Array) -> Array:
-        return self._twice_nll(VALUE, values, batch)
+    def as_terms(self, used_elsewhere: Collection[str] = ()) -> Likelihood:
+        is_usable = set(self._term.local).isdisjoint(used_elsewhere)
+        return self.likelihood if is_usable else self._flattened(used_elsewhere)
 
-    def gradient(self, values: Array, data: Array) -> Array:
-        self._twice_nll(GRADIENT, values, data[None])
-        return last_gradient(self._engine)
-
-    def hessian(self, values: Array, data: Array) -> Array:
-        return self.batch_derivatives(values[None], data[None])[2][0]
-
-    def batch_derivatives(self, points: Array, batch: Array) -> tuple[Array, Array, Array]:
-        """`evaluate`, `gradient` and `hessian` of each data set at its own point."""
-        return derivatives(self._engine, self._auxiliary, points, batch)
-
-    def minimize(self, batch: Array, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
-        if thorough and len(batch) == 1:
-            values, outcome = lowest_minimum(self._engine, batch, starts, lower, upper)
-        else:
-            values, outcome = self._engine.run(THOROUGH_MINIMUM if thorough else MINIMUM, batch, starts, lower, upper)
-        flags = outcome[1:].astype(bool)
-        return Minima(values, 2 * outcome[0] + self._auxiliary.twice_normalisation, flags[0], flags[1])
-
-    def reduced(self, data: Array, lower: Array, upper: Array) -> BinnedReduction:
-        return BinnedReduction(self._engine, self._auxiliary.twice_normalisation, data, lower, upper)
+    def observations(self, batch: Array) -> Observations:
+        return Observations([batch[:, : self.n_bins]], batch[:, self.n_bins :])
 
     # Predictions
 
+    def _state(self, values: Array, task: int = VALUES) -> Any:
+        """What the kernels leave at a point."""
+        located, solver = self.likelihood.locate(self.observations(self.data[None])), self.likelihood.solver
+        solver.run(task, located.data, values, (values, values))
+        return solver.records[0]
+
     def _yields(self, values: Array) -> Array:
-        self._twice_nll(VALUE, values, self.data[None])
-        return self._engine.scratch[0].expected.copy()
+        return self._state(values).expected.copy()
 
     def expected(self, point: Point = None) -> Array:
         """The expected yield of every bin, channel by channel."""
@@ -189,24 +163,25 @@ class BinnedModel(Model):
 
     def expected_batch(self, points: Array) -> Array:
         """`expected` for each row of parameter values."""
-        yields = np.tile(self.data, (len(points), 1))
-        self._engine.run(YIELDS, yields, points, *self.parameters.box())
-        return yields[:, : self.n_bins]
+        yields, state = np.empty((len(points), self.n_bins)), self.likelihood.solver.records[0]
+        with self._term.keeping_yields(state, yields):
+            self.likelihood.evaluate(points, self.observations(self.data[None]))
+        return yields
 
     def expected_data(self, values: Array) -> Array:
-        return np.concatenate([np.maximum(self._yields(values), 0.0), self._auxiliary.expected(values)])
+        return np.concatenate([np.maximum(self._yields(values), 0.0), self.likelihood.auxiliary.expected(values)])
 
     def counts(self, values: Array, data: Array) -> tuple[Array, Array]:
         return data[: self.n_bins], self._yields(values)
 
     def yields(self, point: Point = None) -> dict[str, dict[str, Array]]:
         """The expected yields by channel and sample."""
-        self.expected(point)
-        layout, state = self._engine.layout, self._engine.scratch[0]
-        norm = np.repeat(state.norm, layout.term[:, 1])
-        cells = norm * state.template * np.append(state.x, 1.0)[layout.cell_factor]
+        state = self._state(self.parameters.vector(point))
+        layout, x = state.layout, state.work.x
+        norm = np.repeat(state.norm, layout.term[:, BINS])
+        cells = norm * state.template * np.append(x, 1.0)[layout.cell_factor]
         if len(layout.cell_shift):  # each sample takes the share of a shift that it has of the variance
-            per_variance = np.divide(state.x, state.lever, out=np.zeros(len(state.x)), where=state.lever > 0)
+            per_variance = np.divide(x, state.lever, out=np.zeros(len(x)), where=state.lever > 0)
             cells += (norm * layout.cell_error) ** 2 * np.append(per_variance, 0.0)[layout.cell_shift]
         sizes = [len(sample.nominal) for channel in self._channels for sample in channel.samples]
         parts = iter(np.split(cells, np.cumsum(sizes)[:-1]))
@@ -214,19 +189,16 @@ class BinnedModel(Model):
 
     def yield_jacobian(self, point: Point = None) -> Array:
         """The derivatives of `expected`, as bins × parameters."""
-        self._twice_nll(HESSIAN, self.parameters.vector(point), self.data[None])
-        layout, (state, curvature, _) = self._engine.layout, self._engine.scratch
-        jacobian = np.zeros((self.n_bins, len(self.parameters)))
-        jacobian[:, layout.order[: layout.n_global]] = curvature.jacobian
-        jacobian[self._engine.local_bins, layout.order[layout.n_global :]] = state.lever[layout.n_global :]
-        return jacobian
+        values, solver = self.parameters.vector(point), self.likelihood.solver
+        jacobian = self._term.jacobian(solver.records[0], lambda: self._state(values, HESSIANS))
+        return jacobian[:, solver.order.argsort()]
 
     def yield_errors(self, point: Point = None, covariance: Array | None = None) -> dict[str, Array]:
         """Each channel's errors on its total yields, propagated linearly; by default from the constraints alone."""
         jacobian = self.yield_jacobian(point)
         if covariance is None:
-            widths = self._auxiliary.widths() * ~self.parameters.fixed[self._auxiliary.indices]
-            variances = ((jacobian[:, self._auxiliary.indices] * widths) ** 2).sum(axis=1)
+            widths = self.likelihood.auxiliary.widths() * ~self.parameters.fixed[self.likelihood.auxiliary.indices]
+            variances = ((jacobian[:, self.likelihood.auxiliary.indices] * widths) ** 2).sum(axis=1)
         else:
             if np.shape(covariance) != (len(self.parameters),) * 2:
                 raise InputError("the covariance must have a row for each parameter, as a fit's .covariance has")
@@ -243,19 +215,21 @@ class BinnedModel(Model):
     def generate(self, values: Array, rng: np.random.Generator, size: int) -> Array:
         batch = np.empty((size, len(self.data)))
         batch[:, : self.n_bins] = rng.poisson(self._means(values), (size, self.n_bins))
-        self._auxiliary.generate(values, rng, batch[:, self.n_bins :])
-        idle = self.n_bins + np.flatnonzero(self.parameters.fixed[self._auxiliary.indices])
+        self.likelihood.auxiliary.generate(values, rng, batch[:, self.n_bins :])
+        idle = self.n_bins + np.flatnonzero(self.parameters.fixed[self.likelihood.auxiliary.indices])
         batch[:, idle] = self.data[idle]
         return batch
 
     def generate_from_priors(self, values: Array, rng: np.random.Generator, size: int) -> Array:
         """Priors are truncated to the parameters' bounds and to positive yields. Free factors stay at `values`."""
-        indices, (lower, upper) = self._auxiliary.indices, self.parameters.box()
+        indices, (lower, upper) = self.likelihood.auxiliary.indices, self.parameters.box()
         varied = ~self.parameters.fixed[indices] & ~np.isin(indices, [self.parameters.index(p) for p in self.pois])
         means = np.zeros((0, self.n_bins))
         for _ in range(100):
             points = np.tile(values, (size, 1))
-            points[:, indices[varied]] = self._auxiliary.draw_parameters(self.data[self.n_bins :], rng, size)[:, varied]
+            points[:, indices[varied]] = self.likelihood.auxiliary.draw_parameters(self.data[self.n_bins :], rng, size)[
+                :, varied
+            ]
             allowed = ((lower <= points) & (points <= upper))[:, indices[varied]].all(axis=1)
             yields = self.expected_batch(points[allowed])
             means = np.vstack([means, yields[yields.min(axis=1) >= 0]])
@@ -265,8 +239,8 @@ class BinnedModel(Model):
         raise ModelError("over 99% of the draws from the nuisance parameters' priors are outside the model's domain")
 
     def enumerate(self, values: Array, tail: float, most: int) -> Array | None:
-        active = ~self.parameters.fixed[self._auxiliary.indices]
-        if (active & ~self._auxiliary.is_count).any():
+        active = ~self.parameters.fixed[self.likelihood.auxiliary.indices]
+        if (active & ~self.likelihood.auxiliary.is_count).any():
             return None
         columns = np.flatnonzero(np.concatenate([np.ones(self.n_bins, bool), active]))
         counts = poisson_outcomes(self.expected_data(values)[columns], tail, most)

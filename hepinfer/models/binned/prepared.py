@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.engine.layout import KINKED, LINEAR, PARABOLIC, SMOOTH
+from hepinfer.likelihood.poisson.layout import KINKED, LINEAR, PARABOLIC, SMOOTH
 from hepinfer.models.binned.modifiers import HistoSys, Modifier, NormSys
 from hepinfer.models.binned.spec import Sample
 

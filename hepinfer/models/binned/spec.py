@@ -1,4 +1,4 @@
-"""The description of a binned model: channels, samples and the constraints on parameters."""
+"""The description of a binned model: its channels and their samples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -32,23 +32,3 @@ class Channel:
     samples: Sequence[Sample]
     data: Any = None
     edges: Any = None  # for plots; taken from a 1-D histogram if there is one
-
-
-@dataclass(frozen=True, slots=True)
-class GaussianConstraint:
-    """The parameter was measured as `observed` ± `sigma`; `sigma_below`, if given, holds below that value."""
-
-    observed: float = 0.0
-    sigma: float = 1.0
-    sigma_below: float | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class PoissonConstraint:
-    """A count `observed`, not necessarily an integer, whose mean is `rate` × the parameter."""
-
-    observed: float
-    rate: float
-
-
-Constraint = GaussianConstraint | PoissonConstraint

@@ -9,8 +9,7 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
-from hepinfer.models.binned.constraints import AuxiliaryMeasurements
-from hepinfer.models.binned.spec import Constraint, GaussianConstraint, PoissonConstraint
+from hepinfer.likelihood.constraints import AuxiliaryMeasurements, Constraint, GaussianConstraint, PoissonConstraint
 from hepinfer.models.model import Batch, Data, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.parametric import jets, rivals
@@ -60,7 +59,7 @@ class SmoothModel(Model):
             for name, item in self.constraints.items()
         }
         self.parameters = gather(names, {**defaults, **measured}, declared(given))
-        self._auxiliary = AuxiliaryMeasurements(self.constraints, self.parameters)
+        self._auxiliary = AuxiliaryMeasurements(self.constraints, list(map(self.parameters.index, self.constraints)))
         self.pois = (min(self.parameters.values(), key=lambda item: (item.fixed, item.name in measured)).name,)
         return self._auxiliary.observed.copy()
 

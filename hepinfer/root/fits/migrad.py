@@ -30,7 +30,7 @@ def minuit_for(cost: Any, start: Array, steps: Array, bounds: Array, fixed: Arra
     """To be used with numpy's warnings off."""
     from hepinfer.fitting.migrad import make_minuit
 
-    minuit = make_minuit(cost, np.clip(start, *bounds), bounds[0], bounds[1], steps)
+    minuit = make_minuit(cost, np.clip(start, *bounds), (bounds[0], bounds[1]), steps)
     minuit.strategy, minuit.tol = MinimizerOptions.strategy, MinimizerOptions.tolerance
     if fixed.any():
         minuit.fixed = fixed.tolist()

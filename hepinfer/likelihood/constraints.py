@@ -1,14 +1,33 @@
-"""A binned model's auxiliary measurements, as arrays."""
+"""Constraints: auxiliary measurements of single parameters."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import ModelError
-from hepinfer.models.binned.spec import Constraint, GaussianConstraint, PoissonConstraint
-from hepinfer.models.parameters import Parameters
+
+
+@dataclass(frozen=True, slots=True)
+class GaussianConstraint:
+    """The parameter was measured as `observed` ± `sigma`; `sigma_below`, if given, holds below that value."""
+
+    observed: float = 0.0
+    sigma: float = 1.0
+    sigma_below: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PoissonConstraint:
+    """A count `observed`, not necessarily an integer, whose mean is `rate` × the parameter."""
+
+    observed: float
+    rate: float
+
+
+Constraint = GaussianConstraint | PoissonConstraint
 
 
 def _row(name: str, constraint: Constraint) -> tuple[float, ...]:
@@ -25,8 +44,9 @@ def _row(name: str, constraint: Constraint) -> tuple[float, ...]:
 class AuxiliaryMeasurements:
     """One entry for each constrained parameter, in the order of the auxiliary data."""
 
-    def __init__(self, constraints: Mapping[str, Constraint], parameters: Parameters) -> None:
-        self.indices = np.array([parameters.index(name) for name in constraints], int)
+    def __init__(self, constraints: Mapping[str, Constraint], indices: list[int]) -> None:
+        """`indices` are those of the constrained parameters."""
+        self.indices = np.array(indices, int)
         rows = np.array([_row(*item) for item in constraints.items()], float).reshape(-1, 4)
         self.observed, self.rate, self.above, self.below = rows.T.copy()
         self.is_count = self.above == 0
@@ -41,13 +61,13 @@ class AuxiliaryMeasurements:
         counted = np.sqrt(np.maximum(self.observed, 1.0)) / self.rate
         return np.where(self.is_count, counted, 0.5 * (self.above + self.below))
 
-    def curvatures(self, values: Array, observed: Array) -> Array:
-        """The second derivative of the constraints' -ln L by each of the model's parameters."""
-        at, curvatures = values[..., self.indices], np.zeros(values.shape)
-        scale = np.where(self.is_count, at, np.where(at >= observed, self.above, self.below))
-        weight = np.where(self.is_count, observed, 1.0)
-        curvatures[..., self.indices] = np.divide(weight, scale**2, out=np.zeros(at.shape), where=scale != 0)
-        return curvatures
+    def chi2(self, values: Array, observed: Array) -> Array:
+        """-2 ln L of each measurement, above its own minimum. Rows of values and of measurements broadcast."""
+        from scipy.special import kl_div
+
+        means = self.expected(values)
+        sigma = np.where(self.is_count, 1.0, np.where(means >= observed, self.above, self.below))
+        return np.where(self.is_count, 2 * kl_div(observed, means), ((means - observed) / sigma) ** 2)
 
     def generate(self, values: Array, rng: np.random.Generator, out: Array) -> None:
         """Fill each row of `out` with new measurements; `values` is one point, or one for each row."""

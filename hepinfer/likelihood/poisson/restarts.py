@@ -6,14 +6,13 @@ the present minimum nothing is lower. Where it comes back down, as when up and d
 restart is worth its cost.
 """
 
-import math
-
 from hepinfer.arrays import Array
-from hepinfer.engine.algebra import add_scaled, clear
-from hepinfer.engine.layout import LINEAR, RESTARTS, SMOOTH, Layout, Search, State
-from hepinfer.engine.likelihood import polynomial_factor, slot_function
-from hepinfer.engine.metric import variance
-from hepinfer.jit import inline_kernel, inner_kernel
+from hepinfer.jit import inline_kernel, routine
+from hepinfer.likelihood.poisson.layout import LINEAR, SMOOTH, State
+from hepinfer.likelihood.poisson.yields import polynomial_factor, slot_function
+from hepinfer.solve.algebra import add_scaled, clear
+from hepinfer.solve.metric import variance
+from hepinfer.solve.workspace import RESTARTS
 
 GRID = 20  # points on each side of zero
 NEAR = 0.25  # points this close belong to the present minimum
@@ -21,17 +20,17 @@ NEAR = 0.25  # points this close belong to the present minimum
 
 @inline_kernel
 def _interpolation(row: Array, x: float) -> tuple[float, float]:
-    """The value and slope of a row of `search.shapes`: a polynomial continued by straight lines, and an even part."""
+    """The value and slope of a row of `state.shapes`: a polynomial continued by straight lines, and an even part."""
     inside = min(max(x, -1.0), 1.0)
     value, slope, _ = polynomial_factor(row, inside)
     even, even_slope, _ = slot_function(SMOOTH, 1.0, x)
     return value + slope * (x - inside) + row[6] * even, slope + row[6] * even_slope
 
 
-@inner_kernel
-def suggest_restarts(layout: Layout, state: State, search: Search, share: float) -> None:
-    """For each systematic, NaN or values at which the expansion rises less than `share` of what its constraint does."""
-    shapes = search.shapes
+@routine
+def suggest_restarts(_: int, state: State) -> float:
+    """For each systematic, the values at which the expansion rises less than `share` of what its constraint does."""
+    layout, work, shapes, share, count = state.layout, state.work, state.shapes, state.work.share, 0
     for p in range(len(shapes)):
         clear(shapes[p])
     for s in range(len(layout.slot_kind)):
@@ -44,19 +43,18 @@ def suggest_restarts(layout: Layout, state: State, search: Search, share: float)
                 shapes[layout.slot_parameter[layout.log_slot[e]], 6] += pull * layout.log_weight[e]
         for e in range(layout.polynomial_start[t], layout.polynomial_start[t + 1]):
             p = layout.polynomial_parameter[e]
-            factor = polynomial_factor(layout.polynomial[e], min(max(state.x[p], -1.0), 1.0))[0]
+            factor = polynomial_factor(layout.polynomial[e], min(max(work.x[p], -1.0), 1.0))[0]
             add_scaled(shapes[p, :6], pull / factor, layout.polynomial[e])
 
     for p in range(len(shapes)):
-        row, here, stiffness = shapes[p], state.x[p], layout.strength[p, 0]
-        restarts = search.restarts[RESTARTS * p : RESTARTS * (p + 1)]
-        restarts[0] = restarts[1] = restarts[2] = math.nan
+        row, here, stiffness = shapes[p], work.x[p], work.strength[p, 0]
+        restarts = work.restarts[RESTARTS * p : RESTARTS * (p + 1)]
         bend = 3.75 * abs(row[6])
         for k in range(1, 6):
             bend += k * (k + 1) * abs(row[k])
-        if bend <= (1 - share) * stiffness or search.box[0, p] == search.box[1, p]:
+        if bend <= (1 - share) * stiffness or work.box[0, p] == work.box[1, p]:
             continue
-        spread = variance(search, p) if layout.monotonic[p] else 0.0
+        spread = variance(work, p) if layout.monotonic[p] else 0.0
         if spread > 0.0:
             # No other value gives similar yields, so the data's own hold on the parameter counts too, cautiously.
             stiffness += 0.5 * max(1.0 / spread - stiffness, 0.0)
@@ -64,7 +62,7 @@ def suggest_restarts(layout: Layout, state: State, search: Search, share: float)
         spacing, lowest = max(3.0, 1.3 * abs(here)) / GRID, 0.0
         likeliest = below = above = here
         for k in range(-GRID, GRID + 1):
-            there = min(max(k * spacing, search.box[0, p]), search.box[1, p])
+            there = min(max(k * spacing, work.box[0, p]), work.box[1, p])
             distance = there - here
             rise = _interpolation(row, there)[0] - value - slope * distance
             margin = 0.5 * (1 - share) * stiffness + rise / distance**2
@@ -73,7 +71,8 @@ def suggest_restarts(layout: Layout, state: State, search: Search, share: float)
                 if margin < lowest:
                     lowest, likeliest = margin, there
         if lowest < 0.0:  # that point may lie short of the ridge, so the ends of the doubtful stretch are tried too
-            restarts[0], reach = likeliest, 2 * abs(here) + 0.7
+            restarts[0], reach, count = likeliest, 2 * abs(here) + 0.7, count + 1
             for k, end in enumerate((max(below, here - reach), min(above, here + reach)), 1):
                 if min(abs(end - here), abs(end - likeliest)) > NEAR:
                     restarts[k] = end
+    return count

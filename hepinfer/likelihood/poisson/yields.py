@@ -1,13 +1,29 @@
-"""The value and the gradient of -ln L, with the local parameters at their best values."""
+"""The value and the gradient of the Poisson term, with the local parameters at their best values."""
 
 import math
 
 from hepinfer.arrays import Array
-from hepinfer.engine.algebra import add_scaled, assign, clear, dot
-from hepinfer.engine.bins import deviance, penalty, solve_many, solve_one
-from hepinfer.engine.formulas import add_node_gradient, evaluate_nodes
-from hepinfer.engine.layout import FLOORED, KINKED, LINEAR, LOG_MORPH, RENORMALIZED, SMOOTH, Layout, State
-from hepinfer.jit import inline_kernel, inner_kernel, section
+from hepinfer.graph.kernels import SCALAR, run_stage
+from hepinfer.jit import floats_at, inline_kernel, routine
+from hepinfer.likelihood.poisson.bins import solve_many, solve_one
+from hepinfer.likelihood.poisson.layout import (
+    BINS,
+    FIRST_BIN,
+    FIRST_CELL,
+    FIRST_WEIGHT,
+    FLAGS,
+    FLOORED,
+    FORMULA,
+    KINKED,
+    LINEAR,
+    LOG_MORPH,
+    RENORMALIZED,
+    SMOOTH,
+    Layout,
+    State,
+)
+from hepinfer.solve.algebra import add_scaled, assign, clear, dot
+from hepinfer.solve.constraints import deviance
 
 
 @inline_kernel
@@ -38,14 +54,21 @@ def polynomial_factor(c: Array, a: float) -> tuple[float, float, float]:
     )
 
 
-@section
+@inline_kernel
+def formula_output(state: State, index: int) -> float:
+    return state.formulas.memory[state.formulas.scalars[index]]
+
+
+@inline_kernel
 def _norms(layout: Layout, state: State) -> None:
-    x = state.x
+    x, formulas = state.work.x, state.formulas
     for s in range(len(layout.slot_kind)):
         state.slot[s], state.slot_slope[s], state.slot_curve[s] = slot_function(
             layout.slot_kind[s], layout.slot_width[s], x[layout.slot_parameter[s]]
         )
-    evaluate_nodes(layout.node, layout.node_constant, x, state.node)
+    for k in range(len(layout.formula_input)):
+        formulas.numbers[k] = x[layout.formula_input[k]]
+    run_stage(formulas, SCALAR)
     for t in range(len(layout.term)):
         exponent, product = 0.0, 1.0
         for e in range(layout.log_start[t], layout.log_start[t + 1]):
@@ -60,14 +83,14 @@ def _norms(layout: Layout, state: State) -> None:
                 state.log_slope[e] = c[6] if a > 0.0 else c[7]
                 exponent += a * state.log_slope[e]
         state.exponential[t] = product * math.exp(exponent) if exponent != 0.0 else product
-        state.norm[t] = state.exponential[t] * state.node[layout.term[t, 3], 0]
+        state.norm[t] = state.exponential[t] * formula_output(state, layout.term[t, FORMULA])
 
 
 @inline_kernel
 def shape_row(layout: Layout, t: int, i: int) -> slice:
     """Where `shape_weight` holds the weights of a term's slots in its bin `i`."""
     width = layout.shape_start[t + 1] - layout.shape_start[t]
-    return slice(layout.term[t, 4] + i * width, layout.term[t, 4] + (i + 1) * width)
+    return slice(layout.term[t, FIRST_WEIGHT] + i * width, layout.term[t, FIRST_WEIGHT] + (i + 1) * width)
 
 
 @inline_kernel
@@ -81,10 +104,10 @@ def _floored(value: float, floor: float, corner: float) -> tuple[float, float, f
     return floor + above, 0.5 * above / root, 0.25 * corner * corner / root**3
 
 
-@section
+@inline_kernel
 def _templates(layout: Layout, state: State) -> None:
     for t in range(len(layout.term)):
-        bins, cell, flags = layout.term[t, 1], layout.term[t, 2], layout.term[t, 5]
+        bins, cell, flags = layout.term[t, BINS], layout.term[t, FIRST_CELL], layout.term[t, FLAGS]
         slots = layout.shape_slot[layout.shape_start[t] : layout.shape_start[t + 1]]
         for k in range(len(slots)):
             state.buffer[k] = state.slot[slots[k]]
@@ -102,9 +125,9 @@ def _templates(layout: Layout, state: State) -> None:
                 value = slope = curve = math.exp(value)
             elif flags & FLOORED:
                 corner = 0.0
-                if state.rounding[0] > 0.0:
+                if state.work.rounding > 0.0:
                     row = layout.shape_weight[shape_row(layout, t, i)]
-                    corner = state.rounding[0] * math.sqrt(dot(row, row))
+                    corner = state.work.rounding * math.sqrt(dot(row, row))
                 value, slope, curve = _floored(value, layout.term_floor[t], corner)
             template[i], state.template_slope[cell + i], state.template_curve[cell + i] = value, slope, curve
             total += value
@@ -113,16 +136,22 @@ def _templates(layout: Layout, state: State) -> None:
             template[i] *= state.rescale[t]
 
 
-@inner_kernel
-def evaluate(layout: Layout, state: State) -> float:
-    """-ln L from its saturated value, at the global parameters in `state.x`. Sets the local ones."""
+@routine
+def evaluate(_: int, state: State) -> float:
+    """-ln L from its saturated value. Sets the local parameters."""
+    layout, work = state.layout, state.work
     _norms(layout, state)
     _templates(layout, state)
-    x, expected, lever = state.x, state.expected, state.lever
+    x, expected, lever = work.x, state.expected, state.lever
     assign(expected, state.offset)
-    clear(lever[layout.n_global :])
+    clear(lever)
     for t in range(len(layout.term)):
-        first, bins, cell, norm = layout.term[t, 0], layout.term[t, 1], layout.term[t, 2], state.norm[t]
+        first, bins, cell, norm = (
+            layout.term[t, FIRST_BIN],
+            layout.term[t, BINS],
+            layout.term[t, FIRST_CELL],
+            state.norm[t],
+        )
         means, template, factors = expected[first:], state.template[cell:], layout.cell_factor[cell:]
         for i in range(bins):
             if factors[i] < 0:
@@ -141,26 +170,26 @@ def evaluate(layout: Layout, state: State) -> float:
     for b in range(len(expected)):
         first, last, count = layout.local_start[b], layout.local_start[b + 1], state.counts[b]
         if last == first + 1 and lever[first] > 0.0:
-            kind, strength, observed = layout.constraint[first], layout.strength[first, 0], state.auxiliary[first]
+            kind, strength, observed = work.constraint[first], work.strength[first, 0], work.observed[first]
             best = solve_one(kind, strength, observed, count, expected[b], lever[first])
-            x[first] = min(max(best, state.lower[first]), state.upper[first])
+            x[first] = min(max(best, work.lower[first]), work.upper[first])
         elif last > first:
-            solve_many(layout, state, first, last, count, expected[b], state.offset[b])
+            solve_many(state, first, last, count, expected[b], state.offset[b])
         for p in range(first, last):
             expected[b] += lever[p] * x[p]
         term = deviance(count, expected[b])
         state.negative[b] |= term == math.inf
         state.residual[b] = 1.0 - count / expected[b] if count != 0.0 else 1.0
         total += term
-    for p in range(len(x)):
-        term, state.gradient[p], _ = penalty(layout.constraint[p], layout.strength[p], state.auxiliary[p], x[p])
-        total += term
-    return total if total < math.inf else math.inf
+    if state.kept_yields:
+        assign(floats_at(state.kept_yields, len(expected)), expected)
+        state.kept_yields += 8 * len(expected)
+    return total
 
 
 @inline_kernel
 def cell_multiplier(layout: Layout, state: State, cell: int) -> float:
-    return state.x[layout.cell_factor[cell]] if layout.cell_factor[cell] >= 0 else 1.0
+    return state.work.x[layout.cell_factor[cell]] if layout.cell_factor[cell] >= 0 else 1.0
 
 
 @inline_kernel
@@ -180,39 +209,47 @@ def yield_by_norm(layout: Layout, state: State, t: int, cell: int) -> float:
     """The derivative of a bin's yield by the norm of one of its terms."""
     slope = cell_multiplier(layout, state, cell) * state.template[cell]
     if has_shift(layout, cell):
-        slope += state.x[layout.cell_shift[cell]] * lever_by_norm(layout, state, t, cell)
+        slope += state.work.x[layout.cell_shift[cell]] * lever_by_norm(layout, state, t, cell)
     return slope
 
 
 @inline_kernel
-def add_exponent_gradient(layout: Layout, state: State, t: int, scale: float, out: Array) -> None:
-    """Add scale × the gradient of the logarithm of a term's `exponential`."""
+def add_exponent_gradient(layout: Layout, state: State, t: int, scale: float, place: Array, out: Array) -> None:
+    """Add scale × the gradient of the logarithm of a term's `exponential`. `place` is each parameter's in `out`."""
     for e in range(layout.log_start[t], layout.log_start[t + 1]):
         s = layout.log_slot[e]
-        out[layout.slot_parameter[s]] += scale * layout.log_weight[e] * state.slot_slope[s]
+        out[place[layout.slot_parameter[s]]] += scale * layout.log_weight[e] * state.slot_slope[s]
     slopes = state.log_slope[layout.polynomial_start[t] : layout.polynomial_start[t + 1]]
     parameters = layout.polynomial_parameter[layout.polynomial_start[t] :]
     for e in range(len(slopes)):
-        out[parameters[e]] += scale * slopes[e]
+        out[place[parameters[e]]] += scale * slopes[e]
 
 
 @inline_kernel
-def add_norm_gradient(layout: Layout, state: State, t: int, scale: float, out: Array) -> None:
-    add_exponent_gradient(layout, state, t, scale * state.norm[t], out)
-    add_node_gradient(layout.node, state.node, layout.term[t, 3], scale * state.exponential[t], out)
+def add_formula_gradient(layout: Layout, state: State, t: int, scale: float, place: Array, out: Array) -> None:
+    formula = layout.term[t, FORMULA]
+    for e in range(layout.slope_start[formula], layout.slope_start[formula + 1]):
+        out[place[layout.slope[e, 1]]] += scale * formula_output(state, layout.slope[e, 0])
 
 
-@inner_kernel
-def differentiate(layout: Layout, state: State) -> None:
-    """Complete the gradient by the global parameters. Call it once after `evaluate`."""
+@routine
+def differentiate(_: int, state: State) -> float:
+    """Add the gradient by the parameters that are not local."""
+    layout, gradient = state.layout, state.work.gradient
     clear(state.slot_bar)
     for t in range(len(layout.term)):
-        first, bins, cell, flags = layout.term[t, 0], layout.term[t, 1], layout.term[t, 2], layout.term[t, 5]
+        first, bins, cell, flags = (
+            layout.term[t, FIRST_BIN],
+            layout.term[t, BINS],
+            layout.term[t, FIRST_CELL],
+            layout.term[t, FLAGS],
+        )
         residual, norm_bar = state.residual[first:], 0.0
         for i in range(bins):
             norm_bar += residual[i] * yield_by_norm(layout, state, t, cell + i)
         state.norm_bar[t] = norm_bar
-        add_norm_gradient(layout, state, t, norm_bar, state.gradient)
+        add_exponent_gradient(layout, state, t, norm_bar * state.norm[t], layout.identity, gradient)
+        add_formula_gradient(layout, state, t, norm_bar * state.exponential[t], layout.identity, gradient)
 
         slots = layout.shape_slot[layout.shape_start[t] : layout.shape_start[t + 1]]
         if not len(slots):
@@ -231,4 +268,5 @@ def differentiate(layout: Layout, state: State) -> None:
         for k in range(len(slots)):
             state.slot_bar[slots[k]] += buffer[k]
     for s in range(len(layout.slot_kind)):
-        state.gradient[layout.slot_parameter[s]] += state.slot_bar[s] * state.slot_slope[s]
+        gradient[layout.slot_parameter[s]] += state.slot_bar[s] * state.slot_slope[s]
+    return 0.0

@@ -1,1 +1,0 @@
-"""The compiled kernels that evaluate and minimise a flattened binned likelihood."""

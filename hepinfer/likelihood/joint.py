@@ -1,0 +1,192 @@
+"""Terms and constraints, joined into one likelihood of a model's parameters."""
+
+import functools
+import itertools
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.errors import ModelError
+from hepinfer.likelihood.constraints import AuxiliaryMeasurements, Constraint
+from hepinfer.likelihood.term import Term
+from hepinfer.solve.covariance import Information
+from hepinfer.solve.minimum import GRADIENTS, HESSIANS, MINIMA, VALUES
+from hepinfer.solve.search import Fits, lowest_minima
+from hepinfer.solve.solver import Found, Needs, Solver, allocate, arrange
+from hepinfer.solve.workspace import GAUSSIAN, POISSON
+
+MOST_TRIANGULAR = 100  # parameters of a single term, or a quarter of that in all: reflections cost several products
+Box = tuple[Array, Array]
+
+
+class Observations(NamedTuple):
+    """A batch of data sets, taken apart."""
+
+    terms: Sequence[Any]  # each term's data, in its own form
+    auxiliary: Array  # a row for each data set, with a column for each constraint
+
+
+class Located(NamedTuple):
+    """Observations as the solver takes them."""
+
+    data: tuple[Array, Array]
+    owners: list[Any]  # of the memory that they point to
+
+
+class Likelihood:
+    """-ln L as a sum of `terms` and of `constraints`, over the parameters `names`. Threads may share one."""
+
+    def __init__(self, names: Sequence[str], terms: Sequence[Term], constraints: Mapping[str, Constraint]) -> None:
+        self.names, self.terms, self.constraints = tuple(names), tuple(terms), dict(constraints)
+        position = {name: index for index, name in enumerate(self.names)}
+        self.auxiliary = AuxiliaryMeasurements(constraints, [position[name] for name in constraints])
+        self.constant = 0.5 * self.auxiliary.twice_normalisation
+        self.is_constrained = np.zeros(len(position), bool)
+        self.is_constrained[self.auxiliary.indices] = True
+        self._indices = [np.array([position[name] for name in (*t.parameters, *t.local)], int) for t in self.terms]
+        self._with_local = [k for k, term in enumerate(self.terms) if term.local]
+        if len(self._with_local) > 1:
+            raise ModelError(
+                "only one term of a likelihood can have per-bin parameters; combine the binned models first"
+            )
+        self._threads = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Likelihood, (self.names, self.terms, self.constraints)
+
+    # Laying it out for the solver
+
+    @functools.cached_property
+    def _arrangement(self) -> tuple[Array, Any]:
+        """The model's index of each of the solver's parameters, and the groups among them."""
+        pairs = list(zip(self.terms, self._indices, strict=True))
+        local = np.concatenate([index[len(term.parameters) :] for term, index in pairs])
+        is_outer = np.ones(len(self.names), bool)
+        is_outer[local] = False
+        outer, place = np.flatnonzero(is_outer), is_outer.cumsum() - 1
+        arrangement = arrange(len(outer), [place[index[block]] for term, index in pairs for block in term.blocks()])
+        return np.concatenate([outer[arrangement.order], local]), arrangement
+
+    @property
+    def outer(self) -> Array:
+        """The parameters that are not local."""
+        return self._arrangement[0][: len(self._arrangement[1].order)]
+
+    def _needs(self) -> Needs:
+        rows, most_rows, widest, effort, keeps_digits, is_smooth = zip(
+            *(term.needs for term in self.terms), strict=True
+        )
+        most = MOST_TRIANGULAR if len(self.terms) == 1 else MOST_TRIANGULAR // 4
+        triangular = any(keeps_digits) and len(self.outer) <= most
+        return Needs(sum(rows), max(most_rows), max(widest), sum(effort), triangular, all(is_smooth))
+
+    @property
+    def solver(self) -> Solver:
+        """This thread's."""
+        if (solver := getattr(self._threads, "solver", None)) is None:
+            solver = self._threads.solver = self._new_solver()
+        return solver
+
+    def _new_solver(self) -> Solver:
+        (order, arrangement), auxiliary = self._arrangement, self.auxiliary
+        place = order.argsort()
+        measured, indices = place[auxiliary.indices], [place[index] for index in self._indices]
+        kinds, strengths = np.zeros(len(order), int), np.zeros((len(order), 2))
+        if len(measured):
+            kinds[measured] = np.where(auxiliary.is_count, POISSON, GAUSSIAN)
+            for side, sigma in enumerate((auxiliary.above, auxiliary.below)):
+                strengths[measured, side] = np.divide(1, sigma**2, out=auxiliary.rate.copy(), where=sigma > 0)
+        kinked = np.concatenate([index[term.kinked()] for term, index in zip(self.terms, indices, strict=True)])
+        counts = len(self.terms), sum(term.sources for term in self.terms)
+        work = allocate(
+            len(order), arrangement, self._needs(), *counts, constraint=kinds, strength=strengths, kinked=kinked
+        )
+        records, source = [], 0
+        for number, (term, index) in enumerate(zip(self.terms, indices, strict=True)):
+            routines, record = term.bind(work, index, source)
+            work.routines[number, list(routines)], work.terms[number] = list(routines.values()), record.address
+            records.append(record)
+            source += term.sources
+        return Solver(work, order, measured, records)
+
+    def locate(self, observations: Observations) -> Located:
+        sources, owners = zip(
+            *(t.locate(own) for t, own in zip(self.terms, observations.terms, strict=True)), strict=True
+        )
+        return Located((sources[0] if len(sources) == 1 else np.hstack(sources), observations.auxiliary), list(owners))
+
+    # Values and derivatives
+
+    def evaluate(self, points: Array, observations: Observations) -> Array:
+        """-ln L of each data set, at one point or at a row of `points` for each. Either may also be single."""
+        located = self.locate(observations)
+        return self.solver.run(VALUES, located.data, points, (points, points)).nll + self.constant
+
+    def derivatives(self, point: Array, observations: Observations, order: int) -> Array:
+        """The gradient of -ln L for one data set, or for the `order` 2 its dense Hessian, by all parameters."""
+        located, solver, work, size = self.locate(observations), self.solver, self.solver.work, len(point)
+        gradient, hessian = np.zeros(size), np.zeros((size, size)) if order == 2 else None
+
+        def take() -> None:
+            solver.run(GRADIENTS if hessian is None else HESSIANS, located.data, point, (point, point))
+
+        for k in self._with_local:
+            self.terms[k].complete(solver.records[k], take, gradient, hessian)
+        if not self._with_local:
+            take()
+        place = solver.order.argsort()
+        if hessian is None:
+            return (gradient + work.gradient)[place]
+        starts, matrix = work.group_start, self._matrix()
+        hessian[: work.size, : starts[0]] = matrix[:, : starts[0]]
+        hessian[: len(work.triangle), : len(work.triangle)] += work.triangle @ work.triangle.T
+        for first, last in itertools.pairwise(starts):
+            hessian[first:last, first:last] = matrix[first:last, starts[0] : starts[0] + last - first]
+        return (np.tril(hessian) + np.tril(hessian, -1).T)[np.ix_(place, place)]
+
+    def _matrix(self) -> Array:
+        """The solver's last Hessian with its diagonal parts, but without its triangle."""
+        work = self.solver.work
+        work.matrix[np.arange(work.size), work.column] += work.stiffness[: work.size] + work.diagonal
+        return work.matrix
+
+    def reduced_gradient(self, point: Array, located: Located, box: Box) -> tuple[float, Array]:
+        """-ln L and its gradient by the `outer` parameters. The local ones are set to their best values, in place."""
+        found = self.solver.run(GRADIENTS, located.data, point, box)
+        point[:] = found.values[0]
+        return found.nll[0] + self.constant, self.solver.work.gradient[: len(self.outer)].copy()
+
+    def information(self, point: Array, located: Located, box: Box) -> Information:
+        """The curvature by the `outer` parameters, which the local ones follow. The solver's next run spoils it."""
+        solver, work, local = self.solver, self.solver.work, None
+
+        def take() -> None:
+            solver.run(HESSIANS, located.data, point, box)
+
+        for k in self._with_local:
+            local = self.terms[k].local_curvature(solver.records[k], solver.order, take)
+        if local is None:
+            take()
+        triangle = work.triangle if len(work.triangle) else None
+        gradient = work.gradient[: work.size].copy()
+        return Information(self.outer, gradient, self._matrix(), work.group_start.tolist(), triangle, local)
+
+    # Minima
+
+    def minimize(
+        self, observations: Observations, starts: Array, box: Box, start: Array, tolerance: float, search: bool = True
+    ) -> Found:
+        """The lowest minimum for each data set. `start` holds the model's own starting values."""
+        located = self.locate(observations)
+        fits = Fits(self.solver, located.data, box, start)
+        if search:
+            own = zip(self.terms, observations.terms, self._indices, strict=True)
+            guides = [guide for term, data, index in own for guide in term.guides(data, index, self.is_constrained)]
+            found = lowest_minima(fits, starts, tolerance, guides)
+        else:
+            found = self.solver.run(MINIMA, located.data, starts, box, tolerance)
+        found.nll[:] += self.constant
+        return found

@@ -1,0 +1,226 @@
+"""The Poisson term's Python side: it links a layout to the solver, and reads what the kernels leave."""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.graph import ZERO, Node, derivative
+from hepinfer.graph.program import program_of
+from hepinfer.jit import address_of
+from hepinfer.likelihood.poisson import curvature, restarts, walls, yields
+from hepinfer.likelihood.poisson.guides import FormulaGuide, MirrorGuide
+from hepinfer.likelihood.poisson.layout import BINS, FIRST_BIN, FLOORED, FORMULA, KINKED, Layout, State
+from hepinfer.likelihood.term import Term, row_addresses
+from hepinfer.solve import workspace as tasks
+from hepinfer.solve.covariance import Local
+from hepinfer.solve.search import Guide
+from hepinfer.solve.solver import Needs
+from hepinfer.solve.workspace import POISSON, Work
+
+BLOCK_BINS = 256  # enough rows for BLAS to run at its full speed, and few enough to stay in the processor's cache
+DOUBT = 0.6  # the share of a constraint's rise below which a systematic's other values are tried
+
+
+class PoissonTerm(Term):
+    """`arrays` are the fields of a `Layout`, with parameters numbered as here. A data set is the bins' counts.
+
+    `channel_start` delimits the terms of each channel, and `formulas` are those that `term` refers to.
+    """
+
+    def __init__(
+        self,
+        parameters: Sequence[str],
+        local: Sequence[str],
+        formulas: Sequence[Node],
+        channel_start: Sequence[int],
+        arrays: dict[str, Array],
+    ) -> None:
+        self.parameters, self.local, self.formulas, self.arrays = tuple(parameters), tuple(local), formulas, arrays
+        position = {name: index for index, name in enumerate(self.parameters)}
+        self._inputs = [sorted(own.inputs, key=lambda node: position[node.payload]) for own in formulas]
+        self._formula_parameters = [[position[node.payload] for node in own] for own in self._inputs]
+        self._channels = [
+            (first, last, self._columns(first, last)) for first, last in itertools.pairwise(channel_start)
+        ]
+        self.local_start = arrays["local_start"] - len(self.parameters)
+        self.local_bins = np.repeat(np.arange(len(self.local_start) - 1), np.diff(self.local_start))
+        self._blocks = [
+            (first_bin, min(BLOCK_BINS, end - first_bin), number)
+            for number, (first, last, _) in enumerate(self._channels)
+            for end in [arrays["term"][last - 1, [FIRST_BIN, BINS]].sum()]
+            for first_bin in range(arrays["term"][first, FIRST_BIN], end, BLOCK_BINS)
+        ]
+        rows = max(bins + self.local_start[first + bins] - self.local_start[first] for first, bins, _ in self._blocks)
+        effort = len(arrays["shape_weight"]) + 10 * (len(arrays["nominal"]) + len(arrays["polynomial"]))
+        widest = max(len(columns) for _, _, columns in self._channels)
+        self.needs = Needs(len(self.local_start) - 1, int(rows), widest, effort, False, False)
+
+    def _columns(self, first: int, last: int) -> Array:
+        """The parameters that act on some terms, the local ones aside."""
+        own, is_used = self.arrays, np.zeros(len(self.parameters), bool)
+        for kind in ("log", "shape"):
+            slots = own[f"{kind}_slot"][own[f"{kind}_start"][first] : own[f"{kind}_start"][last]]
+            is_used[own["slot_parameter"][slots]] = True
+        is_used[own["polynomial_parameter"][own["polynomial_start"][first] : own["polynomial_start"][last]]] = True
+        is_used[[p for formula in own["term"][first:last, FORMULA] for p in self._formula_parameters[formula]]] = True
+        return np.flatnonzero(is_used)
+
+    def blocks(self) -> list[Array]:
+        return [columns for _, _, columns in self._channels]
+
+    def kinked(self) -> Array:
+        return np.unique(self.arrays["slot_parameter"][self.arrays["slot_kind"] == KINKED]).astype(int)
+
+    @functools.cached_property
+    def _derivatives(self) -> tuple[list[Node], dict[str, Any]]:
+        """The formulas and their derivatives that are not zero, and the tables that say which is which."""
+        outputs, slopes, bends, starts = list(self.formulas), [], [], [(0, 0)]
+        for formula, inputs, own in zip(self.formulas, self._inputs, self._formula_parameters, strict=True):
+            for k, (node, p) in enumerate(zip(inputs, own, strict=True)):
+                slopes.append((len(outputs), p))
+                outputs.append(slope := derivative(formula, node))
+                for other, q in zip(inputs[: k + 1], own, strict=False):
+                    if (bend := derivative(slope, other)) is not ZERO:
+                        bends.append((len(outputs), p, q))
+                        outputs.append(bend)
+            starts.append((len(slopes), len(bends)))
+        slope_start, bend_start = np.array(starts).T
+        tables = {"slope": np.array(slopes, int).reshape(-1, 2), "bend": np.array(bends, int).reshape(-1, 3)}
+        return outputs, tables | {"slope_start": slope_start, "bend_start": bend_start}
+
+    def _layout(self, work: Work, index: Array, inputs: list[int]) -> Layout:
+        own = self.arrays | self._derivatives[1]
+        for name in ("slot_parameter", "polynomial_parameter", "cell_factor", "cell_shift"):
+            own[name] = np.append(index, -1)[own[name]]
+        for name in ("slope", "bend"):
+            own[name] = np.column_stack([own[name][:, 0], index[own[name][:, 1:]]])
+        for name in ("monotonic", "is_shift"):
+            own[name] = np.zeros(len(work.x), bool)
+            own[name][index] = self.arrays[name]
+        own["local_start"] = self.local_start + work.size
+        columns = [np.sort(index[columns]) for _, _, columns in self._channels]
+        ends = np.cumsum([0, *map(len, columns)]).tolist()
+        block = [(first, bins, *self._channels[k][:2], ends[k], ends[k + 1]) for first, bins, k in self._blocks]
+        return Layout(
+            identity=np.arange(len(work.x)),
+            formula_input=index[inputs],
+            block=np.array(block),
+            block_column=np.concatenate(columns),
+            **own,
+        )
+
+    def bind(self, work: Work, index: Array, source: int) -> tuple[dict[int, int], State]:
+        inputs = dict(zip(itertools.chain(*self._inputs), itertools.chain(*self._formula_parameters), strict=True))
+        layout, widest = self._layout(work, index, list(inputs.values())), self.needs.widest
+        sizes = [
+            (len(layout.slot_kind), "slot slot_slope slot_curve slot_bar"),
+            (len(layout.term), "exponential norm norm_bar rescale"),
+            (len(layout.nominal), "template template_slope template_curve morph_bar"),
+            (self.needs.rows, "counts expected residual weight offset negative"),
+            (int(np.diff(layout.shape_start).max()), "buffer slot_place"),
+            (len(work.x), "lever place"),
+            ((2, widest), "nonzero pairs"),
+        ]
+        state = State(
+            layout=layout,
+            work=work,
+            formulas=program_of(tuple(inputs), (), tuple(self._derivatives[0]), ()).new_machine(),
+            source=source,
+            log_slope=len(layout.polynomial),
+            shapes=(work.size, 7),
+            coupling=(self.needs.most_rows, widest),
+            vectors=(6, widest),
+            **{name: size for size, names in sizes for name in names.split()},
+        )
+        morphs = np.diff(layout.shape_start) > 0
+        work.has_corners |= bool((morphs & (layout.term[:, -1] & FLOORED > 0)).any())
+        work.share = DOUBT
+        routines = {tasks.VALUE: yields.evaluate.address, tasks.GRADIENT: yields.differentiate.address}
+        routines |= dict.fromkeys((tasks.METRIC, tasks.HESSIAN), curvature.curvature.address)
+        routines |= dict.fromkeys(range(tasks.LOAD, tasks.RAISE + 1), walls.walls.address)
+        if len(layout.polynomial) or layout.slot_kind.any():
+            routines[tasks.SUGGEST] = restarts.suggest_restarts.address
+        return routines, state
+
+    def locate(self, data: Array) -> tuple[Array, Any]:
+        return row_addresses(data)
+
+    def guides(self, data: Array, index: Array, is_constrained: Array) -> list[Guide]:
+        curved = sorted({p for _, p, q in self._derivatives[1]["bend"].tolist() if p == q})
+        return [MirrorGuide(), *([FormulaGuide(self, data, index, curved)] if curved else [])]
+
+    # What the kernels leave
+
+    @contextlib.contextmanager
+    def _keeping(self, state: State, kind: str) -> Iterator[list[tuple[slice, Array, Array]]]:
+        """Have the next Hessian keep its rows of one kind. Yields each block's rows, its columns and their entries."""
+        layout, count = state.layout, self.needs.rows if kind == "jacobian" else len(self.local)
+        kept, pieces = np.zeros((count, self.needs.widest)), []
+        for first, bins, _, _, first_column, last_column in layout.block.tolist():
+            rows = slice(first, first + bins) if kind == "jacobian" else slice(*self.local_start[[first, first + bins]])
+            pieces.append(
+                (rows, layout.block_column[first_column:last_column], kept[rows, : last_column - first_column])
+            )
+        setattr(state, f"kept_{kind}", address_of(kept))
+        try:
+            yield pieces
+        finally:
+            setattr(state, f"kept_{kind}", 0)
+
+    @contextlib.contextmanager
+    def keeping_yields(self, state: State, yields: Array) -> Iterator[None]:
+        """Have each evaluation write the next row of `yields`."""
+        state.kept_yields = address_of(yields)
+        try:
+            yield
+        finally:
+            state.kept_yields = 0
+
+    def jacobian(self, state: State, take_hessian: Callable[[], Any]) -> Array:
+        """The derivatives of the yields, as bins × the solver's parameters."""
+        with self._keeping(state, "jacobian") as pieces:
+            take_hessian()
+        jacobian, local = np.zeros((self.needs.rows, len(state.lever))), state.work.size + np.arange(len(self.local))
+        for rows, columns, entries in pieces:
+            jacobian[rows, columns] = entries
+        jacobian[self.local_bins, local] = state.lever[local]
+        return jacobian
+
+    def _bare_weights(self, state: State) -> Array:
+        """For each local parameter, the second derivative of its bin's -ln L by the yield."""
+        counts, means = state.counts[self.local_bins], state.expected[self.local_bins]
+        return np.divide(counts, means**2, out=np.zeros(len(counts)), where=counts > 0)
+
+    def local_curvature(self, state: State, order: Array, take_hessian: Callable[[], Any]) -> Local:
+        with self._keeping(state, "response") as pieces:
+            take_hessian()
+        local, bin_of, bare = slice(state.work.size, None), self.local_bins, self._bare_weights(state)
+        lever, stiffness = state.lever[local], state.work.stiffness[local]
+        give = lever / stiffness
+        # Within a bin the covariance is diag(1 / stiffness) - weight × give giveᵀ; this form of its diagonal is stable.
+        others = np.bincount(bin_of, lever * give)[bin_of] - lever * give
+        variance = 1 / (stiffness + lever**2 * bare / (1 + bare * others))
+        pieces = [(rows, order[columns], entries) for rows, columns, entries in pieces if entries.size]
+        return Local(order[local], variance, bin_of, give * np.sqrt(state.weight[bin_of]), pieces)
+
+    def complete(
+        self, state: State, take_derivatives: Callable[[], Any], gradient: Array, hessian: Array | None
+    ) -> None:
+        work, bin_of, local = state.work, self.local_bins, slice(state.work.size, None)
+        if hessian is None:
+            take_derivatives()
+            gradient[local] += state.lever[local] * state.residual[bin_of]
+            return
+        with self._keeping(state, "coupling") as pieces:
+            jacobian = self.jacobian(state, take_derivatives)
+        hessian[local] = (state.lever[local] * self._bare_weights(state))[:, None] * jacobian[bin_of]
+        for rows, columns, entries in pieces:
+            hessian[local][rows, columns] += entries
+        x, observed = work.x[local], work.observed[local]
+        counted = np.divide(observed, x**2, out=np.zeros(len(x)), where=observed > 0)
+        hessian[local, local] += np.diag(np.where(work.constraint[local] == POISSON, counted, work.strength[local, 0]))

@@ -1,0 +1,64 @@
+"""What the likelihood needs to know of a term."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.jit import address_of
+from hepinfer.solve.covariance import Local
+from hepinfer.solve.search import Guide
+from hepinfer.solve.solver import Needs
+from hepinfer.solve.workspace import Work
+
+
+class Term(ABC):
+    """A summand of -ln L. Immutable and picklable; what changes during a fit is in the record that `bind` makes."""
+
+    parameters: tuple[str, ...]
+    local: tuple[str, ...] = ()  # further parameters, which it solves for itself and no other term may use
+    sources = 1  # how many numbers tell its kernels where a data set is
+    needs: Needs
+
+    def blocks(self) -> Sequence[Array]:
+        """Sets of its `parameters`, by position, outside which its second derivatives are zero."""
+        return [np.arange(len(self.parameters))]
+
+    def kinked(self) -> Array:
+        """The positions of the parameters with a kink at zero."""
+        return np.zeros(0, int)
+
+    @abstractmethod
+    def bind(self, work: Work, index: Array, source: int) -> tuple[dict[int, int], Any]:
+        """The address of a routine for each task that it takes part in, and the record that those get.
+
+        `index` is the solver's number of each of its parameters, the local ones last. Its sources start at `source`.
+        """
+
+    @abstractmethod
+    def locate(self, data: Any) -> tuple[Array, Any]:
+        """A row of sources for each of a batch of its data sets, and whatever must stay alive for them to hold."""
+
+    def guides(self, data: Any, index: Array, is_constrained: Array) -> Sequence[Guide]:
+        """What it knows of other minima for a batch. `index` is here the model's number of each of its parameters."""
+        return ()
+
+    def local_curvature(self, record: Any, order: Array, take_hessian: Callable[[], Any]) -> Local:
+        """How its local parameters follow the others. `order` is the model's number of each of the solver's."""
+        raise NotImplementedError
+
+    def complete(
+        self, record: Any, take_derivatives: Callable[[], Any], gradient: Array, hessian: Array | None
+    ) -> None:
+        """With all parameters held: add what concerns the local ones, to a gradient or a Hessian's lower triangle."""
+        raise NotImplementedError
+
+
+def row_addresses(rows: Array) -> tuple[Array, Array]:
+    """Of each row of a matrix, and the matrix in which they lie."""
+    if rows.dtype != np.float64 or (rows.strides[1] != 8 and rows.shape[1] > 1):
+        rows = np.array(rows, float, order="C")
+    first = address_of(rows[0]) if len(rows) else 0
+    return np.array([[first]]) if len(rows) == 1 else first + rows.strides[0] * np.arange(len(rows))[:, None], rows

@@ -1,0 +1,78 @@
+"""The base of the models whose likelihood is a sum of terms, which the solver evaluates and minimises."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.likelihood.constraints import Constraint
+from hepinfer.likelihood.joint import Likelihood, Observations
+from hepinfer.models.model import Batch, Data, Minima, Model
+from hepinfer.models.reduction import Reduction
+from hepinfer.solve.covariance import Information
+
+TOLERANCES = {True: 1e-11, False: 1e-7}  # of -ln L: for observed and Asimov data, and for toys
+
+
+class SummedModel(Model):
+    likelihood: Likelihood
+    releases_gil = True
+
+    @abstractmethod
+    def observations(self, batch: Batch) -> Observations: ...
+
+    def as_terms(self, used_elsewhere: Collection[str] = ()) -> Likelihood:
+        return self.likelihood
+
+    def _observed(self, data: Data) -> Observations:
+        return self.observations(data[None] if isinstance(data, np.ndarray) else [data])
+
+    @property
+    def constraints(self) -> dict[str, Constraint]:
+        """The constraints by parameter, with the present auxiliary data."""
+        pairs = zip(self.likelihood.constraints.items(), self._observed(self.data).auxiliary[0].tolist(), strict=True)
+        return {name: replace(constraint, observed=observed) for (name, constraint), observed in pairs}
+
+    def prior_widths(self) -> dict[str, tuple[float, float]]:
+        auxiliary = self.likelihood.auxiliary
+        centres = self._observed(self.data).auxiliary[0] / auxiliary.rate
+        pairs = zip(centres.tolist(), auxiliary.widths().tolist(), strict=True)
+        return dict(zip(self.likelihood.constraints, pairs, strict=True))
+
+    def evaluate(self, values: Array, data: Data) -> float:
+        return 2 * float(self.likelihood.evaluate(values, self._observed(data))[0])
+
+    def evaluate_batch(self, values: Array, batch: Batch) -> Array:
+        return 2 * self.likelihood.evaluate(values, self.observations(batch))
+
+    def gradient(self, values: Array, data: Data) -> Array:
+        return 2 * self.likelihood.derivatives(values, self._observed(data), 1)
+
+    def hessian(self, values: Array, data: Data) -> Array:
+        return 2 * self.likelihood.derivatives(values, self._observed(data), 2)
+
+    def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
+        box, start = (lower, upper), self.parameters.start
+        found = self.likelihood.minimize(self.observations(batch), starts, box, start, TOLERANCES[thorough])
+        return Minima(found.values, 2 * found.nll, found.converged, found.on_edge)
+
+    def reduced(self, data: Data, lower: Array, upper: Array) -> Reduction:
+        return _Reduced(self.likelihood, self._observed(data), (lower, upper))
+
+
+class _Reduced(Reduction):
+    def __init__(self, likelihood: Likelihood, observations: Observations, box: tuple[Array, Array]) -> None:
+        self.outer, self._likelihood, self._arguments = (
+            likelihood.outer,
+            likelihood,
+            (likelihood.locate(observations), box),
+        )
+
+    def value_and_gradient(self, values: Array) -> tuple[float, Array]:
+        value, gradient = self._likelihood.reduced_gradient(values, *self._arguments)
+        return 2 * value, 2 * gradient
+
+    def information(self, values: Array) -> Information:
+        return self._likelihood.information(values, *self._arguments)

@@ -1,0 +1,231 @@
+"""The matrix that turns a gradient into a step: the terms' metric, or their exact Hessian.
+
+Terms hand over rows Z of weighted derivatives, and the metric is D + ZᵀZ with a diagonal D. It has one of three forms:
+
+- GRAM sums the products. Groups of parameters that share no term leave blocks of zeros, which are never stored.
+- WOODBURY keeps the rows, and solves among them. It suits models with fewer bins than parameters.
+- TRIANGULAR reflects the rows into a triangle (QR), which keeps the digits of nearly collinear parameters.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hepinfer.arrays import Array
+from hepinfer.jit import call, inline_kernel, inner_kernel, routine
+from hepinfer.solve.algebra import add_scaled, assign, backward, cholesky, clear, dot, eliminate, forward, gram
+from hepinfer.solve.constraints import penalty
+from hepinfer.solve.workspace import GRAM, HESSIAN, METRIC, TRIANGULAR, WOODBURY, Work, each_term
+
+GATHER, FACTORIZE, SOLVE, ADD_ROWS, ADD_PANEL, SUBTRACT_PANEL = range(6)  # tasks
+DAMPINGS = (0.0, 0.3, 2.0, 15.0, 200.0)  # in units of the constraints, tried until the Hessian is positive
+# These stand in for the constraint of a free parameter, relative to what the data know about it.
+RIDGE, TRIANGULAR_RIDGE = 1e-10, 1e-20
+ORIGIN: Any = np.int64(0)  # for a literal 0, numba would compile each callee a second time
+
+
+@inline_kernel
+def _gather(work: Work) -> None:
+    """Have the terms add their metric or, if `is_exact`, their Hessian."""
+    work.tally[1 + work.is_exact] += 1
+    work.filled = 0
+    clear(work.diagonal)
+    for p in range(len(work.x)):
+        work.stiffness[p] = penalty(work.constraint[p], work.strength[p], work.observed[p], work.x[p])[2]
+    for p in range(work.size if work.is_exact or work.form == GRAM else 0):
+        clear(work.matrix[p, : work.column[p] + 1])
+    for p in range(len(work.triangle)):
+        clear(work.triangle[p])
+    each_term(work, HESSIAN if work.is_exact else METRIC)
+
+
+@inline_kernel
+def _add_rows(work: Work) -> None:
+    rows, weights, width = work.rows, work.weights[: work.count], work.width
+    if work.form == WOODBURY and not work.is_exact:
+        for r in range(len(weights)):
+            target, root = work.wide[work.filled + r], math.sqrt(weights[r])
+            for k in range(width):
+                target[work.columns[k]] = root * rows[r, k]
+        work.filled += len(weights)
+        return
+    for task in range(ADD_PANEL, SUBTRACT_PANEL + 1):
+        count = 0
+        for r in range(len(weights)):
+            if weights[r] < 0.0 if task == SUBTRACT_PANEL else not weights[r] <= 0.0:
+                root = math.sqrt(abs(weights[r]))
+                for k in range(width):
+                    work.panel[k, count] = root * rows[r, k]
+                count += 1
+        if count:
+            work.count = count
+            call(work.linear_algebra, task, work)
+
+
+@inline_kernel
+def _add_panel(work: Work, sign: float) -> None:
+    columns = work.columns[: work.width]
+    gram(work, work.panel, work.width, work.count, work.product)
+    for j in range(len(columns)):
+        target, source = work.matrix[columns[j]], work.product[j]
+        for k in range(j + 1):
+            target[work.column[columns[k]]] += sign * source[k]
+
+
+@inline_kernel
+def _set_scales(work: Work) -> None:
+    information = work.direction
+    clear(information)
+    for r in range(work.filled):
+        for p in range(work.size):
+            information[p] += work.wide[r, p] ** 2
+    for p in range(work.size):
+        if work.is_exact or work.form == GRAM:
+            information[p] = work.matrix[p, work.column[p]]
+        if work.form == TRIANGULAR:
+            information[p] += dot(work.triangle[p], work.triangle[p])
+        stiffness, known = work.stiffness[p], abs(information[p]) if information[p] else work.gradient[p] ** 2
+        if stiffness > 0.0:
+            stiffness = max(stiffness + work.diagonal[p], 0.3 * stiffness)
+        else:
+            work.information[p] = max(work.information[p], known)
+            ridge = TRIANGULAR_RIDGE if work.form == TRIANGULAR else RIDGE
+            stiffness = max(ridge * known + work.damping * work.information[p], work.diagonal[p])
+        work.scale[p] = 0.0 if work.held[p] or stiffness == 0.0 else 1.0 / math.sqrt(stiffness)
+
+
+@inner_kernel
+def _factorize_matrix(work: Work, damping: float) -> bool:
+    """Of the scaled `matrix` with its diagonal part: each group first, and then the shared parameters."""
+    factor, scale, starts, shared = work.factor, work.scale, work.group_start, work.group_start[0]
+    for p in range(work.size):
+        own, offset = work.column[p], p - work.column[p]
+        for k in range(own + 1):
+            entry = work.matrix[p, k] + (dot(work.triangle[p], work.triangle[k]) if len(work.triangle) else 0.0)
+            both = scale[p] * scale[k if k < shared else k + offset]
+            factor[p, k] = both * entry if both else 0.0
+        if not work.is_exact or scale[p] == 0.0:
+            factor[p, own] += 1.0
+        elif work.stiffness[p] == 0.0:
+            factor[p, own] += work.diagonal[p] * scale[p] ** 2
+            factor[p, own] += 1.0 * (work.diagonal[p] <= 0.0) + damping * abs(factor[p, own]) / 30
+        else:
+            factor[p, own] += (work.stiffness[p] + work.diagonal[p]) * scale[p] ** 2 + damping
+    for group in range(len(starts) - 1):
+        if not cholesky(work, factor, starts[group], starts[group + 1] - starts[group], shared):
+            return False
+        eliminate(work, factor, starts[group], starts[group + 1] - starts[group], shared)
+    return cholesky(work, factor, ORIGIN, shared, ORIGIN)
+
+
+@inline_kernel
+def _factorize(work: Work) -> bool:
+    """Follows GATHER. False if the matrix is not positive, for a Hessian even with damping."""
+    _set_scales(work)
+    if work.is_exact or work.form == GRAM:
+        for damping in DAMPINGS:
+            if _factorize_matrix(work, damping):
+                return True
+            if not work.is_exact:
+                break
+        return False
+    if work.form == TRIANGULAR:
+        return call(work.absorb, FACTORIZE, work) > 0.0
+    for r in range(work.filled):
+        for p in range(work.size):
+            work.scaled[r, p] = work.wide[r, p] * work.scale[p] if work.scale[p] else 0.0
+    gram(work, work.scaled, work.filled, work.size, work.factor)
+    for r in range(work.filled):
+        work.factor[r, r] += 1.0
+    return cholesky(work, work.factor, ORIGIN, work.filled, ORIGIN)
+
+
+@inline_kernel
+def _solve(work: Work) -> None:
+    """Multiply `direction` by the inverse of what was factorised."""
+    vector, factor, starts = work.direction, work.factor, work.group_start
+    for p in range(len(vector)):
+        vector[p] = vector[p] * work.scale[p] if work.scale[p] else 0.0
+    is_wide = work.form == WOODBURY and not work.is_exact
+    shared = work.small if is_wide else vector[: starts[0]]
+    for r in range(len(shared) if is_wide else 0):
+        shared[r] = dot(vector, work.scaled[r])
+    groups = 0 if is_wide else len(starts) - 1
+    for group in range(groups):
+        forward(factor, starts[group], starts[0], vector[starts[group] : starts[group + 1]])
+        for p in range(starts[group], starts[group + 1]):
+            add_scaled(shared, -vector[p], factor[p])
+    forward(factor, ORIGIN, ORIGIN, shared)
+    backward(factor, ORIGIN, ORIGIN, shared)
+    for group in range(groups):
+        for p in range(starts[group], starts[group + 1]):
+            vector[p] -= dot(shared, factor[p])
+        backward(factor, starts[group], starts[0], vector[starts[group] : starts[group + 1]])
+    for r in range(len(shared) if is_wide else 0):
+        add_scaled(vector, -shared[r], work.scaled[r])
+    for p in range(len(vector)):
+        vector[p] *= work.scale[p]
+
+
+@routine
+def linear_algebra(task: int, work: Work) -> float:
+    if task == SOLVE:
+        _solve(work)
+    elif task == GATHER:
+        _gather(work)
+    elif task == FACTORIZE:
+        return 1.0 if _factorize(work) else 0.0
+    elif task == ADD_ROWS:
+        _add_rows(work)
+    elif task == ADD_PANEL and work.form == TRIANGULAR:
+        call(work.absorb, task, work)
+    else:
+        _add_panel(work, 1.0 if task == ADD_PANEL else -1.0)
+    return 0.0
+
+
+@inline_kernel
+def _reflect(lower: Array, panel: Array, count: int) -> None:
+    """Turn L into the triangle of L Lᵀ + P Pᵀ, by Householder's reflections. The panel P is used up."""
+    for j in range(len(lower)):
+        own = panel[j, :count]
+        square = dot(own, own)
+        if square != 0.0:
+            length = math.sqrt(lower[j, j] ** 2 + square)
+            head, lower[j, j] = lower[j, j] + length, length
+            for k in range(j + 1, len(lower)):
+                share = (head * lower[k, j] + dot(own, panel[k])) / (length * head)
+                lower[k, j] = share * head - lower[k, j]
+                add_scaled(panel[k, :count], -share, own)
+
+
+@routine
+def absorb(task: int, work: Work) -> float:
+    """For the triangular form: take up a panel, or factorise."""
+    panel, size = work.panel, work.size
+    if task == FACTORIZE:
+        for p in range(size):
+            clear(work.factor[p])
+            work.factor[p, p] = 1.0
+            for k in range(size):
+                panel[p, k] = work.triangle[p, k] * work.scale[p] if work.scale[p] else 0.0
+    else:
+        k = work.width - 1
+        for p in range(size - 1 if work.width < size else -1, -1, -1):  # spread the term's parameters among all
+            if k >= 0 and work.columns[k] == p:
+                assign(panel[p, : work.count], panel[k])
+                k -= 1
+            else:
+                clear(panel[p, : work.count])
+    _reflect(work.factor if task == FACTORIZE else work.triangle, panel, size if task == FACTORIZE else work.count)
+    return 1.0
+
+
+@inline_kernel
+def variance(work: Work, p: int) -> float:
+    """A parameter's variance according to the last factorisation, or zero if it is held."""
+    clear(work.direction)
+    work.direction[p] = 1.0
+    call(work.linear_algebra, SOLVE, work)
+    return work.direction[p]
