@@ -107,7 +107,7 @@ class Covariance:
             bool(self.local and np.isin(rows, self.local.own).any()),
             np.empty((len(rows), len(indices))),
         )
-        for first in range(0, len(indices), step := max(2**24 // self.size, 1)):
+        for first in range(0, len(indices), step := max(2**24 // (self.size + 1), 1)):
             some = np.asarray(indices[first : first + step])
             units = np.zeros((self.size, len(some)))
             units[some, np.arange(len(some))] = 1.0
