@@ -233,6 +233,7 @@ class Fit(Settings):
 
 class Significance(Settings):
     calculator: Literal["auto", "exact", "asymptotic", "toys"] = "auto"
+    convention: Literal["lhc-discrete", "lhc", "tevatron", "lep"] | None = None
     toys: PositiveInt | None = None
     seed: int | None = Field(default=None, ge=0)
 

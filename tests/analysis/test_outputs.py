@@ -152,3 +152,27 @@ def test_blinded_outputs_do_not_depend_on_the_blinded_data(study):
 def test_an_open_region_may_not_show_blinded_events(study):
     with pytest.raises(hi.FileError, match="would show data that are blinded"):
         study.run("blind: true", ("samples:", "  all: {type: validation}\nsamples:"))
+
+
+def test_an_interrupted_run_keeps_its_toys(study, monkeypatch, tmp_path):
+    from hepinfer.toys import engine
+
+    toys, blocks, run_task = "{calculator: toys, toys: 500, convention: lhc}", [], engine._run_task
+    more = f"limit: {toys}\nsignificance: {toys}\n"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+    def counting(*task):
+        if len(blocks) == stop:
+            raise KeyboardInterrupt
+        blocks.append(task)
+        return run_task(*task)
+
+    monkeypatch.setattr(engine, "_run_task", counting)
+    stop = None
+    whole = study.run(more)["significance"]
+    stop, blocks = len(blocks) - 1, []  # within the last step
+    with pytest.raises(KeyboardInterrupt):
+        study.run(more)
+    stop, blocks = None, []
+    assert study.run(more)["significance"].z == whole.z and len(blocks) == 1 and whole.convention == "lhc"
+    assert not list(tmp_path.rglob("*.toys"))

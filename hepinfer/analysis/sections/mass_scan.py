@@ -26,6 +26,8 @@ class Config(Settings):
     """The confidence level of the limits."""
     calculator: Literal["auto", "exact", "asymptotic", "toys"] = "auto"
     """How limits and local p-values are computed."""
+    convention: Literal["lhc-discrete", "lhc"] | None = None
+    """Whether toys with the observed counts stay in the tail, as by default, or are split as in Combine."""
     toys: int | None = Field(None, ge=1)
     """Toys per hypothesis."""
     seed: int = Field(0, ge=0)
@@ -77,7 +79,9 @@ def run(config: Config, context: Context) -> Findings:
     figures: dict[str, Any] = {f"mass scan {panel}": functools.partial(scan.plot, panel) for panel in scan.panels}
     if config.global_significance:
         calculator = "auto" if config.global_significance is True else config.global_significance
-        excess = hi.global_significance(family, calculator=calculator, seed=config.seed, workers=context.workers)
+        excess = hi.global_significance(
+            family, calculator=calculator, convention=config.convention, seed=config.seed, workers=context.workers
+        )
         results["global significance"], figures["upcrossings"] = excess, excess.plot
     graphs, table = _outputs(scan, config.compute)
     return Findings(results, figures, graphs, (table,))

@@ -168,6 +168,7 @@ def global_significance(
     calculator: Annotated[str, typer.Option(help="auto, upcrossings or toys.")] = "auto",
     level: Annotated[float, typer.Option(help="The level of q0 whose upcrossings are counted.")] = 0.5,
     toys: Annotated[int | None, typer.Option(help="Background toys; 0 counts upcrossings in the data.")] = None,
+    convention: Annotated[str | None, typer.Option(help="lhc-discrete (the default) or lhc.")] = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     as_json: options.Json = False,
@@ -176,5 +177,5 @@ def global_significance(
 ) -> None:
     """Correct the largest excess of a mass scan for the look-elsewhere effect."""
     chosen: dict[str, Any] = {"calculator": calculator, "level": level, "toys": toys, "seed": seed, "workers": workers}
-    result = hi.global_significance(*family[:3], where=family.where, **chosen)
+    result = hi.global_significance(*family[:3], where=family.where, convention=convention, **chosen)
     options.show(result, as_json, output, plot)

@@ -40,11 +40,13 @@ def hypotest(
     model: Any,
     run: Any,
     mu: Annotated[float, typer.Option(help="The signal strength to test.")] = 1.0,
+    cl: Annotated[float, typer.Option("--cl", help="Toys stop once CLs is placed beside 1 - CL.")] = 0.95,
+    precision: Annotated[float, typer.Option(help="And once CLs has this relative Monte Carlo error.")] = 0.02,
     as_json: options.Json = False,
     output: options.Output = None,
 ) -> None:
     """Compute CLs for one signal strength."""
-    options.show(run(hi.hypotest, model, mu), as_json, output)
+    options.show(run(hi.hypotest, model, mu, cl=cl, precision=precision), as_json, output)
 
 
 @app.command()

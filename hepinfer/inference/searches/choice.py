@@ -16,9 +16,9 @@ ENOUGH_EVENTS = 40.0
 # For (exclusion, discovery): 0.1 in Z asks more of the formulae than 5% in a limit.
 MOST_SKEW = (0.03, 0.02)
 MOST_NONLINEARITY = (0.2, 0.045)
-PAIRS = 24
 # After so many pairs, a nonlinearity below this share of the threshold, or above its inverse, settles the check.
-SETTLED = {3: 0.55, 6: 0.75, 12: 0.9, PAIRS: 1.0}
+# An exclusion takes two checks. In all that is at most 48 fits, where an asymptotic limit takes about 30.
+SETTLED = ({3: 0.6, 5: 1.0}, {3: 0.55, 6: 0.75, 12: 1.0})
 
 
 def effective_events(search: Search, mu: float) -> float:
@@ -48,22 +48,23 @@ def skew(search: Search, mu: float) -> float:
     return abs(math.sqrt(back / there) - 1) if 0 < there < math.inf else 1.0
 
 
-def nonlinearity(search: Search, mu: float, threshold: float) -> float:
+def nonlinearity(search: Search, mu: float) -> float:
     """How far the signed root of -2 ln λ is from linear in the data, in standard deviations.
 
     In the Gaussian limit it has opposite values for a toy and for its mirror image about the expectation, so a few
     such pairs measure what thousands of ordinary toys would. Pairs are added until it is clear on which side of
-    `threshold` the answer lies.
+    the threshold the answer lies.
     """
     model, point = search.model, search.point(mu)
-    toys = model.generate(point, stream(DEFAULT_SEED, "mirrored"), PAIRS)
+    threshold, rounds = MOST_NONLINEARITY[search.discovery], SETTLED[search.discovery]
+    toys = model.generate(point, stream(DEFAULT_SEED, "mirrored", int(mu > 0)), max(rounds))
     if not isinstance(toys, np.ndarray):
         return 0.0
     mirrored = 2 * model.expected_data(point) - toys
     are_counts = (toys == np.round(toys)).all(axis=0) & (toys >= 0).all(axis=0)
     mirrored = np.where(are_counts, np.maximum(mirrored, 0.0), mirrored)
     free, means = model.configure(bounds={model.poi: (None, None)}), list[float]()
-    for pairs, share in SETTLED.items():
+    for pairs, share in rounds.items():
         new = slice(len(means), pairs)
         profile = Profile(free, np.concatenate([toys[new], mirrored[new]]), start=point)
         roots = np.sqrt(profile.delta(mu)) * np.sign(profile.best.values[:, profile.indices[0]] - mu)
@@ -104,7 +105,7 @@ def choose(search: Search, reach: float, typical: float) -> tuple[str, str]:
     if mismatch > MOST_SKEW[search.discovery] * (1 if has_counts else 0.2):
         return "toys", f"the likelihood departs from the Gaussian limit by {mismatch:.1%}"
     for mu in (0.0,) if search.discovery else (0.0, typical):
-        if (bend := nonlinearity(search, mu, most := MOST_NONLINEARITY[search.discovery])) > most:
+        if (bend := nonlinearity(search, mu)) > MOST_NONLINEARITY[search.discovery]:
             return "toys", f"the statistic is nonlinear in the data by {bend:.2g} standard deviations"
     rests = f"the result rests on about {events:.3g} events and " if has_counts else ""
     return "asymptotic", f"{rests}the likelihood is within {max(mismatch, 0.001):.1%} of the Gaussian limit"

@@ -109,7 +109,7 @@ class Search:
             raise FitError(f"the statistic {self.name} is undefined for the observed data at {self.model.poi} = {mu:g}")
         return value
 
-    @property
+    @cached_property
     def eases_ties(self) -> bool:
         return self.convention == ties.DISCRETE and ties.has_blurred_ties(self.model)
 
