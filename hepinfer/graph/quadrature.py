@@ -90,7 +90,8 @@ def _evaluate(own: Quadrature, first: int, last: int) -> None:
             value = _operand(own.outer, len(inner.numbers) + column, int(panel[OWNER]))
             for i in range(NODES):
                 target[i] = value
-        target, low, width = floats_at(inner.columns[-1] + offset * k, NODES), panel[LOW], panel[WIDTH]
+        target = floats_at(inner.columns[len(inner.columns) - 1] + offset * k, NODES)
+        low, width = panel[LOW], panel[WIDTH]
         for i in range(NODES):
             target[i] = low + width * own.nodes[i]
     inner.count = NODES * (last - first)

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import gc
 import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from hepinfer.jit.cache import KernelCache
 from hepinfer.jit.calls import failures
+from hepinfer.jit.pipeline import Inner, Outer
 from hepinfer.jit.records import Record, RecordType
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,21 +22,28 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 _njit: Any = numba.njit
-_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": Inner}
 
 
 def _without_extensions(compile_for: Callable[..., Any], *arguments: Any) -> Any:
-    """Put off numba's loading of other packages' extensions, which imports awkward and vector and doubles start-up."""
+    """Put off numba's loading of other packages' extensions, which imports awkward and vector and doubles start-up.
+
+    Collecting garbage is put off too: the compiler makes millions of objects.
+    """
     with global_compiler_lock:
         loaded, entrypoints._already_initialized = getattr(entrypoints, "_already_initialized", True), True
+        collects = gc.isenabled()
+        gc.disable()
         try:
             return compile_for(*arguments)
         finally:
             entrypoints._already_initialized = loaded
+            if collects:
+                gc.enable()
 
 
 def _for_python(function: Function, **options: Any) -> Function:
-    compiled: Any = _njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    compiled: Any = _njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=Outer, **_OPTIONS, **options)(function)
     compiled._cache = KernelCache(function)
     if hasattr(compiled, "_compile_for_args"):
         compiled._compile_for_args = functools.partial(_without_extensions, compiled._compile_for_args)
@@ -80,7 +89,7 @@ class Routine:
     def _compiled(self) -> Any:
         record = list(typing.get_type_hints(self._function).values())[1]
         signature = (types.int64, RecordType(record)), types.float64
-        compiled: Any = CFunc(self._function, signature, {}, _OPTIONS | {"_nrt": False})
+        compiled: Any = CFunc(self._function, signature, {}, _OPTIONS | {"_nrt": False}, Outer)
         compiled._cache = KernelCache(self._function)
         _without_extensions(compiled.compile)
         return compiled

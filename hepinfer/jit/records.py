@@ -9,7 +9,6 @@ import typing
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from llvmlite import ir
 from numba.core import types
 from numba.core.imputils import impl_ret_untracked
 from numba.core.typing.templates import AttributeTemplate
@@ -21,9 +20,9 @@ from numba.extending import (
     models,
     register_model,
 )
-from numba.np.arrayobj import make_array, populate_array
 
 from hepinfer.arrays import Array
+from hepinfer.jit.views import WORD, View, view
 
 Floats = Annotated[Array, "float64", 1]
 Floats2 = Annotated[Array, "float64", 2]
@@ -31,7 +30,6 @@ Ints = Annotated[Array, "int64", 1]
 Ints2 = Annotated[Array, "int64", 2]
 Unsigned = Annotated[Array, "uint32", 1]  # as an index it needs no check for counting from the end
 Flags = Annotated[Array, "bool", 1]
-_WORD = ir.IntType(64)
 
 
 def address_of(array: Array) -> int:
@@ -112,14 +110,14 @@ class RecordType(types.Type):
     def field(self, name: str) -> Any:
         _, kind, dtype, axes = self.record.fields[name]
         if axes:
-            return types.Array(types.boolean if dtype.kind == "b" else getattr(types, dtype.name), axes, "C")
+            return View(types.boolean if dtype.kind == "b" else getattr(types, dtype.name), axes)
         return {int: types.int64, float: types.float64}.get(kind) or RecordType(kind)
 
 
 @register_model(RecordType)
 class _Pointer(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: RecordType) -> None:
-        super().__init__(manager, kind, _WORD)
+        super().__init__(manager, kind, WORD)
 
 
 @infer_getattr
@@ -130,18 +128,14 @@ class _Fields(AttributeTemplate):
         return kind.field(name) if name in kind.record.fields else None
 
 
-def _word(builder: Any, record: Any, word: int, kind: Any = _WORD) -> Any:
-    return builder.gep(builder.inttoptr(record, kind.as_pointer()), [_WORD(word)])
+def _word(builder: Any, record: Any, word: int, kind: Any = WORD) -> Any:
+    return builder.gep(builder.inttoptr(record, kind.as_pointer()), [WORD(word)])
 
 
 def _array(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any]) -> Any:
-    item = context.get_data_type(kind.dtype)
-    strides = [_WORD(size := context.get_abi_sizeof(item))]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    array = make_array(kind)(context, builder)
-    populate_array(array, builder.inttoptr(address, item.as_pointer()), shape, strides, size, None)
-    return array._getvalue()
+    return view(
+        context, builder, kind, builder.inttoptr(address, context.get_data_type(kind.dtype).as_pointer()), shape
+    )
 
 
 @lower_getattr_generic(RecordType)
@@ -165,7 +159,7 @@ def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str
 
 @intrinsic
 def _floats_at(typing_context: Any, address: Any, length: Any) -> Any:
-    kind = types.Array(types.float64, 1, "C")
+    kind = View(types.float64, 1)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _array(context, builder, kind, arguments[0], [arguments[1]])
