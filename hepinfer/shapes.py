@@ -3,9 +3,9 @@
 Each argument of a shape is a number, a `Parameter`, or a name or formula whose parameters the model declares.
 """
 
-from hepinfer.models.parametric.composite import Extended, Product, Sum
-from hepinfer.models.parametric.convolution import Convolution
-from hepinfer.models.parametric.peaks import (
+from hepinfer.models.shapes.composite import Extended, Product, Sum
+from hepinfer.models.shapes.convolution import Convolution
+from hepinfer.models.shapes.peaks import (
     BreitWigner,
     CrystalBall,
     DoubleCrystalBall,
@@ -15,8 +15,8 @@ from hepinfer.models.parametric.peaks import (
     StudentT,
     Voigtian,
 )
-from hepinfer.models.parametric.shape import Shape
-from hepinfer.models.parametric.spectra import (
+from hepinfer.models.shapes.shape import Shape
+from hepinfer.models.shapes.spectra import (
     Argus,
     Bernstein,
     Chebyshev,

@@ -39,7 +39,7 @@ def pulls(model, truth, toys):
     values, found = model.parameters.vector(truth), {}
     batch = model.generate(values, hi.stream(0), toys)
     best = hi.Profile(model, batch, start=values).best
-    covariances = 2 * np.linalg.inv(model.derivatives(best.values, batch, np.arange(len(values))).hessian)
+    covariances = 2 * np.linalg.inv(model.hessians(best.values, batch))
     for k, name in enumerate(model.parameters):
         miss, rise = best.values[:, k] - values[k], hi.Profile(model, batch, names=[name], best=best).delta(values[k])
         found[name] = miss / np.sqrt(covariances[:, k, k]), np.sign(miss) * np.sqrt(rise)

@@ -18,6 +18,7 @@ from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.reduction import Reduction
 from hepinfer.solve.covariance import Covariance, Undetermined
 
+ROUNDING = 1e-15  # of -2 ln L, relative
 MOST_AXES = 100  # of the covariance, along which MIGRAD is let loose; in a larger fit it follows the Newton step
 
 
@@ -74,6 +75,8 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
             finished, value = _finish(reduction, values, covariance, information.gradient, (lower, upper))
             if value < lowest - 1e-6:
                 return None, finished
+            if value < lowest + ROUNDING * (1 + abs(lowest)):
+                values[:] = finished
             if model.profile_refusal:
                 covariance = corrected(model, values, covariance, held)
                 variances = covariance.variances()

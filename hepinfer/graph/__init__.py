@@ -7,13 +7,31 @@ when it is called on nodes. Nothing here loads numba until a graph is evaluated.
 from hepinfer.graph.formulas import formula, traced
 from hepinfer.graph.integrals import integral, tabulated
 from hepinfer.graph.nodes import ONE, ZERO, Node, Operand, as_node, derivative, substitute, variable, walk, where
-from hepinfer.graph.operations import external, held, look_up, lower_product, table
-from hepinfer.graph.program import evaluate
+from hepinfer.graph.operations import (
+    arctan2,
+    clip,
+    exp,
+    expm1,
+    external,
+    held,
+    log,
+    log1p,
+    log_gamma,
+    log_ndtr,
+    look_up,
+    lower_product,
+    maximum,
+    minimum,
+    polyval,
+    table,
+)
+from hepinfer.graph.program import evaluate, evaluate_at
 from hepinfer.graph.special import landau, voigt
-from hepinfer.graph.structure import peaks_of, scaled
+from hepinfer.graph.structure import is_never_negative, joined, peaks_of, scaled
 
 __all__ = [
-    "ONE", "ZERO", "Node", "Operand", "as_node", "derivative", "evaluate", "external", "formula", "held", "integral",
-    "landau", "look_up", "lower_product", "peaks_of", "scaled", "substitute", "table", "tabulated", "traced",
-    "variable", "voigt", "walk", "where",
+    "ONE", "ZERO", "Node", "Operand", "arctan2", "as_node", "clip", "derivative", "evaluate", "evaluate_at", "exp",
+    "expm1", "external", "formula", "held", "integral", "is_never_negative", "joined", "landau", "log", "log1p",
+    "log_gamma", "log_ndtr", "look_up", "lower_product", "maximum", "minimum", "peaks_of", "polyval", "scaled",
+    "substitute", "table", "tabulated", "traced", "variable", "voigt", "walk", "where",
 ]  # fmt: skip

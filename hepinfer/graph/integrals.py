@@ -13,7 +13,7 @@ import numpy as np
 from hepinfer.graph.nodes import ONE, ZERO, Node, Operand, Operation, as_node, derivative, substitute, where
 from hepinfer.graph.operations import EXTERNAL, LESS, LOOK_UP, TABLE, TABLE_SLOPES, external, look_up, table_parts
 from hepinfer.graph.program import evaluate
-from hepinfer.graph.structure import depending_on, joints_of
+from hepinfer.graph.structure import depending_on, joined, joints_of
 
 
 def _of(node: Node, expression: Node) -> Node:
@@ -78,7 +78,7 @@ def integral(integrand: Operand, x: Node, low: Operand, high: Operand, knots: It
 
     `knots` are places where the integrand has structure that could be overlooked, such as a narrow peak.
     """
-    integrand = as_node(integrand)
+    integrand = joined(as_node(integrand))
     places, is_opaque = _inspected(integrand, x)
     node = INTEGRAL(x, integrand, integrand, low, high, *dict.fromkeys(map(as_node, (*knots, *places))))
     if is_opaque and node.inputs:  # differences of the integral see such a jump, which those of the integrand miss

@@ -265,24 +265,32 @@ def run_stage(machine: Machine, stage: int) -> None:
 
 class Columns(Record):
     machine: Machine
+    numbers: Floats2
     inputs: Floats2
-    outputs: Floats2
+    outputs: Floats  # for each row of numbers: the scalars, and each vector
 
 
 @routine
 def run_blocks(_: int, job: Columns) -> float:
-    """Evaluate at all the points of `inputs`."""
-    machine = job.machine
-    run_stage(machine, SCALAR)
-    for first in range(0, job.inputs.shape[1], machine.block):
-        n = machine.count = min(machine.block, job.inputs.shape[1] - first)
-        for k in range(len(job.inputs)):
-            target, source = floats_at(machine.columns[k], n), job.inputs[k, first:]
-            for i in range(n):
-                target[i] = source[i]
-        run_stage(machine, VECTOR)
-        for k in range(len(job.outputs)):
-            target, source = job.outputs[k, first:], floats_at(machine.vectors[k], n)
-            for i in range(n):
-                target[i] = source[i]
+    """Evaluate at all the points of `inputs`, for each row of `numbers`."""
+    machine, points, written = job.machine, job.inputs.shape[1], 0
+    for row in range(len(job.numbers)):
+        for k in range(len(machine.numbers)):
+            machine.numbers[k] = job.numbers[row, k]
+        run_stage(machine, SCALAR)
+        for k in range(len(machine.scalars)):
+            job.outputs[written + k] = machine.memory[machine.scalars[k]]
+        written += len(machine.scalars)
+        for first in range(0, points, machine.block):
+            n = machine.count = min(machine.block, points - first)
+            for k in range(len(job.inputs)):
+                target, source = floats_at(machine.columns[k], n), job.inputs[k, first:]
+                for i in range(n):
+                    target[i] = source[i]
+            run_stage(machine, VECTOR)
+            for k in range(len(machine.vectors)):
+                target, source = job.outputs[written + k * points + first :], floats_at(machine.vectors[k], n)
+                for i in range(n):
+                    target[i] = source[i]
+        written += len(machine.vectors) * points
     return 0.0

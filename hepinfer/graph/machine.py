@@ -116,13 +116,10 @@ def _quadrature(name: str, inner: Any, operands: Array, results: list[int], poin
     )
 
 
-def run_on_columns(machine: Machine, numbers: list[float], columns: list[Array]) -> Array:
-    """The outputs: a row for each vector, or without columns the scalars."""
-    machine.numbers[:] = numbers
-    if not columns:
-        if machine.run:
-            kernels.run(kernels.SCALAR, machine)
-        return machine.memory[machine.scalars]
-    job = Columns(machine=machine, inputs=columns, outputs=np.empty((len(machine.vectors), len(columns[0]))))
-    kernels.run_blocks(0, job)
-    return job.outputs
+def run_on_columns(machine: Machine, numbers: Array, columns: list[Array]) -> Array:
+    """The outputs for each row of numbers: the vectors, or without columns the scalars."""
+    shape = (len(machine.vectors), len(columns[0])) if columns else (len(machine.scalars),)
+    outputs = np.empty((len(numbers), *shape))
+    inputs = (columns[0][None] if len(columns) == 1 else columns) if columns else None
+    kernels.run_blocks(0, Columns(machine=machine, numbers=numbers, inputs=inputs, outputs=outputs.reshape(-1)))
+    return outputs

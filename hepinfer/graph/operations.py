@@ -191,16 +191,16 @@ def external(function: Callable[..., Any], *operands: Operand) -> Node:
     return EXTERNAL(*operands, payload=(function, ()))
 
 
-def _minimum(a: Operand, b: Operand) -> Node:
+def minimum(a: Operand, b: Operand) -> Node:
     return -MAXIMUM(multiply(a, -1.0), multiply(b, -1.0))
 
 
-def _clip(x: Operand, low: Operand | None, high: Operand | None) -> Node:
+def clip(x: Operand, low: Operand | None, high: Operand | None) -> Node:
     raised = as_node(x) if low is None else MAXIMUM(x, low)
-    return raised if high is None else _minimum(raised, high)
+    return raised if high is None else minimum(raised, high)
 
 
-def _polynomial(coefficients: Sequence[Operand], x: Operand) -> Node:
+def polyval(coefficients: Sequence[Operand], x: Operand) -> Node:
     return functools.reduce(lambda total, term: total * x + term, coefficients, ZERO)
 
 
@@ -212,10 +212,21 @@ def _truth(x: Operand) -> Node:
     return where(x, 1.0, 0.0)
 
 
+# The same under numpy's names, for code whose types are checked
+exp, expm1, log, log1p, maximum, arctan2, log_ndtr, log_gamma = (
+    EXP,
+    EXPM1,
+    LOG,
+    LOG1P,
+    MAXIMUM,
+    ARCTAN2,
+    LOG_NDTR,
+    GAMMALN,
+)
 NUMPY.update({op.name: op for op in Operation.by_name.values() if op.fold or op.partials})
 NUMPY.update({
     None: external, "add": add, "subtract": subtract, "multiply": multiply, "divide": divide, "where": where,
-    "power": power, "float_power": power, "less": less, "minimum": _minimum, "clip": _clip, "polyval": _polynomial,
+    "power": power, "float_power": power, "less": less, "minimum": minimum, "clip": clip, "polyval": polyval,
     "sign": _sign, "fabs": ABSOLUTE,
     "negative": lambda x: -x,
     "positive": lambda x: x,

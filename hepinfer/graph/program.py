@@ -5,6 +5,8 @@ import threading
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hepinfer.arrays import Array
 from hepinfer.graph.nodes import (
     ADD,
@@ -124,7 +126,7 @@ class Program:
             self._stage[node], self._place[node] = self._stage[operands[0]], self._place[operands[0]]
             return
         self.mixes_points |= operation is LOWER_PRODUCT
-        stage = max(self._stage[operand] for operand in operands)
+        stage = VECTOR if operation is LOWER_PRODUCT else max(self._stage[operand] for operand in operands)
         name, places = operation.name, [self._place[operand] for operand in operands]
         if stage == VECTOR:
             name, places = self._for_vectors(operation, operands)
@@ -197,13 +199,19 @@ class Program:
 program_of = functools.lru_cache(maxsize=512)(Program)
 
 
-def evaluate(outputs: Sequence[Node], values: Mapping[Node, Any], *, as_one_block: bool = False) -> Array:
+def evaluate(outputs: Sequence[Node], values: Mapping[Node, Any]) -> Array:
     """A row for each output. `values` maps variables to numbers, or to flat arrays of one length."""
+    columns = {node: value for node, value in values.items() if getattr(value, "ndim", 0)}
+    numbers = [node for node in values if node not in columns]
+    return evaluate_at(outputs, numbers, np.array([[values[node] for node in numbers]], float), columns)[0]
+
+
+def evaluate_at(outputs: Sequence[Node], numbers: Sequence[Node], rows: Array, columns: Mapping[Node, Array]) -> Array:
+    """For each of the `rows` of values of the variables `numbers`: each output, at all points of any `columns`."""
     from hepinfer.graph.machine import run_on_columns
 
-    columns = {node: value for node, value in values.items() if getattr(value, "ndim", 0)}
-    numbers = {node: value for node, value in values.items() if node not in columns}
     scalars, vectors = ((), tuple(outputs)) if columns else (tuple(outputs), ())
     program = program_of(tuple(numbers), tuple(columns), scalars, vectors)
-    block = len(next(iter(columns.values()))) if columns and (as_one_block or program.mixes_points) else None
-    return run_on_columns(program.machine(block), list(numbers.values()), list(columns.values()))
+    points = len(next(iter(columns.values()))) if columns else 0
+    is_one_block = program.mixes_points or (program.calls_python and points > PYTHON_BLOCK)
+    return run_on_columns(program.machine(points if is_one_block else None), rows, list(columns.values()))

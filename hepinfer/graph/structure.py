@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hepinfer.graph.nodes import (
     ADD,
+    CONSTANT,
     DIVIDE,
     MULTIPLY,
     ONE,
@@ -19,7 +20,7 @@ from hepinfer.graph.nodes import (
     walk,
     where,
 )
-from hepinfer.graph.operations import ABSOLUTE, EXP, LESS, LOG, LOG1P, MAXIMUM, POWER, held
+from hepinfer.graph.operations import ABSOLUTE, EXP, LESS, LOG, LOG1P, MAXIMUM, POWER, SQRT, held
 
 Scaled = tuple[Node, Node]  # a factor, and the logarithm of another
 
@@ -88,9 +89,7 @@ def _gathered(terms: list[Scaled]) -> Scaled:
     return sum((factor * EXP(logarithm - shift) for factor, logarithm in terms), ZERO), shift
 
 
-@functools.lru_cache(maxsize=256)
-def scaled(root: Node) -> Scaled:
-    """The expression as factor × exp(shift), where the factor does not underflow and the shift has no derivative."""
+def _exponential_terms(root: Node) -> list[Scaled]:
     sums: dict[Node, list[Scaled]] = {}  # only for the nodes that hold an exponential
     parts = (ADD, SUBTRACT, MULTIPLY, DIVIDE, WHERE)
     for node in walk([root], lambda node: node.operands if node.operation in parts else ()):
@@ -109,7 +108,35 @@ def scaled(root: Node) -> Scaled:
             else:
                 many, (other, other_log) = (left, _gathered(right)) if len(left) > 1 else (right, left[0])
                 sums[node] = [(f * other, log + other_log) for f, log in many]
-    factor, logarithm = _gathered(sums.get(root, [(root, ZERO)]))
+    return sums.get(root, [(root, ZERO)])
+
+
+@functools.lru_cache(maxsize=1024)
+def joined(root: Node) -> Node:
+    """The same, with one exponential in each term, so that none overflows where another would make up for it."""
+    return sum((factor * EXP(logarithm) for factor, logarithm in _exponential_terms(root)), ZERO)
+
+
+@functools.lru_cache(maxsize=1024)
+def scaled(root: Node) -> Scaled:
+    """The expression as factor × exp(shift), where the factor does not underflow and the shift has no derivative."""
+    factor, logarithm = _gathered(_exponential_terms(root))
     if all(derivative(logarithm, by) is ZERO for by in logarithm.inputs):
         return factor, logarithm
     return factor * EXP(logarithm - held(logarithm)), held(logarithm)
+
+
+@functools.lru_cache(maxsize=256)
+def is_never_negative(root: Node) -> bool:
+    """Whether its form alone shows that."""
+    known = set[Node]()
+    for node in walk([root]):
+        operation, operands = node.operation, node.operands[node.operation is WHERE :]
+        is_square = operation is MULTIPLY and operands[0] is operands[1]
+        if operation in (ADD, MULTIPLY, DIVIDE, WHERE) and not is_square:
+            holds = known.issuperset(operands)
+        else:
+            holds = is_square or operation in (EXP, ABSOLUTE, SQRT) or (operation is CONSTANT and node.payload >= 0)
+        if holds:
+            known.add(node)
+    return root in known

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,9 @@ from hepinfer.solve.search import Fits, lowest_minima
 from hepinfer.solve.solver import Found, Needs, Solver, allocate, arrange
 from hepinfer.solve.workspace import GAUSSIAN, POISSON
 
-MOST_TRIANGULAR = 100  # parameters of a single term, or a quarter of that in all: reflections cost several products
+MOST_TRIANGULAR = (
+    100  # parameters of graph terms, or a quarter of that beside others: reflections cost several products
+)
 Box = tuple[Array, Array]
 
 
@@ -27,6 +29,14 @@ class Observations(NamedTuple):
 
     terms: Sequence[Any]  # each term's data, in its own form
     auxiliary: Array  # a row for each data set, with a column for each constraint
+
+
+class Summands(NamedTuple):
+    """A model's likelihood, taken apart so that it can be joined with others."""
+
+    terms: Sequence[Term]
+    constraints: Mapping[str, Constraint]  # with their present observed values
+    observations: Callable[[Any], Observations]  # of a batch of the model's data sets
 
 
 class Located(NamedTuple):
@@ -79,7 +89,7 @@ class Likelihood:
         rows, most_rows, widest, effort, keeps_digits, is_smooth = zip(
             *(term.needs for term in self.terms), strict=True
         )
-        most = MOST_TRIANGULAR if len(self.terms) == 1 else MOST_TRIANGULAR // 4
+        most = MOST_TRIANGULAR if all(keeps_digits) else MOST_TRIANGULAR // 4
         triangular = any(keeps_digits) and len(self.outer) <= most
         return Needs(sum(rows), max(most_rows), max(widest), sum(effort), triangular, all(is_smooth))
 

@@ -20,6 +20,7 @@ class Term(ABC):
     parameters: tuple[str, ...]
     local: tuple[str, ...] = ()  # further parameters, which it solves for itself and no other term may use
     sources = 1  # how many numbers tell its kernels where a data set is
+    measures: tuple[str, str] | None = None  # if it only constrains one parameter: its name, and what it says of it
     needs: Needs
 
     def blocks(self) -> Sequence[Array]:

@@ -1,37 +1,35 @@
 """One joint likelihood from several models."""
 
-import functools
-import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, ModelError, UnsupportedError
+from hepinfer.likelihood.constraints import Constraint
+from hepinfer.likelihood.joint import Likelihood, Observations, Summands
+from hepinfer.likelihood.opaque import OpaqueTerm
 from hepinfer.models.binned.merging import merge, with_distinct_channels
 from hepinfer.models.binned.model import BinnedModel
-from hepinfer.models.model import Batch, Data, Minima, Model
+from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
-from hepinfer.models.parametric.jets import Jet
-from hepinfer.models.parametric.newton import TOLERANCES, fit_batch, follow_valley
+from hepinfer.models.summed import SummedModel
 from hepinfer.stats.covariance import sandwich
-
-MOST_FOR_NEWTON = 400  # free parameters; its steps cost their cube
 
 
 def combine(*models: Model) -> Model:
     """The product of the models' likelihoods, with parameters shared by name.
 
-    Binned models merge into one, in which a shared parameter keeps one constraint. A repeated channel name gets a
-    number, as does its `staterror_<channel>`.
+    A parameter that several models constrain alike keeps one constraint. Binned models merge into one, in which a
+    repeated channel name gets a number, as does its `staterror_<channel>`.
     """
     if not models or not all(isinstance(model, Model) for model in models):
         raise InputError("combine takes one or more models, as separate arguments")
-    models = with_distinct_channels(models)
-    parameters = _shared_parameters(models)
     pois = tuple(dict.fromkeys(name for model in models for name in model.pois))
+    models = with_distinct_channels([part for model in models for part in _parts(model)])
+    parameters = _shared_parameters(models)
     parts = [model for model in models if not isinstance(model, BinnedModel)]
     if binned_parts := [model for model in models if isinstance(model, BinnedModel)]:
         position = next(index for index, model in enumerate(models) if model is binned_parts[0])
@@ -39,6 +37,10 @@ def combine(*models: Model) -> Model:
     joint = parts[0] if len(parts) == 1 else CombinedModel(parts, Parameters(parameters.values()))
     chosen = [parameters[name] for model in models for name in model.parameters.chosen_bounds]
     return joint.configure(poi=pois, bounds={own.name: (own.lower, own.upper) for own in chosen})
+
+
+def _parts(model: Model) -> list[Model]:
+    return model.present_parts() if isinstance(model, CombinedModel) else [model]
 
 
 def _shared_parameters(models: Sequence[Model]) -> dict[str, Parameter]:
@@ -60,20 +62,17 @@ def _is_flat(part: Model) -> bool:
     return isinstance(part.data, np.ndarray) and part.data.ndim == 1 and not getattr(part, "size_may_vary", False)
 
 
-def _derivatives(part: Any, points: Array, batch: Batch, free: Array, barrier: float) -> Jet:
-    if hasattr(part, "derivatives"):
-        return part.derivatives(points, batch, free, barrier)
-    pairs = list(zip(np.ascontiguousarray(points), batch, strict=True))
-    if not len(free):
-        return Jet(np.array([part.evaluate(*pair) for pair in pairs]), np.zeros((1, 0)), np.zeros((1, 0, 0)))
-    if True:
-        methods = part.evaluate, part.gradient, part.hessian
-        value, gradient, hessian = (np.array([method(*pair) for pair in pairs]) for method in methods)
-    return Jet(value, gradient[:, free], hessian[:, free][:, :, free])
+def _statements(part: Model, summands: Summands) -> dict[str, Any]:
+    """What a part says of each parameter that it constrains. One that cannot tell is unlike any other."""
+    stated = dict(term.measures for term in summands.terms if term.measures)
+    return dict.fromkeys(part.prior_widths(), part) | stated | dict(summands.constraints)
 
 
-class CombinedModel(Model):
-    """A data set holds one for each part: joined into one array if they all are arrays, and otherwise in a tuple."""
+class CombinedModel(SummedModel):
+    """A data set holds one for each part: joined into one array if they all are arrays, and otherwise in a tuple.
+
+    `repeated` has for each part the parameters whose constraint an earlier part holds. Its own copy is ignored.
+    """
 
     def __init__(self, parts: Sequence[Model], parameters: Parameters) -> None:
         self.parts, self.parameters, self.pois = tuple(parts), parameters, ()
@@ -86,12 +85,51 @@ class CombinedModel(Model):
         flat = all(_is_flat(part) for part in parts)
         self._splits = np.cumsum([len(part.data) for part in parts])[:-1] if flat else None
         self.data = self._join([part.data for part in parts])
-        for first, second in itertools.combinations(parts, 2):
-            if twice := sorted(first.prior_widths().keys() & second.prior_widths().keys()):
-                raise ModelError(
-                    f"two of the models constrain {twice[0]!r}; give separate parameters separate names, "
-                    "and constrain a shared one in one model only"
-                )
+        self._join_likelihoods()
+
+    def _join_likelihoods(self) -> None:
+        terms, constraints, stated = [], dict[str, Constraint](), dict[str, Any]()
+        self.repeated: list[set[str]] = []
+        self._kept: list[tuple[Any, list[int], list[int]]] = []  # each part's observations, terms and constraints
+        for part in self.parts:
+            own = part.as_terms({name for other in self.parts if other is not part for name in other.parameters})
+            statements = _statements(part, own)
+            self.repeated.append(repeated := stated.keys() & statements.keys())
+            for name in sorted(repeated):
+                if isinstance(stated[name], Model) or stated[name] != statements[name]:
+                    raise ModelError(
+                        f"two of the models constrain {name!r}, and not alike; give separate parameters separate "
+                        "names, and constrain a shared one in the same way or in one model only"
+                    )
+            stated |= statements
+            kept = [k for k, term in enumerate(own.terms) if not (term.measures and term.measures[0] in repeated)]
+            self._kept.append(
+                (own.observations, kept, [k for k, name in enumerate(own.constraints) if name not in repeated])
+            )
+            terms += [own.terms[k] for k in kept]
+            constraints |= {name: item for name, item in own.constraints.items() if name not in repeated}
+        self.likelihood = Likelihood(self.parameters.names, terms, constraints)
+        self._is_opaque = any(isinstance(term, OpaqueTerm) for term in terms)
+        self.releases_gil = not self._is_opaque
+
+    def observations(self, batch: Batch) -> Observations:
+        terms, auxiliary = [], []
+        for (observe, kept, measured), piece in zip(self._kept, self._split(batch), strict=True):
+            own = observe(piece)
+            terms += [own.terms[k] for k in kept]
+            auxiliary.append(own.auxiliary[:, measured])
+        return Observations(terms, np.hstack(auxiliary))
+
+    def present_parts(self) -> list[Model]:
+        """The parts with the settings and the data that they have here."""
+        pieces = self.data if self._splits is None else np.split(self.data, self._splits)
+        parts = [self._configured(part) for part in self.parts]
+        return [
+            part
+            if piece is part.data or (self._splits is not None and np.array_equal(piece, part.data))
+            else part.replace(data=piece)
+            for part, piece in zip(parts, pieces, strict=True)
+        ]
 
     def _join(self, pieces: Sequence[Data]) -> Data:
         return tuple(pieces) if self._splits is None else np.concatenate(pieces)
@@ -106,80 +144,10 @@ class CombinedModel(Model):
         pieces = data if self._splits is None else np.split(data, self._splits, axis=-1)
         return [getattr(part, method)(own, piece) for (part, own), piece in zip(self._at(values), pieces, strict=True)]
 
-    def evaluate(self, values: Array, data: Data) -> float:
-        return sum(self._each("evaluate", values, data))
-
-    def evaluate_batch(self, values: Array, batch: Batch) -> Array:
-        pairs = zip(self._at(values), self._split(batch), strict=True)
-        return np.sum([part.evaluate_batch(own, piece) for (part, own), piece in pairs], axis=0)
-
     def _split(self, batch: Batch) -> list[Batch]:
         if self._splits is not None:
             return np.split(batch, self._splits, axis=-1)
         return [part.batch(*(data[k] for data in batch)) for k, part in enumerate(self.parts)]
-
-    @property
-    def derivatives(self) -> Callable[..., Jet]:
-        """As that of a smooth model. The attribute is absent unless every part knows its derivatives."""
-        if not self._is_smooth:
-            raise AttributeError("derivatives")
-        return self._joint_derivatives
-
-    def _joint_derivatives(self, points: Array, batch: Batch, free: Array, barrier: float = 0.0) -> Jet:
-        """-2 ln L of each data set at its own point, with the derivatives by the parameters at the indices `free`."""
-        total = Jet(*(np.zeros((len(points), *[len(free)] * rank)) for rank in range(3)))
-        for part, indices, piece in zip(self.parts, self._indices, self._split(batch), strict=True):
-            own = np.flatnonzero(np.isin(indices, free))
-            places, jet = (
-                np.searchsorted(free, indices[own]),
-                _derivatives(part, points[:, indices], piece, own, barrier),
-            )
-            total.value += jet.value
-            total.gradient[:, places] += jet.gradient
-            total.hessian[:, places[:, None], places] += jet.hessian
-        return total
-
-    @functools.cached_property
-    def _is_smooth(self) -> bool:
-        return self.hessian(self.parameters.start, self.data) is not None
-
-    def warm_start(self, point: Array, data: Data, lower: Array, upper: Array) -> Array:
-        def derivatives(points: Array, varied: Array) -> Jet:
-            return self.derivatives(points, self.batch(*[data] * len(points)), varied)
-
-        is_fast = (lower < upper).sum() <= MOST_FOR_NEWTON and self._is_smooth
-        return follow_valley(derivatives, point, lower, upper) if is_fast else point
-
-    def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima | None:
-        free, cold = np.flatnonzero(lower < upper), np.clip(self.parameters.start, lower, upper)
-        if not (0 < len(free) <= MOST_FOR_NEWTON and self._is_smooth):
-            return None
-
-        def objective(points: Array, rows: Array, barrier: float) -> Jet:
-            return self.derivatives(points, self.select(batch, rows), free, barrier)
-
-        minima = fit_batch(objective, starts, lambda rows: cold, (lower, upper), TOLERANCES[thorough])
-        if thorough and len(batch) == 1 and np.array_equal((lower, upper), self.parameters.box()):
-            for part, indices, piece in zip(self.parts, self._indices, self._split(batch), strict=True):
-                if hasattr(part, "rivals"):
-                    minima = self._best_rival(self._configured(part), indices, piece[0], batch[0], minima)
-        return minima
-
-    @np.errstate(all="ignore")
-    def _best_rival(self, part: Any, indices: Array, piece: Data, data: Data, minima: Minima) -> Minima:
-        """Where its data contradict a part, fit again from the other starts that it suggests."""
-        rows, margin, accepts = part.rivals(minima.values[0, indices], piece)
-        if not len(rows):
-            return minima
-        starts, box = np.tile(minima.values, (len(rows), 1)), self.parameters.box()
-        starts[:, indices] = rows
-        found: Any = self.minimize(self.batch(*[data] * len(rows)), np.clip(starts, *box), *box, False)
-        best = np.where(found.converged, found.twice_nll, np.inf).argmin()
-        gain = minima.twice_nll[0] - found.twice_nll[best]
-        convincing = (gain > margin or not minima.converged[0]) and accepts(found.values[best, indices])
-        if not (found.converged[best] and gain > 1e-3 and convincing):
-            return minima
-        return self.minimize(self.batch(data), found.values[[best]], *box, True) or minima
 
     def excess_information(self, values: Array) -> Array | None:
         if not self.profile_refusal:
@@ -193,19 +161,14 @@ class CombinedModel(Model):
     def corrected_covariance(self, values: Array, free: Array, covariance: Array) -> Array:
         return sandwich(covariance, self.excess_information(values), free)
 
-    def _derivative(self, method: str, rank: int, values: Array, data: Data) -> Array | None:
-        total = np.zeros((len(values),) * rank)
-        for indices, derivative in zip(self._indices, self._each(method, values, data), strict=True):
-            if derivative is None:
-                return None
-            total[np.ix_(*[indices] * rank)] += derivative
-        return total
+    def _has_derivatives(self, values: Array, data: Data) -> bool:
+        return not self._is_opaque or all(own is not None for own in self._each("hessian", values, data))
 
-    def gradient(self, values: Array, data: Data) -> Array | None:
-        return self._derivative("gradient", 1, values, data)
+    def gradient(self, values: Array, data: Data) -> Any:
+        return super().gradient(values, data) if self._has_derivatives(values, data) else None
 
-    def hessian(self, values: Array, data: Data) -> Array | None:
-        return self._derivative("hessian", 2, values, data)
+    def hessian(self, values: Array, data: Data) -> Any:
+        return super().hessian(values, data) if self._has_derivatives(values, data) else None
 
     def prior_widths(self) -> dict[str, tuple[float, float]]:
         return {name: prior for part in self.parts for name, prior in part.prior_widths().items()}
@@ -229,7 +192,9 @@ class CombinedModel(Model):
 
     def _configured(self, part: Model) -> Model:
         """The part with the settings that its parameters have here."""
-        parameters = Parameters(self.parameters[name] for name in part.parameters)
+        parameters = Parameters(
+            (self.parameters[name] for name in part.parameters), self.parameters.chosen_bounds & part.parameters.keys()
+        )
         return part.replace(parameters=parameters, pois=tuple(name for name in self.pois if name in parameters))
 
     def generate_from_priors(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
@@ -242,7 +207,7 @@ class CombinedModel(Model):
         return self._join_batches([self._configured(part).generate_from_priors(own, rng, size) for part, own in pairs])
 
     def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
-        if self._splits is None:
+        if self._splits is None or any(self.repeated):
             return None
         lists: list[Any] = [part.enumerate(own, tail / len(self.parts), most) for part, own in self._at(values)]
         if any(outcomes is None for outcomes in lists) or math.prod(map(len, lists)) > most:

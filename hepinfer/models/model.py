@@ -1,9 +1,10 @@
 """The Model protocol: all that a method may know about a model."""
 
 import copy
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from hepinfer.errors import InputError, ModelError, UnsupportedError
 from hepinfer.models.parameters import Bounds, Fixed, Parameters, Point
 from hepinfer.models.reduction import Reduction
 from hepinfer.stats.differences import differences
+
+if TYPE_CHECKING:
+    from hepinfer.likelihood.joint import Summands
 
 SMALL_RISE = 0.003  # of -2 ln L, over the step of a finite difference: a twentieth of a standard deviation
 Data = Any  # one data set, auxiliary measurements included: a 1-D array if its size is fixed
@@ -25,6 +29,11 @@ class Minima(NamedTuple):
     twice_nll: Array
     converged: Array
     on_edge: Array  # the minimum lies where an expected yield reaches zero
+
+    @classmethod
+    def of(cls, found: Any) -> "Minima":
+        """From what the solver returns."""
+        return cls(found.values, 2 * found.nll, found.converged, found.on_edge)
 
     @property
     def all_converged(self) -> bool:
@@ -55,6 +64,10 @@ class Model(ABC):
         """`evaluate` at one point for each data set."""
         return np.array([self.evaluate(values, data) for data in batch], dtype=float)
 
+    def evaluate_points(self, points: Array, data: Data) -> Array:
+        """`evaluate` for one data set at each row of `points`."""
+        return np.array([self.evaluate(values, data) for values in points], dtype=float)
+
     def gradient(self, values: Array, data: Data) -> Array | None:
         """The exact gradient of `evaluate`, if known."""
         return None
@@ -62,6 +75,20 @@ class Model(ABC):
     def hessian(self, values: Array, data: Data) -> Array | None:
         """The exact second derivatives of `evaluate`, if known."""
         return None
+
+    def hessians(self, points: Array, batch: Batch) -> Array | None:
+        """`hessian` for each data set at its own point."""
+        found = [self.hessian(values, data) for values, data in zip(points, batch, strict=True)]
+        return None if any(own is None for own in found) else np.array(found)
+
+    def as_terms(self, used_elsewhere: Collection[str] = ()) -> "Summands":
+        """The terms and constraints that `combine` joins with those of other models, which use the given names.
+
+        By default there is one term, which calls `evaluate` and the derivatives.
+        """
+        from hepinfer.likelihood.opaque import opaque_summands  # it loads numba
+
+        return opaque_summands(self.parameters.names, functools.partial(_derivative, self))
 
     def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima | None:
         """A way to fit many data sets that is faster than MIGRAD, if there is one. MIGRAD retries its failures.
@@ -184,21 +211,34 @@ def hessian_of(model: Model, values: Array, data: Data, free: Array) -> Array:
     """
     if (exact := model.hessian(values, data)) is not None:
         return np.asarray(exact)[np.ix_(free, free)]
-    return differenced(model, values, data, free, 2)[1]
+    return _differenced(model, values, data, free, 2, (model.parameters.lower, model.parameters.upper))
 
 
-def differenced(model: Model, values: Array, data: Data, free: Array, order: int) -> tuple[Array, Array]:
-    """The gradient and, for the `order` 2, the Hessian, from values alone. No step leaves the bounds."""
-    lower, upper = model.parameters.lower, model.parameters.upper
+def _differenced(model: Model, values: Array, data: Data, free: Array, order: int, box: Any) -> Array:
+    """The gradient or, for the `order` 2, the Hessian, from values alone. No step leaves the box."""
+    lower, upper = box[0].tolist(), box[1].tolist()
 
     def inside(*point: float) -> float:
-        moved = np.array(point)
-        return model.evaluate(moved, data) if ((lower <= moved) & (moved <= upper)).all() else np.inf
+        is_inside = all(lower[index] <= point[index] <= upper[index] for index in varied)
+        return model.evaluate(np.array(point), data) if is_inside else np.inf
 
     with np.errstate(all="ignore"):
-        found = differences(inside, values.tolist(), free.tolist(), order, SMALL_RISE)
-    bends = [[found[min(i, j), max(i, j)] for i in free] for j in free] if order > 1 else []
-    return np.array([found[index,] for index in free]), np.reshape(bends, (len(bends),) * 2)
+        found = differences(inside, values.tolist(), varied := free.tolist(), order, SMALL_RISE)
+    if order == 1:
+        return np.array([found[index,] for index in varied])
+    return np.reshape([[found[min(i, j), max(i, j)] for i in varied] for j in varied], (len(varied),) * 2)
+
+
+def _derivative(model: Model, values: Array, data: Data, order: int, box: Array) -> Any:
+    """-ln L, its gradient or its Hessian. Differences are taken just inside the bounds."""
+    exact = (model.evaluate, model.gradient, model.hessian)[order](values, data)
+    if exact is not None:
+        return 0.5 * np.asarray(exact) if order else 0.5 * exact
+    free, found = np.flatnonzero(box[0] < box[1]), np.zeros((len(values),) * order)
+    inset = np.minimum(1e-6 * np.maximum(np.abs(values), 1.0), 0.01 * (box[1] - box[0]))
+    inside = np.clip(values, box[0] + inset, box[1] - inset)
+    found[np.ix_(*[free] * order)] = 0.5 * _differenced(model, inside, data, free, order, box)
+    return found
 
 
 AnyModel = TypeVar("AnyModel", bound=Model)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.likelihood.constraints import Constraint
-from hepinfer.likelihood.joint import Likelihood, Observations
+from hepinfer.likelihood.joint import Likelihood, Observations, Summands
 from hepinfer.models.model import Batch, Data, Minima, Model
 from hepinfer.models.reduction import Reduction
 from hepinfer.solve.covariance import Information
@@ -23,11 +23,11 @@ class SummedModel(Model):
     @abstractmethod
     def observations(self, batch: Batch) -> Observations: ...
 
-    def as_terms(self, used_elsewhere: Collection[str] = ()) -> Likelihood:
-        return self.likelihood
+    def as_terms(self, used_elsewhere: Collection[str] = ()) -> Summands:
+        return Summands(self.likelihood.terms, self.constraints, self.observations)
 
     def _observed(self, data: Data) -> Observations:
-        return self.observations(data[None] if isinstance(data, np.ndarray) else [data])
+        return self.observations(data[None] if isinstance(data, np.ndarray) else self.batch(data))
 
     @property
     def constraints(self) -> dict[str, Constraint]:
@@ -47,6 +47,9 @@ class SummedModel(Model):
     def evaluate_batch(self, values: Array, batch: Batch) -> Array:
         return 2 * self.likelihood.evaluate(values, self.observations(batch))
 
+    def evaluate_points(self, points: Array, data: Data) -> Array:
+        return 2 * self.likelihood.evaluate(points, self._observed(data))
+
     def gradient(self, values: Array, data: Data) -> Array:
         return 2 * self.likelihood.derivatives(values, self._observed(data), 1)
 
@@ -55,8 +58,7 @@ class SummedModel(Model):
 
     def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
         box, start = (lower, upper), self.parameters.start
-        found = self.likelihood.minimize(self.observations(batch), starts, box, start, TOLERANCES[thorough])
-        return Minima(found.values, 2 * found.nll, found.converged, found.on_edge)
+        return Minima.of(self.likelihood.minimize(self.observations(batch), starts, box, start, TOLERANCES[thorough]))
 
     def reduced(self, data: Data, lower: Array, upper: Array) -> Reduction:
         return _Reduced(self.likelihood, self._observed(data), (lower, upper))

@@ -185,8 +185,8 @@ def linear_algebra(task: int, work: Work) -> float:
     return 0.0
 
 
-@inline_kernel
-def _reflect(lower: Array, panel: Array, count: int) -> None:
+@inner_kernel
+def reflect(lower: Array, panel: Array, count: int) -> None:
     """Turn L into the triangle of L Lᵀ + P Pᵀ, by Householder's reflections. The panel P is used up."""
     for j in range(len(lower)):
         own = panel[j, :count]
@@ -218,7 +218,7 @@ def absorb(task: int, work: Work) -> float:
                 k -= 1
             else:
                 clear(panel[p, : work.count])
-    _reflect(work.factor if task == FACTORIZE else work.triangle, panel, size if task == FACTORIZE else work.count)
+    reflect(work.factor if task == FACTORIZE else work.triangle, panel, size if task == FACTORIZE else work.count)
     return 1.0
 
 

@@ -7,7 +7,19 @@ from hepinfer.solve.algebra import assign
 from hepinfer.solve.constraints import saturated
 from hepinfer.solve.descent import BLOCKED, CONVERGED, DESCEND, EVALUATE, FAILED, PREDICT, UNDEFINED
 from hepinfer.solve.metric import GATHER
-from hepinfer.solve.workspace import BARRIER, GRADIENT, LOAD, POISSON, RAISE, RESET, SUGGEST, Work, each_term
+from hepinfer.solve.workspace import (
+    BARRIER,
+    GRADIENT,
+    HESSIAN,
+    LOAD,
+    POISSON,
+    RAISE,
+    RESET,
+    SUGGEST,
+    VALUE,
+    Work,
+    each_term,
+)
 
 VALUES, GRADIENTS, HESSIANS, MINIMA, MINIMA_AND_RESTARTS = range(5)  # tasks
 SIDE = 1e-30  # a parameter at its kink is this far to one side
@@ -127,7 +139,7 @@ def _load(job: Job, row: int) -> float:
 def run(task: int, job: Job) -> float:
     """Do a task for each row. The derivatives of the last one stay in the work. Returns the number of restarts."""
     work, tolerance, suggested = job.work, job.tolerance, 0.0
-    work.patience = job.patience
+    work.patience, work.foreseen = job.patience, VALUE if task == VALUES else HESSIAN if task == HESSIANS else GRADIENT
     for row in range(job.count):
         constant = _load(job, row)
         if task >= MINIMA:

@@ -33,6 +33,7 @@ class Work(Record):
     routines: Ints2  # by term and task: an address, or 0
     terms: Ints  # the address of each term's record
     sources: Ints  # the terms' present data: addresses and counts
+    foreseen: int  # the task that will follow VALUE, which a term may do in the same pass
     aborted: Flags  # one flag: a Python function has failed, or the user has interrupted
     effort: int  # since Python last had a chance to handle an interrupt
     effort_per_call: int

@@ -149,7 +149,7 @@ def test_die_coverage_and_power(row):
         outcomes = model.enumerate(np.array([t]), 1e-9, 10**6)
         chance, profile = np.exp(-0.5 * model.evaluate_batch(np.array([t]), outcomes)), hi.Profile(model, outcomes)
         estimates = profile.best.values[:, 0]
-        errors = np.sqrt(2 / model.derivatives(profile.best.values, outcomes, np.arange(1)).hessian[:, 0, 0])
+        errors = np.sqrt(2 / model.hessians(profile.best.values, outcomes)[:, 0, 0])
         found = [
             profile.delta(t) <= 1,
             np.abs(estimates - t) <= errors,

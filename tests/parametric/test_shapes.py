@@ -76,7 +76,7 @@ CASES = {
     "scalar function": (sh.Function(scalar_function), np.vectorize(scalar_function)),
     "formula": (sh.Function("exp(-x/t) + b", t=P("t", 2), b=0.1), lambda x: np.exp(-x / 2) + 0.1),
     "template": (
-        sh.Sum([sh.Template([1, 6], [1, 3, 9]), sh.Uniform()], fractions=[P("f", 0.7)]),
+        sh.Sum([sh.Template([1, 6], [1, 3, 9], variances=0), sh.Uniform()], fractions=[P("f", 0.7)]),
         lambda x: np.where(x < 3, 0.05, 0.1) + 0.3 / 8,
     ),
     "negative term": (
@@ -147,12 +147,13 @@ def test_derivatives_toys_and_asimov(name):
 )
 def test_a_batch_equals_its_members(shape):
     model = hi.unbinned(sh.Extended(shape, hi.Parameter("events", 50)), [2.0], RANGE)
-    batch, free = model.generate(model.parameters.start, hi.stream(1), 3), np.arange(len(model.parameters))
-    points = model.parameters.start * np.array([[1], [1.05], [0.9]])
-    together = model.derivatives(points, batch, free)
-    for row, (point, data) in enumerate(zip(points, batch, strict=True)):
-        assert together.value[row] == pytest.approx(model.evaluate(point, data), abs=1e-6)
-        assert together.hessian[row] == pytest.approx(model.hessian(point, data), rel=1e-4, abs=1e-4)
+    batch, start = model.generate(model.parameters.start, hi.stream(1), 3), model.parameters.start
+    points = start * np.array([[1], [1.05], [0.9]])
+    assert model.evaluate_batch(start, batch) == pytest.approx(
+        [model.evaluate(start, data) for data in batch], abs=1e-9
+    )
+    together = model.evaluate_points(points, batch[0])
+    assert together == pytest.approx([model.evaluate(point, batch[0]) for point in points], abs=1e-9)
 
 
 def test_models_survive_pickling():
@@ -174,8 +175,8 @@ def test_endless_ranges():
 def test_a_smeared_decay_is_exact_far_into_its_tails(sigma):
     shape, x = sh.Convolution(sh.Exponential(-0.5), sh.Gaussian(0, sigma), (0, None)), np.array([-15 * sigma, 0, 70])
     assert shape.pdf(x, (-3, 80)) == pytest.approx(stats.exponnorm.pdf(x, 2 / sigma, 0, sigma), rel=1e-8, abs=0)
-    with pytest.raises(hi.ModelError, match="1/8,000 of the range"):
-        sh.Convolution(sh.Uniform(), sh.Gaussian(0, sigma / 100)).pdf(x, (-3, 80))
+    step = sh.Convolution(sh.Uniform(), sh.Gaussian(0, sigma / 100), (0, None))
+    assert step.pdf([-sigma / 100, 0, 70], (-3, 80)) == pytest.approx(stats.norm.cdf([-1, 0, 99]) / 80, rel=1e-6)
 
 
 def test_a_smeared_step_between_two_ends():

@@ -41,7 +41,7 @@ def test_a_weighted_histogram_brings_its_variances():
 def test_exact_and_ample_templates_allow_every_method():
     kinds = (
         lambda counts: sh.Template(counts, EDGES, variances=0),
-        lambda counts: sh.Template(counts.tolist(), EDGES),
+        lambda counts: sh.Template(counts / 7, EDGES),
         lambda counts: sh.Template(100 * counts, EDGES),
     )
     limits = [hi.interval(model_of(kind(SIGNAL), kind(BACKGROUND))).upper for kind in kinds]

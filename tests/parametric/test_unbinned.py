@@ -52,18 +52,19 @@ def test_lifetime_interval(index):
         sh.Sum([sh.Gaussian("m + 5.5", "s"), sh.BreitWigner("n", "s/50"), sh.Chebyshev(["a/5", "b/9"])], ["y", "z", 9]),
     ],
 )
-def test_the_compiled_path_equals_the_general_one(shape, exclude):
+def test_exact_derivatives_of_sums_equal_differences(shape, exclude):
     point = {"m": 5, "s": 0.5, "a": 1.3, "n": 4, "b": 2, "y": 40, "z": 30}
     point = {name: point[name] for name in shape.names()}
     model = hi.unbinned(shape, shape.sample(400, (1, 9), point), (1, 9), parameters=point, exclude=exclude)
-    general, values = model.replace(_compiled=None), model.parameters.start
-    scale = np.abs(general.hessian(values, model.data).diagonal()) ** -0.5
-    assert model.twice_nll() == pytest.approx(general.twice_nll(), abs=1e-9)
-    assert (model.gradient(values, model.data) - general.gradient(values, model.data)) * scale == pytest.approx(
-        0, abs=1e-4
-    )
-    difference = model.hessian(values, model.data) - general.hessian(values, model.data)
-    assert difference * np.outer(scale, scale) == pytest.approx(0, abs=1e-4)
+    values, data = model.parameters.start, model.data
+    gradient, hessian = model.gradient(values, data), model.hessian(values, data)
+    scale = np.abs(hessian.diagonal()) ** -0.5
+    for k, shift in enumerate(np.diag(1e-4 * scale)):
+        up, down = values + shift, values - shift
+        slope = (model.evaluate(up, data) - model.evaluate(down, data)) / 2e-4
+        assert gradient[k] * scale[k] == pytest.approx(slope, abs=1e-4)
+        bend = (model.gradient(up, data) - model.gradient(down, data)) / 2e-4
+        assert hessian[k] * scale * scale[k] == pytest.approx(bend * scale, abs=1e-4)
 
 
 @pytest.mark.parametrize("size", [300, 60_000])

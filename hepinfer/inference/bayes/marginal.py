@@ -45,12 +45,7 @@ class Marginal:
         return not self._axes
 
     def _log_likelihood(self, rows: Array) -> Array:
-        model = self._model
-        if isinstance(model, SmallModel):
-            return -0.5 * model.evaluate_batch(rows, model.data)
-        if hasattr(model, "derivatives"):  # it takes many points at once
-            return -0.5 * model.derivatives(rows, model.batch(*[model.data] * len(rows)), np.arange(0)).value
-        return -0.5 * np.array([model.evaluate(row, model.data) for row in rows])
+        return -0.5 * self._model.evaluate_points(rows, self._model.data)
 
     def _log_joint(self, rows: Array) -> Array:
         likelihood = self._log_likelihood(rows)

@@ -120,8 +120,8 @@ def _combined(model: CombinedModel, free: set[str], values: Array, batch: Batch)
     else:
         pieces = [part.batch(*own) for part, own in zip(model.parts, zip(*batch, strict=True), strict=True)]
     found = [
-        terms(part, free, values[:, [model.parameters.index(name) for name in part.parameters]], piece)
-        for part, piece in zip(model.parts, pieces, strict=True)
+        terms(part, free - repeated, values[:, [model.parameters.index(name) for name in part.parameters]], piece)
+        for part, piece, repeated in zip(model.parts, pieces, model.repeated, strict=True)
     ]
     observed, expected, residuals, penalties, others, gaussian = zip(*found, strict=True)
     columns = np.hstack(observed), np.hstack(expected), np.hstack(residuals)

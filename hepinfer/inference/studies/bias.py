@@ -80,8 +80,8 @@ def _fitted(model: Model, point: Array, batch: Batch) -> Array:
 
 
 def _hessians(model: Model, points: Array, batch: Batch, free: Array) -> Array:
-    if hasattr(model, "derivatives"):  # it takes many data sets at once
-        return model.derivatives(points, batch, free).hessian
+    if (exact := model.hessians(points, batch)) is not None:
+        return exact[:, free][:, :, free]
     return np.array([hessian_of(model, at, data, free) for at, data in zip(points, batch, strict=True)])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import HepinferWarning, InputError, ModelError, unknown
 from hepinfer.likelihood.constraints import Constraint
-from hepinfer.likelihood.joint import Likelihood, Observations
+from hepinfer.likelihood.joint import Likelihood, Observations, Summands
 from hepinfer.likelihood.poisson.layout import BINS
 from hepinfer.models.binned import checks
 from hepinfer.models.binned.declare import declare
@@ -139,9 +139,10 @@ class BinnedModel(SummedModel):
         term = flatten(self._channels, self.parameters, self._constraints, self._bin_names, used_elsewhere)
         return Likelihood(self.parameters.names, [term], self._constraints)
 
-    def as_terms(self, used_elsewhere: Collection[str] = ()) -> Likelihood:
+    def as_terms(self, used_elsewhere: Collection[str] = ()) -> Summands:
         is_usable = set(self._term.local).isdisjoint(used_elsewhere)
-        return self.likelihood if is_usable else self._flattened(used_elsewhere)
+        likelihood = self.likelihood if is_usable else self._flattened(used_elsewhere)
+        return Summands(likelihood.terms, self.constraints, self.observations)
 
     def observations(self, batch: Array) -> Observations:
         return Observations([batch[:, : self.n_bins]], batch[:, self.n_bins :])

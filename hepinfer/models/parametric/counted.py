@@ -1,19 +1,20 @@
 """The base of models whose data are counts in bins, fitted by likelihood or by a chi-square."""
 
-from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from hepinfer import graph
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, ModelError, UnsupportedError, unknown
+from hepinfer.graph import ONE, Node, variable, where
+from hepinfer.likelihood.points import OBSERVED, UNDEFINED, PointTerm, pearson_cost, poisson_cost, squares_cost
 from hepinfer.models.parameters import Point
-from hepinfer.models.parametric import jets
-from hepinfer.models.parametric.arguments import Variables
-from hepinfer.models.parametric.jets import Expansion, Jet
 from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, SmoothModel
 from hepinfer.stats import costs
 
+UNIT, VARIANCE = variable(("weight of one event",)), variable(("variance",))
 COSTS = ("likelihood", "poisson", "pearson", "neyman")
 
 
@@ -24,13 +25,23 @@ class CountedModel(SmoothModel):
     unit = 1.0
     variances: Array | None = None
     _bins: Array  # the number that the user knows each fitted bin by
+    _means: Node  # the expected content of a bin
+    _columns: dict[Node, Array]  # what that needs besides the parameters
 
-    @abstractmethod
-    def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
-        """The expected counts (NaN where the model is not defined), and the numbers that they are a function of."""
-
-    def _constants(self, counts: Array) -> Array:
-        return costs.saturated(counts).sum(axis=-1)
+    def _term(
+        self, means: Node, names: Sequence[str], search: Any, is_valid: Node = ONE, total: Node | None = None
+    ) -> PointTerm:
+        given: dict[Node, Any] = {**self._columns, UNIT: self.unit}
+        if self.cost == "neyman":
+            given |= {} if self.variances is None else {VARIANCE: self.variances}
+            cost = squares_cost(graph.joined(means), OBSERVED, OBSERVED * UNIT if self.variances is None else VARIANCE)
+        elif self.cost == "pearson":
+            cost = pearson_cost(graph.joined(means) / UNIT, OBSERVED / UNIT)
+        else:
+            cost = poisson_cost(means / UNIT, OBSERVED / UNIT)
+        return PointTerm(
+            cost._replace(extra=where(is_valid, 0.0, UNDEFINED)), names, len(self._bins), given, search, total
+        )
 
     def _take(self, counts: Array, variances: Array | None, cost: str) -> None:
         """Check the data against the cost."""
@@ -85,26 +96,10 @@ class CountedModel(SmoothModel):
             raise InputError(f"bin {self._bins[np.argmax(changed.observed < 0)]} is negative, which no count is")
         return changed
 
-    def _terms(self, observed: Array, expected: Array) -> costs.Terms:
-        if self.cost == "neyman":
-            return costs.neyman(observed, expected, self.bin_variances(observed))
-        terms = (costs.deviance if self.cost == "likelihood" else costs.pearson)(observed, expected)
-        return terms if self.unit == 1 else (terms[0] / self.unit, terms[1] / self.unit, terms[2] / self.unit)
-
-    def _main(self, variables: Variables, data: Array, barrier: float) -> jets.Number:
-        expected, inner = self._predict(variables, data)
-        terms, first, second = self._terms(data, expected.value)
-        if barrier and self.cost != "neyman":
-            height = np.where((data == 0) & (expected.value > 1e-100), expected.value, np.inf)
-            terms = terms - barrier * np.log(np.where(height < np.inf, height, 1.0))
-            first, second = first - barrier / height, second + barrier / height**2
-        total = expected.total(terms, first, second, inner)
-        return total + self._constants(data / self.unit) if self.cost == "likelihood" else total
-
     @np.errstate(all="ignore")
     def means(self, values: Array, observed: Array | None = None) -> Array:
-        counts = self.observed if observed is None else observed
-        return self._predict(self.variables(values[None]), counts[None])[0].value[0]
+        point = dict(zip(map(variable, self.parameters.names), values.tolist(), strict=True))
+        return graph.evaluate([graph.joined(self._means)], point | self._columns)[0]
 
     def _expectation(self, values: Array) -> Array:
         means = self.means(values)
@@ -123,7 +118,12 @@ class CountedModel(SmoothModel):
 
     def chi2(self, point: Point = None) -> float:
         """The chi-square of the bins; for the likelihood, that of Baker and Cousins."""
-        return float(self._terms(self.observed, self.means(self.parameters.vector(point)))[0].sum())
+        observed, expected = self.observed, self.means(self.parameters.vector(point))
+        if self.cost == "neyman":
+            return float(costs.neyman(observed, expected, self.bin_variances(observed))[0].sum())
+        return float(
+            (costs.deviance if self.cost == "likelihood" else costs.pearson)(observed, expected)[0].sum() / self.unit
+        )
 
     @property
     def ndf(self) -> int:
@@ -131,25 +131,8 @@ class CountedModel(SmoothModel):
         bins = np.count_nonzero(self.bin_variances(self.observed)) if self.cost == "neyman" else len(self._bins)
         return int(bins) - self.unconstrained
 
-    @np.errstate(all="ignore")
-    def _excess_from_weights(self, values: Array) -> Array | None:
+    def _score_covariance(self, values: Array) -> Array | None:
         if self.variances is None or self.cost != "likelihood":
             return None
-        variables = self.variables(values[None], range(len(values)))
-        expected, inner = self._predict(variables, self.observed[None])
-        ratios = np.where(expected.value > 0, expected.slopes[:, 0] / expected.value, 0.0)
-        scores = ratios.T @ np.array([jet.gradient[0] for jet in inner]) / self.unit
-        return scores.T * self.variances @ scores - 0.5 * self._main(variables, self.observed[None], 0.0).hessian[0]
-
-    def _other_starts(self, stacked: tuple[Any, Array], starts: Array, lower: Array, upper: Array) -> Array:
-        """Least squares allows negative expectations. Aim it ever higher above the data until none is left."""
-        points, free = starts.copy(), np.arange(0)
-        for lift in (0.0, 0.1, 1.0, 10.0) if self.cost != "neyman" else ():
-            if not len(rows := np.flatnonzero(self._objective(points, stacked, free).value == np.inf)):
-                break
-            counts = np.maximum(stacked[0][rows], 0)
-            raised = counts + 0.5 * self.unit + lift * counts.mean(axis=1, keepdims=True)
-            squares = self.replace(cost="neyman", variances=None)
-            points[rows] = squares._fit((raised, stacked[1][rows]), starts[rows], lower, upper, 1e-3, False).values
-        defined = self._objective(points, stacked, free).value < np.inf
-        return np.where(defined[:, None], points, super()._other_starts(stacked, starts, lower, upper))
+        scores = self._log_slopes(values, self._columns | {UNIT: np.full(len(self._bins), self.unit)}) / self.unit
+        return scores.T * self.variances @ scores

@@ -12,8 +12,8 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError, UnsupportedError
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Parameter
-from hepinfer.models.parametric.arguments import Declared, declared, gather
-from hepinfer.models.parametric.curves import first_call, signature
+from hepinfer.models.shapes.arguments import Declared, declared, gather
+from hepinfer.models.shapes.functions import first_call, signature
 
 # Names that announce a chi-square or -2 ln L, for which the default errordef would make each error √2 too large.
 SQUARES = r"^(?!.*(nll|half|pdf|like)).*(chi_?(2|sq)|least_?sq|(^|_)(lsq|deviance))"

@@ -1,4 +1,4 @@
-"""Unbinned data: as users give them, as one data set, and stacked for a batch."""
+"""Unbinned data: as users give them, and as one data set."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,9 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
-from hepinfer.models.parametric.region import Region
+from hepinfer.models.shapes.region import Region
 
-CELLS = 4096  # at most, of the summary on which a large fit starts
+CELLS = 1024  # at most, of the summary on which a large fit starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,13 @@ class Events:
     x: Array  # a row for each observable
     weights: Array | None = None
     auxiliary: Array = field(default_factory=lambda: np.zeros(0))  # the constraints' observed values
+
+    def __post_init__(self) -> None:
+        """The kernels read the arrays in place."""
+        if self.x.strides[1] != 8 or self.x.dtype != float:
+            object.__setattr__(self, "x", np.array(self.x, float, order="C"))
+        if self.weights is not None:
+            object.__setattr__(self, "weights", np.ascontiguousarray(self.weights, float))
 
     def __len__(self) -> int:
         return self.x.shape[1]
@@ -38,36 +45,6 @@ class Events:
             return np.sort(self.x[axis]), None
         order = self.x[axis].argsort()
         return self.x[axis, order], self.weights[order]
-
-
-@dataclass(frozen=True, eq=False)
-class Stack:
-    """Data sets padded to one length with events of weight zero."""
-
-    x: Array  # (observables, T, n)
-    weights: Array | None
-    totals: Array
-
-    @classmethod
-    def of(cls, batch: Sequence[Events]) -> "Stack":
-        if len(batch) == 1:
-            (events,) = batch
-            return cls(
-                events.x[:, None], None if events.weights is None else events.weights[None], np.array([events.total])
-            )
-        sizes, joined = np.array([events.x.shape[1] for events in batch]), np.hstack([events.x for events in batch])
-        real = np.arange(sizes.max()) < sizes[:, None]
-        x, weights = np.empty((len(joined), *real.shape)), real * 1.0
-        for padded, own in zip(x, joined, strict=True):
-            padded[:] = own[np.minimum(sizes.cumsum() - sizes, len(own) - 1), None] if len(own) else 0.0
-            padded[real] = own
-        for row, events in enumerate(batch):
-            if events.weights is not None:
-                weights[row, : len(events)] = events.weights
-        return cls(x, weights, weights.sum(axis=1))
-
-    def __getitem__(self, rows: Array) -> "Stack":
-        return Stack(self.x[:, rows], None if self.weights is None else self.weights[rows], self.totals[rows])
 
 
 class WeightNoise(NamedTuple):
@@ -154,14 +131,19 @@ def _columns(events: Any, names: Sequence[str]) -> Array:
 
 def _summarise(events: Events) -> Events:
     if len(events.x) > 1:
-        stride = len(events) // CELLS
+        stride = max(len(events) // (4 * CELLS), 1)
         kept = np.ones(len(events))[::stride] if events.weights is None else events.weights[::stride]
         return Events(events.x[:, ::stride], kept * (events.total / kept.sum()), events.auxiliary)
     x, weights = events.ordered(0)
     # No cell is wide or holds many events, so that neither a tail nor a narrow peak is lost.
     by_width = np.searchsorted(x, np.linspace(x[0], x[-1], CELLS // 2, endpoint=False))
     firsts = np.union1d(by_width, np.arange(0, len(x), 2 * len(x) // CELLS))
-    sizes = np.diff(firsts, append=len(x)) * 1.0
-    # The mean of each cell's events keeps the first moment, and lies where the density is known to be positive.
-    centres = np.add.reduceat(x, firsts) / sizes
-    return Events(centres[None], sizes if weights is None else np.add.reduceat(weights, firsts), events.auxiliary)
+    sizes, lasts = np.diff(firsts, append=len(x)), np.append(firsts[1:], len(x)) - 1
+    # Two points keep the mean and the spread of each cell's events, and lie where the density is known to be positive.
+    x -= (lows := x[firsts]).repeat(sizes)
+    means = np.add.reduceat(x, firsts) / sizes
+    highs = x[lasts]
+    spreads = np.sqrt(np.maximum(np.add.reduceat(np.square(x, out=x), firsts) / sizes - means**2, 0))
+    places = lows[:, None] + np.clip(means[:, None] + np.outer(spreads, [-1, 1]), 0, highs[:, None])
+    totals = sizes if weights is None else np.add.reduceat(weights, firsts)
+    return Events(places.reshape(1, -1), totals.repeat(2) / 2, events.auxiliary)

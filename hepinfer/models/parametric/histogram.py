@@ -2,30 +2,30 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hepinfer import graph
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError
+from hepinfer.likelihood.term import Term
 from hepinfer.models.model import Batch
-from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
-from hepinfer.models.parametric.composite import Extended
 from hepinfer.models.parametric.counted import CountedModel
-from hepinfer.models.parametric.curve_search import curve_rivals
-from hepinfer.models.parametric.curves import Curve, as_function, signature
-from hepinfer.models.parametric.differences import Differences
-from hepinfer.models.parametric.jets import Expansion, Jet
-from hepinfer.models.parametric.mixture import Mixture, State, grid_bins
-from hepinfer.models.parametric.region import Range, Region
-from hepinfer.models.parametric.rivals import Rivals
-from hepinfer.models.parametric.shape import Shape
-from hepinfer.models.parametric.shape_search import Cells, shape_rivals
+from hepinfer.models.parametric.curve_search import CurveSearch
+from hepinfer.models.parametric.peak_search import Peak, PeakSearch
+from hepinfer.models.parametric.residuals import Cells
 from hepinfer.models.parametric.shaped import ShapedModel
 from hepinfer.models.parametric.smooth import Constraints
+from hepinfer.models.shapes.arguments import Declared, declared
+from hepinfer.models.shapes.composite import Extended
+from hepinfer.models.shapes.density import LADDER
+from hepinfer.models.shapes.functions import Curve, as_function, signature
+from hepinfer.models.shapes.mixture import Mixture, axis_variables, bin_columns
+from hepinfer.models.shapes.region import Range, Region
+from hepinfer.models.shapes.shape import Shape
 from hepinfer.stats.enumeration import poisson_outcomes
 from hepinfer.stats.plottable import histogram_arrays
-from hepinfer.stats.quadrature import gauss_legendre, integrate, product_rule
 
 AXES = ("x", "y", "z")
 
@@ -41,20 +41,21 @@ class HistogramModel(CountedModel):
         counts = contents.ravel()[kept]
         self._take(counts, None if variances is None else variances.ravel()[kept], cost)
         self.notes = tuple(self._cost_notes(counts))
-        self._intervals = grid_bins([(axis[:-1], axis[1:]) for axis in edges], kept)
+        self._columns = bin_columns([(axis[:-1], axis[1:]) for axis in edges], kept)
+        self._lows, self._highs = np.reshape(list(self._columns.values()), (2, len(edges), -1))
         return counts
 
     def _draw(self, values: Array, rng: np.random.Generator, size: int) -> Array:
         return self.unit * rng.poisson(self._expectation(values) / self.unit, (size, len(self._bins)))
 
     def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
-        if self.cost != "likelihood" or self.constraints or self.variances is not None or self.unit != 1:
+        if self.cost != "likelihood" or self._constraints or self.variances is not None or self.unit != 1:
             return None
         return poisson_outcomes(self._expectation(values), tail, most)
 
     def plot(self, fit: Any = None, label: str | None = None, log: bool = False) -> Any:
         """The bins with the fitted curve and the pulls."""
-        from hepinfer.models.parametric.pictures import histogram_figure
+        from hepinfer.models.parametric.pictures import histogram_figure  # it loads matplotlib
 
         return histogram_figure(self, fit, label, log)
 
@@ -66,26 +67,37 @@ class ShapeHistogram(HistogramModel, ShapedModel):
         settings, names = shape.declared() | declared(given), [*shape.names(), *self.shape.names()]
         auxiliary = self._declare(names, self.shape.defaults(counts.sum()), settings, constraints)
         self.data, self.notes = np.append(counts, auxiliary), (region.note(True), *self.notes)
-        starts = self.variables(self.parameters.start[None])
-        self.mixture = Mixture(self.shape, region, starts, [axis[:: max(len(axis) // 24, 1)] for axis in self.edges])
-        self.mixture.checked(starts)
+        self._build()
+        self._means = self.mixture.masses()
+        if not self.evaluate(self.parameters.start, self.data) < np.inf or self.cost == "neyman" or not counts.all():
+            self.state(self.parameters.start)
         self._judge_templates()
 
-    def _size(self, data: Array) -> int:
-        return 8 * len(data) + self.mixture.cost
+    def _terms(self, mixture: Mixture, names: Sequence[str]) -> list[Term]:
+        bins = _Bins(mixture.masses(), self._columns, self._lows, self._highs, self.unit)
+        search = PeakSearch(names, [Peak(*peak) for peak in mixture.peaks()], self.region.ranges, bins)
+        return [self._term(bins.means, names, search, mixture.is_valid)]
 
-    def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
-        state = State(self.mixture, variables)
-        expected = state.integrals(self._intervals)
-        return expected._replace(value=np.where(state.valid[:, None], expected.value, np.nan)), state.inner
 
-    def rivals(self, best: Array, data: Array) -> Rivals:
-        def cells(axis: int) -> Cells:
-            low, high, chosen = self._intervals[axis]
-            kept, counts = np.unique(chosen), np.bincount(chosen, data[: len(chosen)])
-            return Cells(low[kept], high[kept], counts[kept])
+class _Bins(NamedTuple):
+    """A shape's histogram as a Spectrum."""
 
-        return shape_rivals(self, best, cells)
+    means: graph.Node
+    columns: dict[graph.Node, Array]
+    lows: Array
+    highs: Array
+    unit: float
+
+    def cells(self, data: Array, rows: Array, axis: int) -> Cells:
+        return Cells(0.5 * (self.lows[axis] + self.highs[axis]), data[rows], self.means, self.columns, None, self.unit)
+
+    def resolution(self, data: Array, axis: int) -> float:
+        return (self.highs[axis] - self.lows[axis]).min() / 3
+
+    def supports(self, data: Array, row: int, peak: Peak, centre: float, width: float) -> bool:
+        lows, highs = self.lows[peak.axis], self.highs[peak.axis]
+        nearest = np.abs(lows + highs - 2 * centre).argmin()
+        return width > (highs[nearest] - lows[nearest]) / 8
 
 
 class FunctionHistogram(HistogramModel):
@@ -99,74 +111,33 @@ class FunctionHistogram(HistogramModel):
         self.function = as_function(function, AXES[: len(self.edges)], listed)
         own = signature(self.function, len(self.edges), listed)
         self.data = np.append(counts, self._declare(own, own, given, constraints))
-        self._lows, self._highs = (np.array([ends[k][ends[2]] for ends in self._intervals]) for k in (0, 1))
-        volumes = np.prod(self._highs - self._lows, axis=0)
+        volumes, centres = np.prod(self._highs - self._lows, axis=0), (self._lows + self._highs) / 2
         if density is None and np.ptp(volumes) > 1e-4 * volumes.max():
             raise InputError(
                 "the bins differ in width, so say what the function gives: events per unit of x (density=True) "
                 "or the content of a bin (density=False)"
             )
-        self.averaged, self.density, self._factors = averaged, bool(density), volumes if density else 1.0
-        self._centres = (self._lows + self._highs) / 2
-        self.curve = Curve(self.function, list(self._centres), self.parameters.start.tolist())
+        self.density, self.curve = bool(density), Curve(self.function, list(centres), self.parameters.start.tolist())
+        search = CurveSearch(self.curve, self.parameters.names, centres, volumes if density else 1.0, None, self.unit)
+        means, factor = search.node, graph.variable(("factor",))
         if averaged:
             self.curve.check_pointwise("pass integrate=False to call it with the bin centres")
-        self._differences = Differences(self._at_centres, self.parameters.start)
+            for axis, (x, low, high) in enumerate(
+                zip(search.axes, *(axis_variables(kind, len(centres)) for kind in ("low", "high")), strict=True)
+            ):
+                peaks = [peak for peak in search.peaks.peaks if peak.axis == axis]
+                means = graph.integral(
+                    means, x, low, high, [p.centre + step * p.width for p in peaks for step in LADDER]
+                )
+            self._columns[factor] = search.factors / volumes
+        else:
+            self._columns = {**dict(zip(search.axes, centres, strict=True)), factor: search.factors}
+        self._means = factor * means
+        self._use([self._term(self._means, self.parameters.names, search)])
 
-    def _size(self, data: Array) -> int:
-        return len(data) * len(self.parameters) * (8 ** len(self.edges) if self.averaged else 1)
-
-    def _at_centres(self, *values: Array) -> Array:
-        return self.curve(*self._centres, *values) * self._factors
-
-    def _adaptively(self, *values: Array) -> Array:
-        masses = integrate(lambda x: self.curve(x, *values), self._lows[0], self._highs[0], np.zeros(0))
-        return masses * (self._factors / (self._highs[0] - self._lows[0]))
-
-    def _by_rule(self, *values: Array) -> Array:
-        lows, widths = self._lows, self._highs - self._lows
-        nodes, weights = _rule(len(lows))
-        if len(lows) == 1:  # in one call, which for several axes would need too much memory
-            heights = self.curve((lows.T + widths.T * nodes.T).ravel(), *values)
-            return heights.reshape(*heights.shape[:-1], -1, len(weights)) @ weights * self._factors
-        terms = (
-            weight * self.curve(*(lows + widths * node[:, None]), *values)
-            for node, weight in zip(nodes, weights, strict=True)
-        )
-        return functools.reduce(np.add, terms) * self._factors
-
-    def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
-        values, active, inner = unpack(list(variables.values()))
-        heights = self._by_rule if self.averaged else self._at_centres
-        if self.averaged and len(self.edges) == 1:
-            exact = self._adaptively(*values)
-            if not active:
-                return Expansion.linear(exact), inner
-            quick = self._differences.expand(heights, values, active)
-            sizes = np.abs(exact)
-            if not (np.abs(quick.value - exact) > 1e-8 * sizes + 1e-12 * sizes.max(axis=-1, keepdims=True)).any():
-                return quick, inner
-            heights = self._adaptively
-        return self._differences.expand(heights, values, active), inner
-
-    def rivals(self, best: Array, data: Array) -> Rivals:
-        observed = data[: len(self._bins)]
-        variances = np.abs(self.bin_variances(observed))
-
-        def misses(values: Array) -> tuple[Array, Array]:
-            expected = self.means(values)
-            return observed - expected, 0.5 * (variances + self.unit * np.abs(expected))
-
-        errors = np.sqrt(np.maximum(variances, self.unit**2))
-        points = self._centres, observed / self._factors, errors / self._factors
-        return curve_rivals(self.curve, points, misses, self.searched_parameters, best)
-
-
-@functools.cache
-def _rule(axes: int) -> tuple[Array, Array]:
-    """Gauss's nodes in the unit cube, and the weights of a mean."""
-    nodes, weights = product_rule(*([part] * axes for part in gauss_legendre(5 if axes == 1 else 6)))
-    return (nodes + 1) / 2, weights / weights.sum()
+    @property
+    def peak_locations(self) -> frozenset[str]:
+        return self.likelihood.terms[0].search.peak_locations  # type: ignore[attr-defined]
 
 
 def histogram(

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri, xlogy
 
+from hepinfer import graph
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError
+from hepinfer.likelihood.points import saturated
 from hepinfer.models.model import Batch
-from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
 from hepinfer.models.parametric.counted import CountedModel
-from hepinfer.models.parametric.curves import Curve, first_call, signature
-from hepinfer.models.parametric.differences import Differences
-from hepinfer.models.parametric.jets import Expansion, Jet
+from hepinfer.models.parametric.curve_search import CurveSearch
 from hepinfer.models.parametric.smooth import Constraints
-from hepinfer.stats import costs
+from hepinfer.models.shapes.arguments import Declared, declared
+from hepinfer.models.shapes.functions import Curve, first_call, signature
+
+TOTAL = graph.variable(("total count",))
 
 
 class _ByClass:
@@ -24,19 +26,16 @@ class _ByClass:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
-    def __call__(self, classes: Array, *values: Any) -> Array:
+    def __call__(self, classes: Any, *values: Any) -> Any:
         listed = self.function(*values)
-        if not np.ndim(values[0]):
-            return np.asarray(listed, dtype=float)[classes.astype(int)]
-        table = np.empty((*np.broadcast_shapes(*map(np.shape, values))[:-1], len(listed)))
-        for k, item in enumerate(listed):
-            table[..., k : k + 1] = item
-        return np.take_along_axis(
-            table, classes.astype(int).reshape((1,) * (table.ndim - classes.ndim) + classes.shape), -1
-        )
+        if isinstance(classes, graph.Node):
+            return sum(graph.where(classes == number, share, 0.0) for number, share in enumerate(listed))
+        return np.asarray(listed, dtype=float)[classes.astype(int)]
 
 
 class MultinomialModel(CountedModel):
+    """Poisson counts, conditioned on their total."""
+
     fixed_total = True
 
     def __init__(
@@ -47,31 +46,31 @@ class MultinomialModel(CountedModel):
         self.notes = tuple(self._cost_notes(counts))
         own = signature(probabilities, 0, list(declared(given)))
         self.data = np.append(counts, self._declare(own, own, given, constraints))
-        starts = self.parameters.start.tolist()
+        starts, classes = self.parameters.start.tolist(), self._bins[None] * 1.0
         if np.shape(listed := first_call(probabilities, *starts)) != counts.shape:
             raise ModelError(f"the function gives {np.size(listed)} probabilities for {len(counts)} counts")
-        self.curve = Curve(_ByClass(probabilities), [self._bins], starts)
-        self._differences = Differences(self._probabilities, self.parameters.start)
-        self.means(self.parameters.start)
+        curve = Curve(_ByClass(probabilities), list(classes), starts)
+        search = CurveSearch(curve, self.parameters.names, classes, counts.sum(), None)
+        self._means, self._columns = search.node, {search.axes[0]: classes[0]}
+        term = self._term(TOTAL * search.node, self.parameters.names, search, total=TOTAL)
+        if self.cost == "likelihood":
+            term.cost = term.cost._replace(extra=-saturated(TOTAL))
+        self._use([term])
+        for shift in (0.0, 1e-3, -1e-3):  # they must sum to 1 wherever the fit goes
+            self.means(
+                np.clip(
+                    self.parameters.start + shift * (np.abs(starts) + np.sin(range(1, len(starts) + 1))),
+                    *self.parameters.box(),
+                )
+            )
 
-    def _size(self, data: Array) -> int:
-        return len(self.parameters) * len(data)
-
-    def _probabilities(self, *values: Array) -> Array:
-        return self.curve(self._bins, *values)
-
-    def _predict(self, variables: Variables, observed: Array) -> tuple[Expansion, list[Jet]]:
-        values, active, inner = unpack(list(variables.values()))
-        shares = self._differences.expand(self._probabilities, values, active)
-        sums = shares.value.sum(axis=-1)
-        if len(wrong := np.flatnonzero(np.abs(sums - 1) > 1e-9 * np.abs(shares.value).sum(axis=-1))):
-            point = self.parameters.named(np.array([value[wrong[0], 0] for value in values]))
-            raise ModelError(f"the probabilities sum to {sums[wrong[0]]:.10g} and not to 1 at {point}")
-        totals = observed.sum(axis=-1, keepdims=True)
-        return shares.times(Expansion.linear(np.broadcast_to(totals, shares.value.shape))), inner
-
-    def _constants(self, counts: Array) -> Array:
-        return super()._constants(counts) - costs.saturated(counts.sum(axis=-1))
+    def means(self, values: Array, observed: Array | None = None) -> Array:
+        shares = super().means(values)
+        if abs(shares.sum() - 1) > 1e-9 * np.abs(shares).sum():
+            raise ModelError(
+                f"the probabilities sum to {shares.sum():.10g} and not to 1 at {self.parameters.named(values)}"
+            )
+        return shares * (self.observed if observed is None else observed).sum()
 
     @property
     def ndf(self) -> int:
@@ -86,7 +85,7 @@ class MultinomialModel(CountedModel):
 
     def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
         """One class after another, each binomial in what is left, while the summed deviance is within a χ² quantile."""
-        if self.cost != "likelihood" or self.constraints:
+        if self.cost != "likelihood" or self._constraints:
             return None
         total, shares = self._law(values)
         budget = chdtri(len(shares) - 1, 0.1 * tail)

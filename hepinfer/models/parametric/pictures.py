@@ -8,7 +8,7 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError, unknown
-from hepinfer.models.parametric.mixture import State
+from hepinfer.models.shapes.mixture import State
 from hepinfer.plot.curves import Points, fit_figure
 from hepinfer.stats.costs import deviance
 from hepinfer.stats.poisson import garwood
@@ -111,7 +111,7 @@ def project(model: Any, fit: Any, bins: Any, observable: str | None) -> Projecti
         if weights is None or (model.unit == 1 and not model.has_unequal_weights)
         else np.histogram(x, edges, weights=weights**2)[0][kept]
     )
-    expected = state.project(axis, low, high) * model.expected_total(state, model.data) / state.visible[0]
+    expected = state.project(axis, low, high) * model.expected_total(state, model.data) / state.visible
     return Projection(
         low, high, np.histogram(x, edges, weights=weights)[0][kept] * 1.0, variances, np.nan_to_num(expected)
     )
@@ -122,7 +122,7 @@ def unbinned_figure(model: Any, fit: Any, bins: Any, observable: str | None, lab
     axis, state = _axis(model, observable), model.state(_values(model, fit))
     binned = project(model, fit, bins, observable)
     width = float(np.median(binned.high - binned.low))
-    scale = width * (1.0 if model.shape.extended else model.data.total / state.visible[0])
+    scale = width * (1.0 if model.shape.extended else model.data.total / state.visible)
     curves = _curves(model, state, axis, (binned.low[0], binned.high[-1]), scale)
     labels = label or model.region.names[axis], _per(width)
     return fit_figure(
@@ -141,10 +141,10 @@ def histogram_figure(model: Any, fit: Any, label: str | None, log: bool) -> Any:
     )
     width, per_width = float(np.median(high - low)), getattr(model, "density", True)
     if hasattr(model, "mixture"):
-        curves = _curves(model, model.mixture.checked(model.variables(values[None])), 0, (low[0], high[-1]), width)
+        curves = _curves(model, model.state(values), 0, (low[0], high[-1]), width)
     else:
         grid = np.linspace(low[0], high[-1], CURVE_POINTS) if model.curve.pointwise else (low + high) / 2
-        curves = grid, model.curve(grid, *values[:, None]) * (width if per_width else 1), {}
+        curves = grid, model.curve.heights(grid, values) * (width if per_width else 1), {}
     labels = label or "x", _per(width) if per_width else "Events / bin"
     return fit_figure(_points(binned, width / (high - low) if per_width else 1), *curves, labels, log, _gaps(low, high))
 
@@ -157,8 +157,8 @@ def xy_figure(model: Any, fit: Any, label: str | None, log: bool) -> Any:
     residuals = model.y - model.expected(values)
     if model.errors_from_scatter:
         errors = np.full(errors.shape, np.sqrt(model.chi2(values) / max(model.ndf, 1)))
-    variances = np.where(residuals > 0, *errors) ** 2 + model.x_variances(*values[:, None])
+    variances = np.where(residuals > 0, *errors) ** 2 + model.x_variances(values)
     margin = 0.04 * np.ptp(x) + model.x_sigma.max()
     grid = np.linspace(x.min() - margin, x.max() + margin, CURVE_POINTS) if model.curve.pointwise else x
     points = Points(x, model.y, model.x_sigma, errors, residuals / np.sqrt(variances))
-    return fit_figure(points, grid, model.curve(grid, *values[:, None]), {}, (label or "x", "y"), log)
+    return fit_figure(points, grid, model.curve.heights(grid, values), {}, (label or "x", "y"), log)

@@ -1,37 +1,105 @@
 """What the models of a shape share, whether it is fitted to events or to a histogram."""
 
-from hepinfer import expressions as ex
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from hepinfer import graph
 from hepinfer.arrays import Array
-from hepinfer.models.parametric.mixture import Mixture
-from hepinfer.models.parametric.peaks import Peak
-from hepinfer.models.parametric.shape import Shape
+from hepinfer.likelihood.joint import Likelihood, Observations
+from hepinfer.likelihood.term import Term
+from hepinfer.models.model import Data
 from hepinfer.models.parametric.smooth import SmoothModel
-from hepinfer.models.parametric.spectra import Function
-from hepinfer.models.parametric.template_errors import template_refusal, template_spread
+from hepinfer.models.shapes.density import Setting
+from hepinfer.models.shapes.mixture import Mixture, State
+from hepinfer.models.shapes.region import Region
+from hepinfer.models.shapes.shape import Shape
+from hepinfer.models.shapes.spectra import Function, Template
+
+NEGLIGIBLE = 1.1  # the factor by which templates may widen an error and still count as exact
+SHIFT = 1e-3  # of a bin's content, in its own errors
+RAISED = ("added to a template", "from", "to")  # the names of three further parameters
+FEW_EVENTS = (
+    "the templates' own statistical errors widen that of {name} by {growth:.0%}, which only the fit's symmetric "
+    "errors allow for; use hi.binned with a StatError, or Template(..., variances=0) to take a template as exact"
+)
 
 
 class ShapedModel(SmoothModel):
     shape: Shape
+    region: Region
     mixture: Mixture
     _has_noisy_templates = False
 
+    @abstractmethod
+    def _terms(self, mixture: Mixture, names: Sequence[str]) -> list[Term]: ...
+
+    def _build(self) -> None:
+        self.mixture = Mixture(
+            self.shape.terms(), self.region, Setting.of(self.parameters.named(self.parameters.start))
+        )
+        self._use(self._terms(self.mixture, self.parameters.names))
+
+    def state(self, values: Array, checked: bool = True) -> State:
+        """The mixture at one point, which if `checked` must give a density."""
+        state = State(self.mixture, dict(zip(self.mixture.setting.starts, values.tolist(), strict=True)))
+        return state.checked() if checked else state
+
     @property
-    def peak_locations(self) -> set[str]:
-        """The parameters that say where a peak is."""
-        return {name for part in self.shape.walk() if isinstance(part, Peak) for name in ex.names(part.nodes[0])}
+    def peak_locations(self) -> frozenset[str]:
+        return frozenset(node.payload for _, centre, _ in self.mixture.peaks() for node in centre.inputs)
 
     @property
     def has_curve(self) -> bool:
         return any(isinstance(part, Function) for part in self.shape.walk())
 
+    def _summary(self, data: Data) -> Data:
+        """Data with nearly the same best fit, which may be cheaper."""
+        return data
+
+    # The statistics of templates
+
+    def _templates(self) -> list[Template]:
+        return list(dict.fromkeys(part for part in self.shape.walk() if isinstance(part, Template)))
+
+    def _template_spread(self, values: Array) -> Array:
+        """The covariance that the templates' errors give the gradient of ln L."""
+        names, changes = (*self.parameters.names, *RAISED), [np.zeros(len(values))]
+        observations = Observations(self._observed(self._summary(self.data)).terms, np.zeros((1, 0)))
+        for template in (own for own in self._templates() if own.variances.any()):
+            variables, starts = self.mixture.setting
+            setting = Setting({**variables, template: list(map(graph.variable, RAISED))}, starts)
+            raised = Likelihood(names, self._terms(Mixture(self.shape.terms(), self.region, setting), names), {})
+            plain = raised.derivatives(np.append(values, [0, 0, 1]), observations, 1)
+            for k in np.flatnonzero(template.variances):
+                point = np.append(values, [SHIFT * template.variances[k] ** 0.5, *template.edges[k : k + 2]])
+                changes.append((raised.derivatives(point, observations, 1) - plain)[: len(values)] / SHIFT)
+        return np.transpose(changes) @ changes
+
+    @np.errstate(all="ignore")
     def _judge_templates(self) -> None:
-        """If the templates are too imprecise to count as exact, offer only the fit."""
-        refusal = template_refusal(self, self._summary(self.data))
-        self._has_noisy_templates, self.profile_refusal = bool(refusal), self.profile_refusal or refusal
-        self.notes += ("the errors include those of the templates' statistics",) * bool(refusal)
+        """If the templates are too imprecise to count as exact, offer only the fit. This takes a fit."""
+        templates, self._has_noisy_templates = self._templates(), False
+        if any(template.is_taken_as_exact for template in templates):
+            self.notes += ("a template that is not whole numbers and has no variances is taken as exact",)
+        (lower, upper), data = self.parameters.box(), self._summary(self.data)
+        if not (any(template.variances.any() for template in templates) and (free := lower < upper).any()):
+            return
+        best = self.minimize(self.batch(data), self.parameters.start[None], lower, upper, True).values[0]
+        if not np.isfinite(curvature := 0.5 * self.hessian(best, data)[np.ix_(free, free)]).all():
+            return
+        scale = np.outer(*[np.where(curvature.diagonal() > 0, curvature.diagonal(), np.inf) ** -0.5] * 2)
+        covariance = np.linalg.pinv(curvature * scale) * scale
+        added = covariance @ self._template_spread(best)[np.ix_(free, free)] @ covariance
+        factors = np.nan_to_num(np.sqrt(1 + added.diagonal() / np.abs(covariance.diagonal())))
+        if factors.max() > NEGLIGIBLE:
+            name, self._has_noisy_templates = np.array(self.parameters.names)[free][factors.argmax()], True
+            self.profile_refusal = self.profile_refusal or FEW_EVENTS.format(name=name, growth=factors.max() - 1)
+            self.notes += ("the errors include those of the templates' statistics",)
 
     def excess_information(self, values: Array) -> Array | None:
         excess = super().excess_information(values)
         if not self._has_noisy_templates:
             return excess
-        return template_spread(self, values, self._summary(self.data)) + (0.0 if excess is None else excess)
+        return self._template_spread(values) + (0.0 if excess is None else excess)

@@ -4,29 +4,28 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import gammaln
 
+from hepinfer import graph
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError
-from hepinfer.models.model import Batch
+from hepinfer.likelihood.joint import Observations
+from hepinfer.likelihood.term import Term
+from hepinfer.models.model import Batch, Minima
 from hepinfer.models.parameters import Point
-from hepinfer.models.parametric import jets
-from hepinfer.models.parametric.arguments import Declared, Variables, declared
-from hepinfer.models.parametric.compiled import CompiledSum
-from hepinfer.models.parametric.composite import Sum
-from hepinfer.models.parametric.drawing import draw_events, expected_events
-from hepinfer.models.parametric.events import Events, Stack, WeightNoise, column_names, noise_of, read_events
-from hepinfer.models.parametric.mixture import Mixture, State, grid_bins, is_allowed
-from hepinfer.models.parametric.peaks import Peak
-from hepinfer.models.parametric.region import Region
-from hepinfer.models.parametric.rivals import NONE, Rivals
-from hepinfer.models.parametric.shape import CHUNK, Shape
-from hepinfer.models.parametric.shape_search import Cells, shape_rivals
+from hepinfer.models.parametric.event_terms import EventTerm, GuardTerm
+from hepinfer.models.parametric.events import Events, WeightNoise, column_names, noise_of, read_events
 from hepinfer.models.parametric.shaped import ShapedModel
 from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, Constraints
+from hepinfer.models.shapes.arguments import Declared, declared
+from hepinfer.models.shapes.composite import Sum
+from hepinfer.models.shapes.drawing import draw_events, expected_events
+from hepinfer.models.shapes.mixture import Mixture, State, bin_columns
+from hepinfer.models.shapes.region import Region
+from hepinfer.models.shapes.shape import Shape
+from hepinfer.models.summed import TOLERANCES
 
-PREFIT = 20_000  # events beyond which a fit starts on a summary of them
-TINY = 1e-150  # an intensity below this has lost digits or soon will
+SUMMARISED = 6000  # events beyond which a fit starts on a summary of them
+LOOSEST = 1e-4  # of the tolerances of a fit to many events
 
 
 class UnbinnedModel(ShapedModel):
@@ -48,26 +47,25 @@ class UnbinnedModel(ShapedModel):
         settings = shape.declared() | declared(given)
         auxiliary = self._declare(shape.names(), shape.defaults(self.data.total), settings, constraints)
         self.data = Events(self.data.x, self.data.weights, auxiliary)
-        thinned = self.data.x[:, :: max(len(self.data) // 4000, 1)]
-        hints = np.sort(thinned, axis=1)[:, :: max(thinned.shape[1] // 24, 1)]
-        self.mixture = Mixture(shape, region, self.variables(self.parameters.start[None]), list(hints))
-        self._compiled = CompiledSum.of(self.mixture)
-        if not all(leaf.logarithmic for _, leaf in self.mixture.leaves) and not self._compiled:
-            self._check_start(len(self.data))
-        elif self.evaluate(self.parameters.start, Events(self.data.x[:, :0], None, auxiliary)) == np.inf:
-            self._check_start(0)  # a quick look without events found a fault; this names it
+        self._build()
+        self._check_start()
         self._judge_templates()
 
+    def _terms(self, mixture: Mixture, names: Sequence[str]) -> list[Term]:
+        events = EventTerm(mixture, names, self.shape.extended, self.unit, self.data)
+        return [events] if mixture.may_be_negative is graph.ZERO else [events, GuardTerm(mixture, names)]
+
     @np.errstate(all="ignore")
-    def _check_start(self, events: int) -> None:
-        state = self.state(self.parameters.start)
-        for first in range(0, events, CHUNK):
-            x = self.data.x[:, first : first + CHUNK]
-            if not (possible := state.lifted(x[:, None])[0].value[0] > 0).all():
-                raise ModelError(
-                    f"at the starting values the density is not positive at the event with "
-                    f"{self.region.place(x[:, possible.argmin()])}; change them, the shape or the range"
-                )
+    def _check_start(self) -> None:
+        if self.evaluate(self.parameters.start, self.data) < np.inf:
+            return
+        state, density = self.state(self.parameters.start), graph.scaled(self.mixture.intensity())[0]
+        possible = graph.evaluate([density], state.point | dict(zip(self.mixture.x, self.data.x, strict=True)))[0] > 0
+        if not possible.all():
+            raise ModelError(
+                f"at the starting values the density is not positive at the event with "
+                f"{self.region.place(self.data.x[:, possible.argmin()])}; change them, the shape or the range"
+            )
 
     def _take(self, events: Any, weights: Any, counts: Any) -> None:
         selection = read_events(events, self.region, weights, counts)
@@ -101,105 +99,48 @@ class UnbinnedModel(ShapedModel):
             changed, auxiliary = self.replace(), self.data.auxiliary
             changed._take(data, weights, None)
         changed.data = Events(changed.data.x, changed.data.weights, auxiliary)
+        changed._use(changed._terms(self.mixture, self.parameters.names))
         changed._judge_templates()
         return changed
 
-    def state(self, values: Array) -> State:
-        """The mixture at one point, which must give a density."""
-        return self.mixture.checked(self.variables(values[None]))
-
-    def _stack(self, batch: Batch) -> tuple[Stack, Array]:
-        return Stack.of(batch), np.array([events.auxiliary for events in batch])
-
-    def _size(self, data: Events) -> int:
-        return len(data) + self.mixture.cost
+    def observations(self, batch: Batch) -> Observations:
+        auxiliary = np.array([events.auxiliary for events in batch]).reshape(len(batch), len(self._constraints))
+        return Observations([batch] * len(self.likelihood.terms), auxiliary)
 
     def _join(self, main: Any, auxiliary: Array) -> Batch:
         return [Events(events.x, events.weights, row) for events, row in zip(main, auxiliary, strict=True)]
 
-    # The likelihood.
-
-    def _main(self, variables: Variables, data: Stack, barrier: float) -> jets.Number:
-        extended, factor, events = self.shape.extended, -2 / self.unit, data.totals / self.unit
-        total = self._compiled.evaluate(variables, data, factor, extended) if self._compiled and not barrier else None
-        total = self._general(variables, data, barrier) if total is None else total
-        return total + 2 * (gammaln(events + 1) + events * np.log(self.unit)) if extended else total
-
-    def _general(self, variables: Variables, data: Stack, barrier: float) -> jets.Number:
-        state = State(self.mixture, variables)
-        norm = state.visible if self.shape.extended else jets.log(state.visible) * data.totals
-        total, valid = (_sum_of_logs(state, data.x, data.weights) - norm) * (-2 / self.unit), state.valid
-        if barrier or state.may_be_negative():
-            places = state.watched()
-            watched = state.intensity(places).value
-            valid = valid & is_allowed(watched).all(axis=-1)
-            if barrier:
-                total = total - _sum_of_logs(state, places, 0.1 * barrier * (watched > TINY))
-        return total + np.where(valid, 0.0, np.inf)
-
-    def _tolerance(self, data: Events, thorough: bool) -> float:
-        """The more events, the closer the likelihood is to a parabola, and the more exact the last step."""
-        return min(super()._tolerance(data, thorough) * max(len(data) / (1 if len(data) > PREFIT else 100), 1), 1e-3)
-
-    @np.errstate(all="ignore")
-    def _prefit(self, batch: Batch, starts: Array, lower: Array, upper: Array) -> Array:
-        if len(batch) > 1 or len(batch[0]) < PREFIT:
-            return starts
-        summary = batch[0].summary
-        found = self._fit(self._stack([summary]), starts, lower, upper, 1e-4)
-        if not found.twice_nll[0] < np.inf:
-            return starts
-        for use in State(self.mixture, self.variables(found.values)).uses:
-            if isinstance(use.leaf, Peak):  # one that is narrower than the cells may have collapsed onto one of them
-                near = np.abs(summary.x[use.axis] - use.values[0]) < 2 * use.leaf.scales(*use.values)[0]
-                if 0 < np.count_nonzero(near) < 3:
-                    return starts
-        return found.values
-
     def _summary(self, data: Events) -> Events:
-        return data if len(data) < PREFIT else data.summary
+        return data if len(data) < SUMMARISED else data.summary
 
-    def rivals(self, best: Array, data: Events) -> Rivals:
-        def cells(axis: int) -> Cells:
-            x, weights = (self._summary(data) if len(data.x) == 1 else data).ordered(axis)
-            pieces, step = self.region.pieces[axis], max(len(x) // 256, 4)
-            ends = np.clip(pieces.ravel(), 2 * x[0] - x[-1], 2 * x[-1] - x[0])
-            edges = np.union1d(ends, 0.5 * (x[step - 1 : -1 : step] + x[step::step]))
-            stops = np.append(np.searchsorted(x, edges[:-1]), len(x))
-            observed = np.diff(stops if weights is None else np.append(0, weights.cumsum())[stops])
-            kept = self.region.covers(axis, edges)
-            return Cells(edges[:-1][kept], edges[1:][kept], observed[kept])
+    def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
+        """Many events are searched in summary. The more there are, the more exact is the solver's last step."""
+        if not len(batch) or (size := max(map(len, batch))) < SUMMARISED:
+            return super().minimize(batch, starts, lower, upper, thorough)
+        box, start, is_faithful = (lower, upper), self.parameters.start, len(self.region.names) == 1
+        summaries = self.observations([self._summary(data) for data in batch])
+        rough = self.likelihood.minimize(summaries, starts, box, start, TOLERANCES[False], search=is_faithful)
+        starts = np.where(rough.converged[:, None], rough.values, starts)
+        search, tolerance = not (is_faithful and rough.converged.all()), min(TOLERANCES[thorough] * size, LOOSEST)
+        return Minima.of(self.likelihood.minimize(self.observations(batch), starts, box, start, tolerance, search))
 
-        return shape_rivals(self, best, cells) if len(data) > 8 else NONE
-
-    @np.errstate(all="ignore")
     def event_scores(self, values: Array) -> Array:
         """For each event, the gradient of the logarithm of its intensity, or of its density if there are no yields."""
-        state = State(self.mixture, self.variables(values[None], range(len(values))))
-        jacobian = np.array([jet.gradient[0] for jet in state.inner]).reshape(-1, len(values))
-        norm = 0.0 if self.shape.extended else getattr(jets.log(state.visible), "gradient", 0.0)
-        scores = np.empty((len(self.data), len(values)))
-        for first in range(0, len(self.data), CHUNK):
-            intensity = state.lifted(self.data.x[:, None, first : first + CHUNK])[0]
-            scores[first : first + CHUNK] = (intensity.slopes[:, 0] / intensity.value).T @ jacobian - norm
-        return scores
+        return self._log_slopes(values, dict(zip(self.mixture.x, self.data.x, strict=True)))
 
-    @np.errstate(all="ignore")
-    def _excess_from_weights(self, values: Array) -> Array | None:
-        """This makes the covariance a sandwich."""
+    def _score_covariance(self, values: Array) -> Array | None:
         if not self.has_unequal_weights:
             return None
         scores, weights = self.event_scores(values), np.asarray(self.data.weights) / self.unit
         spread = scores.T * weights**2 @ scores
-        if self._weight_noise is not None:
-            spread += self._weight_noise.added_covariance(scores / self.unit)
-        variables = self.variables(values[None], range(len(values)))
-        return spread - 0.5 * self._main(variables, Stack.of([self.data]), 0.0).hessian[0]
+        return (
+            spread if self._weight_noise is None else spread + self._weight_noise.added_covariance(scores / self.unit)
+        )
 
     # Expected data and toys.
 
     def expected_total(self, state: State, data: Events) -> float:
-        return float(state.visible[0]) if self.shape.extended else data.total
+        return state.visible if self.shape.extended else data.total
 
     def _expectation(self, values: Array) -> Events:
         state = self.state(values)
@@ -217,12 +158,13 @@ class UnbinnedModel(ShapedModel):
 
     def _cells(self) -> list[tuple[Array, Array]]:
         """For each observable, intervals that resolve every term at the starting values."""
-        state, cells = State(self.mixture, self.variables(self.parameters.start[None])), []
+        state, cells = self.state(self.parameters.start, checked=False), []
         levels = np.linspace(0, 1, (10, 5, 2)[min(len(self.region.names), 3) - 1] + 1)[1:-1]
         for axis, pieces in enumerate(self.region.pieces):
             edges, found = state.edges(axis, 32), [pieces.ravel()]
-            for use in (use for use in state.uses if use.axis == axis):
-                masses = np.abs(np.ravel(use.leaf.integral(edges[:-1], edges[1:], *use.values)))
+            ends = self.mixture.low[axis], self.mixture.high[axis]
+            for leaf in (leaf for own, leaf in self.mixture.leaves if own == axis):
+                masses = np.abs(state.column(leaf.mass(*ends), {ends[0]: edges[:-1], ends[1]: edges[1:]}))
                 found.append(np.interp(levels * masses.sum(), np.append(0, masses.cumsum()), edges))
             edges = np.unique(np.concatenate(found))
             kept = self.region.covers(axis, edges)
@@ -231,11 +173,11 @@ class UnbinnedModel(ShapedModel):
 
     @np.errstate(all="ignore")
     def counts(self, values: Array, data: Events) -> tuple[Array, Array]:
-        state, cells = State(self.mixture, self.variables(values[None])), self._cells()
-        expected = state.integrals(grid_bins(cells)).value[0]
+        state, cells = self.state(values, checked=False), self._cells()
+        expected = state.column(self.mixture.masses(), bin_columns(cells))
         places = [np.searchsorted(low, x, side="right") - 1 for (low, _), x in zip(cells, data.x, strict=True)]
         cell = np.ravel_multi_index(places, [len(low) for low, _ in cells], mode="clip")
-        scale = 1.0 if self.shape.extended else data.total / state.visible[0]
+        scale = 1.0 if self.shape.extended else data.total / state.visible
         return np.bincount(cell, data.weights, len(expected)) / self.unit, expected * scale / self.unit
 
     @np.errstate(all="ignore")
@@ -245,7 +187,7 @@ class UnbinnedModel(ShapedModel):
             raise InputError("a cumulative distribution needs a model of one observable")
         state, given = self.state(self.parameters.vector(point)), as_floats(x, "x")
         edges = np.union1d(self.region.pieces[0], np.clip(given, *self.region.ranges[0]))
-        masses = state.integrals(grid_bins([(edges[:-1], edges[1:])])).value[0]
+        masses = state.project(0, edges[:-1], edges[1:])
         masses[~self.region.covers(0, edges)] = 0
         below = np.append(0, masses.cumsum())
         return below[np.searchsorted(edges, np.clip(given, *self.region.ranges[0]))] / below[-1]
@@ -253,11 +195,9 @@ class UnbinnedModel(ShapedModel):
     @np.errstate(all="ignore")
     def component_densities(self, values: Array) -> Array:
         """For each part of a Sum, its density at each event, normalised over what is fitted."""
-        variables, rows = self.variables(values[None]), []
-        for part in self.shape.parts:
-            state = Mixture(part, self.region, variables, self.mixture.hints).checked(variables)
-            rows.append(state.intensity(self.data.x[:, None]).value[0] / state.visible)
-        return np.array(rows)
+        point = self.state(values).point
+        states = [State(Mixture(part.terms(), self.region, self.mixture.setting), point) for part in self.shape.parts]
+        return np.array([state.checked().intensity(self.data.x) / state.visible for state in states])
 
     def uniforms(self, values: Array, data: Events) -> tuple[Array, Array | None] | None:
         """The cumulative distribution at each event, and the weights in units of one event."""
@@ -275,29 +215,9 @@ class UnbinnedModel(ShapedModel):
         log: bool = False,
     ) -> Any:
         """The events with the fitted curve, its components and the pulls."""
-        from hepinfer.models.parametric.pictures import unbinned_figure
+        from hepinfer.models.parametric.pictures import unbinned_figure  # it loads matplotlib
 
         return unbinned_figure(self, fit, bins, observable, label, log)
-
-
-def _sum_of_logs(state: State, x: Array, weights: Array | None) -> jets.Number:
-    """The derivatives are summed by `state.inner` first, so that the chain rule is applied once."""
-    size, step = len(state.inner), max(CHUNK // state.size, 256)
-    value, gradient, hessian = np.zeros(state.size), np.zeros((state.size, size)), np.zeros((state.size, size, size))
-    for start in range(0, x.shape[-1], step):
-        part, own = x[..., start : start + step], None if weights is None else weights[:, start : start + step]
-        intensity = state.intensity(part)
-        if intensity.value.min() < TINY:
-            intensity, shifts = state.lifted(part)
-            value += (shifts if own is None else shifts * own).sum(axis=-1)
-        density = intensity.value if own is None else np.where(own == 0, 1.0, intensity.value)
-        value += np.log(density).sum(axis=-1) if own is None else np.vecdot(np.log(density), own)
-        if size:
-            inverse = 1 / density
-            first = inverse if own is None else inverse * own
-            gradient += jets.sums(intensity.slopes, first)
-            hessian += intensity.curvature(first) - jets.gram(intensity.slopes * (first * inverse), intensity.slopes)
-    return jets.compose(value, gradient, hessian, state.inner)
 
 
 def unbinned(

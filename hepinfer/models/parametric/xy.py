@@ -1,23 +1,25 @@
 """Least squares for points with errors."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from hepinfer import graph
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
+from hepinfer.graph import Node, variable, where
+from hepinfer.likelihood.points import OBSERVED, PREDICTED, Cost, PointTerm
 from hepinfer.models.parameters import Point
-from hepinfer.models.parametric import jets
-from hepinfer.models.parametric.arguments import Declared, Variables, declared, unpack
-from hepinfer.models.parametric.curve_search import curve_rivals
-from hepinfer.models.parametric.curves import Curve, as_function, signature
-from hepinfer.models.parametric.differences import Differences, expand, find_steps
-from hepinfer.models.parametric.rivals import Rivals
+from hepinfer.models.parametric.curve_search import CurveSearch
 from hepinfer.models.parametric.smooth import Constraints, SmoothModel
+from hepinfer.models.shapes.arguments import Declared, declared
+from hepinfer.models.shapes.functions import Curve, as_function, signature
 from hepinfer.stats.covariance import cholesky_factor, errors_for, symmetric_matrix
 
 SLOPE_STEP = 0.01  # of the error on x
+BELOW, ABOVE, X_SIGMA, CONSTANT = (variable((name,)) for name in ("error below", "error above", "x error", "constant"))
 
 
 class XyModel(SmoothModel):
@@ -37,13 +39,24 @@ class XyModel(SmoothModel):
         self.data = np.append(y, self._declare(own, own, given, constraints))
         self.curve = Curve(self.function, list(x), self.parameters.start.tolist())
         self._take_errors(*errors)
-        self._differences = Differences(self._heights, self.parameters.start, float(np.abs(y).max()))
+        variances = (
+            None if self.errors_from_scatter else np.where(self.above > 0, self.above, self.above.max() or 1.0) ** 2
+        )
+        self._search = search = CurveSearch(self.curve, self.parameters.names, x, 1.0, variances, 0.0)
+        self._columns = dict(zip(search.axes, x, strict=True)) | {ABOVE: self.above}
+        self._columns |= {} if self._is_symmetric else {BELOW: self.below}
+        self._columns |= {X_SIGMA: self.x_sigma} if self.x_sigma.any() else {}
+        self._pull = self._pulls()
+        cost = Cost(self._pull, 0.5 * PREDICTED**2, extra=CONSTANT)
+        self._use(
+            [PointTerm(cost, self.parameters.names, len(y), {**self._columns, CONSTANT: self._constant / 2}, search)]
+        )
 
     def _take_errors(self, sigma: Any, covariance: Any, x_sigma: Any) -> None:
         size, y = self.x.shape[1], self.y
         self.errors_from_scatter = sigma is None and covariance is None and x_sigma is None
         if self.errors_from_scatter:
-            if self.constraints:
+            if self._constraints:
                 raise InputError("constraints can only be weighed against points that have errors")
             sigma = 0.01 * (y.std() or np.abs(y).max() or 1.0)
             self.notes = ("no errors were given, so those of the parameters come from the scatter of the points",)
@@ -75,59 +88,37 @@ class XyModel(SmoothModel):
     def y(self) -> Array:
         return self.data[: self.x.shape[1]]
 
-    def _size(self, data: Array) -> int:
-        full = self.covariance is not None and self.x_sigma.any()
-        return len(data) ** (2 if full else 1) * len(self.parameters)
+    @property
+    def peak_locations(self) -> frozenset[str]:
+        return self._search.peak_locations
 
-    def _heights(self, *values: Array) -> Array:
-        return self.curve(*self.x, *values)
+    def _at(self, node: Node, values: Array, columns: dict[Node, Array] | None = None) -> Array:
+        return graph.evaluate_at([node], self._search.parameters, values[None], self._columns | (columns or {}))[0, 0]
 
-    def x_variances(self, *values: Array) -> Array:
+    def _x_variance(self) -> Node:
         """What the errors on x add to the variances of y."""
-        shift = SLOPE_STEP * self.x_sigma
-        change = self.curve(self.x[0] + shift, *values) - self.curve(self.x[0] - shift, *values)
-        return (change / (2 * SLOPE_STEP)) ** 2
+        if X_SIGMA not in self._columns:
+            return graph.ZERO
+        x, parameters = self._search.axes[0], self._search.parameters
+        above, below = (self.curve(x + step * X_SIGMA, *parameters) for step in (SLOPE_STEP, -SLOPE_STEP))
+        return ((above - below) / (2 * SLOPE_STEP)) ** 2
 
-    def _pulls(self, observed: Array, values: Sequence[Array]) -> Callable[..., Array]:
-        """Residuals with a unit covariance. Each point's error is that on the side of the curve at `values`."""
-        sigma = (
-            self.above if self._is_symmetric else np.where(self._heights(*values) > observed, self.above, self.below)
-        )
+    def x_variances(self, values: Array) -> Array:
+        return self._at(self._x_variance(), values)
 
-        def pulls(*point: Array) -> Array:
-            residuals = observed - self._heights(*point)
-            if self._factor is None:
-                return residuals / (np.sqrt(sigma**2 + self.x_variances(*point)) if self.x_sigma.any() else sigma)
-            if not self.x_sigma.any():
-                from scipy.linalg import solve_triangular
+    def _pulls(self) -> Node:
+        """Residuals with a unit covariance. Each point's error is that on the side of the curve."""
+        miss, added = self._search.node - OBSERVED, self._x_variance()
+        if self._factor is None:
+            sigma = ABOVE if self._is_symmetric else where(miss > 0, ABOVE, BELOW)
+            return miss / (sigma if added is graph.ZERO else (sigma**2 + added) ** 0.5)
+        if added is graph.ZERO:
+            return graph.lower_product(np.tril(np.linalg.inv(self._factor)), miss)
+        inputs = [OBSERVED, *self._columns, *self._search.parameters]
+        return graph.external(functools.partial(_whitened, self.covariance, [miss, added], inputs), *inputs)
 
-                columns = residuals.reshape(-1, len(sigma)).T
-                whitened = solve_triangular(self._factor, columns, lower=True, check_finite=False)
-                return whitened.T.reshape(residuals.shape)
-            added = self.x_variances(*point)
-            factors = np.linalg.cholesky(
-                self.covariance + np.where(added < 1e200, added, 0)[..., None] * np.eye(len(sigma))
-            )
-            return np.linalg.solve(factors, residuals[..., None])[..., 0] + 0 * added
-
-        return pulls
-
-    def _main(self, variables: Variables, data: Array, barrier: float) -> jets.Number:
-        values, active, inner = unpack(list(variables.values()))
-        if self.covariance is None and not self.x_sigma.any():
-            heights = self._differences.expand(self._heights, values, active)
-            misses = heights.value - data
-            weights = self.above**-2 if self._is_symmetric else np.where(misses > 0, self.above, self.below) ** -2
-            levers = misses * weights
-            return heights.total(misses * levers, 2 * levers, 2 * weights, inner) + self._constant
-        steps = find_steps(self._heights, values, active, self._differences.beside)
-        pulls = expand(self._pulls(data, values), values, active, steps)
-        return pulls.total(pulls.value**2, 2 * pulls.value, np.array(2.0), inner) + self._constant
-
-    @np.errstate(all="ignore")
     def _sum_of_squares(self, values: Array) -> float:
-        columns = list(values[:, None, None])
-        return float((self._pulls(self.y[None], columns)(*columns) ** 2).sum())
+        return float(np.square(self._at(self._pull, values, {OBSERVED: self.y})).sum())
 
     def chi2(self, point: Point = None) -> float:
         """Without given errors, the plain sum of squared residuals."""
@@ -143,48 +134,33 @@ class XyModel(SmoothModel):
             return covariance
         return covariance * (self._sum_of_squares(values) / self.ndf if self.ndf > 0 else np.nan)
 
-    def rivals(self, best: Array, data: Array) -> Rivals:
-        """Without errors, or with too small ones, a rival is judged by the points' scatter about it."""
-        order, y = self.x[0].argsort(), data[: self.x.shape[1]]
-        least = 1e-9 if self.errors_from_scatter else 1.0
-
-        def pulls(values: Array) -> Array:
-            columns = list(values[:, None, None])
-            return self._pulls(y[None], columns)(*columns)[0, order]
-
-        def scatter(values: Array) -> float:
-            return max((pulls(values) ** 2).sum() / max(self.ndf, 1), least)
-
-        def misses(values: Array) -> tuple[Array, Array]:
-            return pulls(values), np.full(len(y), least if values is best else scatter(values))
-
-        errors = np.where(self.above > 0, self.above, self.above.max() or 1.0)
-        found = curve_rivals(self.curve, (self.x, y, errors), misses, self.searched_parameters, best)
-
-        def accepts(values: Array) -> bool:
-            gain = (pulls(best) ** 2).sum() - (pulls(values) ** 2).sum()
-            is_judged = self.ndf > 3 or not self.errors_from_scatter
-            return is_judged and gain > found.margin * scatter(values) and found.accepts(values)
-
-        return Rivals(found.starts, 0.0 if self.errors_from_scatter else found.margin, accepts)
-
     def _expectation(self, values: Array) -> Array:
-        return self._heights(*values[:, None, None])[0]
+        return self._at(self._search.node, values)
 
     def _draw(self, values: Array, rng: np.random.Generator, size: int) -> Array:
         """The recorded x stay, and the true ones scatter around them."""
         if not self._is_symmetric:
             raise UnsupportedError("asymmetric errors do not define the law from which toys would be thrown")
         noise = rng.standard_normal((size, len(self.y)))
-        true_x = [self.x[0] + self.x_sigma * rng.standard_normal(noise.shape)] if self.x_sigma.any() else self.x
-        heights = self.curve(*true_x, *values[:, None, None])
+        heights = self._expectation(values)
+        if self.x_sigma.any():
+            true_x = self.x[0] + self.x_sigma * rng.standard_normal(noise.shape)
+            heights = self.curve.heights(true_x.ravel(), values).reshape(noise.shape)
         return heights + (noise * self.above if self._factor is None else noise @ self._factor.T)
 
     def plot(self, fit: Any = None, label: str | None = None, log: bool = False) -> Any:
         """The points with the fitted curve and the pulls."""
-        from hepinfer.models.parametric.pictures import xy_figure
+        from hepinfer.models.parametric.pictures import xy_figure  # it loads matplotlib
 
         return xy_figure(self, fit, label, log)
+
+
+def _whitened(covariance: Array, nodes: list[Node], inputs: list[Node], *values: Any) -> Array:
+    """The residuals `nodes[0]` with a unit covariance, where `nodes[1]` adds to the variances."""
+    residuals, added = graph.evaluate(nodes, dict(zip(inputs, values, strict=True)))
+    if not np.isfinite(added).all():
+        return np.full(len(added), np.nan)
+    return np.linalg.solve(np.linalg.cholesky(covariance + np.diag(added)), residuals)
 
 
 def xy(

@@ -1,7 +1,7 @@
 """One measurement of `mu * signal * efficiency + background`."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, Self
 
@@ -11,7 +11,6 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.models.model import Batch, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
-from hepinfer.models.parametric.jets import Jet
 from hepinfer.models.small.measured import Gaussian, LogNormal, Measurement, Poisson, Ratio, common_shape, require
 from hepinfer.models.small.penalty import KNOWN, NEARLY_ZERO, penalty
 from hepinfer.stats.quadrature import tanh_sinh
@@ -218,10 +217,17 @@ class SmallModel(Model):
     def hessian(self, values: Array, data: Array) -> Array:
         return self._slopes(values[None], data[None])[1][0]
 
-    def derivatives(self, points: Array, batch: Batch, free: Array, barrier: float = 0.0) -> Jet:
-        """For the batched Newton fit of a combination: all three, by the parameters at the indices `free`."""
-        gradient, hessian = self._slopes(points, np.asarray(batch)) if len(free) else (points, points[..., None])
-        return Jet(self.evaluate_batch(points, batch), gradient[:, free], hessian[:, free][:, :, free])
+    def evaluate_points(self, points: Array, data: Array) -> Array:
+        return self.evaluate_batch(points, data)
+
+    def hessians(self, points: Array, batch: Batch) -> Array:
+        return self._slopes(points, np.asarray(batch))[1]
+
+    def as_terms(self, used_elsewhere: Collection[str] = ()) -> Any:
+        from hepinfer.models.small.terms import likelihood_of  # it loads numba
+
+        self._refuse_arrays()
+        return likelihood_of(self.parameters.names, self._laws, self._slots, self._parts, self.signal, self.data)
 
     def minimize(self, batch: Batch, starts: Array, lower: Array, upper: Array, thorough: bool) -> Minima:
         self._refuse_arrays()

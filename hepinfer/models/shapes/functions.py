@@ -1,18 +1,22 @@
-"""A user's function of variables and parameters, made to take many parameter points at once."""
+"""A user's function of variables and parameters, as a graph."""
 
-import copy
+import functools
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hepinfer import expressions as ex
+from hepinfer import graph
 from hepinfer.arrays import Array
 from hepinfer.errors import HepinferError, InputError, ModelError
 from hepinfer.models.parameters import Parameter
-from hepinfer.models.parametric.arguments import names_in
+from hepinfer.models.shapes.arguments import names_in
+
+_parsed = functools.lru_cache(maxsize=256)(ex.parse_tf1)
 
 
 class TextFunction:
@@ -22,7 +26,7 @@ class TextFunction:
     """
 
     def __init__(self, text: str | ex.Node, variables: Sequence[str], listed: Sequence[str]) -> None:
-        self.tree, numbered = ex.parse_tf1(text) if isinstance(text, str) else (text, ())
+        self.tree, numbered = _parsed(text) if isinstance(text, str) else (text, ())
         used = [name for name in names_in(self.tree) if name not in variables]
         named = [name for name in used if name in listed or name not in ex.CONSTANTS]
         if "e" in used and "e" not in listed and not numbered:
@@ -30,8 +34,8 @@ class TextFunction:
         self.names = (*numbered, *named)
         self._keys = (*variables, *range(len(numbered)), *named)
 
-    def __call__(self, *values: Any) -> Array:
-        return ex.evaluate(self.tree, dict(zip(self._keys, values, strict=True)))
+    def __call__(self, *values: graph.Node) -> graph.Node:
+        return graph.formula(self.tree, dict(zip(self._keys, values, strict=True)))
 
 
 def as_function(given: Any, variables: Sequence[str], listed: Sequence[str]) -> Callable[..., Any]:
@@ -69,20 +73,18 @@ def first_call(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 class Curve:
-    """Calls `function(*variables, *parameters)` in the fastest of three ways that gives the same numbers.
+    """`function(*variables, *parameters)`, to be called on nodes.
 
-    It may take arrays for everything, arrays for the variables alone, or single numbers. After the first call, an
-    arithmetic exception means that the function is not defined there.
+    A function that gives the same numbers on nodes as on arrays becomes part of the graph. Any other is called from
+    the graph, with arrays for the variables or, if it cannot take those, with single numbers.
     """
-
-    _undefined: tuple[type[Exception], ...] = (ArithmeticError, ValueError)
 
     @np.errstate(all="ignore")
     def __init__(self, function: Callable[..., Any], variables: Sequence[Array], starts: Sequence[float]) -> None:
-        self.function, self._count, self.pointwise = function, len(variables), True
-        self._call: Callable[..., Array] = Curve._at_once
+        """It is tried at the places `variables`, with the parameters at `starts`."""
+        self.function, self.pointwise = function, True
+        self._opaque: _Opaque | None = None
         if isinstance(function, TextFunction):
-            function(*variables, *starts)
             return
         try:
             first = np.asarray(first_call(function, *(x.copy() for x in variables), *starts))
@@ -90,21 +92,36 @@ class Curve:
             raise
         except (TypeError, ValueError):
             first_call(function, *(x[len(x) // 2] for x in variables), *starts)
-            self._call = Curve._by_number
+            self._opaque = _Opaque(function, takes_arrays=False)
             return
         if first.shape not in ((), (1,), variables[0].shape):
             raise ModelError(f"the function returns an array of shape {first.shape} for {len(variables[0])} places")
-        some = slice(1, None, max(len(variables[0]) // 16, 2)) if len(variables[0]) > 1 else slice(None)
-        few, moved = [x[some] for x in variables], [1.001 * start + 0.001 for start in starts]
-        alone = _attempt(self._guarded, *(x.copy() for x in few), *starts)
-        self.pointwise = _same(alone, first[some] if first.size > 1 else first)
-        # Shifted points and data sets are the first two axes of the parameters, and the latter have their own x.
-        trial = np.array([[starts, moved], [moved, moved], [moved, starts]]).transpose(2, 0, 1)[..., None]
-        together = _attempt(self._at_once, *(np.array([x, x[::-1]]) for x in few), *trial) if self.pointwise else None
-        if together is None or not (
-            _same(together[0, 0], alone) and _same(together[1, 1, ::-1], _attempt(self._guarded, *few, *moved))
+        inputs = [graph.variable(("argument", k)) for k in range(len(variables) + len(starts))]
+        node, some = graph.traced(function, *inputs), slice(1, None, max(len(variables[0]) // 16, 2))
+        few, wanted = [x[some] for x in variables], first[some] if first.size > 1 else first
+        if not (
+            isinstance(node, graph.Node)
+            and _same(graph.evaluate([node], dict(zip(inputs, [*few, *starts], strict=True)))[0], wanted)
         ):
-            self._call = Curve._by_point
+            self._opaque = _Opaque(function, takes_arrays=True)
+            self.pointwise = len(variables[0]) == 1 or _same(
+                self._opaque.lenient()(*(x.copy() for x in few), *starts), wanted
+            )
+
+    @property
+    def is_traced(self) -> bool:
+        return self._opaque is None
+
+    def __call__(self, *operands: graph.Node, lenient: bool = False) -> graph.Node:
+        """`lenient` is for wild values of the parameters, at which any exception means that it is not defined."""
+        if self._opaque is None:
+            return graph.as_node(self.function(*operands))
+        return graph.external(self._opaque.lenient() if lenient else self._opaque, *operands)
+
+    def heights(self, x: Array, values: Array) -> Array:
+        """In numbers, for a function of one variable."""
+        place, *parameters = (graph.variable(("argument", k)) for k in range(1 + len(values)))
+        return graph.evaluate_at([self(place, *parameters)], parameters, values[None], {place: x})[0, 0]
 
     def check_pointwise(self, need: str) -> None:
         if not self.pointwise:
@@ -112,55 +129,34 @@ class Curve:
                 f"the function's value at one x depends on the other x that it is given, as in a sum over them; {need}"
             )
 
-    @property
-    def is_quick(self) -> bool:
-        return self._call is Curve._at_once
 
-    def lenient(self) -> "Curve":
-        """For wild values of the parameters, at which any exception means that the function is not defined."""
-        changed = copy.copy(self)
-        changed._undefined = (Exception,)
-        return changed
+@dataclass(frozen=True)
+class _Opaque:
+    """A function that is not defined wherever it raises one of the exceptions `undefined`."""
 
-    def __call__(self, *values: Array) -> Array:
-        try:
-            return self._call(self, *values)
-        except self._undefined:
-            return self._by_point(*values)
+    function: Callable[..., Any] = field(compare=False)
+    takes_arrays: bool
+    undefined: tuple[type[Exception], ...] = (ArithmeticError, ValueError)
+    identity: Any = field(default_factory=object)  # the function itself need not be hashable
 
-    def _at_once(self, *values: Array) -> Array:
-        found, shape = np.asarray(self.function(*values), dtype=float), np.broadcast_shapes(*map(np.shape, values))
-        return found if found.shape == shape else np.broadcast_to(found, shape)
+    def lenient(self) -> "_Opaque":
+        return replace(self, undefined=(Exception,))
 
     def _guarded(self, *values: Any) -> Any:
         try:
             found = self.function(*values)
-        except self._undefined:
+        except self.undefined:
             return np.nan
         return np.nan if isinstance(found, complex) else found
 
-    def _by_point(self, *values: Array) -> Array:
-        arrays = np.broadcast_arrays(*values)
-        result = np.empty(arrays[0].shape)
-        for row in np.ndindex(result.shape[:-1]):
-            variables = (array[row].copy() for array in arrays[: self._count])
-            result[row] = self._guarded(*variables, *(array[row][0] for array in arrays[self._count :]))
-        return result
-
-    def _by_number(self, *values: Array) -> Array:
+    def __call__(self, *values: Any) -> Array:
+        if self.takes_arrays:
+            return np.asarray(self._guarded(*(v.copy() if np.ndim(v) else v for v in values)), dtype=float)
         return np.vectorize(self._guarded, otypes=[float])(*values)
 
 
-def _attempt(call: Callable[..., Array], *values: Any) -> Array | None:
-    try:
-        return call(*values)
-    except Exception:  # whatever the reason, the function cannot be called in this way
-        return None
-
-
-def _same(left: Array | None, right: Array | None) -> bool:
-    if left is None or right is None:
-        return False
+def _same(left: Array, right: Array) -> bool:
     if np.size(left) != np.size(right) and 1 not in (np.size(left), np.size(right)):
         return False
-    return bool(np.equal(left, right).all()) or np.allclose(left, right, rtol=1e-10, atol=0, equal_nan=True)
+    tolerance = 1e-9 * np.abs(right) + 1e-12 * np.abs(right).max(initial=0, where=np.isfinite(right))
+    return bool(((np.abs(left - right) <= tolerance) | (left == right) | (np.isnan(left) & np.isnan(right))).all())

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from hepinfer import expressions as ex
 from hepinfer.arrays import Array
 from hepinfer.errors import ModelError, UnsupportedError
-from hepinfer.models.parametric.mixture import State, Use
-from hepinfer.models.parametric.peaks import Peak
-from hepinfer.stats.quadrature import LADDER, gauss_points, product_rule, refine, subdivide
+from hepinfer.models.shapes.mixture import State
+from hepinfer.stats.quadrature import gauss_points, product_rule, refine, subdivide
 from hepinfer.stats.sampling import InverseCdf
 
 MOST_EVENTS = 200_000_000  # in one call
@@ -16,21 +14,18 @@ MOST_NODES = 3_000_000
 
 def _panels(state: State, axis: int) -> Array:
     """The state's edges, refined where a leaf has structure that it did not announce."""
-    uses, edges = [use for use in state.uses if use.axis == axis], state.edges(axis)
+    leaves, edges = [k for k, (own, _) in enumerate(state.mixture.leaves) if own == axis], state.edges(axis)
 
     def densities(x: Array) -> Array:
-        return np.array([np.ravel(use.leaf.density(x, *use.values)) for use in uses])
+        return np.array([state.leaf(k, x) for k in leaves])
 
     return np.append(refine(densities, edges, np.zeros(len(edges) - 1, int))[0], edges[-1])
 
 
-def tabulate(state: State, use: Use, edges: Array) -> InverseCdf | None:
-    """The law of the leaf's absolute value over what is fitted, or None if it vanishes there."""
-
-    def density(x: Array) -> Array:
-        return np.abs(np.ravel(use.leaf.density(x, *use.values))) * state.mixture.region.visible(use.axis, x)
-
-    return None if use.share is not None and use.share[0] == 0 else InverseCdf.tabulate(density, edges)
+def _law(state: State, leaf: int, edges: Array) -> InverseCdf:
+    """That of a leaf's absolute value, over what is fitted."""
+    axis, region = state.mixture.leaves[leaf][0], state.mixture.region
+    return InverseCdf.tabulate(lambda x: np.abs(state.leaf(leaf, x)) * region.visible(axis, x), edges)
 
 
 def draw_events(state: State, size: int, rng: np.random.Generator) -> Array:
@@ -41,21 +36,23 @@ def draw_events(state: State, size: int, rng: np.random.Generator) -> Array:
     if not size:
         return np.zeros((axes, 0))
     edges = [subdivide(_panels(state, axis), 16) for axis in range(axes)]
-    laws = [tabulate(state, use, edges[use.axis]) for use in state.uses]
+    leaves = zip(state.mixture.leaves, state.numbers(state.mixture.shares), strict=True)
+    laws = [_law(state, k, edges[axis]) if share else None for k, ((axis, _), share) in enumerate(leaves)]
+    coefficients = state.numbers(coefficient for coefficient, _ in state.mixture.terms)
     members = [[laws[k] for k in term] for _, term in state.mixture.terms]
-    masses = np.abs(np.ravel(state.amplitudes)) * [np.prod([law.total if law else 0 for law in own]) for own in members]
-    if not state.visible[0] > 0:
+    masses = np.abs(coefficients) * [np.prod([law.total if law else 0 for law in own]) for own in members]
+    if not state.visible > 0:
         raise ModelError("events cannot be drawn from a shape whose total yield is not positive")
     found = np.zeros((axes, 0))
     while (missing := size - found.shape[1]) > 0:
-        signed = state.may_be_negative()
-        count = int(1.1 * missing * masses.sum() / state.visible[0]) + 10 if signed else missing
+        signed = state.may_be_negative
+        count = int(1.1 * missing * masses.sum() / state.visible) + 10 if signed else missing
         events, origin = np.empty((axes, count)), np.searchsorted(masses.cumsum(), rng.random(count) * masses.sum())
         for term, own in enumerate(members):
             if len(rows := np.flatnonzero(origin == term)):
                 events[:, rows] = [law.sample(len(rows), rng) for law in own if law]
         if signed:
-            parts = np.array([state.intensity(events[:, None], [term]).value[0] for term in range(len(members))])
+            parts = np.array([state.intensity(events, [term]) for term in range(len(members))])
             events = events[:, rng.random(count) * np.abs(parts).sum(axis=0) <= parts.sum(axis=0)]
         found = np.hstack([found, events[:, :missing]])
     return found
@@ -64,12 +61,10 @@ def draw_events(state: State, size: int, rng: np.random.Generator) -> Array:
 def _for_moving_peaks(state: State, axis: int) -> Array:
     """Even edges that resolve a peak wherever a later fit or scan puts it."""
     (low, high), names = state.mixture.region.ranges[axis], state.mixture.region.names
-    peaks = [
-        use for use in state.uses if use.axis == axis and isinstance(use.leaf, Peak) and ex.names(use.leaf.nodes[0])
-    ]
-    if not peaks or not np.isfinite(high - low):
+    widths = [abs(width) for own, centre, width in state.mixture.peaks() if own == axis and centre.inputs]
+    if not widths or not np.isfinite(high - low):
         return np.zeros(0)
-    width = min(np.diff(use.leaf.knots(*np.ravel(use.values))[: len(LADDER)]).min() for use in peaks)
+    width = 0.75 * state.numbers(widths).min()
     return np.linspace(low, high, int(min((high - low) / (3 * width), 2000 if len(names) == 1 else 30)) + 2)
 
 
@@ -88,6 +83,6 @@ def expected_events(state: State) -> tuple[Array, Array]:
     if np.prod([float(len(places)) for places in nodes]) > MOST_NODES:
         raise UnsupportedError("the expected data of so many observables would be too large; use toys")
     points, volumes = product_rule(nodes, weights)
-    expected = volumes * state.intensity(points.T[:, None]).value[0]
+    expected = volumes * state.intensity(points.T)
     kept = expected > 1e-25 * expected.sum()
     return points.T[:, kept], expected[kept]

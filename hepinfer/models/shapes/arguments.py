@@ -1,25 +1,19 @@
 """The arguments of shapes (numbers, parameters and formulas), and the parameters that they declare."""
 
 import math
-import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hepinfer import expressions as ex
-from hepinfer.arrays import Array
+from hepinfer import graph
 from hepinfer.errors import InputError, ModelError, unknown
 from hepinfer.models.parameters import Parameter, Parameters
-from hepinfer.models.parametric import jets
-from hepinfer.models.parametric.differences import expand, find_steps
 
 Argument = float | str | Parameter | ex.Node  # a constant; a name or a formula of names; a parameter
 Declared = Mapping[str, Any] | Iterable[Parameter] | None  # name: start, or name: (start, lower, upper)
-Variables = Mapping[str, jets.Number]
-
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
 def as_node(argument: Argument) -> ex.Node:
@@ -59,34 +53,11 @@ def is_constant(name: str) -> bool:
     return name in ex.CONSTANTS and name != "e"
 
 
-def compute(node: ex.Node, variables: Variables) -> jets.Number:
-    """A formula's value with its derivatives: exact for arithmetic, and from differences for the rest."""
+def as_graph(node: ex.Node, variables: Mapping[Any, Any]) -> graph.Node:
+    """An argument as a node, given one for each parameter."""
     if isinstance(node, ex.Name) and node.name in variables:
         return variables[node.name]
-    match node:
-        case ex.Number(value):
-            return np.float64(value)
-        case ex.Unary("-", operand):
-            return -compute(operand, variables)
-        case ex.Binary(symbol, left, right) if symbol in _ARITHMETIC:
-            return _ARITHMETIC[symbol](compute(left, variables), compute(right, variables))
-    names = [name for name in ex.names(node) if name in variables]
-    if not names:
-        return ex.evaluate(node, {})
-    columns, active, inner = unpack([variables[name] for name in names])
-
-    def formula(*values: Array) -> Array:
-        return ex.evaluate(node, dict(zip(names, values, strict=True)))
-
-    return expand(formula, columns, active, find_steps(formula, columns, active)).weighted(np.ones(1), inner)
-
-
-def unpack(numbers: Sequence[jets.Number], size: int = 1) -> tuple[list[Array], list[int], list[jets.Jet]]:
-    """The values as columns, the positions of those that have derivatives, and those jets."""
-    active = [index for index, number in enumerate(numbers) if isinstance(number, jets.Jet)]
-    values = map(jets.plain, numbers)
-    columns = [value[:, None] if np.ndim(value) else np.full((size, 1), value) for value in values]
-    return columns, active, [numbers[index] for index in active]
+    return graph.as_node(node.value) if isinstance(node, ex.Number) else graph.formula(node, variables)
 
 
 def declared(given: Declared) -> dict[str, Parameter]:

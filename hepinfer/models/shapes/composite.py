@@ -10,8 +10,8 @@ import numpy as np
 from hepinfer import expressions as ex
 from hepinfer.errors import ModelError
 from hepinfer.models.parameters import Parameter
-from hepinfer.models.parametric.arguments import Argument, as_node
-from hepinfer.models.parametric.shape import Shape, Term
+from hepinfer.models.shapes.arguments import Argument, as_node
+from hepinfer.models.shapes.shape import Shape, Term
 
 ONE: ex.Node = ex.Number(1.0)
 

@@ -1,0 +1,113 @@
+"""The terms of an unbinned likelihood: the sum over events, and a guard against a negative density."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hepinfer import graph
+from hepinfer.arrays import Array
+from hepinfer.graph import Node, variable, where
+from hepinfer.jit import address_of
+from hepinfer.likelihood.points import BARRIER, PREDICTED, UNDEFINED, Cost, PointTerm, as_word, barrier_on, events_cost
+from hepinfer.models.parametric.events import Events
+from hepinfer.models.parametric.peak_search import EndpointGuide, Peak, PeakSearch
+from hepinfer.models.parametric.residuals import Cells
+from hepinfer.models.shapes.mixture import Mixture
+from hepinfer.models.shapes.spectra import Argus
+from hepinfer.solve.search import Guide
+
+WEIGHT, TOTAL, UNIT = (variable((name,)) for name in ("weight", "total weight", "weight of one event"))
+MOST_CELLS = 256  # by events, and a quarter as many by width, in which the data are compared with a fit
+FEW = 4  # events, on which a peak can collapse
+
+
+class EventTerm(PointTerm):
+    """-ln L of events, whose weights count in units of `unit`. A batch of data sets is a list of `Events`."""
+
+    def __init__(self, mixture: Mixture, names: Sequence[str], extended: bool, unit: float, data: Events) -> None:
+        """The observed `data` show how far an endless range matters."""
+        self.mixture, self.extended, self.unit = mixture, extended, unit
+        self.density = mixture.intensity() if extended else mixture.intensity() / mixture.visible
+        count = TOTAL / UNIT
+        extra = mixture.visible / UNIT + (graph.log_gamma(count + 1) + count * np.log(UNIT)) if extended else 0.0
+        super().__init__(
+            events_cost(self.density, WEIGHT / UNIT, where(mixture.is_valid, extra, UNDEFINED)), names, 0, {}
+        )
+        self.spans = [_finite(span, x) for span, x in zip(mixture.region.ranges, data.x, strict=True)]
+        self._peaks = PeakSearch(names, [Peak(*peak) for peak in mixture.peaks()], self.spans, self)
+
+    def _inputs(self) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
+        return (*self.mixture.x, WEIGHT), (TOTAL, UNIT)
+
+    def locate(self, data: Sequence[Events]) -> tuple[Array, Any]:
+        unit = as_word(self.unit)
+        rows = [
+            (
+                len(own),
+                *map(address_of, own.x),
+                0 if own.weights is None else address_of(own.weights),
+                as_word(own.total),
+                unit,
+            )
+            for own in data
+        ]
+        return np.array(rows, np.int64).reshape(-1, self.sources), data
+
+    def guides(self, data: Sequence[Events], index: Array, is_constrained: Array) -> list[Guide]:
+        guides = self._peaks(data, index, is_constrained)
+        for axis, leaf in self.mixture.leaves:
+            if isinstance(leaf, Argus) and leaf.values[0].payload in self.parameters:
+                guides.append(
+                    EndpointGuide(index[self.parameters.index(leaf.values[0].payload)], max(self.spans[axis][0], 0))
+                )
+        return guides
+
+    # As a Spectrum
+
+    def cells(self, data: Sequence[Events], rows: Array, axis: int) -> Cells:
+        """No cell is wide, nor holds many events of the first data set."""
+        ordered, region, width = [data[row].ordered(axis) for row in rows], self.mixture.region, variable(("cell",))
+        x, step = ordered[0][0], max(len(ordered[0][0]) // MOST_CELLS, 4)
+        even = np.append(
+            np.linspace(*self.spans[axis], MOST_CELLS // 4), np.clip(region.pieces[axis], *self.spans[axis])
+        )
+        edges = np.union1d(even, 0.5 * (x[step - 1 : -1 : step] + x[step::step]))
+        below = np.empty((len(rows), len(edges)))
+        for counts, (x, weights) in zip(below, ordered, strict=True):
+            stops = x.searchsorted(edges)
+            counts[:] = stops if weights is None else np.append(0, weights.cumsum())[stops]
+        kept = region.covers(axis, edges)
+        centres, widths = (0.5 * (edges[:-1] + edges[1:]))[kept], np.diff(edges)[kept]
+        expected = width * self.mixture.projected(axis, in_bins=False)
+        columns = {self.mixture.x[axis]: centres, width: widths}
+        return Cells(centres, np.diff(below)[:, kept], expected, columns, None, self.unit, not self.extended)
+
+    def resolution(self, data: Sequence[Events], axis: int) -> float:
+        return (self.spans[axis][1] - self.spans[axis][0]) / max(data[0].total / self.unit, 1.0)
+
+    def supports(self, data: Sequence[Events], row: int, peak: Peak, centre: float, width: float) -> bool:
+        x = data[row].x[peak.axis]
+        places = len(np.unique(x[np.abs(x - centre) < 3 * width]))
+        return places > FEW or places > max(len(x) / 2, 1)
+
+
+def _finite(span: tuple[float, float], x: Array) -> tuple[float, float]:
+    """An endless side ends with the events."""
+    if np.isfinite(span).all():
+        return span
+    low, high = (x.min(), x.max()) if len(x) else np.clip([0.0, 1.0], *span)
+    return span[0] if np.isfinite(span[0]) else low, span[1] if np.isfinite(span[1]) else high
+
+
+class GuardTerm(PointTerm):
+    """Zero wherever the density is not negative, also between the events; it has no data."""
+
+    def __init__(self, mixture: Mixture, names: Sequence[str]) -> None:
+        places, columns = mixture.checkpoints
+        gate = mixture.may_be_negative | (BARRIER > 0)
+        cost = Cost(mixture.relative_intensity(places), 0.1 * barrier_on(PREDICTED), gate=gate, has_walls=True)
+        super().__init__(cost, names, len(next(iter(columns.values()))), columns)
+
+    def locate(self, data: Sequence[Events]) -> tuple[Array, Any]:
+        return super().locate(np.zeros((len(data), 0)))

@@ -1,1 +1,0 @@
-"""Compiled loops: the Newton step, and the likelihood of a sum of the commonest shapes."""
