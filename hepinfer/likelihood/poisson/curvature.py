@@ -49,7 +49,8 @@ def _set_weights(state: State) -> None:
     for b in range(len(state.weight)):
         count, mean = max(state.counts[b], work.earlier_barrier if state.negative[b] else 0.0), state.expected[b]
         weight = count / (mean * mean) if count > 0.0 else 0.0
-        if work.is_far and work.barrier == 0.0 and mean > 0.0 and (count - mean) ** 2 > 9.0 * mean:
+        is_far = work.is_far or (not work.is_exact and mean > 2.0 * count + 100.0)  # its step would go below zero
+        if is_far and work.barrier == 0.0 and mean > 0.0 and (count - mean) ** 2 > 9.0 * mean:
             weight = 1.0 / mean
         softness = 0.0
         first, last = layout.local_start[b], layout.local_start[b + 1]
