@@ -19,6 +19,7 @@ from hepinfer.models.reduction import Reduction
 from hepinfer.solve.covariance import Covariance, Undetermined
 
 ROUNDING = 1e-15  # of -2 ln L, relative
+NEARBY = 1e-4  # standard deviations, within which the exact parabola has more digits than the likelihood itself
 MOST_AXES = 100  # of the covariance, along which MIGRAD is let loose; in a larger fit it follows the Newton step
 
 
@@ -72,10 +73,10 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
             message = "the data do not determine " + " and ".join(names[index] for index in blamed[:10])
             message += " separately" if len(blamed) > 1 else ""
         else:
-            finished, value = _finish(reduction, values, covariance, information.gradient, (lower, upper))
-            if value < lowest - 1e-6:
+            finished, change = _finish(reduction, values, lowest, covariance, information.gradient, (lower, upper))
+            if change < -1e-6:
                 return None, finished
-            if value < lowest + ROUNDING * (1 + abs(lowest)):
+            if change < ROUNDING * (1 + abs(lowest)):
                 values[:] = finished
             if model.profile_refusal:
                 covariance = corrected(model, values, covariance, held)
@@ -120,9 +121,12 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
 
 
 def _finish(
-    reduction: Reduction, values: Array, covariance: Covariance, gradient: Array | None, box: tuple[Array, Array]
+    reduction: Reduction, values: Array, lowest: float, covariance: Covariance, gradient: Array | None, box: Any
 ) -> tuple[Array, float]:
-    """Let MIGRAD go on from the solution, along axes on which -2 ln L should be a sum of plain squares."""
+    """Let MIGRAD go on from the solution, along axes on which -2 ln L should be a sum of plain squares.
+
+    Returns where it ends, and by how much -2 ln L changes. `gradient` is that of -ln L at the solution, if known.
+    """
     outer, (shared, *groups) = reduction.outer, covariance.blocks
     axes = np.zeros((len(values), len(shared.own) if not groups and len(shared.own) <= MOST_AXES else 1))
     if axes.shape[1] == len(shared.own) and not groups:
@@ -134,19 +138,22 @@ def _finish(
     if not axes.size:
         return values, np.inf
     outer_axes, latest = axes[outer], dict[bytes, tuple[Array, float, Any]]()
+    tilt = None if gradient is None else 2 * np.nan_to_num(gradient) @ outer_axes
 
     def at(shift: Array) -> tuple[Array, float, Any]:
         if (key := shift.tobytes()) not in latest:
             point = values + axes @ shift
-            if not ((box[0] <= point) & (point <= box[1])).all():
-                return point, np.inf, np.zeros(len(outer))
-            latest[key] = point, *reduction.value_and_gradient(point)
+            if (point < box[0]).any() or (point > box[1]).any():
+                return point, np.inf, np.zeros(len(shift))
+            if tilt is not None and shift @ shift < NEARBY**2:
+                latest[key] = point, (tilt + shift) @ shift, tilt + 2 * shift
+            else:
+                value, slopes = reduction.value_and_gradient(point)
+                latest[key] = point, value - lowest, None if slopes is None else np.nan_to_num(slopes) @ outer_axes
         return latest[key]
 
     origin, unit = np.zeros(axes.shape[1]), np.ones(axes.shape[1])
-    slopes = (
-        {} if gradient is None else {"grad": lambda u: np.nan_to_num(at(u)[2]) @ outer_axes, "g2": lambda u: 2 * unit}
-    )
+    slopes = {} if gradient is None else {"grad": lambda u: at(u)[2], "g2": lambda u: 2 * unit}
     minuit = make_minuit(lambda u: at(u)[1], origin, None, unit, **slopes)
     minuit.migrad(iterate=1)
     return at(np.array(minuit.values))[:2]

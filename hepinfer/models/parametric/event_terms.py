@@ -104,9 +104,8 @@ class GuardTerm(PointTerm):
     """Zero wherever the density is not negative, also between the events; it has no data."""
 
     def __init__(self, mixture: Mixture, names: Sequence[str]) -> None:
-        places, columns = mixture.checkpoints
-        gate = mixture.may_be_negative | (BARRIER > 0)
-        cost = Cost(mixture.relative_intensity(places), 0.1 * barrier_on(PREDICTED), gate=gate, has_walls=True)
+        columns, gate = mixture.checkpoints[1], mixture.may_be_negative | (BARRIER > 0)
+        cost = Cost(mixture.watched, 0.1 * barrier_on(PREDICTED), gate=gate, has_walls=True)
         super().__init__(cost, names, len(next(iter(columns.values()))), columns)
 
     def locate(self, data: Sequence[Events]) -> tuple[Array, Any]:

@@ -1,5 +1,6 @@
 """What the models of a shape share, whether it is fitted to events or to a histogram."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -26,6 +27,12 @@ FEW_EVENTS = (
 )
 
 
+@functools.lru_cache(maxsize=16)
+def _shared_mixture(shape: Shape, region: Region, names: tuple[str, ...]) -> Mixture:
+    """Building the graph of a shape takes as long as its fit to a thousand events."""
+    return Mixture(shape.terms(), region, Setting.of(dict.fromkeys(names, 0.0)))
+
+
 class ShapedModel(SmoothModel):
     shape: Shape
     region: Region
@@ -36,10 +43,14 @@ class ShapedModel(SmoothModel):
     def _terms(self, mixture: Mixture, names: Sequence[str]) -> list[Term]: ...
 
     def _build(self) -> None:
-        self.mixture = Mixture(
-            self.shape.terms(), self.region, Setting.of(self.parameters.named(self.parameters.start))
-        )
-        self._use(self._terms(self.mixture, self.parameters.names))
+        names = self.parameters.names
+        if self.has_curve:  # a user's function is tried at the start, and may have changed since the last model
+            self.mixture = Mixture(
+                self.shape.terms(), self.region, Setting.of(self.parameters.named(self.parameters.start))
+            )
+        else:
+            self.mixture = _shared_mixture(self.shape, self.region, names)
+        self._use(self._terms(self.mixture, names))
 
     def state(self, values: Array, checked: bool = True) -> State:
         """The mixture at one point, which if `checked` must give a density."""

@@ -120,8 +120,10 @@ class Mixture:
             node: column[own] for columns, own in zip(axes, rows, strict=True) for node, column in columns.items()
         }
 
-    def relative_intensity(self, x: Sequence[Node]) -> Node:
-        """The intensity over a positive sum of its leaves. It has the same sign, and does not fade in the tails."""
+    @functools.cached_property
+    def watched(self) -> Node:
+        """The intensity at the checkpoints, over a positive sum of its leaves so that it does not fade in the tails."""
+        x = self.checkpoints[0]
         sizes = [
             leaf.at(x[axis]) / norm if leaf.may_be_negative(*leaf.values) is ZERO else 1 / graph.as_node(_length(leaf))
             for (axis, leaf), norm in zip(self.leaves, self.norms, strict=True)

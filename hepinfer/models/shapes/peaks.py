@@ -153,6 +153,9 @@ class Landau(Peak):
     def __init__(self, location: Argument, scale: Argument) -> None:
         super().__init__(location=location, scale=scale)
 
+    def peaks(self, *values: Node) -> list[tuple[Node, Node]]:
+        return [(values[0], 1.7 * values[1])]  # a Gaussian of that sigma is as wide at half height
+
     def density(self, x: Node, *values: Node) -> Node:
         return graph.landau(standardized(x, *values))
 

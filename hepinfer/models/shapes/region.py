@@ -33,6 +33,15 @@ class Region:
         yield_ranges = tuple(check_range(counted.get(name, span), "the yield range") for name, span in pairs)
         return cls(names, spans, pieces, yield_ranges)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Region) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[Any, ...]:
+        return self.names, self.ranges, self.yield_ranges, *(pieces.tobytes() for pieces in self.pieces)
+
     def is_plain(self, axis: int) -> bool:
         """Whether yields count exactly what is fitted."""
         return self.pieces[axis].tolist() == [list(self.yield_ranges[axis])]
