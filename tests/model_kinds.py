@@ -124,6 +124,28 @@ def binned():
     return hi.binned([hi.Channel("sr", samples, COUNTS)]), _bins_with_constraint()
 
 
+class Forwarding(hi.Model):
+    """A model from outside the package, which has nothing but the basic methods of the protocol."""
+
+    def __init__(self, inner):
+        self._inner, self.parameters, self.pois, self.data = inner, inner.parameters, inner.pois, inner.data
+
+    def evaluate(self, values, data):
+        return self._inner.evaluate(values, data)
+
+
+for _name in (
+    *("gradient", "hessian", "minimize", "warm_start", "reduced", "expected_data", "generate"),
+    *("generate_from_priors", "enumerate", "distribution", "counts", "prior_widths"),
+):
+    setattr(Forwarding, _name, lambda self, *arguments, name=_name: getattr(self._inner, name)(*arguments))
+
+
+def outside():
+    model, limit = binned()
+    return Forwarding(model), limit
+
+
 def datacard():
     def row(label, *columns):
         return " ".join(map(str, [label, *np.concatenate(columns)]))
@@ -235,6 +257,7 @@ KINDS = {
     "estimator": estimator,
     "binned": binned,
     "datacard": datacard,
+    "outside": outside,
     "unbinned": unbinned,
     "weighted": weighted,
     "histogram": shape_in_bins,

@@ -76,7 +76,7 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
             finished, change = _finish(reduction, values, lowest, covariance, information.gradient, (lower, upper))
             if change < -1e-6:
                 return None, finished
-            if change < ROUNDING * (1 + abs(lowest)):
+            if change < ROUNDING * (1 + abs(lowest)) and information.local is None:  # local ones would lag behind
                 values[:] = finished
             if model.profile_refusal:
                 covariance = corrected(model, values, covariance, held)

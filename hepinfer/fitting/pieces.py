@@ -11,8 +11,6 @@ from hepinfer.arrays import Array
 from hepinfer.errors import FitError, HepinferError
 from hepinfer.fitting.crossing import profile_crossing, rise
 from hepinfer.fitting.profile import Profile
-from hepinfer.models.model import Model
-from hepinfer.models.small.model import SmallModel
 
 REMOTE = 100  # a best fit this many times beyond a value that fits as well lies at infinity in all but name
 LADDER = 1.4 ** np.arange(-2, 19)  # where other valleys are sought, in units of the distance to a crossing
@@ -50,32 +48,17 @@ def _floors_and_ridges(heights: Array) -> tuple[list[int], list[int]]:
     return floors, ridges
 
 
-def _parts(model: Model) -> Sequence[Model]:
-    return getattr(model, "parts", [model])
-
-
-def _is_peak_location(model: Model, name: str) -> bool:
-    return any(name in getattr(part, "peak_locations", ()) for part in _parts(model))
-
-
-def _has_curve(model: Model) -> bool:
-    """Whether it fits a user's function of x, whose parameters may be anything."""
-    return any(getattr(part, "has_curve", False) for part in _parts(model))
-
-
 def _is_alternative(profile: Profile, valley: Profile, above: float) -> bool:
     """Whether a valley whose floor lies so far `above` the best fit is another solution to report.
 
     In a user's function the sign of a width makes no difference, and the start of a curve may aim at a lesser peak.
     """
-    from hepinfer.models.parametric.custom import CustomModel
-
     model, allowed = profile.model, profile.model.parameters[profile.names[0]]
-    if _has_curve(model) and above < -PASSED_OVER:
+    if model.has_curve and above < -PASSED_OVER:
         return False
     is_mirror = abs(above) < 1e-4 and math.isclose(best_value(valley), -best_value(profile), rel_tol=1e-2)
     if is_mirror and math.isinf(allowed.upper - allowed.lower):
-        return not (_has_curve(model) or isinstance(model, CustomModel))
+        return not model.has_user_function
     return above < NEGLIGIBLE
 
 
@@ -104,7 +87,7 @@ def valleys(profile: Profile, ends: Sequence[float]) -> list[Profile]:
     A lower minimum that turns up becomes the profile's best fit.
     """
     model, name, best = profile.model, profile.names[0], best_value(profile)
-    if isinstance(model, SmallModel) or _is_peak_location(model, name):  # only one, or one in every fluctuation
+    if model.is_closed_form or name in model.peak_locations:  # only one, or one in every fluctuation
         return [profile]
     lower, upper = model.parameters[name][2:4]
     bounded = math.isfinite(upper - lower)
@@ -130,7 +113,7 @@ def _height(valley: Profile, profile: Profile) -> float:
 def _crossings(profile: Profile, level: float) -> Piece:
     """A peak's position takes its first step from the curvature, since a longer one could land on another peak."""
     model, index, step = profile.model, profile.indices[0], None
-    is_position = _is_peak_location(model, profile.names[0]) or _has_curve(model)
+    is_position = profile.names[0] in model.peak_locations or model.has_curve
     if is_position and (hessian := model.hessian(profile.best.values[0], model.data)) is not None:
         step = math.sqrt(2 * level / hessian[index, index]) if hessian[index, index] > 0 else None
     return profile_crossing(profile, level, -1, step), profile_crossing(profile, level, +1, step)

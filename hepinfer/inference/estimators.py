@@ -15,8 +15,6 @@ from hepinfer.inference.studies.bias import bias
 from hepinfer.models.model import Model, check_model, hessian_of
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.parametric.custom import custom
-from hepinfer.models.parametric.smooth import SmoothModel
-from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
 from hepinfer.results.result import Result
 from hepinfer.stats.quadrature import tanh_sinh
@@ -102,18 +100,10 @@ def bootstrap(
     return Bootstrap(method=f"bootstrap, {method} interval", cl=cl, seed=seed, replicas=drawn, **plain)
 
 
-def _has_exact_asimov(model: Model) -> bool:
-    """Whether -2 ln L is linear in the data, so that its expectation is its value for the expected data."""
-    from hepinfer.models.binned.model import BinnedModel  # it loads numba
-
-    parts = getattr(model, "parts", [model])
-    return all(isinstance(part, SmoothModel | BinnedModel | SmallModel) for part in parts)
-
-
 def _expected_likelihood(model: Model, values: Array, toys: int, seed: int) -> Model:
     """A model without bounds whose -2 ln L is the average of this one's over the data that `values` give."""
     unbounded = dict.fromkeys(model.parameters, (None, None))
-    if _has_exact_asimov(model):
+    if model.is_linear_in_data:
         return model.replace(data=model.expected_data(values)).configure(bounds=unbounded)
     if (law := model.distribution(values)) is not None:
         levels, weights = tanh_sinh([0.03])

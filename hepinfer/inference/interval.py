@@ -16,7 +16,6 @@ from hepinfer.fitting.profile import Profile
 from hepinfer.hooks.registry import lookup
 from hepinfer.models.model import Model, check_model
 from hepinfer.models.parameters import Bounds, Fixed
-from hepinfer.models.small.model import SmallModel
 from hepinfer.results.result import Result
 
 Method = Callable[..., Any]
@@ -134,10 +133,10 @@ def checked_options(method: Method, name: str, options: Mapping[str, Any]) -> di
 
 def apply_method(method: Method, model: Model, cl: float, options: Mapping[str, Any]) -> Interval:
     """Call a method: on all separate experiments at once if it is `vectorized` and agrees to, otherwise on each."""
-    shape = model.shape if isinstance(model, SmallModel) else ()
+    shape = model.experiment_shape
     answer = method(model, cl, **options) if not shape or getattr(method, "vectorized", False) else NotImplemented
     if answer is NotImplemented and shape:
-        parts = [apply_method(method, one, cl, options) for one in model.experiments()]  # type: ignore[attr-defined]
+        parts = [apply_method(method, one, cl, options) for one in model.experiments()]
         ends = np.reshape([(part.lower, part.upper) for part in parts], (*shape, 2))
         notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         shared = {
@@ -157,16 +156,16 @@ def apply_method(method: Method, model: Model, cl: float, options: Mapping[str, 
 
 def best_estimate(model: Model) -> Any:
     """The best allowed value of the parameter of interest, for each separate experiment."""
-    if isinstance(model, SmallModel) and model.is_about_mu:
-        return model.estimate() if model.shape else float(model.estimate())
-    if isinstance(model, SmallModel) and model.shape:
-        return np.reshape([best_estimate(one) for one in model.experiments()], model.shape)
+    if (known := model.exact_estimate()) is not None:
+        return known if model.experiment_shape else float(known)
+    if model.experiment_shape:
+        return np.reshape([best_estimate(one) for one in model.experiments()], model.experiment_shape)
     return best_value(Profile(model))
 
 
 def reported_estimate(profile: Profile) -> float:
     """The best fit of a profile; a small model knows when that is infinite."""
-    return best_estimate(profile.model) if isinstance(profile.model, SmallModel) else best_value(profile)
+    return best_value(profile) if (known := profile.model.exact_estimate()) is None else float(known)
 
 
 def with_one_poi(model: Model, *settings: Any) -> Model:
@@ -180,11 +179,7 @@ def with_one_poi(model: Model, *settings: Any) -> Model:
 def past_technical_bound(model: Model) -> Model | None:
     """The model without the upper bound of its signal strength, if that is only a file's range for a minimiser."""
     name, _, lower, upper, _ = model.parameters[model.poi]
-    if name in model.parameters.chosen_bounds or not (lower <= 0 and 1 < upper < np.inf):
-        return None
-    from hepinfer.models.binned.model import BinnedModel  # it loads numba
-
-    if not any(isinstance(part, BinnedModel) for part in getattr(model, "parts", [model])):
+    if name not in model.parameters.technical or not (lower <= 0 and 1 < upper < np.inf):
         return None
     note = f"The model's bound {name} ≤ {upper:g} would cut the interval and was lifted; bounds= keeps it."
     return model.configure(bounds={name: (lower, None)}).replace(notes=(*model.notes, note))
@@ -209,7 +204,7 @@ def _remarks(model: Model, found: Interval, empty: Any) -> list[str]:
         remarks.append("The accepted values form several pieces; the ends span them all.")
     if np.any(found.upper == np.inf):
         remarks.append(f"There is no finite upper limit{where}.")
-    elif not isinstance(model, SmallModel) and found.upper == allowed.upper:
+    elif not model.is_closed_form and found.upper == allowed.upper:
         remarks.append(
             f"The upper end is the bound of {model.poi}, not a limit: any limit lies above {allowed.upper:g}."
         )

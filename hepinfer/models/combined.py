@@ -13,6 +13,7 @@ from hepinfer.likelihood.joint import Likelihood, Observations, Summands
 from hepinfer.likelihood.opaque import OpaqueTerm
 from hepinfer.models.binned.merging import merge, with_distinct_channels
 from hepinfer.models.binned.model import BinnedModel
+from hepinfer.models.misfit import Misfit
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.summed import SummedModel
@@ -35,8 +36,14 @@ def combine(*models: Model) -> Model:
         position = next(index for index, model in enumerate(models) if model is binned_parts[0])
         parts.insert(position, merge(binned_parts, parameters))
     joint = parts[0] if len(parts) == 1 else CombinedModel(parts, Parameters(parameters.values()))
-    chosen = [parameters[name] for model in models for name in model.parameters.chosen_bounds]
-    return joint.configure(poi=pois, bounds={own.name: (own.lower, own.upper) for own in chosen})
+    stated = {  # by a part that means its upper bound, and has the lowest
+        own.name
+        for model in models
+        for own in model.parameters.values()
+        if own.name not in model.parameters.technical and own.upper == parameters[own.name].upper
+    }
+    technical = Parameters(joint.parameters.values(), parameters.keys() - stated)
+    return joint.replace(parameters=technical).configure(poi=pois)
 
 
 def _parts(model: Model) -> list[Model]:
@@ -59,7 +66,7 @@ def _shared_parameters(models: Sequence[Model]) -> dict[str, Parameter]:
 
 def _is_flat(part: Model) -> bool:
     """Whether every data set is an array of one length."""
-    return isinstance(part.data, np.ndarray) and part.data.ndim == 1 and not getattr(part, "size_may_vary", False)
+    return isinstance(part.data, np.ndarray) and part.data.ndim == 1 and not part.size_may_vary
 
 
 def _statements(part: Model, summands: Summands) -> dict[str, Any]:
@@ -79,8 +86,11 @@ class CombinedModel(SummedModel):
         self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         self.profile_refusal = next(filter(None, (part.profile_refusal for part in parts)), "")
         self.likelihood_refusal = next(filter(None, (part.likelihood_refusal for part in parts)), "")
-        if any(getattr(part, "errors_from_scatter", False) for part in parts):
-            raise ModelError("points without errors cannot be weighed against other data; give them errors")
+        self.is_linear_in_data = all(part.is_linear_in_data for part in parts)
+        self.has_curve = any(part.has_curve for part in parts)
+        self.has_user_function = any(part.has_user_function for part in parts)
+        self.peak_locations = frozenset(name for part in parts for name in part.peak_locations)
+        self.flat_in_logarithm = frozenset(name for part in parts for name in part.flat_in_logarithm)
         self._indices = [np.array([parameters.index(name) for name in part.parameters], int) for part in parts]
         flat = all(_is_flat(part) for part in parts)
         self._splits = np.cumsum([len(part.data) for part in parts])[:-1] if flat else None
@@ -193,7 +203,7 @@ class CombinedModel(SummedModel):
     def _configured(self, part: Model) -> Model:
         """The part with the settings that its parameters have here."""
         parameters = Parameters(
-            (self.parameters[name] for name in part.parameters), self.parameters.chosen_bounds & part.parameters.keys()
+            (self.parameters[name] for name in part.parameters), self.parameters.technical & part.parameters.keys()
         )
         return part.replace(parameters=parameters, pois=tuple(name for name in self.pois if name in parameters))
 
@@ -215,8 +225,15 @@ class CombinedModel(SummedModel):
         choices = np.indices([len(outcomes) for outcomes in lists]).reshape(len(lists), -1)
         return self._join_batches([outcomes[rows] for outcomes, rows in zip(lists, choices, strict=True)])
 
+    def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
+        pieces = zip(self.parts, self._indices, self._split(batch), self.repeated, strict=True)
+        found = [part.misfit(free - repeated, values[:, own], piece) for part, own, piece, repeated in pieces]
+        observed, expected, residuals, penalties, others, gaussian, fits_events, _ = zip(*found, strict=True)
+        columns = np.hstack(observed), np.hstack(expected), np.hstack(residuals)
+        return Misfit(*columns, np.sum(penalties, axis=0), sum(others), all(gaussian), any(fits_events))
+
     def counts(self, values: Array, data: Data) -> tuple[Array, Array] | None:
-        parts = [self._configured(part) if hasattr(part, "uniforms") else part for part in self.parts]
+        parts = [part if isinstance(part.data, np.ndarray) else self._configured(part) for part in self.parts]
         pairs = self.replace(parts=parts)._each("counts", values, data)  # unbinned cells follow the starting values
         if any(pair is None for pair in pairs):
             return None

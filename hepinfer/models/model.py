@@ -3,18 +3,20 @@
 import copy
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError, UnsupportedError
+from hepinfer.models.misfit import Misfit, from_counts
 from hepinfer.models.parameters import Bounds, Fixed, Parameters, Point
 from hepinfer.models.reduction import Reduction
 from hepinfer.stats.differences import differences
 
 if TYPE_CHECKING:
+    from hepinfer.likelihood.constraints import Constraint
     from hepinfer.likelihood.joint import Summands
 
 SMALL_RISE = 0.003  # of -2 ln L, over the step of a finite difference: a twentieth of a standard deviation
@@ -55,6 +57,14 @@ class Model(ABC):
     likelihood_refusal = ""  # why `evaluate` is a cost and not a likelihood, if so: only fits and profiles then run
     releases_gil = False  # whether `minimize` gains from threads
     blocks_per_call = 1  # of toys; more where their data are arrays and a call to `minimize` costs more than its fits
+    size_may_vary = False  # whether data sets that are arrays may differ in length
+    is_linear_in_data = False  # whether the mean of `evaluate` over toys is its value for `expected_data`
+    is_closed_form = False  # whether it has one minimum and physical bounds, and its fits take microseconds
+    has_curve = False  # whether it fits a user's function of x, whose start may aim at a lesser minimum
+    has_user_function = False  # whether its parameters may be anything, such as a width whose sign is idle
+    peak_locations: frozenset[str] = frozenset()  # parameters along which every fluctuation makes a minimum
+    flat_in_logarithm: frozenset[str] = frozenset()  # nuisances whose prior has a flat measure in the logarithm
+    experiment_shape: tuple[int, ...] = ()  # of the array of separate experiments that it holds, if any
 
     @abstractmethod
     def evaluate(self, values: Array, data: Data) -> float:
@@ -138,6 +148,38 @@ class Model(ABC):
 
     def counts(self, values: Array, data: Data) -> tuple[Array, Array] | None:
         """Observed and expected counts of the main measurement, if it consists of Poisson counts."""
+        return None
+
+    def uniforms(self, values: Array, data: Data) -> tuple[Array, Array | None] | None:
+        """For events of one observable: the cumulative distribution at each, and their weights if those differ."""
+        return None
+
+    def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
+        """What goodness of fit is judged by. `values` has the best fit of the parameters `free` to each data set."""
+        return from_counts(self, free, values, batch)
+
+    def enumerate_from_priors(self, values: Array, tail: float, most: int) -> tuple[Batch, Array] | None:
+        """The outcomes of `generate_from_priors` with their probabilities, if that takes at most `most` terms."""
+        return None
+
+    def auxiliary_measurements(self) -> "Mapping[str, Constraint]":
+        """The constraints by parameter, if the data are the counts followed by their observed values."""
+        return {}
+
+    def exact_estimate(self) -> Array | None:
+        """The best parameter of interest of each experiment, which may be infinite, if that needs no fit."""
+        return None
+
+    def poi_domain(self) -> tuple[float, float] | None:
+        """The values of the parameter of interest, whatever its bounds, for which a model without nuisances exists."""
+        return None
+
+    def experiments(self) -> Iterator[Self]:
+        """Each separate experiment as a model of its own, with the last index running fastest."""
+        yield self
+
+    def with_experiments(self, batch: Batch) -> Self | None:
+        """One separate experiment for each data set, if the model can hold several."""
         return None
 
     # What users and methods call.

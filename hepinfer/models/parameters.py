@@ -27,8 +27,9 @@ class Parameter(NamedTuple):
 class Parameters(Mapping[str, Parameter]):
     """Parameters in the order of every array of values. `name` also stands for all of `name[0]`, `name[1]`, ..."""
 
-    def __init__(self, parameters: Iterable[Parameter], chosen_bounds: Iterable[str] = ()) -> None:
-        self.chosen_bounds = frozenset(chosen_bounds)  # set by `bounds=`, unlike a file's technical ranges
+    def __init__(self, parameters: Iterable[Parameter], technical: Iterable[str] = ()) -> None:
+        """The bounds of those named `technical` are only a range for a minimiser, until `bounds=` sets them."""
+        self.technical = frozenset(technical)
         self._items = tuple(parameters)
         self.names = tuple(item.name for item in self._items)
         self._index = {name: index for index, name in enumerate(self.names)}
@@ -114,7 +115,7 @@ class Parameters(Mapping[str, Parameter]):
             for index, value in self._assignments({name: at for name, at in fix.items() if at is not None}):
                 items[index] = items[index]._replace(start=value)
         chosen = (self.names[index] for name in bounds or () for index in self.indices(name))
-        return Parameters(items, self.chosen_bounds.union(chosen))
+        return Parameters(items, self.technical.difference(chosen))
 
     def _assignments(self, given: Mapping[str, Any]) -> Iterator[tuple[int, float]]:
         for name, value in given.items():

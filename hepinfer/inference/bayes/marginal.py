@@ -7,7 +7,6 @@ from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.bayes.priors import Priors
-from hepinfer.models.small.model import SmallModel
 from hepinfer.stats.quadrature import gauss_legendre, product_rule
 
 LADDER = 2.0 ** np.arange(-46, 30)  # distances from a conditional fit, in units of the parameter's size
@@ -32,7 +31,7 @@ class Marginal:
         """
         previous = np.full(len(values), np.inf)
         for nodes in NODES.get(len(self._axes), ()):
-            if thrifty and nodes ** len(self._axes) > 2500 and not isinstance(self._model, SmallModel):
+            if thrifty and nodes ** len(self._axes) > 2500 and not self._model.is_closed_form:
                 break
             self._nodes = nodes
             found = self(np.array(values))

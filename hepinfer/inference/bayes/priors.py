@@ -12,7 +12,6 @@ from scipy import special
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, unknown
 from hepinfer.models.model import Model
-from hepinfer.models.small.model import SmallModel
 
 LogDensity = Callable[[Array], Array]
 LANDMARKS = (0, 0.02, 0.16, 0.5, 0.84, 0.98, 1)
@@ -70,8 +69,7 @@ class Priors:
     """Independent priors that multiply the likelihood, constraints included. Any that is not given is flat."""
 
     def __init__(self, model: Model, prior: Any) -> None:
-        small = [part for part in getattr(model, "parts", [model]) if isinstance(part, SmallModel)]
-        given: dict[str, Any] = {name: -1 for part in small for name in part.flat_in_logarithm}
+        given: dict[str, Any] = dict.fromkeys(sorted(model.flat_in_logarithm), -1)
         given |= prior if isinstance(prior, Mapping) else {model.poi: prior}
         self._given = given
         terms = {i: _log_density(model, i, one) for name, one in given.items() for i in model.parameters.indices(name)}

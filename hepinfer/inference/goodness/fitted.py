@@ -10,18 +10,9 @@ from hepinfer.arrays import Array
 from hepinfer.errors import UnsupportedError
 from hepinfer.inference.goodness.comparison import Comparison, cell_count
 from hepinfer.inference.goodness.events import fill_cells
-from hepinfer.inference.goodness.terms import WEIGHTED, Terms, terms
-from hepinfer.models.binned.model import BinnedModel
-from hepinfer.models.combined import CombinedModel
+from hepinfer.models.misfit import WEIGHTED, Misfit
 from hepinfer.models.model import Batch, Minima, Model
-from hepinfer.models.parametric.unbinned import UnbinnedModel
 from hepinfer.stats import edf
-
-
-def _fits_events(model: Model, free: set[str]) -> bool:
-    if isinstance(model, CombinedModel):
-        return any(_fits_events(part, free) for part in model.parts)
-    return isinstance(model, UnbinnedModel) and not free.isdisjoint(model.parameters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +29,20 @@ class Fitted(Comparison):
         return {name for name, fixed in zip(parameters, parameters.fixed, strict=True) if not fixed}
 
     @cached_property
-    def _terms(self) -> Terms:
-        return terms(self.model, self._free, self.minima.values, self.batch)
+    def _misfit(self) -> Misfit:
+        return self.model.misfit(self._free, self.minima.values, self.batch)
 
     @property
     def counts(self) -> tuple[Array, Array]:
-        return self._terms.observed, self._terms.expected
+        return self._misfit.observed, self._misfit.expected
 
     @property
     def penalty(self) -> Array | float:
-        return self._terms.penalty
+        return self._misfit.penalty
 
     @property
     def residuals(self) -> Array:
-        return self._terms.residuals
+        return self._misfit.residuals
 
     @property
     def steps(self) -> edf.Steps:
@@ -67,19 +58,17 @@ class Fitted(Comparison):
     @property
     def fits_events(self) -> bool:
         """Whether a parameter was fitted to unbinned events."""
-        return _fits_events(self.model, self._free)
+        return self._misfit.fits_events
 
     @cached_property
     def ndf(self) -> int:  # type: ignore[override]
-        model, (observed, expected) = self.model, self.counts
+        observed, expected = self.counts
         live = (observed[0] > 0) | (expected[0] > 0)
-        if not isinstance(model, BinnedModel):
-            return int(live.sum()) + self._terms.others - len(self._free)
+        if self._misfit.slopes is None:
+            return int(live.sum()) + self._misfit.others - len(self._free)
         # Each constraint makes up for its parameter. Of the others, only independent ones use up a bin.
-        unconstrained = sorted(model.parameters.index(name) for name in self._free - model.constraints.keys())
-        if not unconstrained:
+        if not (slopes := self._misfit.slopes()).size:
             return int(live.sum())
-        slopes = model.yield_jacobian(self.minima.values[0])[:, unconstrained]
         live |= slopes.any(axis=1)
         slopes = slopes / np.sqrt(np.maximum(expected[0], 1.0))[:, None]
         slopes = slopes / np.maximum(np.linalg.norm(slopes, axis=0), 1e-300)
@@ -89,7 +78,7 @@ class Fitted(Comparison):
     def doubt(self) -> str | None:
         if self._free:
             return "parameters were fitted"
-        return None if self._terms.gaussian else "the measurements are not Gaussian"
+        return None if self._misfit.gaussian else "the measurements are not Gaussian"
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +94,8 @@ class FittedEvents(Fitted):
         return [self.model.uniforms(point, data)[0] for point, data in zip(self.minima.values, self.batch, strict=True)]
 
     @cached_property
-    def _terms(self) -> Terms:
-        own = terms(self.model, self._free, self.minima.values, self.batch)
+    def _misfit(self) -> Misfit:
+        own = self.model.misfit(self._free, self.minima.values, self.batch)
         observed = np.array([fill_cells(uniforms, None, self.cells)[0] for uniforms in self._uniforms])
         expected = np.broadcast_to(own.expected.sum(axis=1, keepdims=True) / self.cells, observed.shape)
         return own._replace(observed=observed, expected=expected, residuals=observed - expected)
@@ -124,8 +113,6 @@ class FittedEvents(Fitted):
 def compare_with_fit(model: Model, minima: Minima) -> Fitted:
     """The observed data."""
     batch = model.batch(model.data)
-    if not isinstance(model, UnbinnedModel):
-        return Fitted(model, batch, minima)
     events = model.uniforms(minima.values[0], model.data)
     if events is not None and events[1] is not None:
         raise UnsupportedError(WEIGHTED)

@@ -21,7 +21,6 @@ from hepinfer.inference.neyman.inversion import Inversion, Listing, ToyInversion
 from hepinfer.inference.neyman.ordering import Ordering
 from hepinfer.inference.neyman.thrown import ThrownOutcomes
 from hepinfer.models.model import Batch, Model, check_model
-from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.tasks import Workers
 from hepinfer.solve.crossing import bisect
 from hepinfer.toys.engine import Ensemble, ToyRun, check_count
@@ -91,7 +90,7 @@ class Construction:
         self.profile = Profile(model, names=model.pois or (model.poi,))
         best = self.profile.best.values[0]
         self._continuous = calculator != "toys" and self._distribution(best) is not None
-        self._fits = None if isinstance(model, SmallModel) else exact.FreeFits(model)  # those are in closed form
+        self._fits = None if model.is_closed_form else exact.FreeFits(model)
         most = _affordable(model, best) if calculator == "auto" else MOST
         summed = self._continuous or (calculator != "toys" and self._listed(best, most) is not None)
         if calculator == "exact" and not summed:
@@ -113,8 +112,7 @@ class Construction:
 
     def _listed(self, values: Array, most: int = MOST) -> tuple[Batch, Array] | None:
         if self.nuisances == "average":
-            model = self.model
-            return model.enumerate_from_priors(values, self._tail, MOST) if isinstance(model, SmallModel) else None
+            return self.model.enumerate_from_priors(values, self._tail, MOST)
         batch = self.model.enumerate(values, self._tail, most)
         return None if batch is None else (batch, exact.probabilities(self.model, values, batch))
 
@@ -303,9 +301,7 @@ class Construction:
     def _excluded_ends(self) -> tuple[float, float]:
         """The ends of an empty interval. Without nuisance parameters, the one past a bound shows by how much."""
         allowed = self.model.parameters[self.model.poi]
-        if isinstance(self.model, SmallModel) and not self.toys and (line := self.model.line()):
-            low, high = (float((end - line[1]) / line[0]) for end in self.model.measurement.domain)
-            domain = (low, high)
+        if not self.toys and (domain := self.model.poi_domain()):
             lifted = self.model.configure(bounds={self.model.poi: domain})
             free = Construction(lifted, self.cl, self.ordering.rule, **self.ordering.options)
             if pieces := free._inverted(domain).pieces():
@@ -329,5 +325,5 @@ def _number_of_toys(toys: int | None, cl: float, model: Model) -> int:
         raise InputError(f"the level {cl:g} needs at least {least} toys, not {toys}")
     if toys is None and 40 * least > MOST_DEFAULT_TOYS:
         raise UnsupportedError(f"the level {cl:.12g} would take {40 * least:,} toys; set toys=, or use 'profile'")
-    usual = 20_000 if isinstance(model, SmallModel) else 2000  # a small model's toys take microseconds
+    usual = 20_000 if model.is_closed_form else 2000
     return max(usual, 40 * least) if toys is None else int(toys)

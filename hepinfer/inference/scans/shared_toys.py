@@ -13,7 +13,6 @@ from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.searches.search import Search
 from hepinfer.likelihood.constraints import Constraint, PoissonConstraint
-from hepinfer.models.binned.model import BinnedModel
 from hepinfer.models.model import Batch, Model
 
 BACKGROUND_TOLERANCE = 0.25  # by how many statistical errors the models' fitted backgrounds may differ
@@ -50,11 +49,16 @@ class SharedToys(Model):
         self.parameters, self.pois, self.data = first.parameters, first.pois, first.data
         self.releases_gil = first.releases_gil
         self._quantiles: dict[str, int] = {}
-        if all(isinstance(model, BinnedModel) for model in self._models):
-            constraints = [list(model.constraints.items()) for model in self._models]
-            if any(own != constraints[0] for own in constraints):
-                names = dict.fromkeys(name for own in constraints for name, _ in own)
-                self._quantiles = {name: first.n_bins + index for index, name in enumerate(names)}
+        constraints = [list(model.auxiliary_measurements().items()) for model in self._models]
+        sizes = (
+            {np.size(model.data) - len(own) for model, own in zip(self._models, constraints, strict=True)}
+            if any(constraints)
+            else set()
+        )
+        if any(own != constraints[0] for own in constraints) and len(sizes) == 1:
+            self._bins = sizes.pop()
+            names = dict.fromkeys(name for own in constraints for name, _ in own)
+            self._quantiles = {name: self._bins + index for index, name in enumerate(names)}
         self._check()
         background = np.array([search.observed.at(0.0).twice_nll[0] for search in searches])
         same_parameters = all(model.parameters.names == first.parameters.names for model in self._models)
@@ -80,16 +84,16 @@ class SharedToys(Model):
         if not self._quantiles:
             return batch
         levels = np.maximum(rng.random((size, len(self._quantiles))), 1e-16)
-        return np.hstack([batch[:, : self._models[0].n_bins], levels])
+        return np.hstack([batch[:, : self._bins], levels])
 
     def _own_data(self, model: Any, values: Array, batch: Batch) -> Batch:
         if not self._quantiles:
             return batch
         measurements = [
             _measurement(constraint, values[model.parameters.index(name)], batch[:, self._quantiles[name]])
-            for name, constraint in model.constraints.items()
+            for name, constraint in model.auxiliary_measurements().items()
         ]
-        return np.column_stack([batch[:, : model.n_bins], *measurements])
+        return np.column_stack([batch[:, : self._bins], *measurements])
 
     def q0(self, batch: Batch) -> Array:
         """A row for each toy and a column for each point; NaN where a fit failed."""

@@ -15,7 +15,6 @@ from hepinfer.inference.studies.coverage import DEFAULT_TOYS
 from hepinfer.inference.studies.repetition import Repetition, true_points
 from hepinfer.models.model import Batch, Data, Model, hessian_of
 from hepinfer.models.parameters import Bounds, Fixed
-from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.progress import reporting
 from hepinfer.parallel.tasks import Workers
 from hepinfer.results.result import Result
@@ -68,8 +67,8 @@ def _fitted(model: Model, point: Array, batch: Batch) -> Array:
     profile = Profile(model, batch, start=point)
     index, (lower, upper), best = profile.indices[0], model.parameters.box(), profile.best
     estimates = np.where(profile.failed, np.nan, best.values[:, index])
-    if isinstance(model, SmallModel) and model.is_about_mu:  # it knows which fits lie at infinity
-        estimates = model.with_experiments(batch).estimate()
+    if (together := model.with_experiments(batch)) and (known := together.exact_estimate()) is not None:
+        estimates = known  # which tells the fits that lie at infinity
     inside = (lower < best.values) & (best.values < upper)
     usable, errors = inside[:, index] & ~best.on_edge & np.isfinite(estimates), np.full(len(batch), np.nan)
     for pattern in np.unique(inside[usable], axis=0):

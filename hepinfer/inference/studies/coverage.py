@@ -16,7 +16,6 @@ from hepinfer.inference.neyman.exact import is_one_number
 from hepinfer.inference.studies.repetition import Repetition, true_points
 from hepinfer.models.model import Batch, Data, Model
 from hepinfer.models.parameters import Bounds, Fixed
-from hepinfer.models.small.model import SmallModel
 from hepinfer.parallel.progress import reporting
 from hepinfer.parallel.tasks import Workers
 from hepinfer.results.result import Result
@@ -117,9 +116,9 @@ class _Judge:
         return found.lower, found.upper, *(() if self._is_one_count else np.ravel(found.holes))
 
     def _many(self, batch: Batch) -> list[Ends | None]:
-        if isinstance(self._model, SmallModel):
+        if (together := self._model.with_experiments(batch)) is not None:
             with contextlib.suppress(FitError):  # each in turn then shows which one failed
-                found = apply_method(self._method, self._model.with_experiments(batch), self._cl, self._options)
+                found = apply_method(self._method, together, self._cl, self._options)
                 return np.column_stack([found.lower, found.upper]).tolist()
         return [self._one(data) for data in batch]
 

@@ -189,9 +189,8 @@ def _rebuilt(
             raise ModelError(f"the parameters that would become {new!r} differ in their settings or constraints")
     pois = [new for name in model.pois if (new := new_names[name]) in parameters and new]
     rebuilt = binned(channels, list(dict.fromkeys(pois)), parameters.values(), constraints)
-    chosen = [
-        parameters[new] for name in model.parameters.chosen_bounds if (new := new_names[name] or "") in parameters
-    ]
+    stated = model.parameters.keys() - model.parameters.technical
+    chosen = [parameters[new] for name in stated if (new := new_names[name] or "") in parameters]
     return rebuilt.configure(bounds={own.name: (own.lower, own.upper) for own in chosen})
 
 

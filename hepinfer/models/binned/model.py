@@ -17,6 +17,7 @@ from hepinfer.models.binned.declare import declare
 from hepinfer.models.binned.flatten import flatten
 from hepinfer.models.binned.inputs import bin_contents, place, plain_channels
 from hepinfer.models.binned.spec import Channel
+from hepinfer.models.misfit import Misfit, constrained
 from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.summed import SummedModel
 from hepinfer.solve.minimum import HESSIANS, VALUES
@@ -50,6 +51,8 @@ def binned(
 class BinnedModel(SummedModel):
     """A data set is the counts of all bins, channel by channel, followed by the auxiliary measurements."""
 
+    is_linear_in_data = True
+
     def __init__(
         self,
         channels: Iterable[Channel],
@@ -60,7 +63,8 @@ class BinnedModel(SummedModel):
         self._channels = plain_channels(channels)
         checks.check_variations(self._channels)
         declared = declare(self._channels)
-        self.parameters = Parameters((declared.parameters | {item.name: item for item in parameters}).values())
+        by_name = declared.parameters | {item.name: item for item in parameters}
+        self.parameters = Parameters(by_name.values(), technical=by_name)
         self._constraints = {name: c for name, c in {**declared.constraints, **constraints}.items() if c is not None}
         for name, observed in auxiliary.items():
             if name not in self._constraints:
@@ -174,6 +178,20 @@ class BinnedModel(SummedModel):
 
     def counts(self, values: Array, data: Array) -> tuple[Array, Array]:
         return data[: self.n_bins], self._yields(values)
+
+    def auxiliary_measurements(self) -> Mapping[str, Constraint]:
+        return self.constraints
+
+    def misfit(self, free: set[str], values: Array, batch: Array) -> Misfit:
+        observed, expected = batch[:, : self.n_bins], self.expected_batch(values if free else values[:1])
+        expected = np.broadcast_to(np.maximum(expected, 0.0), observed.shape)
+        unconstrained = sorted(map(self.parameters.index, free - self._constraints.keys()))
+
+        def slopes() -> Array:
+            return self.yield_jacobian(values[0])[:, unconstrained] if unconstrained else np.zeros((self.n_bins, 0))
+
+        penalty, others = constrained(self, free, values, batch[:, self.n_bins :])
+        return Misfit(observed, expected, observed - expected, penalty, others, slopes=slopes)
 
     def yields(self, point: Point = None) -> dict[str, dict[str, Array]]:
         """The expected yields by channel and sample."""

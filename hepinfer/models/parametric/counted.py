@@ -10,6 +10,7 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError, ModelError, UnsupportedError, unknown
 from hepinfer.graph import ONE, Node, variable, where
 from hepinfer.likelihood.points import OBSERVED, UNDEFINED, PointTerm, pearson_cost, poisson_cost, squares_cost
+from hepinfer.models.misfit import WEIGHTED, Misfit, constrained, counted
 from hepinfer.models.parameters import Point
 from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, SmoothModel
 from hepinfer.stats import costs
@@ -23,6 +24,7 @@ class CountedModel(SmoothModel):
 
     cost: str
     unit = 1.0
+    fixed_total = False
     variances: Array | None = None
     _bins: Array  # the number that the user knows each fitted bin by
     _means: Node  # the expected content of a bin
@@ -116,6 +118,12 @@ class CountedModel(SmoothModel):
         observed = data[: len(self._bins)]
         return observed / self.unit, self.means(values, observed) / self.unit
 
+    def misfit(self, free: set[str], values: Array, batch: Array) -> Misfit:
+        if self.variances is not None:
+            raise UnsupportedError(WEIGHTED)
+        penalty, others = constrained(self, free, values, batch[:, len(self._bins) :])
+        return counted(self, values, batch, penalty, others - self.fixed_total)
+
     def chi2(self, point: Point = None) -> float:
         """The chi-square of the bins; for the likelihood, that of Baker and Cousins."""
         observed, expected = self.observed, self.means(self.parameters.vector(point))
@@ -129,7 +137,7 @@ class CountedModel(SmoothModel):
     def ndf(self) -> int:
         """The bins that count, less the free parameters that have no constraint."""
         bins = np.count_nonzero(self.bin_variances(self.observed)) if self.cost == "neyman" else len(self._bins)
-        return int(bins) - self.unconstrained
+        return int(bins) - self.unconstrained - self.fixed_total
 
     def _score_covariance(self, values: Array) -> Array | None:
         if self.variances is None or self.cost != "likelihood":

@@ -22,7 +22,7 @@ DOUBLED = re.compile(f"{SQUARES}|{TWICE}", re.IGNORECASE)
 
 
 class CustomModel(Model):
-    size_may_vary = True
+    size_may_vary = has_user_function = True
 
     def __init__(
         self,

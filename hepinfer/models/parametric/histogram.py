@@ -101,7 +101,7 @@ class _Bins(NamedTuple):
 
 
 class FunctionHistogram(HistogramModel):
-    has_curve = True
+    has_curve = has_user_function = True
 
     def __init__(
         self, function: Any, bins: Any, averaged: bool, density: bool | None, given: Declared, constraints: Constraints
@@ -133,11 +133,8 @@ class FunctionHistogram(HistogramModel):
         else:
             self._columns = {**dict(zip(search.axes, centres, strict=True)), factor: search.factors}
         self._means = factor * means
+        self.peak_locations = search.peak_locations
         self._use([self._term(self._means, self.parameters.names, search)])
-
-    @property
-    def peak_locations(self) -> frozenset[str]:
-        return self.likelihood.terms[0].search.peak_locations  # type: ignore[attr-defined]
 
 
 def histogram(

@@ -72,10 +72,6 @@ class MultinomialModel(CountedModel):
             )
         return shares * (self.observed if observed is None else observed).sum()
 
-    @property
-    def ndf(self) -> int:
-        return super().ndf - 1
-
     def _law(self, values: Array) -> tuple[int, Array]:
         means = self._expectation(values)
         return round(means.sum()), means / means.sum()

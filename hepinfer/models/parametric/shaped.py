@@ -44,26 +44,20 @@ class ShapedModel(SmoothModel):
 
     def _build(self) -> None:
         names = self.parameters.names
+        self.has_curve = self.has_user_function = any(isinstance(part, Function) for part in self.shape.walk())
         if self.has_curve:  # a user's function is tried at the start, and may have changed since the last model
             self.mixture = Mixture(
                 self.shape.terms(), self.region, Setting.of(self.parameters.named(self.parameters.start))
             )
         else:
             self.mixture = _shared_mixture(self.shape, self.region, names)
+        self.peak_locations = frozenset(node.payload for _, centre, _ in self.mixture.peaks() for node in centre.inputs)
         self._use(self._terms(self.mixture, names))
 
     def state(self, values: Array, checked: bool = True) -> State:
         """The mixture at one point, which if `checked` must give a density."""
         state = State(self.mixture, dict(zip(self.mixture.setting.starts, values.tolist(), strict=True)))
         return state.checked() if checked else state
-
-    @property
-    def peak_locations(self) -> frozenset[str]:
-        return frozenset(node.payload for _, centre, _ in self.mixture.peaks() for node in centre.inputs)
-
-    @property
-    def has_curve(self) -> bool:
-        return any(isinstance(part, Function) for part in self.shape.walk())
 
     def _summary(self, data: Data) -> Data:
         """Data with nearly the same best fit, which may be cheaper."""

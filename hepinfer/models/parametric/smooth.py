@@ -30,6 +30,7 @@ class SmoothModel(SummedModel):
     """By default the data are an array: the main measurement, then the constraints' observed values."""
 
     _constraints: dict[str, Constraint]
+    is_linear_in_data = True
 
     @abstractmethod
     def _expectation(self, values: Array) -> Any: ...

@@ -10,6 +10,7 @@ from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError
 from hepinfer.likelihood.joint import Observations
 from hepinfer.likelihood.term import Term
+from hepinfer.models.misfit import Misfit, constrained, counted
 from hepinfer.models.model import Batch, Minima
 from hepinfer.models.parameters import Point
 from hepinfer.models.parametric.event_terms import EventTerm, GuardTerm
@@ -180,6 +181,12 @@ class UnbinnedModel(ShapedModel):
         scale = 1.0 if self.shape.extended else data.total / state.visible
         return np.bincount(cell, data.weights, len(expected)) / self.unit, expected * scale / self.unit
 
+    def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
+        """In the model's own cells."""
+        penalty, others = constrained(self, free, values, self.observations(batch).auxiliary)
+        found = counted(self, values, batch, penalty, others - (not self.shape.extended))
+        return found._replace(fits_events=not free.isdisjoint(self.parameters))
+
     @np.errstate(all="ignore")
     def cdf(self, x: Any, point: Point = None) -> Array:
         """The share of the fitted events of one observable that is expected below `x`."""
@@ -200,7 +207,6 @@ class UnbinnedModel(ShapedModel):
         return np.array([state.checked().intensity(self.data.x) / state.visible for state in states])
 
     def uniforms(self, values: Array, data: Events) -> tuple[Array, Array | None] | None:
-        """The cumulative distribution at each event, and the weights in units of one event."""
         if len(self.region.names) > 1:
             return None
         equal = data.weights is None or (data.weights == self.unit).all()

@@ -1,16 +1,18 @@
 """Least squares for points with errors."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from hepinfer import graph
 from hepinfer.arrays import Array, as_floats
-from hepinfer.errors import InputError, UnsupportedError
+from hepinfer.errors import InputError, ModelError, UnsupportedError
 from hepinfer.graph import Node, variable, where
+from hepinfer.likelihood.joint import Summands
 from hepinfer.likelihood.points import OBSERVED, PREDICTED, Cost, PointTerm
+from hepinfer.models.misfit import Misfit, constrained
 from hepinfer.models.parameters import Point
 from hepinfer.models.parametric.curve_search import CurveSearch
 from hepinfer.models.parametric.smooth import Constraints, SmoothModel
@@ -28,7 +30,7 @@ class XyModel(SmoothModel):
     `below` and `above` are the errors of each y. `covariance`, if not None, holds them on its diagonal.
     """
 
-    has_curve = True
+    has_curve = has_user_function = True
 
     def __init__(
         self, function: Any, x: Array, y: Array, errors: Any, given: Declared, constraints: Constraints
@@ -46,7 +48,7 @@ class XyModel(SmoothModel):
         self._columns = dict(zip(search.axes, x, strict=True)) | {ABOVE: self.above}
         self._columns |= {} if self._is_symmetric else {BELOW: self.below}
         self._columns |= {X_SIGMA: self.x_sigma} if self.x_sigma.any() else {}
-        self._pull = self._pulls()
+        self._pull, self.peak_locations = self._pulls(), search.peak_locations
         cost = Cost(self._pull, 0.5 * PREDICTED**2, extra=CONSTANT)
         self._use(
             [PointTerm(cost, self.parameters.names, len(y), {**self._columns, CONSTANT: self._constant / 2}, search)]
@@ -88,9 +90,17 @@ class XyModel(SmoothModel):
     def y(self) -> Array:
         return self.data[: self.x.shape[1]]
 
-    @property
-    def peak_locations(self) -> frozenset[str]:
-        return self._search.peak_locations
+    def as_terms(self, used_elsewhere: Collection[str] = ()) -> Summands:
+        if self.errors_from_scatter:
+            raise ModelError("points without errors cannot be weighed against other data; give them errors")
+        return super().as_terms(used_elsewhere)
+
+    def misfit(self, free: set[str], values: Array, batch: Array) -> Misfit:
+        size = len(self.y)
+        penalty, others = constrained(self, free, values, batch[:, size:])
+        penalty += [self.replace(data=data).chi2(point) for point, data in zip(values, batch, strict=True)]
+        residuals = batch[:, :size] - [self.expected(point) for point in values]
+        return Misfit(batch[:, :0], batch[:, :0], residuals, penalty, others + size, not self.x_sigma.any())
 
     def _at(self, node: Node, values: Array, columns: dict[Node, Array] | None = None) -> Array:
         return graph.evaluate_at([node], self._search.parameters, values[None], self._columns | (columns or {}))[0, 0]

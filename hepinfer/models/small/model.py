@@ -9,6 +9,7 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, UnsupportedError
+from hepinfer.models.misfit import Misfit
 from hepinfer.models.model import Batch, Minima, Model
 from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.small.measured import Gaussian, LogNormal, Measurement, Poisson, Ratio, common_shape, require
@@ -27,7 +28,7 @@ class SmallModel(Model):
     of separate experiments, which `experiments` yields one by one; the likelihood is then not defined.
     """
 
-    releases_gil = True
+    releases_gil = is_linear_in_data = is_closed_form = True
     blocks_per_call = 16
 
     def __init__(
@@ -46,6 +47,8 @@ class SmallModel(Model):
         for column, law in enumerate(self._laws):
             self.data[..., column] = law.observed
         self.pois = (parameters[0].name,)
+        pairs = zip(parameters, self._laws, strict=True)
+        self.flat_in_logarithm = frozenset(item.name for item, law in pairs if isinstance(law, LogNormal))
         self.parameters = Parameters(parameters if self.shape else self._started(parameters))
 
     def _started(self, items: Sequence[Parameter]) -> list[Parameter]:
@@ -152,17 +155,39 @@ class SmallModel(Model):
         if some.shape or UNSET not in self.parameters.start:
             return some
         started = some._started(list(self.parameters.values()))
-        return some.replace(parameters=Parameters(started, self.parameters.chosen_bounds))
+        return some.replace(parameters=Parameters(started))
 
     def experiments(self) -> Iterator[Self]:
-        """Each separate experiment as a model of its own, with the last index running fastest."""
         return map(self.chosen, np.ndindex(self.shape))
 
     def with_experiments(self, batch: Batch) -> Self:
-        """One separate experiment for each data set."""
         return self.replace(data=np.asarray(batch, float), shape=(len(batch),))
 
     # The Model protocol.
+
+    @property
+    def experiment_shape(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.shape
+
+    def exact_estimate(self) -> Array | None:
+        return self.estimate() if self.is_about_mu else None
+
+    def poi_domain(self) -> tuple[float, float] | None:
+        if not (line := self.line()):
+            return None
+        low, high = (float((end - line[1]) / line[0]) for end in self.measurement.domain)
+        return low, high
+
+    def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
+        means = np.array([self.expected_data(point) for point in (values if free else values[:1])])
+        means, counts = np.broadcast_to(means, batch.shape), int(isinstance(self._laws[0], Poisson))
+        penalty, others, gaussian = np.zeros(len(batch)), 0, True
+        for k, (name, law) in enumerate(zip(self.parameters, self._laws, strict=True)):
+            if name in free if k else not counts:
+                best, fitted = (law.log_likelihood(law.estimate(y), batch[:, k]) for y in (batch[:, k], means[:, k]))
+                penalty, others = penalty + 2 * (best - fitted), others + 1
+                gaussian &= isinstance(law, Gaussian | LogNormal)
+        return Misfit(batch[:, :counts], means[:, :counts], (batch - means)[:, :1], penalty, others, gaussian)
 
     def _refuse_arrays(self) -> None:
         if self.shape:
@@ -292,7 +317,6 @@ class SmallModel(Model):
         return self._with_observed_aux(self._laws[0].sample(means, rng, size))
 
     def enumerate_from_priors(self, values: Array, tail: float, most: int) -> tuple[Batch, Array] | None:
-        """The outcomes of `generate_from_priors` with their probabilities, if that takes at most `most` terms."""
         law, count = self._laws[0], len(self.free_nuisances)
         if not isinstance(law, Poisson):
             return None
@@ -310,11 +334,6 @@ class SmallModel(Model):
         probability = np.exp(law.log_likelihood(means, counts[:, None])) @ weights
         probability[-1] += max(0.0, 1 - probability.sum())  # a heavy tail of the prior ends in the last count
         return self._with_observed_aux(counts), probability
-
-    @property
-    def flat_in_logarithm(self) -> list[str]:
-        """The nuisance parameters whose prior is their likelihood with a flat measure in the logarithm."""
-        return [name for name, law in zip(self.parameters, self._laws, strict=True) if isinstance(law, LogNormal)]
 
     def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
         if not all(law.discrete for law in self._laws):

@@ -210,7 +210,8 @@ class _Reader:
                 message = f"the distribution {name!r} on {free[0]!r} is in no likelihood, so it constrains nothing"
                 warnings.warn(message, HepinferWarning, stacklevel=2)
         pois = [self.own_names.get(name, name) for name in graph.pois]
-        return model.replace(parameters=hi.Parameters(stated)).configure(poi=[p for p in pois if p in model.parameters])
+        parameters = hi.Parameters(stated, technical=model.parameters.technical)
+        return model.replace(parameters=parameters).configure(poi=[p for p in pois if p in model.parameters])
 
 
 class _Pooled(NamedTuple):
