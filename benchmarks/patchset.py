@@ -46,11 +46,13 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         plotted = min(timed(*ours, "--plot", Path(scratch, "contour.png"))[0] for _ in range(2))
     seconds, scan = timed(*ours)
+    by_default = timed(*ours[:-3], "--json")[0]
     peer_seconds, peer = timed(os.environ["HEPINFER_PEER_PYTHON"], "-c", NEXTSTAT_LOOP, *files)
     print(f"| {len(scan['names'])} points | seconds | NextStat / this |\n|---|---|---|")
     rows = {"NextStat loop": peer_seconds, "hepinfer grid-scan": seconds, "hepinfer grid-scan --plot": plotted}
     for name, time in rows.items():
         print(f"| {name} | {time:.2f} | {peer_seconds / time:.1f} |")
+    print(f"\nThe default calculator, which throws toys, takes {by_default / seconds:.1f} times as long.")
     differences = [abs(cls - peer[name]) for name, cls in zip(scan["names"], scan["cls"], strict=True) if name in peer]
     print(f"\nFailed points: hepinfer {len(scan['failures'])}, NextStat {len(scan['names']) - len(peer)}.")
     print(f"CLs differs by over 0.001 at {sum(d > 1e-3 for d in differences)} points, at most {max(differences):.2g}.")

@@ -20,7 +20,7 @@ from hepinfer.stats.scalars import as_count
 SIGMAS = (1, 2)
 MOST_POINTS = 100_000
 REACH = 3.2  # standard deviations that a default scan covers
-GAP_SHARE = 0.25  # of its points that a gap between two allowed pieces gets, beside those of a piece
+GAP_SHARE = 0.5  # of its points that a gap between two allowed pieces gets, beside those of a piece
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

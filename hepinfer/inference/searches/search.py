@@ -26,6 +26,7 @@ CONVENTIONS = {
     "tevatron": ("tevatron", True),
     "lep": ("lep", True),
 }
+WHOLE = 1e-6  # a count this near to a whole number is one, as where a file writes 1e-8 for no events
 SAME_COUNTS = 1e-3  # standard deviations within which counts are taken to be an expectation
 
 
@@ -131,7 +132,7 @@ class Search:
     @cached_property
     def has_fractional_counts(self) -> bool:
         counts = self.model.counts(self.point(0.0), self.model.data)
-        return counts is not None and bool((np.abs(counts[0] - np.round(counts[0])) > 1e-9).any())
+        return counts is not None and bool((np.abs(counts[0] - np.round(counts[0])) > WHOLE).any())
 
     @cached_property
     def asimov_point(self) -> Array | None:
