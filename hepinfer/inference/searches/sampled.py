@@ -30,7 +30,7 @@ ROUNDS = (100, 200, 350, 500, 750, 1000, 1500, 2500)  # toys for each hypothesis
 # level that settle on which side it lies, and the relative error that settles it at the level itself
 SURE = np.array([3.0, 2.0, 2.0, 2.0])
 CLOSE_ENOUGH = np.array([0.05, 0.15, 0.15, 0.15])
-USUAL_TOYS = 750  # that reach those errors; where more are needed, the errors allowed grow in proportion
+USUAL_TOYS = 500  # that reach those errors; where more are needed, the errors allowed grow in proportion
 FEWEST_IN_TAIL = 5  # of the null's own toys at the level; with fewer, a long tail could have been missed
 FAR_BELOW = 0.01  # a CLs this share of the level is settled even then
 
