@@ -10,7 +10,7 @@ from hepinfer.solve.crossing import first_root
 
 REMOTE = 100.0  # a crossing this many times closer to a bound than the best fit is solved in the logarithm
 FLAT = 1e-8  # a rise of -2 ln λ that is only the noise of the fits
-CANCELLED = 1e7  # a rise with the other parameters held: if they undo all of it, they undo any
+CANCELLED = 1e5  # a rise with the other parameters held: if they undo all of it, they undo any
 
 
 def profile_crossing(profile: Profile, level: float, side: int, step: float | None = None) -> float:

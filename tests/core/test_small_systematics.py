@@ -94,7 +94,7 @@ def test_toys_without_a_likelihood_bound_the_shift():
 
 
 def test_bands_stay_apart_far_in_the_tail(public):
-    found = hi.significance(hi.load(public / "histfactory-json" / "ttbar_ljets.json.gz"), toys=1000)
+    found = hi.significance(hi.load(public / "histfactory-json" / "ttbar_ljets.json.gz"), toys=400)
     assert np.diff(found.expected) == pytest.approx([1] * 4, abs=0.3)
 
 

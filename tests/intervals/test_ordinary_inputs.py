@@ -38,9 +38,9 @@ def test_likelihood_at_each_estimate_is_the_best(calculator):
 
 def test_hybrid_cls_of_a_deficit():
     def tail(mu):
-        return integrate.quad(lambda b: stats.poisson.cdf(3, mu + b) * stats.norm.pdf(b, 10), 4, 16)[0]
+        return integrate.quad(lambda b: stats.poisson.cdf(4, mu + b) * stats.norm.pdf(b, 10), 4, 16)[0]
 
-    model = one_channel(1, 10, 3, hi.StatError("b", [1]))
+    model = one_channel(1, 10, 4, hi.StatError("b", [1]))
     found = hi.interval(model, "cousins-highland", 0.95, cls=True)
     wanted = optimize.brentq(lambda mu: tail(mu) / tail(0) - 0.05, 0, 10)
     assert found.upper == pytest.approx(wanted, abs=4 * found.mc_error[1]) and found.mc_error[1] < 0.5
