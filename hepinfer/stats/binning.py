@@ -68,10 +68,12 @@ class Binning:
         return str(index[0] if len(index) == 1 else index)
 
     def mismatch(self, other: "Binning") -> str:
-        """How `other` differs, or nothing if it fits. A flat list without edges fits any grid of its size."""
+        """How `other` differs, or nothing if it fits. Bare numbers in one row fit any grid of their size."""
         if self.shape != other.shape:
-            flat = any(len(each.shape) == 1 and not each.edges for each in (self, other))
-            return "" if flat and self.size == other.size else f"{other} bins against {self}"
+            bare = [each for each in (self, other) if not each.edges]
+            long, other_long = ([count for count in each.shape if count > 1] for each in (self, other))
+            fits = bare and (long == other_long or any(max(each.shape) == each.size for each in bare))
+            return "" if fits and self.size == other.size else f"{other} bins against {self}"
         for axis, (mine, theirs) in enumerate(zip(self.edges, other.edges, strict=False)):
             first, second = (each.categories[axis] if each.categories else None for each in (self, other))
             if first and second:

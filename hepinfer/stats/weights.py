@@ -1,10 +1,23 @@
-"""Bins of weighted events as Poisson counts times a scale, Σw² / Σw (Bohm and Zech 2014)."""
+"""Bins of weighted events as Poisson counts times a scale, Σw² / Σw (Bohm and Zech 2014).
+
+Bins run along the last axis, so a batch of histograms is handled at once.
+"""
 
 import numpy as np
 
 from hepinfer.arrays import Array
+from hepinfer.stats.spectra import SAME_WEIGHT
 
 ENOUGH_EVENTS = 30  # effective ones, to tell the scale of the weights
+
+
+def common_weight(contents: Array, variances: Array) -> float | None:
+    """The weight of every event, if the bins are as if all had the same positive one."""
+    if not (contents.any() or variances.any()):
+        return 1.0
+    weight = float(variances.sum() / contents.sum()) if contents.sum() > 0 else 0.0
+    same = weight > 0 and (np.abs(variances - weight * contents) <= SAME_WEIGHT * variances).all()
+    return weight if same else None
 
 
 def pooled_scales(contents: Array, variances: Array) -> Array:
@@ -12,18 +25,19 @@ def pooled_scales(contents: Array, variances: Array) -> Array:
 
     The window doubles by adding sums, since differences of running sums would lose the tail of a steep spectrum.
     """
-    own = np.array([np.abs(contents), variances])
-    left, right, found, reach = np.zeros(own.shape), np.zeros(own.shape), np.ones(len(contents)), 0
-    pending = np.ones(len(contents), bool)
-    while pending.any() and own.all(axis=0).any():
+    own, bins = np.array([np.abs(contents), variances]), contents.shape[-1]
+    left, right, found = np.zeros(own.shape), np.zeros(own.shape), np.ones(contents.shape)
+    pending, reach = np.ones(contents.shape, bool), 0
+    while pending.any() and reach < 2 * bins:
         total, variance = own + left + right
-        enough = pending & (total * variance > 0) & ((total**2 >= ENOUGH_EVENTS * variance) | (reach >= len(contents)))
-        found[enough], pending = variance[enough] / total[enough], pending & ~enough
+        enough = pending & (total * variance > 0) & ((total**2 >= ENOUGH_EVENTS * variance) | (reach >= bins))
+        np.divide(variance, total, out=found, where=enough)
+        pending &= ~enough
         if reach == 0:
-            left[:, 1:], right[:, :-1] = own[:, :-1], own[:, 1:]
+            left[..., 1:], right[..., :-1] = own[..., :-1], own[..., 1:]
         else:
-            left[:, reach:] += left[:, :-reach]
-            right[:, :-reach] += right[:, reach:]
+            left[..., reach:] += left[..., :-reach]
+            right[..., :-reach] += right[..., reach:]
         reach = max(2 * reach, 1)
     return found
 
@@ -33,6 +47,6 @@ def weight_scales(contents: Array, variances: Array) -> Array:
 
     A few events seldom include the rare large weights, so a sparse bin gets at least the scale of its neighbourhood.
     """
-    if np.array_equal(contents, variances):
-        return np.ones(len(contents))
+    if (weight := common_weight(contents, variances)) is not None:
+        return np.full(contents.shape, weight)
     return np.maximum(variances / np.where(contents == 0, np.inf, contents), pooled_scales(contents, variances))

@@ -11,6 +11,7 @@ from hepinfer.errors import HepinferWarning, InputError
 from hepinfer.stats.binning import Binning
 from hepinfer.stats.covariance import symmetric_matrix
 from hepinfer.stats.plottable import is_histogram
+from hepinfer.stats.rounding import principal_axes
 from hepinfer.stats.spectra import Spectrum, data_errors, lacks_errors
 
 # With these, a count is within its error of the mean at least 61% of the time, for every mean.
@@ -111,6 +112,10 @@ def noise_of(
 
 def _checked_covariance(given: Any, size: int) -> Array:
     matrix = symmetric_matrix(given.values() if is_histogram(given) else given, size, "the data's covariance")
-    if (spread := np.linalg.eigvalsh(matrix))[0] < -1e-6 * spread[-1]:
-        raise InputError(f"the data's covariance has the negative eigenvalue {spread[0]:g}")
-    return matrix
+    if np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal()) and matrix.min() >= 0:
+        return matrix
+    errors, eigenvalues, vectors, null, _ = principal_axes(matrix, "the data's covariance")
+    if not null.any():
+        return matrix
+    factor = errors[:, None] * vectors[:, ~null] * np.sqrt(eigenvalues[~null])  # singular again, after its rounding
+    return factor @ factor.T

@@ -121,6 +121,20 @@ def negative_weights(rng, wrong):
     return filled(rng.normal(1.0 * wrong, size=200)), {"other": simulated}
 
 
+def sparse_simulation(rng, wrong):
+    """A shift, against a simulation of 100 events with log-normal weights of width 1."""
+    count = rng.poisson(100)
+    simulated = filled(rng.exponential(size=count) - 2, 2 * rng.lognormal(-0.5, 1, count))
+    return filled(rng.exponential(size=rng.poisson(200)) - 2 + 0.8 * wrong), {"expected": simulated}
+
+
+def sparse_negative_weights(rng, wrong):
+    """A shift, of 150 events of which a fifth have the weight -1."""
+    count = rng.poisson(150)
+    data = filled(rng.normal(1.0 * wrong, size=count), np.where(rng.random(count) < 0.2, -1, 1))
+    return data, {"expected": 90 * np.diff(special.ndtr(np.linspace(-2, 2, 17)))}
+
+
 EXPERIMENTS = {
     function.__name__.replace("_", " "): function
     for function in (
@@ -139,6 +153,8 @@ EXPERIMENTS = {
         weighted_against_cdf,
         wide_weights,
         negative_weights,
+        sparse_simulation,
+        sparse_negative_weights,
     )
 }
 

@@ -18,9 +18,14 @@ PAIRS += [("wide weights", "pearson"), ("correlated points", "chi2"), ("correlat
 @pytest.mark.parametrize(("name", "test"), PAIRS)
 def test_uniform_and_powerful(name, test):
     null = p_values(name, test, 40, wrong=False, toys=50)
-    conservative = test == "runs" or name in ("wide weights", "negative weights")
+    conservative = test == "runs"
     assert stats.kstest(null, "uniform", alternative="greater" if conservative else "two-sided").pvalue > 1e-3
     assert np.median(p_values(name, test, 5, wrong=True, toys=50)) < 0.1
+
+
+@pytest.mark.parametrize("name", ["sparse simulation", "sparse negative weights"])
+def test_sparse_weights_are_neither_conservative_nor_bold(name):
+    assert p_values(name, "saturated", 100, wrong=False, toys=60).mean() == pytest.approx(0.5, abs=3.3 / 1200**0.5)
 
 
 def test_the_textbook_law_fails_after_a_fit_where_toys_do_not():

@@ -73,6 +73,73 @@ def test_singular_covariance_has_the_degrees_of_freedom_of_its_rank():
         hi.gof(counts, "chi2", expected=90 * shares, covariance=covariance)
 
 
+@pytest.mark.parametrize("printed", ["{:.2e}", "{:.3e}", "{:.5e}", "{:.9f}", "correlations", "single"])
+@pytest.mark.parametrize("bins", [3, 8, 30])
+def test_a_rounded_singular_covariance_gives_the_chi2_without_one_bin(printed, bins):
+    rng = np.random.default_rng(5)
+    for _ in range(10):
+        shares, widths = rng.dirichlet(np.full(bins, 6.0)), rng.uniform(0.5, 2, bins)
+        counts = rng.multinomial(20_000, shares)
+        covariance = (np.diag(shares) - np.outer(shares, shares)) / 20_000 / np.outer(widths, widths)
+        scale = np.sqrt(np.outer(*[covariance.diagonal()] * 2))
+        if printed == "correlations":
+            rounded = (covariance / scale).round(3) * scale
+        elif printed == "single":
+            rounded = covariance.astype("f4")
+        else:
+            rounded = np.vectorize(lambda entry: float(printed.format(entry)))(covariance)
+        values = [float(f"{value:.3e}") for value in counts / 20_000 / widths]
+        found = hi.gof(values, "chi2", expected=shares / widths, covariance=rounded)
+        assert found.ndf == bins - 1
+        assert found.p == pytest.approx(stats.chisquare(counts, 20_000 * shares).pvalue, abs=0.03)
+
+
+def test_an_exact_matrix_of_round_numbers_keeps_its_rank():
+    found = hi.gof([1001, 1000, 1002, 1001], "chi2", expected=1001, covariance=np.eye(4) + 1e4)
+    assert (found.ndf, found.statistic) == (4, pytest.approx(2))
+
+
+def test_data_keep_their_variances():
+    axis, events = bh.axis.Regular(2, 0, 2), [0] * 130 + [1] * 100 + [5]
+    weighted, lost = (
+        bh.Histogram(axis, storage=kind()).fill(events, weight=20) for kind in (bh.storage.Weight, bh.storage.Double)
+    )
+    found = hi.gof(weighted, "pearson", expected=2000)
+    assert found.statistic == pytest.approx(9) and "weights" in found.notes[0] and "flow bins" in found.notes[1]
+    assert hi.gof(lost, "pearson", expected=2000, counts=True).statistic == pytest.approx(180)
+    for data, expected in ((lost, 2000), (weighted, lost)):
+        with pytest.raises(hi.InputError, match="lost its variances"):
+            hi.gof(data, expected=expected)
+    assert hi.gof([0.3, 0.4], expected=[0.3, 0.4]).p == hi.gof([0.3, 0.7], expected=[0.3, 0.7], counts=True).p == 1
+
+
+def test_nearly_equal_weights_are_equal():
+    events, weights = np.random.default_rng(1).random(200), np.r_[0.1 + 1e-9, np.full(199, 0.1)]
+    assert hi.gof(events, "ks", cdf=stats.uniform, weights=weights).p == hi.gof(events, "ks", cdf=stats.uniform).p
+    plain, scaled = (
+        bh.Histogram(bh.axis.Regular(40, 0, 1), storage=bh.storage.Weight()).fill(events, weight=w)
+        for w in (1, weights)
+    )
+    assert hi.gof(scaled, expected=0.5).p == pytest.approx(hi.gof(plain, expected=5).p, abs=1e-3)
+
+
+def test_categories_go_by_label():
+    def filled(labels):
+        return bh.Histogram(bh.axis.StrCategory([], growth=True)).fill(labels)
+
+    found = hi.gof(filled(["m"] * 30 + ["e"] * 10), "pearson", other=filled(["e"] * 20 + ["t"] * 5 + ["m"] * 60))
+    assert found.statistic == pytest.approx(stats.chi2_contingency([[30, 10, 0], [60, 20, 5]]).statistic)
+
+
+def test_a_test_takes_options():
+    def moment(comparison, power=2):
+        return (np.abs(comparison.residuals) ** power).sum(axis=1)
+
+    assert hi.gof([3, 9], moment, expected=[5, 6], power=3, toys=50).statistic == 35
+    model = hi.binned([hi.Channel("c", [hi.Sample("b", [5, 6])], [3, 9])])
+    assert hi.gof(model, moment, power=1, toys=50).statistic == pytest.approx(5)
+
+
 def test_a_factor_fixed_at_fit_time_frees_a_degree_of_freedom():
     assert hi.gof(two_factors(), toys=10).ndf == 3
     assert hi.gof(two_factors(), fix=["k"], toys=10).ndf == 4
@@ -214,11 +281,11 @@ def test_results_are_stored_and_plotted(calculator, tmp_path):
     [
         ([1, 2], {}, "expected="),
         ([1, 2], {"test": [1, 2]}, "second argument"),
-        ([1, 2], {"expected": [1, 2, 3]}, "expected 2 bins"),
+        ([1, 2], {"expected": [1, 2, 3]}, "3 bins against 2"),
         ([1, 2], {"expected": [1, 0]}, "bin 1 holds 2"),
         ([1, -2], {"expected": [1, 1]}, "negative"),
-        ([0.2, 0.8], {"expected": [0.5, 0.5]}, "shares and no counts"),
-        (np.ones((2, 3)), {"expected": np.ones((3, 2))}, "shape"),
+        ([0.2, 0.8], {"expected": [0.5, 0.5]}, "like shares"),
+        (np.ones((2, 3)), {"expected": np.ones((3, 2))}, "3 × 2 bins against 2 × 3"),
         ([0, 1, 2], {"cdf": stats.t}, "an array and nothing else"),
         ([1, np.nan], {"expected": [1, 1]}, "finite"),
         ([1, 2], {"expected": [1, 1], "normalise": True}, "did you mean 'normalize'"),

@@ -24,6 +24,9 @@ def gof(
     test: Annotated[str, typer.Option(help="A goodness-of-fit test from `hepinfer plugins`.")] = "saturated",
     expected: Prediction = None,
     other: Histogram = None,
+    counts: Annotated[
+        bool, typer.Option("--counts", help="Take the histogram as counts, whatever its errors.")
+    ] = False,
     calculator: Annotated[str, typer.Option(help="auto, asymptotic or toys.")] = "auto",
     toys: options.Toys = None,
     seed: options.Seed = 0,
@@ -41,5 +44,6 @@ def gof(
         raise InputError("--expected and --other compare histograms, and go with none of a model's options")
     else:
         data = hi.read_histogram(path)
+    references |= {"counts": True} if counts else {}
     result = hi.gof(data, test, calculator, toys=toys, seed=seed, workers=workers, **references)
     options.show(result, as_json, output, plot)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -30,7 +31,7 @@ from hepinfer.toys.streams import DEFAULT_SEED
 
 QUICK_TOYS, SLOW_TOYS = 10_000, 2000  # by default; toys are slow if they are fitted or hold over QUICK_SIZE numbers
 QUICK_SIZE = 1000
-REFERENCES: dict[str, Callable[..., Comparison]] = {
+REFERENCES: dict[str, Callable[..., inputs.Compared]] = {
     "expected": inputs.compare_with_prediction,
     "other": inputs.compare_with_other,
     "cdf": inputs.compare_with_cdf,
@@ -105,13 +106,13 @@ def _throw(statistic: Statistic, observed: Comparison, toys: int | None, **run: 
     return throw(model, measure, Ensemble("gof", values, size, (), names=()), **run)[0]
 
 
-def _comparison(data: Any, settings: Mapping[str, Any], options: dict[str, Any]) -> Comparison:
+def _comparison(data: Any, settings: Mapping[str, Any], options: dict[str, Any]) -> inputs.Compared:
     options = {name: value for name, value in options.items() if value is not None}
     if isinstance(data, Model):
         for name in options:
             raise InputError(f"a model brings its own prediction and errors, so gof takes no {name}= with it")
         model = data.configure(**settings)
-        return compare_with_fit(model, Profile(model, names=()).best)
+        return compare_with_fit(model, Profile(model, names=()).best), model.notes
     if given := [name for name, value in settings.items() if value is not None]:
         raise InputError(f"{given[0]}= applies only to a model")
     if options.get("normalize", True) not in (True, False):
@@ -124,6 +125,25 @@ def _comparison(data: Any, settings: Mapping[str, Any], options: dict[str, Any])
     for name in options.keys() - known:
         raise InputError(f"with {references[0]}=, {unknown('option', name, known[1:])}")
     return compare(data, **options)
+
+
+def _with_options(
+    statistic: Statistic, find_law: Callable[..., GofLaw] | None, options: dict[str, Any]
+) -> tuple[Statistic, Callable[..., GofLaw] | None, dict[str, Any]]:
+    """The test with the options that its statistic or its law names, and those that are left for reading the data."""
+    of_inputs = {name for compare in REFERENCES.values() for name in inspect.signature(compare).parameters}
+    left = dict(options)
+
+    def bound(function: Callable[..., Any]) -> Callable[..., Any]:
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        named = {each.name for each in parameters}
+        own = {name: value for name, value in options.items() if name in named or (takes_any and name not in of_inputs)}
+        for name in own.keys() - of_inputs:
+            left.pop(name, None)
+        return functools.partial(function, **own) if own else function
+
+    return bound(statistic), find_law and bound(find_law), left
 
 
 def _caveats(name: str, comparison: Comparison) -> list[str]:
@@ -174,6 +194,7 @@ def gof(
     - events or a histogram, with `cdf=`; events may have `weights=`;
     - events or a histogram, with `other=` of the same kind; events may have `weights=` and `other_weights=`.
 
+    `counts=True` declares a histogram of data to be counts, whatever its variances. Other `options` go to the test.
     By default the p-value comes from toys, which repeat the fit, unless the test's textbook law holds.
     """
     calculator = check_calculator(calculator, ("auto", "asymptotic", "toys"))
@@ -184,7 +205,8 @@ def gof(
         )
     statistic, find_law = found if isinstance(found, GofTest) else (found, None)
     name = test if isinstance(test, str) else getattr(statistic, "__name__", "test")
-    comparison = _comparison(data, {"poi": poi, "fix": fix, "bounds": bounds, "start": start}, options)
+    statistic, find_law, options = _with_options(statistic, find_law, options)
+    comparison, notes = _comparison(data, {"poi": poi, "fix": fix, "bounds": bounds, "start": start}, options)
     try:
         observed = float(_apply(statistic, comparison, 1)[0])
     except NeedsBinsError:
@@ -194,7 +216,7 @@ def gof(
         raise UnsupportedError(f"the statistic of the test {name} is undefined for these data")
     law = find_law(comparison) if find_law else None
     calculator, reason = _choose(calculator, name, law, comparison)
-    notes = (*(data.notes if isinstance(data, Model) else ()), *_caveats(name, comparison))
+    notes = (*notes, *_caveats(name, comparison))
     if law is not None and calculator == "asymptotic":
         fields: dict[str, Any] = from_law(observed, law.log_tail, law.sketch) | {"notes": notes}
     else:

@@ -1,9 +1,11 @@
 """Histograms against a prediction or each other.
 
 A bin of weighted events is taken to be a Poisson count times a scale, Σw² / Σw (Bohm and Zech 2014). That needs
-sums of weights that are not negative; otherwise the bins are taken to be Gaussian.
+sums of weights that are not negative; otherwise the bins are taken to be Gaussian. Both only define the statistic: toys
+of unequal weights are filled anew, and go through the same steps as the data.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,9 +15,11 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.inference.goodness.comparison import Comparison
+from hepinfer.inference.goodness.refilling import Filling, common_means, fit_filling
 from hepinfer.stats.edf import Steps, effective_size, histogram_steps
-from hepinfer.stats.weights import ENOUGH_EVENTS, pooled_scales, weight_scales
+from hepinfer.stats.weights import ENOUGH_EVENTS, common_weight, pooled_scales, weight_scales
 
+GAUSSIAN_EVENTS = 100  # effective ones, from which a sum of signed weights is Gaussian and knows its variance
 RATIO_STEPS = 8  # of the fit of two histograms' ratio, which starts within a fraction of its error
 
 
@@ -42,7 +46,7 @@ class PredictedCounts(Comparison):
 
     @cached_property
     def counts(self) -> tuple[Array, Array]:
-        factor = _total(self.observed) / self.predicted.sum() if self.normalize else 1.0
+        factor = _total(self.observed) / self.predicted.sum(axis=-1, keepdims=True) if self.normalize else 1.0
         return self.observed, np.broadcast_to(factor * self.predicted, self.observed.shape)
 
     @property
@@ -56,9 +60,9 @@ class PredictedCounts(Comparison):
 
     def toys(self, rng: np.random.Generator, size: int) -> Self:
         if self.normalize:
-            drawn = rng.multinomial(round(self.observed.sum()), self.predicted / self.predicted.sum(), size)
+            drawn = rng.multinomial(round(self.observed.sum()), self.predicted[0] / self.predicted.sum(), size)
         else:
-            drawn = rng.poisson(self.predicted, (size, len(self.predicted)))
+            drawn = rng.poisson(self.predicted, (size, self.predicted.size))
         return replace(self, observed=drawn.astype(float))
 
 
@@ -84,7 +88,7 @@ class TwoCounts(Comparison):
         if not self.normalize:
             return odds / (1 + odds)
         if self._is_plain:
-            return _total(self.first) / _total(both)
+            return _divide(_total(self.first), _total(both))
         odds = odds * (
             _total(self.first * self.first_scale) / np.maximum(_total(self.second * self.second_scale), 1e-99)
         )
@@ -136,16 +140,17 @@ class SignedHistograms(Comparison):
     def _pooled(self, ratio: Array) -> tuple[Array, Array]:
         """The best expectation of the second histogram, and the variance of the residuals."""
         variance = self.first_variance + ratio**2 * self.second_variance
+        variance = np.where(variance > 0, variance, np.inf)  # a toy's bin may be empty in both
         return (self.second * self.first_variance + ratio * self.first * self.second_variance) / variance, variance
 
     @cached_property
     def _ratio(self) -> Array:
         if not self.normalize:
             return np.ones((len(self.first), 1))
-        ratio = _total(self.first) / _total(self.second)
+        ratio = _divide(_total(self.first), _total(self.second))
         for _ in range(RATIO_STEPS):
             weight = np.divide(*self._pooled(ratio))
-            ratio = _total(weight * self.first) / _total(weight * self.second)
+            ratio = _divide(_total(weight * self.first), _total(weight * self.second))
         return ratio
 
     @property
@@ -169,36 +174,10 @@ class SignedHistograms(Comparison):
     def ndf(self) -> int:
         return self.first.shape[1] - self.normalize
 
-    def toys(self, rng: np.random.Generator, size: int) -> Self:
-        pooled, shape = self._pooled(self._ratio)[0], (size, self.first.shape[1])
-        first = rng.normal(self._ratio * pooled, np.sqrt(self.first_variance), shape)
-        return replace(self, first=first, second=rng.normal(pooled, np.sqrt(self.second_variance), shape))
-
 
 def _is_signed(contents: Array, variances: Array) -> bool:
     """Whether some bin is not like a count: negative weights cancel too much of it, or it has no error."""
     return bool(((contents < 0) | (contents**2 < 0.999 * variances) | ((contents > 0) & (variances == 0))).any())
-
-
-def against_prediction(contents: Array, variances: Array, predicted: Array, normalize: bool) -> Comparison:
-    if not np.array_equal(contents, variances) and (_is_signed(contents, variances) or predicted.min() < 0):
-        return _signed(contents, variances, predicted, 0 * predicted, normalize)
-    if (impossible := (predicted < 0) | ((predicted == 0) & (contents > 0))).any():
-        index = int(impossible.argmax())
-        raise InputError(f"bin {index} holds {contents[index]:g} where the prediction is {predicted[index]:g}")
-    scale = weight_scales(contents, variances)
-    return PredictedCounts((contents / scale)[None], predicted / scale, scale, normalize)
-
-
-def against_each_other(
-    first: Array, first_variance: Array, second: Array, second_variance: Array, normalize: bool
-) -> Comparison:
-    pairs = (first, first_variance), (second, second_variance)
-    if any(_is_signed(*pair) for pair in pairs):
-        return _signed(first, first_variance, second, second_variance, normalize)
-    used = (first > 0) | (second > 0)
-    one, two = (weight_scales(*pair)[used] for pair in pairs)
-    return TwoCounts((first[used] / one)[None], (second[used] / two)[None], one, two, normalize)
 
 
 def _raised(contents: Array, variances: Array, expected: Array) -> Array:
@@ -206,13 +185,88 @@ def _raised(contents: Array, variances: Array, expected: Array) -> Array:
     if not variances.any():
         return variances
     sparse = contents**2 <= ENOUGH_EVENTS * variances
-    return np.maximum(variances, sparse * np.abs(expected) * pooled_scales(contents, variances))
+    return np.maximum(variances, sparse * np.abs(expected) * pooled_scales(expected, variances))
 
 
-def _signed(first: Array, first_variance: Array, second: Array, second_variance: Array, normalize: bool) -> Comparison:
-    ratio = first.sum() / second.sum() if normalize else 1.0
-    one, two = _raised(first, first_variance, ratio * second), _raised(second, second_variance, first / ratio)
-    used = one + two > 0
-    if (exact := ~used & ((first != 0) | (second != 0))).any():
-        raise InputError(f"bin {exact.argmax()} has no error in either histogram")
-    return SignedHistograms(first[None, used], second[None, used], one[used], two[used], normalize)
+Rows = tuple[Array, Array]  # contents and variances, with a row for each data set
+
+
+def _signed(first: Rows, second: Rows, normalize: bool, used: Array | slice) -> Comparison:
+    ratio = _divide(_total(first[0]), _total(second[0])) if normalize else np.ones((1, 1))
+    one, two = _raised(*first, ratio * second[0]), _raised(*second, _divide(first[0], ratio))
+    return SignedHistograms(first[0][:, used], second[0][:, used], one[:, used], two[:, used], normalize)
+
+
+def _predicted_counts(first: Rows, second: Rows, normalize: bool, used: Array | slice) -> Comparison:
+    scale = weight_scales(*first)
+    return PredictedCounts(first[0] / scale, second[0] / scale, scale, normalize)
+
+
+def _two_counts(first: Rows, second: Rows, normalize: bool, used: Array | slice) -> Comparison:
+    one, two = weight_scales(*first)[:, used], weight_scales(*second)[:, used]
+    return TwoCounts(first[0][:, used] / one, second[0][:, used] / two, one, two, normalize)
+
+
+@dataclass(frozen=True, eq=False)
+class Refilled(Comparison):
+    """Histograms of unequal weights. `compare` makes a comparison of the observed ones, and of each batch of toys."""
+
+    compare: Callable[[Rows, Rows, bool, Array | slice], Comparison]
+    first: tuple[Array, Array]
+    second: tuple[Array, Array]
+    normalize: bool
+    observed: Comparison
+
+    counts = property(lambda self: self.observed.counts)
+    penalty = property(lambda self: self.observed.penalty)
+    residuals = property(lambda self: self.observed.residuals)
+    steps = property(lambda self: self.observed.steps)
+    ndf = property(lambda self: self.observed.ndf)
+
+    @property
+    def doubt(self) -> str | None:
+        sparse = any(
+            (contents**2 < GAUSSIAN_EVENTS * variances).any() for contents, variances in (self.first, self.second)
+        )
+        return "some bins hold few effective events of unequal weights" if sparse else None
+
+    @cached_property
+    def _fillings(self) -> list[Filling]:
+        ratio = self.first[0].sum() / self.second[0].sum() if self.normalize else 1.0
+        means = common_means(self.first, self.second, ratio)
+        pairs = (self.first, ratio * means), (self.second, means)
+        return [fit_filling(*pair, expected, _is_signed(*pair)) for pair, expected in pairs]
+
+    def toys(self, rng: np.random.Generator, size: int) -> Comparison:
+        first, second = (filling.draw(rng, size) for filling in self._fillings)
+        return self.compare(first, second, self.normalize, slice(None))
+
+
+def _compared(compare: Any, first: tuple[Array, Array], second: tuple[Array, Array], normalize: bool) -> Comparison:
+    used = (first[0] != 0) | (second[0] != 0) | (first[1] + second[1] > 0)
+    observed = compare(np.array(first)[:, None], np.array(second)[:, None], normalize, used)
+    if isinstance(observed, SignedHistograms):
+        if (exact := observed.first_variance + observed.second_variance == 0).any():
+            raise InputError(f"bin {np.flatnonzero(used)[exact.argmax()]} has no error in either histogram")
+    elif all(not pair[1].any() or common_weight(*pair) for pair in (first, second)):
+        return observed  # counts, whose own toys are exact
+    return Refilled(compare, first, second, normalize, observed)
+
+
+def against_prediction(contents: Array, variances: Array, predicted: Array, normalize: bool) -> Comparison:
+    pairs = (contents, variances), (predicted, np.zeros(len(predicted)))
+    signed = _is_signed(contents, variances) or predicted.min() < 0 or not predicted.any()
+    if signed and common_weight(contents, variances) is None:
+        return _compared(_signed, *pairs, normalize)
+    if (impossible := (predicted < 0) | ((predicted == 0) & (contents > 0))).any():
+        index = int(impossible.argmax())
+        raise InputError(f"bin {index} holds {contents[index]:g} where the prediction is {predicted[index]:g}")
+    return _compared(_predicted_counts, *pairs, normalize)
+
+
+def against_each_other(
+    first: Array, first_variance: Array, second: Array, second_variance: Array, normalize: bool
+) -> Comparison:
+    pairs = (first, first_variance), (second, second_variance)
+    signed = any(common_weight(*pair) is None and _is_signed(*pair) for pair in pairs)
+    return _compared(_signed if signed else _two_counts, *pairs, normalize)

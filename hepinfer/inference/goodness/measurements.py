@@ -9,8 +9,10 @@ from hepinfer.arrays import Array
 from hepinfer.errors import InputError, UnsupportedError
 from hepinfer.inference.goodness.comparison import Comparison
 from hepinfer.stats.covariance import symmetric_matrix
+from hepinfer.stats.rounding import principal_axes, rounding_errors
 
-RANK_TOLERANCE = 1e-10  # relative to the largest eigenvalue of the correlation matrix
+BEARABLE_SHIFT = 0.15  # of a value, in its errors
+NEGLIGIBLE_PULL = 0.1  # where a singular covariance allows no difference, in errors of the single values
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,26 +57,27 @@ def with_errors(differences: Array, errors: Array, fitted: int) -> Measurements:
     return Measurements(differences[None], 1 / errors, errors, fitted)
 
 
-def with_covariance(differences: Array, given: Any, fitted: int) -> Measurements:
+def with_covariance(values: Array, predicted: Array, given: Any, fitted: int) -> Measurements:
     """A singular matrix, like that of a normalised spectrum, has as many degrees of freedom as its rank."""
-    covariance = symmetric_matrix(given, len(differences), "the covariance")
+    covariance = symmetric_matrix(given, len(values), "the covariance")
     if (variances := np.diag(covariance)).min() <= 0:
         raise InputError(f"variances must be positive, but that of point {variances.argmin()} is {variances.min():g}")
-    errors = np.sqrt(variances)
-    correlation = covariance / np.outer(errors, errors)
-    eigenvalues, vectors = np.linalg.eigh(correlation)
-    floor = RANK_TOLERANCE * eigenvalues[-1]
-    if eigenvalues[0] < -floor:
-        raise InputError(
-            f"the covariance matrix is not positive: its correlations have the eigenvalue {eigenvalues[0]:.3g}"
-        )
-    kept, pulls = eigenvalues > floor, differences / errors
-    if np.abs(pulls @ vectors[:, ~kept]).max(initial=0) > 1e-3 * max(1, np.abs(pulls).max()):
+    errors, eigenvalues, vectors, null, blur = principal_axes(covariance, "the covariance matrix")
+    differences = values - predicted
+    pulls = differences / errors @ vectors
+    # Rounding moves the values, and tilts the directions so that some of the other differences come in.
+    slack = (rounding_errors(values) + rounding_errors(predicted)) / errors @ np.abs(vectors)
+    slack += blur * np.linalg.norm(pulls[~null] / eigenvalues[~null])
+    if (np.abs(pulls) > slack + NEGLIGIBLE_PULL)[null].any():
         raise InputError(
             "the covariance matrix is singular, and the data differ from the prediction where it allows no difference; "
             "are both normalised in the same way?"
         )
-    vectors, widths = vectors[:, kept], np.sqrt(eigenvalues[kept])
+    if count := int(null.sum()):
+        # Papers leave out the last values, which lays the rounding of all on them. It is spread if they cannot bear it.
+        shifts = np.linalg.lstsq(vectors[-count:, null].T, pulls[null])[0]
+        differences[-count:] -= shifts * errors[-count:] * (np.abs(shifts).max() < BEARABLE_SHIFT)
+    vectors, widths = vectors[:, ~null], np.sqrt(eigenvalues[~null])
     return Measurements(
         differences[None], vectors / widths @ vectors.T / errors[:, None], (vectors * widths).T * errors, fitted
     )

@@ -39,7 +39,7 @@ def _chi2_sketch(ndf: int, x: Array) -> Array:
     return np.log(special.chdtrc(ndf, np.maximum(x, 0)) + 1e-300)
 
 
-def chi2_law(comparison: hi.Comparison, bias: float = 1 / 6) -> hi.GofLaw:
+def _chi2_law(bias: float, comparison: hi.Comparison) -> hi.GofLaw:
     """A bin that expects ν events adds about `bias` / ν too much to the statistic."""
     expected, ndf = comparison.counts[1], comparison.ndf
     expected = expected[expected > 0]
@@ -72,7 +72,7 @@ def twice_nll(comparison: hi.Comparison) -> Array:
     return comparison.twice_nll
 
 
-SATURATED = hi.GofTest(saturated, chi2_law)
-PEARSON = hi.GofTest(pearson, chi2_law)
-NEYMAN = hi.GofTest(neyman, partial(chi2_law, bias=2.0))
+SATURATED = hi.GofTest(saturated, partial(_chi2_law, 1 / 6))
+PEARSON = hi.GofTest(pearson, partial(_chi2_law, 1 / 6))
+NEYMAN = hi.GofTest(neyman, partial(_chi2_law, 2.0))
 RUNS = hi.GofTest(runs, runs_law)
