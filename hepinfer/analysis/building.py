@@ -1,8 +1,7 @@
 """From templates to binned models."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +15,8 @@ from hepinfer.likelihood.constraints import GaussianConstraint
 from hepinfer.models.binned.model import BinnedModel, binned
 from hepinfer.models.binned.modifiers import Formula, Modifier, NormFactor, ShapeFactor, StatError
 from hepinfer.models.binned.spec import Channel, Sample
+from hepinfer.stats.binning import Binning
+from hepinfer.stats.spectra import Spectrum, data_errors
 
 MAX_PARAMETERS = 5_000  # the outputs hold their covariance
 
@@ -41,16 +42,32 @@ class Builder:
         self.checks: list[str] = list(templates.notes)
         self.pruned: list[str] = []
         checks.refuse_non_finite(templates)
-        self.data = {
-            region: np.sum([templates.filled[Key(region, name)].values for name in names], axis=0)
+        observed = {
+            region: [self._observed(Key(region, name)) for name in names]
             for region in setup.regions
             if (names := setup.data_in(region))
         }
-        for key, template in templates.filled.items():
-            if key.sample in setup.data and (template.values != np.rint(template.values)).any():
-                self.checks.append(f"{key}: the data are not whole numbers, but are fitted as Poisson counts")
+        self.data = {region: np.sum([each.values for each in parts], axis=0) for region, parts in observed.items()}
+        self.data_variances = {
+            region: np.sum([each.variances for each in parts], axis=0) for region, parts in observed.items()
+        }
         self._samples = {
             key: self._sample(key) for key in templates.filled if not key.systematic and key.sample not in setup.data
+        }
+
+    def _observed(self, key: Key) -> Template:
+        values, variances = self.templates.filled[key]
+        spectrum = Spectrum(values, variances, Binning(values.shape))
+        errors = data_errors(spectrum, str(key), counts=self.setup.samples[key.sample].counts)
+        self.checks += errors.notes
+        return Template(values, errors.variances)
+
+    def _with_variances(self, data: dict[str, Array]) -> dict[str, Any]:
+        """The data by region, for a model. Weighted ones come with their variances."""
+        return data | {
+            name: Spectrum(values, self.data_variances[name], Binning(values.shape))
+            for name, values in self.data.items()
+            if name in data and not np.array_equal(values, self.data_variances[name])
         }
 
     def _clipped(self, values: Array) -> Array:
@@ -156,12 +173,17 @@ class Builder:
         self._check_names(fitted)
         observed = {name: counts for name, counts in self.data.items() if name in setup.fitted}
         if len(observed) == len(setup.fitted):
-            fitted = fitted.with_data(observed)
+            fitted = fitted.with_data(self._with_variances(observed))
             return Models(fitted, whole, fitted, next(self._without_background(channels, observed), ""))
         point, open_model = self._asimov_point(fitted, channels, observed)
         expected = np.maximum(fitted.expected(point), 0)
         data = {name: expected[span] for name, span in fitted.bins.items()} | observed
-        return Models(fitted.with_data(data), whole, open_model, next(self._without_background(channels, data), ""))
+        return Models(
+            fitted.with_data(self._with_variances(data)),
+            whole,
+            open_model,
+            next(self._without_background(channels, data), ""),
+        )
 
     def _asimov_point(
         self, fitted: BinnedModel, channels: list[Channel], observed: dict[str, Array]
@@ -170,7 +192,7 @@ class Builder:
         point = dict.fromkeys(fitted.pois[:1], self.setup.config.asimov)
         if not observed:
             return point, None
-        model = self._model(dataclasses.replace(c, data=observed[c.name]) for c in channels if c.name in observed)
+        model = self._model(c for c in channels if c.name in observed).with_data(self._with_variances(observed))
         held = {name: value for name, value in point.items() if name in model.parameters}
         values = Profile(model, names=list(held)).at(list(held.values())).values[0]
         only_controls = all(self.setup.regions[name].type == "control" for name in observed)

@@ -15,6 +15,7 @@ from hepinfer.fitting.result import FitResult
 from hepinfer.io.hepdata import Table, Variable, bins
 from hepinfer.models.binned.model import BinnedModel
 from hepinfer.results.result import Result
+from hepinfer.stats.weights import weight_scales
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,9 @@ def _figure(stage: str, builder: Builder, name: str, region: RegionYields) -> An
     remarks = [stage, *["not fitted"] * (name not in setup.fitted), *["blinded"] * (name in setup.blinded)]
     xlabel = grid.labels[0] if len(grid.edges) == 1 else f"Bins of {' within each bin of '.join(grid.labels)}"
     title = f"{name}\n{', '.join(remarks)}"
-    return prediction_figure(title, xlabel, grid.unrolled_edges, stack, region.errors, region.data, grid.region.log)
+    scales = 1.0 if region.data is None else weight_scales(region.data, builder.data_variances[name])
+    edges, log = grid.unrolled_edges, grid.region.log
+    return prediction_figure(title, xlabel, edges, stack, region.errors, region.data, log, scales)
 
 
 def _histograms(stage: str, builder: Builder, yields: Yields) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -123,7 +126,7 @@ def _histograms(stage: str, builder: Builder, yields: Yields) -> Iterator[tuple[
             yield (*folder, "samples", sample), histogram(values, np.zeros(len(values)), sample)
         yield (*folder, "total"), histogram(np.sum(list(region.bins.values()), axis=0), region.errors**2, "total")
         if region.data is not None:
-            yield (*folder, "data"), histogram(region.data, region.data, "data")
+            yield (*folder, "data"), histogram(region.data, builder.data_variances[name], "data")
 
 
 def _table(stage: str, builder: Builder, name: str, region: RegionYields) -> Table:

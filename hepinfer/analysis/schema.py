@@ -138,6 +138,8 @@ class Sample(Source):
     """The name of a set of free factors, one for each bin, shared by the sample's regions."""
     mc_statistics: Literal["shared", "own", "none"] | None = None
     """By default, backgrounds share one factor for each bin, and a signal has factors of its own."""
+    counts: bool = False
+    """Take ready histograms of data as counts whatever their errors, as for pseudo-data made from a simulation."""
     mass: float | None = None
     """Samples with different masses are alternatives, never in one model."""
 

@@ -17,6 +17,7 @@ from hepinfer.ntuple.binning import edges_of, make_axes
 from hepinfer.ntuple.filling import Tally
 from hepinfer.ntuple.passes import Passes
 from hepinfer.ntuple.rows import Note
+from hepinfer.stats.binning import Binning, binning_of
 
 SIDES = ("up", "down")
 MAX_BINS = 20_000
@@ -94,9 +95,18 @@ def _from_tally(setup: Setup, key: Key, grid: Grid, tally: Tally) -> tuple[Array
     return values, variances
 
 
-def _from_histogram(inputs: Inputs, key: Key, grid: Grid, path: str) -> tuple[Array, Array]:
+def _from_histogram(inputs: Inputs, key: Key, grid: Grid, path: str, firsts: dict[str, Binning]) -> tuple[Array, Array]:
+    """`firsts` keeps the binning of each region's first ready histogram, whose axes and labels the others must have."""
     try:
-        return grid.rebinned(inputs.histogram(path, key.sample, key.region))
+        histogram = inputs.histogram(path, key.sample, key.region)
+        first = firsts.get(key.region) or firsts.setdefault(key.region, binning_of(histogram))
+        if histogram.ndim != len(first.shape):
+            raise InputError(f"the histogram has {histogram.ndim} axes, but the region's first has {len(first.shape)}")
+        if any(first.categories):
+            own, histogram = binning_of(histogram), histogram.copy()
+            for cells in (histogram.view().value, histogram.view().variance):
+                cells[...] = own.arranged(cells, first, "the histogram")[0].reshape(cells.shape)
+        return grid.rebinned(histogram)
     except InputError as error:
         raise InputError(f"{inputs.setup.document.where_is(path)}: {key}: {error}") from None
 
@@ -176,10 +186,11 @@ def make_templates(inputs: Inputs) -> Templates:
     passes = _pass_over_ntuples(inputs, grids, [*orders.values(), *sums])
 
     filled: dict[Key, Template] = {}
+    firsts: dict[str, Binning] = {}
     notes: dict[tuple[str, str, Note], str] = {}  # each from the first template of a sample that has it
     for key, variation in wanted.items():
         if path := _ready(setup, key, variation):
-            values, variances = _from_histogram(inputs, key, grids[key.region], path)
+            values, variances = _from_histogram(inputs, key, grids[key.region], path, firsts)
         else:
             values, variances = _from_tally(setup, key, grids[key.region], tally := orders[key].tally(passes))
             for note, count in (+tally.notes).items():

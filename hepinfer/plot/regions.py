@@ -17,9 +17,9 @@ def _band(axes: Any, edges: Array, low: Array, high: Array, label: str | None = 
     axes.fill_between(edges, np.append(low, low[-1]), np.append(high, high[-1]), label=label, **_BAND)
 
 
-def _points(axes: Any, edges: Array, data: Array, unit: Array, label: str | None = None) -> None:
-    """Counts with their Garwood intervals, in units of `unit`."""
-    low, high = garwood(data)
+def _points(axes: Any, edges: Array, data: Array, ends: Array, unit: Array, label: str | None = None) -> None:
+    """Data with the `ends` of their intervals, in units of `unit`."""
+    low, high = ends
     bars = np.array([data - low, high - data]) / unit
     centres = (edges[:-1] + edges[1:]) / 2
     axes.errorbar(centres, data / unit, bars, fmt="o", color="black", markersize=4, linewidth=1, label=label, zorder=3)
@@ -33,8 +33,9 @@ def prediction_figure(
     errors: Array,
     data: Array | None,
     log: bool = False,
+    scales: Array | float = 1.0,
 ) -> Figure:
-    """`stack` maps each label to its colour's number and its yields, from the bottom up."""
+    """`stack` maps each label to its colour's number and its yields, from the bottom up. Data are counts × `scales`."""
     figure = new_figure(6.4, 5.6)
     figure.set_layout_engine(None)  # measuring the labels would take as long as drawing
     margins = {"left": 0.14, "right": 0.96, "bottom": 0.1, "top": 0.96, "hspace": 0.06}
@@ -53,9 +54,10 @@ def prediction_figure(
     bottom.axhline(1, color="grey", linewidth=0.8)
     highest, ratios = max(tops.max(), np.max(total + np.nan_to_num(errors))), errors / unit
     if data is not None:
-        _points(top, edges, data, np.ones(len(data)), "Data")
-        _points(bottom, edges, data, unit)
-        highest, ratios = max(highest, garwood(data)[1].max()), np.append(ratios, data / unit - 1)
+        ends = np.array(garwood(data / scales)) * scales
+        _points(top, edges, data, ends, np.ones(len(data)), "Data")
+        _points(bottom, edges, data, ends, unit)
+        highest, ratios = max(highest, ends.max()), np.append(ratios, data / unit - 1)
     reach = max(0.1, 1.35 * np.abs(np.nan_to_num(ratios)).max())
     bottom.set(xlim=(edges[0], edges[-1]), ylim=(max(0, 1 - reach), 1 + min(reach, 2.9)))
     bottom.set_ylabel("Data / prediction", fontsize=10)

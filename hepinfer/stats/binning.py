@@ -82,7 +82,8 @@ class Binning:
             elif self.categories and other.categories and (only := first or second) and not only.numeric:
                 return f"the categories {list(only.labels)} against an axis of numbers"
             elif (differs := np.abs(mine - theirs) > EDGE_ROUNDING * np.diff(mine).min()).any():
-                return f"an edge at {theirs[differs.argmax()]:g} against one at {mine[differs.argmax()]:g}"
+                first_edge = differs.argmax()
+                return f"other bin edges, with an edge at {theirs[first_edge]:g} against one at {mine[first_edge]:g}"
         return ""
 
     def merged(self, other: "Binning") -> "Binning":

@@ -176,3 +176,31 @@ def test_published_model_agrees_with_root(public, name):
     case = MODELS["hs3"][name]
     reference = case["root_fit_after_reimport"]
     agrees_with_root(hi.load(public / case["file"]), reference)
+
+
+@pytest.mark.parametrize("binned", [False, True])
+def test_a_whole_weight_is_still_a_weight(tmp_path, binned):
+    """400 events measure the mean of a unit Gaussian to 0.05, whatever their common weight."""
+    events, x = np.random.default_rng(0).normal(size=400), {"name": "x", "min": -5, "max": 5}
+    data = {"type": "unbinned", "axes": [x], "entries": events[:, None].tolist(), "weights": [25] * 400}
+    if binned:
+        counts = np.histogram(events, 100, (-5, 5))[0]
+        errors = {"type": "gaussian_uncertainty", "sigma": (25 * np.sqrt(counts)).tolist()}
+        data = {
+            "type": "binned",
+            "axes": [x | {"nbins": 100}],
+            "contents": (25 * counts).tolist(),
+            "uncertainty": errors,
+        }
+    document = {
+        "metadata": {"hs3_version": "0.2"},
+        "distributions": [{"name": "g", "type": "gaussian_dist", "x": "x", "mean": "m", "sigma": 1.0}],
+        "data": [data | {"name": "asimov"}],
+        "domains": [{"name": "default_domain", "type": "product_domain", "axes": [x, {"name": "m"}]}],
+        "parameter_points": [{"name": "default_values", "parameters": [{"name": "m", "value": 0.0}]}],
+        "likelihoods": [{"name": "l", "distributions": ["g"], "data": ["asimov"]}],
+        "analyses": [{"name": "a", "likelihood": "l", "parameters_of_interest": ["m"], "domains": ["default_domain"]}],
+    }
+    (path := tmp_path / "model.json").write_text(json.dumps(document))
+    assert hi.fit(hi.load(path)).errors["m"] == pytest.approx(0.05, rel=0.01)
+    assert hi.fit(hi.load(path, counts=True)).errors["m"] == pytest.approx(0.01, rel=0.01)

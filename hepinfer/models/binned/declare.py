@@ -119,8 +119,8 @@ def _declare_measured_bins(found: Declarations, name: str, by_channel: dict[str,
         names = found.bin_names[channel, name] = tuple(f"{name}[{offset + index}]" for index in range(len(totals)))
         offset += len(totals)
         for index, (total, error) in enumerate(zip(totals, errors, strict=True)):
-            relative = error / total if total > 0 else 0.0
-            if error > 0 and not total > 0:
+            relative = error / abs(total) if total else 0.0
+            if error > 0 and not total:
                 found.notes.append(
                     f"{place(channel)}, bin {index}: {name!r} cannot scale the yield {total:g}, "
                     f"so its error {error:g} is left out"

@@ -15,7 +15,7 @@ from hepinfer.likelihood.poisson.layout import BINS
 from hepinfer.models.binned import checks
 from hepinfer.models.binned.declare import declare
 from hepinfer.models.binned.flatten import flatten
-from hepinfer.models.binned.inputs import bin_contents, place, plain_channels
+from hepinfer.models.binned.inputs import bin_contents, in_counts, place, plain_channels, states_errors, with_observed
 from hepinfer.models.binned.spec import Channel
 from hepinfer.models.misfit import Misfit, constrained
 from hepinfer.models.parameters import Parameter, Parameters, Point
@@ -24,6 +24,7 @@ from hepinfer.solve.minimum import HESSIANS, VALUES
 from hepinfer.stats.enumeration import poisson_outcomes
 
 _DEFAULT_POI: Any = object()
+MOST_NOTES = 6
 NO_DATA = "no data were given, so the expectation at the starting values, signal included, stands in for"
 
 
@@ -48,8 +49,24 @@ def binned(
     return model.configure(poi=poi)
 
 
+def _reading_notes(channels: Sequence[Channel]) -> tuple[str, ...]:
+    """What reading the histograms gave rise to, without a long list for many channels."""
+    readings = [channel.reading for channel in channels if channel.reading]
+    notes = [note for each in readings for note in each.data_notes] + [
+        n for each in readings for n in each.sample_notes
+    ]
+    more = (
+        [f"{len(notes) - MOST_NOTES} more such notes are in the channels' .reading"] if len(notes) > MOST_NOTES else []
+    )
+    return (*notes[:MOST_NOTES], *more)
+
+
 class BinnedModel(SummedModel):
-    """A data set is the counts of all bins, channel by channel, followed by the auxiliary measurements."""
+    """A data set is the counts of all bins, channel by channel, followed by the auxiliary measurements.
+
+    A bin of weighted data is a Poisson count times its scale. The likelihood sees those counts; data and yields keep
+    their own units.
+    """
 
     is_linear_in_data = True
 
@@ -73,7 +90,7 @@ class BinnedModel(SummedModel):
         for name in self._constraints:
             self.parameters.index(name)
         self._bin_names = declared.bin_names
-        self.likelihood = self._flattened(())
+        self._weigh()
         self.pois = ()
 
         ends = np.cumsum([0, *(len(channel.samples[0].nominal) for channel in self._channels)]).tolist()
@@ -91,6 +108,7 @@ class BinnedModel(SummedModel):
             warnings.warn(self.notes[0], HepinferWarning, stacklevel=3)
         if missing := [place(channel.name) for channel in self._channels if channel.data is None]:
             self.notes += (f"{NO_DATA} {', '.join(missing)}",)
+        self.notes += _reading_notes(self._channels)
 
     def __repr__(self) -> str:
         return f"BinnedModel({len(self.bins)} channels, {self.n_bins} bins, {len(self.parameters)} parameters)"
@@ -113,15 +131,30 @@ class BinnedModel(SummedModel):
         return super().replace(**attributes)
 
     def with_data(self, data: Any) -> Self:
-        """Other counts: for some channels by name, or for all bins in one array, which auxiliary data may follow."""
+        """Other data: for some channels by name, or for all bins in one array, which auxiliary data may follow.
+
+        A histogram brings its own variances. Bare numbers have the weights of the data that they replace.
+        """
+        if states_errors(data) and len(self.bins) == 1:
+            data = dict.fromkeys(self.bins, data)
         if not isinstance(data, Mapping):
             return self.replace(data=self._checked(as_floats(data, "the data").ravel()))
-        counts = self.data[: self.n_bins].copy()
+        counts, channels = self.data[: self.n_bins].copy(), {channel.name: channel for channel in self._channels}
         for name, given in data.items():
             if name not in self.bins:
                 raise InputError(unknown("channel", name, self.bins))
-            counts[self.bins[name]] = bin_contents(given, f"the data of {place(name)}", len(counts[self.bins[name]]))
-        return self.replace(data=self._checked(counts))
+            if states_errors(given):
+                channels[name] = with_observed(channels[name], given)
+                given = channels[name].data
+            reading = channels[name].reading
+            assert reading is not None
+            counts[self.bins[name]] = bin_contents(given, f"the data of {place(name)}", reading.binning)
+        model, stale = self.replace(data=self._checked(counts)), _reading_notes(self._channels)
+        model._channels = tuple(channels.values())
+        model.notes = (*(note for note in model.notes if note not in stale), *_reading_notes(model._channels))
+        if any(new.scales is not old.scales for new, old in zip(model._channels, self._channels, strict=True)):
+            model._weigh()
+        return model
 
     def _checked(self, data: Array) -> Array:
         if len(data) not in (self.n_bins, len(self.data)):
@@ -139,8 +172,26 @@ class BinnedModel(SummedModel):
     def _term(self) -> Any:
         return self.likelihood.terms[0]
 
+    def _weigh(self) -> None:
+        """Set the bins' scales, and the likelihood that goes with them."""
+        self.is_weighted = any(channel.scales is not None for channel in self._channels)
+        self._scales = np.concatenate(
+            [np.ones(len(c.samples[0].nominal)) if c.scales is None else c.scales for c in self._channels]
+        )
+        self.likelihood = self._flattened(())
+
+    def _in_counts(self, bins: Array) -> Array:
+        return bins / self._scales if self.is_weighted else bins
+
+    def _in_weights(self, batch: Array) -> Array:
+        """Turns the counts of new data sets into sums of weights."""
+        if self.is_weighted:
+            batch[:, : self.n_bins] *= self._scales
+        return batch
+
     def _flattened(self, used_elsewhere: Collection[str]) -> Likelihood:
-        term = flatten(self._channels, self.parameters, self._constraints, self._bin_names, used_elsewhere)
+        channels = [in_counts(channel) for channel in self._channels]
+        term = flatten(channels, self.parameters, self._constraints, self._bin_names, used_elsewhere)
         return Likelihood(self.parameters.names, [term], self._constraints)
 
     def as_terms(self, used_elsewhere: Collection[str] = ()) -> Summands:
@@ -149,7 +200,7 @@ class BinnedModel(SummedModel):
         return Summands(likelihood.terms, self.constraints, self.observations)
 
     def observations(self, batch: Array) -> Observations:
-        return Observations([batch[:, : self.n_bins]], batch[:, self.n_bins :])
+        return Observations([self._in_counts(batch[:, : self.n_bins])], batch[:, self.n_bins :])
 
     # Predictions
 
@@ -160,7 +211,7 @@ class BinnedModel(SummedModel):
         return solver.records[0]
 
     def _yields(self, values: Array) -> Array:
-        return self._state(values).expected.copy()
+        return self._state(values).expected * self._scales
 
     def expected(self, point: Point = None) -> Array:
         """The expected yield of every bin, channel by channel."""
@@ -171,19 +222,20 @@ class BinnedModel(SummedModel):
         yields, state = np.empty((len(points), self.n_bins)), self.likelihood.solver.records[0]
         with self._term.keeping_yields(state, yields):
             self.likelihood.evaluate(points, self.observations(self.data[None]))
-        return yields
+        return self._in_weights(yields)
 
     def expected_data(self, values: Array) -> Array:
         return np.concatenate([np.maximum(self._yields(values), 0.0), self.likelihood.auxiliary.expected(values)])
 
     def counts(self, values: Array, data: Array) -> tuple[Array, Array]:
-        return data[: self.n_bins], self._yields(values)
+        return self._in_counts(data[: self.n_bins]), self._in_counts(self._yields(values))
 
     def auxiliary_measurements(self) -> Mapping[str, Constraint]:
         return self.constraints
 
     def misfit(self, free: set[str], values: Array, batch: Array) -> Misfit:
         observed, expected = batch[:, : self.n_bins], self.expected_batch(values if free else values[:1])
+        observed, expected = self._in_counts(observed), self._in_counts(expected)
         expected = np.broadcast_to(np.maximum(expected, 0.0), observed.shape)
         unconstrained = sorted(map(self.parameters.index, free - self._constraints.keys()))
 
@@ -204,13 +256,18 @@ class BinnedModel(SummedModel):
             cells += (norm * layout.cell_error) ** 2 * np.append(per_variance, 0.0)[layout.cell_shift]
         sizes = [len(sample.nominal) for channel in self._channels for sample in channel.samples]
         parts = iter(np.split(cells, np.cumsum(sizes)[:-1]))
-        return {channel.name: {sample.name: next(parts) for sample in channel.samples} for channel in self._channels}
+        return {
+            channel.name: {
+                sample.name: next(parts) * self._scales[self.bins[channel.name]] for sample in channel.samples
+            }
+            for channel in self._channels
+        }
 
     def yield_jacobian(self, point: Point = None) -> Array:
         """The derivatives of `expected`, as bins × parameters."""
         values, solver = self.parameters.vector(point), self.likelihood.solver
         jacobian = self._term.jacobian(solver.records[0], lambda: self._state(values, HESSIANS))
-        return jacobian[:, solver.order.argsort()]
+        return self._in_weights(jacobian[:, solver.order.argsort()].T).T
 
     def yield_errors(self, point: Point = None, covariance: Array | None = None) -> dict[str, Array]:
         """Each channel's errors on its total yields, propagated linearly; by default from the constraints alone."""
@@ -233,11 +290,11 @@ class BinnedModel(SummedModel):
 
     def generate(self, values: Array, rng: np.random.Generator, size: int) -> Array:
         batch = np.empty((size, len(self.data)))
-        batch[:, : self.n_bins] = rng.poisson(self._means(values), (size, self.n_bins))
+        batch[:, : self.n_bins] = rng.poisson(self._in_counts(self._means(values)), (size, self.n_bins))
         self.likelihood.auxiliary.generate(values, rng, batch[:, self.n_bins :])
         idle = self.n_bins + np.flatnonzero(self.parameters.fixed[self.likelihood.auxiliary.indices])
         batch[:, idle] = self.data[idle]
-        return batch
+        return self._in_weights(batch)
 
     def generate_from_priors(self, values: Array, rng: np.random.Generator, size: int) -> Array:
         """Priors are truncated to the parameters' bounds and to positive yields. Free factors stay at `values`."""
@@ -254,7 +311,7 @@ class BinnedModel(SummedModel):
             means = np.vstack([means, yields[yields.min(axis=1) >= 0]])
             if len(means) >= size:
                 auxiliary = np.tile(self.data[self.n_bins :], (size, 1))
-                return np.hstack([rng.poisson(means[:size]), auxiliary], dtype=float)
+                return self._in_weights(np.hstack([rng.poisson(self._in_counts(means[:size])), auxiliary], dtype=float))
         raise ModelError("over 99% of the draws from the nuisance parameters' priors are outside the model's domain")
 
     def enumerate(self, values: Array, tail: float, most: int) -> Array | None:
@@ -262,9 +319,11 @@ class BinnedModel(SummedModel):
         if (active & ~self.likelihood.auxiliary.is_count).any():
             return None
         columns = np.flatnonzero(np.concatenate([np.ones(self.n_bins, bool), active]))
-        counts = poisson_outcomes(self.expected_data(values)[columns], tail, most)
+        means = self.expected_data(values)
+        means[: self.n_bins] /= self._scales
+        counts = poisson_outcomes(means[columns], tail, most)
         if counts is None:
             return None
         batch = np.tile(self.data, (len(counts), 1))
         batch[:, columns] = counts
-        return batch
+        return self._in_weights(batch)

@@ -38,6 +38,8 @@ def portable_channels(model: Any) -> list["hi.Channel"]:
     """Channels whose modifiers are NormFactor, NormSys, unscaled HistoSys, Gammas and Formula with `arguments`."""
     if not isinstance(model, hi.BinnedModel):
         raise UnsupportedError(f"it cannot express a {type(model).__name__}, which is not made of binned templates")
+    if model.is_weighted:
+        raise UnsupportedError("its data are counts, but those of the model are sums of weights")
     converter = _Converter(model)
     converted = {channel.name: converter.channel(channel) for channel in sorted(model.channels, key=lambda c: c.name)}
     channels = [converted[channel.name] for channel in model.channels]
@@ -104,7 +106,7 @@ def _pooled_relative(channel: "hi.Channel", name: str) -> Array:
         if isinstance(modifier, hi.StatError | Gammas) and modifier.name == name and modifier.errors is not None
     ]
     total, variance = np.sum(parts, axis=0)
-    return np.divide(np.sqrt(variance), total, out=np.zeros(len(total)), where=total > 0)
+    return np.divide(np.sqrt(variance), np.abs(total), out=np.zeros(len(total)), where=total != 0)
 
 
 class _Converter:

@@ -61,7 +61,7 @@ class Overrides:
         names = components(name, len(nominal))
         shared = names[0] in self.parameters
         factors = self.bin_factors(names, relative, kind)
-        return factors if shared else hi.ShapeSys(name, relative * nominal.clip(0), kind)
+        return factors if shared else hi.ShapeSys(name, relative * np.abs(nominal), kind)
 
 
 def floored(samples: list["hi.Sample"]) -> list["hi.Sample"]:
@@ -102,7 +102,7 @@ def _without_offset(sample: "hi.Sample", offset: "hi.Sample") -> "hi.Sample":
         if isinstance(modifier, hi.HistoSys):
             modifier = replace(modifier, hi=modifier.hi + offset.nominal, lo=modifier.lo + offset.nominal)
         elif isinstance(modifier, hi.ShapeSys):
-            share = np.divide(nominal.clip(0), sample.nominal, out=np.zeros(len(nominal)), where=sample.nominal > 0)
+            share = np.divide(np.abs(nominal), sample.nominal, out=np.zeros(len(nominal)), where=sample.nominal > 0)
             modifier = replace(modifier, errors=modifier.errors * share)
         modifiers.append(modifier)
     return hi.Sample(sample.name, nominal, tuple(modifiers))

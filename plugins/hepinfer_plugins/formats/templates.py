@@ -49,6 +49,17 @@ class Templates(ExitStack):
         self._keys: dict[tuple[Path, str], tuple[Any, set[str]]] = {}
         self._located: dict[tuple[str, tuple[Path, ...]], Path] = {}
         self._moved: dict[Path, PureWindowsPath] = {}  # the stale path that each file stands in for
+        self._spilling: dict[str, None] = {}  # the histograms whose flow bins hold anything
+
+    def noted(self, model: Any) -> Any:
+        """The model, with a note if any flow bins were not empty."""
+        if not self._spilling:
+            return model
+        first, *others = self._spilling
+        which = f"{first} and {len(others)} more histograms" if others else first
+        return model.replace(
+            notes=(*model.notes, f"the flow bins of {which} are not empty; the format leaves them out")
+        )
 
     def locate(self, name: str, folders: tuple[Path, ...]) -> Path:
         """As `locate`, but one file cannot stand in for two."""
@@ -87,8 +98,11 @@ class Templates(ExitStack):
                 bins = read_th1(key.get_uncompressed_chunk_cursor()[0].raw_data.tobytes(), key.fClassName)
         if bins is None:
             histogram: Any = as_histogram(find_object(self._directory(file), name), place)
-            bins = histogram.values(), histogram.view().variance, histogram.axes[0].edges
-        values, variances, edges = bins
+            spills = bool(np.count_nonzero(histogram.values(flow=True)) > np.count_nonzero(histogram.values()))
+            bins = (histogram.values(), histogram.view().variance, histogram.axes[0].edges), spills
+        (values, variances, edges), spills = bins
+        if spills:
+            self._spilling[f"{file.name}:{name}"] = None
         errors = np.sqrt(np.abs(variances)).ravel()  # some files have NaN here, which matters only if it is used
         contents = as_floats(values, f"the bins of {place}").ravel()
         return Template(contents, errors, edges if values.ndim == 1 else None, values.shape)

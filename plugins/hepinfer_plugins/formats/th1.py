@@ -51,8 +51,11 @@ def _has_buffer(data: bytes, after_squares: int) -> bool:
     return any(data[buffer_size : buffer_size + 4])
 
 
-def read_th1(data: bytes, classname: str) -> Bins | None:
-    """None for what needs the general reader: a version that is not known, or a buffer."""
+def read_th1(data: bytes, classname: str) -> tuple[Bins, bool] | None:
+    """The bins, and whether the flow bins hold anything.
+
+    None for what needs the general reader: a version that is not known, or a buffer.
+    """
     if _HEADER.unpack_from(data, _HEADER.size)[1] not in _VERSIONS:
         return None
     binning, at_squares, at_contents = _places(data)
@@ -66,7 +69,8 @@ def read_th1(data: bytes, classname: str) -> Bins | None:
         raise ValueError("its arrays differ in length")
     values = contents[1:-1].astype(float)
     variances = squares[1:-1].astype(float) if len(squares) else abs(values)
-    return values, variances, edges.astype(float) if len(edges) else low + (high - low) / bins * np.arange(bins + 1)
+    edges = edges.astype(float) if len(edges) else low + (high - low) / bins * np.arange(bins + 1)
+    return (values, variances, edges), bool(contents[0] or contents[-1])
 
 
 def _filled(blank: bytes, name: str, values: Array, variances: Array) -> bytes:

@@ -49,7 +49,7 @@ def build(card: Card, mass: str | None, strengths: Strengths, mask: Patterns, fr
         note = f"as in Combine, negative bins of {', '.join(clipped[:12])} are raised to zero"
         model = model.replace(notes=(*model.notes, note))
     frozen = card.frozen | _frozen(card, freeze, model.parameters)
-    return model.configure(fix=[name for name in model.parameters if name in frozen])
+    return templates.noted(model.configure(fix=[name for name in model.parameters if name in frozen]))
 
 
 def _read(name: str, channel: Bin, templates: Templates, mass: str | None) -> tuple[list[Draft], Array, Array | None]:

@@ -142,8 +142,8 @@ class _Writer:
         total = np.sum([carrier.nominal for _, carrier in carriers], axis=0)
         errors = gammas.errors
         if errors is None:
-            errors = gammas.relative * total.clip(0) * (sample is carriers[0][1])
-        implied = (gammas.relative * (total > 0)).tolist()
+            errors = gammas.relative * np.abs(total) * (sample is carriers[0][1])
+        implied = (gammas.relative * (total != 0)).tolist()
         components = {name: (channel.name, error) for name, error in zip(gammas.names, implied, strict=True)}
         if gammas.kind == "gaussian":
             return self._entry(gammas.name, "staterror", errors, components)

@@ -40,7 +40,7 @@ def read_combination(source: "hi.Source", measurement: str | None, data: str | N
             for element, file in zip(elements, files, strict=True)
         ]
     _warn_of_luminosity(elements, parameters)
-    return parameters.model(channels)
+    return templates.noted(parameters.model(channels))
 
 
 def _warn_of_luminosity(channels: list[Element], parameters: Measurement) -> None:

@@ -10,10 +10,12 @@ def recognizes(source: "hi.Source") -> bool:
     return source.has_keys("distributions", "likelihoods")
 
 
-def read(source: "hi.Source", measurement: str | None = None, histosys: str | None = None) -> "hi.Model":
+def read(
+    source: "hi.Source", measurement: str | None = None, histosys: str | None = None, counts: bool | None = None
+) -> "hi.Model":
     from hepinfer_plugins.formats.hs3.reader import read_document
 
-    return read_document(source.json, measurement, histosys)
+    return read_document(source.json, measurement, histosys, counts)
 
 
 def write(model: "hi.Model", path: Path) -> None:

@@ -46,6 +46,16 @@ def events_of(data: dict[str, Any]) -> tuple[dict[str, Array], Array | None]:
     return dict(zip(observables, entries.T, strict=True)), None if weights is None else np.array(weights, dtype=float)
 
 
+def variances_of(data: dict[str, Any]) -> Array | None:
+    """Those of binned data, if they are stated."""
+    where = place("data set", data)
+    if (uncertainty := get(data, "uncertainty", dict, where, None)) is None:
+        return None
+    if get(uncertainty, "type", str, where) != "gaussian_uncertainty" or uncertainty.get("correlation"):
+        raise UnsupportedError(f"{where}: only an uncorrelated gaussian_uncertainty is supported")
+    return np.square(np.array(numbers(uncertainty, "sigma", where), dtype=float))
+
+
 def counts_of(data: dict[str, Any], axes: dict[str, Array]) -> Array:
     """The counts in a channel's bins. ROOT writes some histograms as weighted entries at the centres of the bins."""
     where = place("data set", data)

@@ -4,12 +4,10 @@ import math
 from collections.abc import Collection, Iterable
 from typing import Any
 
-import numpy as np
-
 import hepinfer as hi
 from hepinfer.errors import FileError, InputError, UnsupportedError, unknown
 from hepinfer_plugins.formats.documents import by_name, check_keys, get, numbers
-from hepinfer_plugins.formats.hs3.datasets import axes_of, events_of
+from hepinfer_plugins.formats.hs3.datasets import axes_of, events_of, variances_of
 from hepinfer_plugins.formats.hs3.densities import Densities
 from hepinfer_plugins.formats.hs3.graph import Graph, names, place
 from hepinfer_plugins.formats.hs3.histfactory import read_histfactory
@@ -37,7 +35,9 @@ def _uncounted(constrained: Iterable[tuple[str, Any]], used: Collection[str], mo
     return constraints
 
 
-def read_document(document: dict[str, Any], analysis: str | None, histosys: str | None) -> "hi.Model":
+def read_document(
+    document: dict[str, Any], analysis: str | None, histosys: str | None, counts: bool | None
+) -> "hi.Model":
     if histosys not in (None, "yields", "shifts"):
         raise InputError(unknown("meaning of histosys", histosys, ("yields", "shifts")))
     graph = Graph(document, analysis)
@@ -68,22 +68,25 @@ def read_document(document: dict[str, Any], analysis: str | None, histosys: str 
     models = [read_histfactory(graph, templates, elsewhere, histosys)] if templates else []
     for densities, density, data in parametric:
         constraints = _uncounted(constrained.values(), densities.parameters, models)
-        models.append(_parametric(graph, densities, density, data, constraints))
+        models.append(_parametric(graph, densities, density, data, constraints, counts))
     model = hi.combine(*models) if len(models) > 1 else models[0]
     return model.configure(poi=[name for name in graph.pois if name in model.parameters]) if parametric else model
 
 
-def _parametric(graph: Graph, densities: Densities, density: Any, data: dict[str, Any], constraints: Any) -> "hi.Model":
+def _parametric(
+    graph: Graph, densities: Densities, density: Any, data: dict[str, Any], constraints: Any, counts: bool | None
+) -> "hi.Model":
     where = place("data set", data)
     if missing := [name for name in densities.parameters if name not in graph.values]:
         raise FileError(f"the parameter {missing[0]!r} has no value in 'default_values'")
     parameters = [graph.parameter(name, hi.Parameter(name)) for name in densities.parameters]
     settings = {"parameters": parameters, "constraints": constraints}
     if (kind := get(data, "type", str, where)) == "binned":
-        counts = numbers(data, "contents", where)
-        if len(axes := axes_of(data, where, len(counts))) > 1:
+        contents = numbers(data, "contents", where)
+        if len(axes := axes_of(data, where, len(contents))) > 1:
             raise UnsupportedError(f"{where}: a shape can be fitted to bins of one axis only; export the events")
-        return hi.histogram(density.shape(), counts, edges=next(iter(axes.values())), **settings)
+        variances = contents if counts else variances_of(data)
+        return hi.histogram(density.shape(), contents, next(iter(axes.values())), variances=variances, **settings)
     if kind != "unbinned":
         raise UnsupportedError(f"{where}: the type {kind} is not supported; use binned or unbinned")
     columns, weights = events_of(data)
@@ -92,8 +95,10 @@ def _parametric(graph: Graph, densities: Densities, density: Any, data: dict[str
         axis = by_name(data, "axes", where)[name]
         lower, upper = graph.bounds.get(name, (-math.inf, math.inf))
         ranges[name] = get(axis, "min", float, where, lower), get(axis, "max", float, where, upper)
-    # Whole numbers and Asimov data count events; other weights call for corrected errors.
-    is_count = weights is None or "asimov" in data["name"].lower() or bool(np.all((weights >= 0) & (weights % 1 == 0)))
-    is_count = get(graph.hints, "weights_are_counts", bool, "'misc'", is_count)
-    weighting: dict[str, Any] = {"counts" if is_count else "weights": weights}
-    return hi.unbinned(density.shape(), {name: columns[name] for name in ranges}, ranges, **weighting, **settings)
+    counts = get(graph.hints, "weights_are_counts", bool, "'misc'", False) if counts is None else counts
+    weighting: dict[str, Any] = {"counts" if counts else "weights": weights}
+    model = hi.unbinned(density.shape(), {name: columns[name] for name in ranges}, ranges, **weighting, **settings)
+    if weights is None or (weights == 1).all():
+        return model
+    rule = "taken as counts, as declared" if counts else "event weights; if they count events, load with counts=True"
+    return model.replace(notes=(*model.notes, f"the weights of {where}: {rule}"))
