@@ -184,4 +184,5 @@ def grid_command(size: int, folder: Path) -> Work:
     return ["grid-scan", "model.json", "patchset.json", *ASYMPTOTIC]
 
 
+case("hepinfer compile", 1, "filled cache, whose size is fixed")(lambda size, folder: ["compile"])
 case("hepinfer plugins", 1, "listing, whose size is fixed")(lambda size, folder: ["plugins"])

@@ -16,6 +16,7 @@ from hepinfer.jit import (
     inline_kernel,
     routine,
 )
+from hepinfer.jit.interrupts import Watch, is_aborted
 
 ONCE, SCALAR, VECTOR = range(3)  # the stages of a program
 ARITHMETIC = ("add", "subtract", "multiply", "divide", "shift", "scale", "spread", "where", "less", "equal", "maximum")
@@ -37,6 +38,7 @@ class Machine(Record):
     run: int  # the addresses of the two routines below, or 0 where the program needs none
     function: int
     block: int
+    effort: int  # of one block, roughly in nanoseconds
     count: int  # of points in the present block
     code: Ints2
     stage_start: Ints
@@ -264,6 +266,7 @@ def run_stage(machine: Machine, stage: int) -> None:
 
 
 class Columns(Record):
+    watch: Watch
     machine: Machine
     numbers: Floats2
     inputs: Floats2
@@ -277,11 +280,15 @@ def run_blocks(_: int, job: Columns) -> float:
     for row in range(len(job.numbers)):
         for k in range(len(machine.numbers)):
             machine.numbers[k] = job.numbers[row, k]
+        if is_aborted(job.watch, machine.effort):
+            break
         run_stage(machine, SCALAR)
         for k in range(len(machine.scalars)):
             job.outputs[written + k] = machine.memory[machine.scalars[k]]
         written += len(machine.scalars)
         for first in range(0, points, machine.block):
+            if is_aborted(job.watch, machine.effort):
+                break
             n = machine.count = min(machine.block, points - first)
             for k in range(len(job.inputs)):
                 target, source = floats_at(machine.columns[k], n), job.inputs[k, first:]

@@ -9,10 +9,12 @@ from hepinfer.arrays import Array
 from hepinfer.graph import kernels, quadrature
 from hepinfer.graph.kernels import ARITHMETIC, FUNCTIONS, ROUTINE, Columns, Faddeeva, Machine
 from hepinfer.jit import Callback, address_of
+from hepinfer.jit.interrupts import this_thread
 from hepinfer.stats.differences import differences
 from hepinfer.stats.quadrature import chebyshev_series
 
 _CODES = {name: code for code, name in enumerate((*ARITHMETIC, *FUNCTIONS))}
+_ROUTINE_EFFORT = 2000  # nanoseconds for each point, as for an integral
 _ALIGNMENT = 8  # numbers in a line of the processor's cache
 
 
@@ -51,10 +53,12 @@ def assemble(program: Any, block: int) -> Machine:
     for place, value in program.constants.items():
         memory[place] = value if isinstance(value, float) else address_of(value.array)
     rows = [row(*instruction) for stage in program.stages for instruction in stage]
+    routines = sum(instruction.detail is not None for instruction in program.stages[kernels.VECTOR])
     machine = Machine(
         run=kernels.run.address if rows else 0,
         function=kernels.function.address if any(len(ARITHMETIC) <= own[0] < ROUTINE for own in rows) else 0,
         block=block,
+        effort=block * (len(rows) + _ROUTINE_EFFORT * routines),
         code=np.array(rows, np.int64).reshape(-1, 5),
         stage_start=np.cumsum([0, *map(len, program.stages)]),
         memory=memory,
@@ -121,5 +125,6 @@ def run_on_columns(machine: Machine, numbers: Array, columns: list[Array]) -> Ar
     shape = (len(machine.vectors), len(columns[0])) if columns else (len(machine.scalars),)
     outputs = np.empty((len(numbers), *shape))
     inputs = (columns[0][None] if len(columns) == 1 else columns) if columns else None
-    kernels.run_blocks(0, Columns(machine=machine, numbers=numbers, inputs=inputs, outputs=outputs.reshape(-1)))
+    job = Columns(watch=this_thread.watch, machine=machine, numbers=numbers, inputs=inputs, outputs=outputs.ravel())
+    kernels.run_blocks(0, job)
     return outputs

@@ -22,6 +22,11 @@ from hepinfer.cache import cache_folder
 PACKAGE = Path(__file__).parent.parent
 CHECKSUM_BYTES = 32
 _log = logging.getLogger("hepinfer")
+unsaved: list[str] = []  # why kernels could not be stored
+
+
+def kernel_folder() -> Path:
+    return cache_folder("kernels", os.environ.get("NUMBA_CACHE_DIR"), writable=False)  # type: ignore[return-value]
 
 
 @functools.cache
@@ -58,7 +63,7 @@ class KernelCache(caching.NullCache):
         function = self._function
         key = _sources_digest(function.__module__), signature, codegen.magic_tuple(), numba.__version__, sys.version
         name = f"{function.__name__}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
-        return cache_folder("kernels", os.environ.get("NUMBA_CACHE_DIR"), writable=False) / name  # type: ignore[operator]
+        return kernel_folder() / name
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
@@ -78,6 +83,7 @@ class KernelCache(caching.NullCache):
                 Path(scratch, path.name).write_bytes(hashlib.sha256(content).digest() + content)
                 Path(scratch, path.name).replace(path)
         except Exception as error:
+            unsaved.append(str(error))
             _log.debug("%s could not be cached: %s", self._function.__name__, error)
 
 

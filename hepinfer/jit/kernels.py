@@ -12,10 +12,11 @@ from numba.core import entrypoints, types
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 
+from hepinfer.arrays import Array
 from hepinfer.jit.cache import KernelCache
 from hepinfer.jit.calls import failures
 from hepinfer.jit.pipeline import Inner, Outer
-from hepinfer.jit.records import Record, RecordType
+from hepinfer.jit.records import Record, numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,6 +24,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 _njit: Any = numba.njit
 _INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": Inner}
+FIRST_USES: list[Callable[[], Any]] = []  # each compiles or loads a kernel
+
+
+def _signature(function: Callable[..., Any]) -> tuple[Any, ...]:
+    hints = typing.get_type_hints(function, include_extras=True)
+    return tuple(numba_type(hint) for name, hint in hints.items() if name != "return")
 
 
 def _without_extensions(compile_for: Callable[..., Any], *arguments: Any) -> Any:
@@ -47,6 +54,8 @@ def _for_python(function: Function, **options: Any) -> Function:
     compiled._cache = KernelCache(function)
     if hasattr(compiled, "_compile_for_args"):
         compiled._compile_for_args = functools.partial(_without_extensions, compiled._compile_for_args)
+    if Array not in typing.get_type_hints(function, include_extras=True).values():
+        FIRST_USES.append(lambda: _without_extensions(compiled.compile, _signature(function)))
     return compiled
 
 
@@ -56,7 +65,10 @@ def kernel(function: Function) -> Function:
 
 
 def lean_kernel(function: Function) -> Function:
-    """A kernel that neither allocates nor returns arrays, and so skips reference counting: slices cost nothing."""
+    """A kernel that neither allocates nor returns arrays, and so skips reference counting: slices cost nothing.
+
+    It is compiled ahead of use if its annotations are those of `records.py`.
+    """
     return _for_python(function, _nrt=False)
 
 
@@ -84,11 +96,11 @@ class Routine:
 
     def __init__(self, function: Callable[[int, Any], float]) -> None:
         self._function = function
+        FIRST_USES.append(lambda: self.address)
 
     @functools.cached_property
     def _compiled(self) -> Any:
-        record = list(typing.get_type_hints(self._function).values())[1]
-        signature = (types.int64, RecordType(record)), types.float64
+        signature = _signature(self._function), types.float64
         compiled: Any = CFunc(self._function, signature, {}, _OPTIONS | {"_nrt": False}, Outer)
         compiled._cache = KernelCache(self._function)
         _without_extensions(compiled.compile)

@@ -26,6 +26,7 @@ from hepinfer.jit.views import WORD, View, view
 
 Floats = Annotated[Array, "float64", 1]
 Floats2 = Annotated[Array, "float64", 2]
+Floats3 = Annotated[Array, "float64", 3]
 Ints = Annotated[Array, "int64", 1]
 Ints2 = Annotated[Array, "int64", 2]
 Unsigned = Annotated[Array, "uint32", 1]  # as an index it needs no check for counting from the end
@@ -108,10 +109,16 @@ class RecordType(types.Type):
         super().__init__(f"{record.__module__}.{record.__name__}")
 
     def field(self, name: str) -> Any:
-        _, kind, dtype, axes = self.record.fields[name]
-        if axes:
-            return View(types.boolean if dtype.kind == "b" else getattr(types, dtype.name), axes)
-        return {int: types.int64, float: types.float64}.get(kind) or RecordType(kind)
+        return numba_type(self.record.fields[name][1], True)
+
+
+def numba_type(annotation: Any, in_record: bool = False) -> Any:
+    """Of a number, one of this module's arrays, or a record."""
+    dtype, axes = getattr(annotation, "__metadata__", ("", 0))
+    if axes:
+        item = types.boolean if dtype == "bool" else getattr(types, dtype)
+        return View(item, axes) if in_record else types.Array(item, axes, "C")
+    return {int: types.int64, float: types.float64}.get(annotation) or RecordType(annotation)
 
 
 @register_model(RecordType)

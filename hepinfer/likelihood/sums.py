@@ -8,6 +8,7 @@ import math
 
 from hepinfer.graph.kernels import SCALAR, VECTOR, Machine, run_stage
 from hepinfer.jit import Floats, Floats2, Ints, Ints2, Record, call, floats_at, inline_kernel, inner_kernel, routine
+from hepinfer.jit.interrupts import is_aborted
 from hepinfer.solve.algebra import assign, clear, dot
 from hepinfer.solve.metric import ADD_ROWS, reflect
 from hepinfer.solve.workspace import GRADIENT, HESSIAN, LOAD, METRIC, OPEN_WALL, RAISE, RESET, VALUE, Work
@@ -141,12 +142,11 @@ def _sum(own: Sums, task: int) -> None:
         own.remainder[own.scalar_pairs[pair, 0], own.scalar_pairs[pair, 1]] = bend
     for first in range(0, own.work.sources[own.source] if abs(own.value) < math.inf else 0, machine.block):
         own.value += _run_block(own, machine, first)
-        if not abs(own.value) < math.inf or own.work.aborted[0]:
+        if not abs(own.value) < math.inf or is_aborted(own.work.watch, machine.effort):
             own.met_wall = own.has_walls
             break
         if task > VALUE:
             _add_derivatives(own, machine, task)
-    own.work.effort += 30 * own.work.sources[own.source]
 
 
 @inline_kernel

@@ -1,11 +1,10 @@
 """The loops over rows that numpy has no fast form of."""
 
-from hepinfer.arrays import Array
-from hepinfer.jit import lean_kernel
+from hepinfer.jit import Floats, Floats2, Ints, lean_kernel
 
 
 @lean_kernel
-def sum_lists(values: Array, offsets: Array, sums: Array) -> None:
+def sum_lists(values: Floats, offsets: Ints, sums: Floats) -> None:
     for entry in range(len(sums)):
         total = 0.0
         for row in range(offsets[entry], offsets[entry + 1]):
@@ -14,7 +13,7 @@ def sum_lists(values: Array, offsets: Array, sums: Array) -> None:
 
 
 @lean_kernel
-def largest_of_lists(values: Array, offsets: Array, largest: Array) -> None:
+def largest_of_lists(values: Floats, offsets: Ints, largest: Floats) -> None:
     """0 for an empty list. As in ROOT, a NaN counts only if it comes first."""
     for entry in range(len(largest)):
         best = 0.0
@@ -25,7 +24,7 @@ def largest_of_lists(values: Array, offsets: Array, largest: Array) -> None:
 
 
 @lean_kernel
-def add_bin_numbers(values: Array, edges: Array, stride: int, cells: Array) -> None:
+def add_bin_numbers(values: Floats, edges: Floats, stride: int, cells: Ints) -> None:
     """Add `stride` × ROOT's bin number to `cells`. NaN goes to the overflow."""
     count = len(edges) - 1
     density = count / (edges[count] - edges[0])
@@ -45,7 +44,7 @@ def add_bin_numbers(values: Array, edges: Array, stride: int, cells: Array) -> N
 
 
 @lean_kernel
-def count_repeats(rows: Array, entries: Array, weights: Array) -> int:
+def count_repeats(rows: Ints, entries: Ints, weights: Floats) -> int:
     """How many of the `rows` with a weight belong to the same entry as the one before."""
     repeats, last = 0, -1
     for row in rows:
@@ -56,7 +55,7 @@ def count_repeats(rows: Array, entries: Array, weights: Array) -> int:
 
 
 @lean_kernel
-def accumulate(rows: Array, cells: Array, weights: Array, sums: Array) -> int:
+def accumulate(rows: Ints, cells: Ints, weights: Floats, sums: Floats2) -> int:
     """Add the weights of `rows` and their squares to `sums[cell]`; return how many are not zero."""
     filled = 0
     for row in rows:

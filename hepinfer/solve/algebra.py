@@ -65,12 +65,36 @@ def _fortran(typing_context: Any, routine: Any, store: Any, arguments: Any) -> A
 fortran: Any = _fortran
 
 
+@inline_kernel
+def is_for_blas(work: Work, multiplications: int) -> bool:
+    return len(work.blas) > 0 and multiplications > BLAS_FROM
+
+
+@inline_kernel
+def blas_products(work: Work, side: int, rows: Array, size: int, length: int, product: Array) -> None:
+    """The lower triangle of the products of `size` rows (TRANSPOSED) or columns (PLAIN), each over `length` entries."""
+    arguments = UPPER, side, size, length, 1.0, rows, rows.shape[1], 0.0, product, product.shape[1]
+    fortran(work.blas[SYRK], work.blas_arguments, arguments)
+
+
+@inline_kernel
+def column_products(rows: Array, count: int, j: int, products: Array) -> None:
+    """Of the column j of the first `count` rows, with each of the first columns."""
+    clear(products)
+    for r in range(0, count - 3, 4):
+        a, b, c, d = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
+        own_a, own_b, own_c, own_d = a[j], b[j], c[j], d[j]
+        for k in range(len(products)):
+            products[k] += own_a * a[k] + own_b * b[k] + own_c * c[k] + own_d * d[k]
+    for r in range(count & ~3, count):
+        add_scaled(products, rows[r, j], rows[r])
+
+
 @inner_kernel
 def gram(work: Work, rows: Array, size: int, length: int, product: Array) -> None:
     """The lower triangle of A Aᵀ, where A is the first `size` rows and `length` columns of `rows`."""
-    if len(work.blas) and size * size * length > BLAS_FROM:
-        arguments = UPPER, TRANSPOSED, size, length, 1.0, rows, rows.shape[1], 0.0, product, product.shape[1]
-        fortran(work.blas[SYRK], work.blas_arguments, arguments)
+    if is_for_blas(work, size * size * length):
+        blas_products(work, TRANSPOSED, rows, size, length, product)
         return
     for i in range(size):
         row = rows[i, :length]
@@ -91,7 +115,7 @@ def gram(work: Work, rows: Array, size: int, length: int, product: Array) -> Non
 @inner_kernel
 def cholesky(work: Work, matrix: Array, first: int, size: int, column: int) -> bool:
     """Factorise in place the lower triangle that starts at [first, column]. False if it is not positive."""
-    if len(work.blas) and size * size * size > 3 * BLAS_FROM:
+    if is_for_blas(work, size * size * size // 3):
         fortran(work.blas[POTRF], work.blas_arguments, (UPPER, size, matrix[first, column:], matrix.shape[1], 0))
         return work.blas_arguments[4] == 0.0 and matrix[first + size - 1, column + size - 1] > 0.0
     for j in range(size):

@@ -122,7 +122,7 @@ class Covariance:
         if local := self.local:
             found[local.own] = local.variance
             followers += [(local.own[some], given, response) for some, given, response in local.pieces]
-        if followers and len(self.blocks[0].own):
+        if followers and self.blocks:
             for own, inherited in self._inherited(followers):
                 found[own] += inherited
         return found
@@ -135,6 +135,7 @@ class Covariance:
         for k, block in enumerate(self.blocks):
             number[block.own], place[block.own] = k, np.arange(len(block.own))
         waiting: list[tuple[Array, Array]] = []
+        count = 0
         for position, (own, given, response) in enumerate(followers, 1):
             on_shared = _spread(response, number[given] == 0, place[given], len(shared.own))
             if (k := number[given].max(initial=0)) > 0:
@@ -142,11 +143,11 @@ class Covariance:
                 yield own, np.square(on_group @ self.blocks[k].root).sum(axis=1)
                 on_shared = on_shared + on_group @ self.blocks[k].response
             waiting.append((own, on_shared))
-            if position == len(followers) or sum(len(own) for own, _ in waiting) >= ROWS_AT_ONCE:
+            if (count := count + len(own)) >= ROWS_AT_ONCE or position == len(followers):
                 indices, rows = map(np.concatenate, zip(*waiting, strict=True))
-                noise = dtrmm(1.0, shared.root.T, rows.T, lower=True, overwrite_b=True).T
+                noise = dtrmm(1.0, shared.root.T, rows.T, lower=True, overwrite_b=True).T if rows.size else rows
                 yield indices, np.vecdot(noise, noise)
-                waiting = []
+                waiting, count = [], 0
 
 
 def _upper_factor(rows: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 
 from hepinfer.jit import call, inline_kernel, inner_kernel, routine
+from hepinfer.jit.interrupts import is_aborted
 from hepinfer.solve.algebra import add_scaled, assign, clear, dot
 from hepinfer.solve.constraints import penalty
 from hepinfer.solve.metric import FACTORIZE, GATHER, SOLVE
@@ -15,18 +16,14 @@ VERY_FAR = 25.0  # and above which the observed curvature is no guide
 NOISE = 1e-7  # a predicted fall that rounding can hide from the line search
 REMOTE = 1e3  # a parameter this many times its starting size may be running to infinity...
 SPENT = 1e-7  # ...and is held once going on would gain less than this
-POLL_AFTER = 20_000_000  # units of effort, each about a nanosecond
+STRICT = 1e-11  # the tolerance with a metric from far away, which may underrate the fall ten thousand times
 
 
 @inner_kernel
 def _evaluate(work: Work) -> float:
     """-ln L at `x`. The gradient starts from that of the constraints."""
     work.tally[0] += 1
-    work.effort += work.effort_per_call
-    if work.effort > POLL_AFTER:
-        work.effort = 0
-        call(work.poll, 0, work)
-    total = math.inf if work.aborted[0] else each_term(work, VALUE)
+    total = math.inf if is_aborted(work.watch, work.effort_per_call) else each_term(work, VALUE)
     for p in range(len(work.x)):
         term, work.gradient[p], _ = penalty(work.constraint[p], work.strength[p], work.observed[p], work.x[p])
         total += term
@@ -148,6 +145,8 @@ def descend(task: int, work: Work) -> float:
     clear(work.direction)
     work.damping, work.is_far = 0.0, False
     stale, hard, walls, remembered, refusals = True, False, 0, 0, 0
+    paid_off = work.tally[0]  # the count of evaluations from which a new metric is worth its cost
+    is_old = False  # whether the metric is from far away
     for p in range(work.size):
         work.held[p] = False
     for iteration in range(work.patience):
@@ -160,13 +159,14 @@ def descend(task: int, work: Work) -> float:
             free += not work.held[p]
         if not free:
             return CONVERGED  # which is also a fall of zero
-        fall, length, gather = math.nan, 0.0, True
+        fall, length, gather = math.nan, 0.0, hard or work.barrier > 0.0 or work.tally[0] >= paid_off
         while length == 0.0:
             if stale or hard:
-                was_exact = work.is_exact
+                was_exact, paid_off = work.is_exact, work.tally[0] + work.metric_cost if gather else paid_off
                 if not _renew_metric(work, hard and not (work.is_far and work.is_smooth), gather):
                     fall = math.nan
                     break
+                is_old &= not gather
                 gather, remembered = False, 0 if stale or was_exact or work.is_exact else remembered
             fall = _find_direction(work, remembered)
             length = _longest_step(work)
@@ -182,7 +182,7 @@ def descend(task: int, work: Work) -> float:
 
         assign(work.previous[0], work.x)
         assign(work.previous[1], work.gradient)
-        if fall < work.tolerance:
+        if fall < (min(work.tolerance, STRICT) if is_old else work.tolerance):
             if work.damping > 0.0 and refusals < 3:  # the damping may hide what is left to gain
                 work.damping, stale, refusals = 0.0, True, refusals + 1
                 continue
@@ -195,12 +195,17 @@ def descend(task: int, work: Work) -> float:
         walls += met_wall
         if walls >= 3 and each_term(work, OPEN_WALL):
             return BLOCKED
-        if taken < 1e-3 * length and fall < NOISE:
+        if taken < 1e-3 * length and fall < NOISE and not is_old:
             return CONVERGED
         if taken == 0.0:
             if (hard and work.damping > 1.0) or work.aborted[0]:
                 return FAILED
             hard = True
+        remembered = _remember(work, remembered)
+        if work.tally[0] < paid_off and taken >= 1e-3 * length and not hard and work.barrier == 0.0:
+            stale, is_old = False, is_old or fall > FAR
+            continue
+        paid_off = 0
         # Levenberg and Marquardt's damping of the free parameters turns a step that overshoots towards the gradient.
         was_damped = work.damping > 0.0
         if taken < 0.3 * length and not (met_wall and work.barrier > 0.0):
@@ -208,5 +213,4 @@ def descend(task: int, work: Work) -> float:
         elif taken == length:
             work.damping = 0.1 * work.damping if work.damping > 1e-6 else 0.0
         stale, work.is_far = fall > FAR or taken < 0.3 or was_damped, fall > VERY_FAR
-        remembered = _remember(work, remembered)
     return FAILED

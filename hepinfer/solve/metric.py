@@ -14,11 +14,25 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.jit import call, inline_kernel, inner_kernel, routine
-from hepinfer.solve.algebra import add_scaled, assign, backward, cholesky, clear, dot, eliminate, forward, gram
+from hepinfer.jit.interrupts import is_aborted
+from hepinfer.solve.algebra import (
+    PLAIN,
+    add_scaled,
+    backward,
+    blas_products,
+    cholesky,
+    clear,
+    column_products,
+    dot,
+    eliminate,
+    forward,
+    gram,
+    is_for_blas,
+)
 from hepinfer.solve.constraints import penalty
 from hepinfer.solve.workspace import GRAM, HESSIAN, METRIC, TRIANGULAR, WOODBURY, Work, each_term
 
-GATHER, FACTORIZE, SOLVE, ADD_ROWS, ADD_PANEL, SUBTRACT_PANEL = range(6)  # tasks
+GATHER, FACTORIZE, SOLVE, ADD_ROWS = range(4)  # tasks
 DAMPINGS = (0.0, 0.3, 2.0, 15.0, 200.0)  # in units of the constraints, tried until the Hessian is positive
 # These stand in for the constraint of a free parameter, relative to what the data know about it.
 RIDGE, TRIANGULAR_RIDGE = 1e-10, 1e-20
@@ -43,48 +57,46 @@ def _gather(work: Work) -> None:
 @inline_kernel
 def _add_rows(work: Work) -> None:
     rows, weights, width = work.rows, work.weights[: work.count], work.width
-    if work.form == WOODBURY and not work.is_exact:
-        for r in range(len(weights)):
-            target, root = work.wide[work.filled + r], math.sqrt(weights[r])
-            for k in range(width):
-                target[work.columns[k]] = root * rows[r, k]
-        work.filled += len(weights)
-        return
-    for task in range(ADD_PANEL, SUBTRACT_PANEL + 1):
+    for negative in range(2):
         count = 0
         for r in range(len(weights)):
-            if weights[r] < 0.0 if task == SUBTRACT_PANEL else not weights[r] <= 0.0:
-                root = math.sqrt(abs(weights[r]))
+            if weights[r] < 0.0 if negative else not weights[r] <= 0.0:
+                target, source, root = work.weighted[count], rows[r], math.sqrt(abs(weights[r]))
                 for k in range(width):
-                    work.panel[k, count] = root * rows[r, k]
+                    target[k] = root * source[k]
                 count += 1
-        if count:
-            work.count = count
-            call(work.linear_algebra, task, work)
+        work.count = count
+        if count and not negative and (work.form == TRIANGULAR or (work.form == WOODBURY and not work.is_exact)):
+            call(work.form_routine, ADD_ROWS, work)
+        elif count:
+            _add_products(work, -1.0 if negative else 1.0)
 
 
 @inline_kernel
-def _add_panel(work: Work, sign: float) -> None:
-    columns = work.columns[: work.width]
-    gram(work, work.panel, work.width, work.count, work.product)
-    for j in range(len(columns)):
-        target, source = work.matrix[columns[j]], work.product[j]
-        for k in range(j + 1):
-            target[work.column[columns[k]]] += sign * source[k]
+def _add_products(work: Work, sign: float) -> None:
+    width, places = work.width, work.places
+    has_all = is_for_blas(work, width * width * work.count)
+    if has_all:
+        blas_products(work, PLAIN, work.weighted, width, work.count, work.product)
+    for j in range(width):
+        target, source = work.matrix[work.columns[j]], work.product[j if has_all else 0, : j + 1]
+        places[j] = work.column[work.columns[j]]
+        if not has_all:
+            column_products(work.weighted, work.count, j, source)
+        if places[j] == j:
+            add_scaled(target[: j + 1], sign, source)
+        else:
+            for k in range(j + 1):
+                target[places[k]] += sign * source[k]
 
 
-@inline_kernel
+@inner_kernel
 def _set_scales(work: Work) -> None:
-    information = work.direction
-    clear(information)
-    for r in range(work.filled):
-        for p in range(work.size):
-            information[p] += work.wide[r, p] ** 2
+    information = work.direction  # as the other forms leave it
     for p in range(work.size):
         if work.is_exact or work.form == GRAM:
             information[p] = work.matrix[p, work.column[p]]
-        if work.form == TRIANGULAR:
-            information[p] += dot(work.triangle[p], work.triangle[p])
+            information[p] += dot(work.triangle[p], work.triangle[p]) if len(work.triangle) else 0.0
         stiffness, known = work.stiffness[p], abs(information[p]) if information[p] else work.gradient[p] ** 2
         if stiffness > 0.0:
             stiffness = max(stiffness + work.diagonal[p], 0.3 * stiffness)
@@ -120,68 +132,85 @@ def _factorize_matrix(work: Work, damping: float) -> bool:
 
 
 @inline_kernel
-def _factorize(work: Work) -> bool:
-    """Follows GATHER. False if the matrix is not positive, for a Hessian even with damping."""
-    _set_scales(work)
-    if work.is_exact or work.form == GRAM:
-        for damping in DAMPINGS:
-            if _factorize_matrix(work, damping):
-                return True
-            if not work.is_exact:
-                break
-        return False
-    if work.form == TRIANGULAR:
-        return call(work.absorb, FACTORIZE, work) > 0.0
-    for r in range(work.filled):
-        for p in range(work.size):
-            work.scaled[r, p] = work.wide[r, p] * work.scale[p] if work.scale[p] else 0.0
-    gram(work, work.scaled, work.filled, work.size, work.factor)
-    for r in range(work.filled):
-        work.factor[r, r] += 1.0
-    return cholesky(work, work.factor, ORIGIN, work.filled, ORIGIN)
-
-
-@inline_kernel
 def _solve(work: Work) -> None:
-    """Multiply `direction` by the inverse of what was factorised."""
+    """Multiply the scaled `direction` by the inverse of what was factorised."""
     vector, factor, starts = work.direction, work.factor, work.group_start
-    for p in range(len(vector)):
-        vector[p] = vector[p] * work.scale[p] if work.scale[p] else 0.0
-    is_wide = work.form == WOODBURY and not work.is_exact
-    shared = work.small if is_wide else vector[: starts[0]]
-    for r in range(len(shared) if is_wide else 0):
-        shared[r] = dot(vector, work.scaled[r])
-    groups = 0 if is_wide else len(starts) - 1
-    for group in range(groups):
+    shared = vector[: starts[0]]
+    for group in range(len(starts) - 1):
         forward(factor, starts[group], starts[0], vector[starts[group] : starts[group + 1]])
         for p in range(starts[group], starts[group + 1]):
             add_scaled(shared, -vector[p], factor[p])
     forward(factor, ORIGIN, ORIGIN, shared)
     backward(factor, ORIGIN, ORIGIN, shared)
-    for group in range(groups):
+    for group in range(len(starts) - 1):
         for p in range(starts[group], starts[group + 1]):
             vector[p] -= dot(shared, factor[p])
         backward(factor, starts[group], starts[0], vector[starts[group] : starts[group + 1]])
-    for r in range(len(shared) if is_wide else 0):
-        add_scaled(vector, -shared[r], work.scaled[r])
-    for p in range(len(vector)):
-        vector[p] *= work.scale[p]
 
 
 @routine
 def linear_algebra(task: int, work: Work) -> float:
+    """FACTORIZE follows GATHER, and returns 0 if the matrix is not positive, for a Hessian even with damping."""
+    if is_aborted(work.watch, work.count * work.width**2 // 16 if task == ADD_ROWS else work.matrix.size):
+        return 0.0
     if task == SOLVE:
-        _solve(work)
+        vector = work.direction
+        for p in range(len(vector)):
+            vector[p] = vector[p] * work.scale[p] if work.scale[p] else 0.0
+        if work.form == WOODBURY and not work.is_exact:
+            call(work.form_routine, task, work)
+        else:
+            _solve(work)
+        for p in range(len(vector)):
+            vector[p] *= work.scale[p]
     elif task == GATHER:
         _gather(work)
-    elif task == FACTORIZE:
-        return 1.0 if _factorize(work) else 0.0
     elif task == ADD_ROWS:
         _add_rows(work)
-    elif task == ADD_PANEL and work.form == TRIANGULAR:
-        call(work.absorb, task, work)
+    elif work.form != GRAM and not work.is_exact:
+        return call(work.form_routine, task, work)
     else:
-        _add_panel(work, 1.0 if task == ADD_PANEL else -1.0)
+        _set_scales(work)
+        for damping in DAMPINGS:
+            if _factorize_matrix(work, damping):
+                return 1.0
+            if not work.is_exact:
+                break
+    return 0.0
+
+
+@routine
+def woodbury(task: int, work: Work) -> float:
+    """The tasks that differ in this form."""
+    vector, small = work.direction, work.small[: work.filled]
+    if task == ADD_ROWS:
+        for r in range(work.count):
+            target, source = work.wide[work.filled + r], work.weighted[r]
+            clear(target)
+            for k in range(work.width):
+                target[work.columns[k]] = source[k]
+        work.filled += work.count
+    elif task == SOLVE:
+        for r in range(len(small)):
+            small[r] = dot(vector, work.scaled[r])
+        forward(work.factor, ORIGIN, ORIGIN, small)
+        backward(work.factor, ORIGIN, ORIGIN, small)
+        for r in range(len(small)):
+            add_scaled(vector, -small[r], work.scaled[r])
+    else:
+        clear(vector)
+        for r in range(len(small)):
+            for p in range(len(vector)):
+                vector[p] += work.wide[r, p] ** 2
+        _set_scales(work)
+        for r in range(len(small)):
+            for p in range(len(vector)):
+                entry = work.wide[r, p] * work.scale[p]
+                work.scaled[r, p] = entry if work.scale[p] else 0.0
+        gram(work, work.scaled, len(small), work.size, work.factor)
+        for r in range(len(small)):
+            work.factor[r, r] += 1.0
+        return 1.0 if cholesky(work, work.factor, ORIGIN, len(small), ORIGIN) else 0.0
     return 0.0
 
 
@@ -201,23 +230,24 @@ def reflect(lower: Array, panel: Array, count: int) -> None:
 
 
 @routine
-def absorb(task: int, work: Work) -> float:
-    """For the triangular form: take up a panel, or factorise."""
+def triangular(task: int, work: Work) -> float:
+    """The same for this form."""
     panel, size = work.panel, work.size
     if task == FACTORIZE:
+        for p in range(size):
+            work.direction[p] = dot(work.triangle[p], work.triangle[p])
+        _set_scales(work)
         for p in range(size):
             clear(work.factor[p])
             work.factor[p, p] = 1.0
             for k in range(size):
                 panel[p, k] = work.triangle[p, k] * work.scale[p] if work.scale[p] else 0.0
     else:
-        k = work.width - 1
-        for p in range(size - 1 if work.width < size else -1, -1, -1):  # spread the term's parameters among all
-            if k >= 0 and work.columns[k] == p:
-                assign(panel[p, : work.count], panel[k])
-                k -= 1
-            else:
-                clear(panel[p, : work.count])
+        for p in range(size):
+            clear(panel[p, : work.count])
+        for k in range(work.width):
+            for r in range(work.count):
+                panel[work.columns[k], r] = work.weighted[r, k]
     reflect(work.factor if task == FACTORIZE else work.triangle, panel, size if task == FACTORIZE else work.count)
     return 1.0
 

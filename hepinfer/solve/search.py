@@ -66,6 +66,8 @@ class Fits:
 class Guide:
     """A term's knowledge of its minima. Its methods take the numbers of some data sets, and points for those."""
 
+    follows_restarts = False  # whether it has nothing to add unless a compiled term has suggested some
+
     def starts(self, fits: Fits, best: Found, rows: Array, turn: int) -> Iterator[Starts]:
         """Where else to start. After the first turn, `rows` are those whose best fit has just improved."""
         yield from ()
@@ -111,7 +113,7 @@ def _sound(guides: Sequence[Guide], fits: Fits, found: Starts) -> Array:
 def lowest_minima(fits: Fits, starts: Array, tolerance: float, guides: Sequence[Guide]) -> Found:
     """For each data set, the lowest sound minimum that its start or any suggested one leads to."""
     best = fits.solver.run(MINIMA_AND_RESTARTS, fits.data, starts, (fits.lower, fits.upper), tolerance)
-    if best.restarts is None and not guides:
+    if best.restarts is None and all(guide.follows_restarts for guide in guides):
         return best
     rows = np.arange(len(best.nll))
     sound = _sound(guides, fits, Starts(rows, best.values))

@@ -1,6 +1,6 @@
 """The Python side of the solver: it lays out the parameters, owns one thread's memory, and calls the kernels."""
 
-import functools
+import contextlib
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,14 +9,16 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import ModelError
-from hepinfer.jit import Callback, failures
-from hepinfer.solve import descent, metric, minimum
+from hepinfer.jit.interrupts import this_thread
+from hepinfer.solve import blas, descent, metric, minimum
 from hepinfer.solve.algebra import BLAS_FROM
 from hepinfer.solve.minimum import MINIMA_AND_RESTARTS, Job
 from hepinfer.solve.workspace import GRAM, HISTORY, RESTARTS, TASKS, TRIANGULAR, WOODBURY, Work
 
 GROUPED_FROM = 500  # parameters; fewer are quicker as one dense matrix
 SMALLEST_GROUP = 32  # smaller ones are joined, since each costs a pass over the shared parameters' matrix
+PRODUCTS_PER_EFFORT = 25  # with BLAS
+LEAST_COST, MOST_COST = 8, 60  # of a metric, in evaluations; a cheaper one is renewed whenever that helps
 MOST_ENTRIES = 300_000_000  # of a matrix: 2.4 GB
 
 
@@ -57,16 +59,6 @@ def arrange(size: int, blocks: Sequence[Array]) -> Arrangement:
     return best
 
 
-@functools.cache
-def _blas() -> list[int]:
-    from numba.extending import get_cython_function_address as address
-
-    return [address(f"scipy.linalg.cython_{module}", name) for module, name in _BLAS]
-
-
-_BLAS = ("blas", "dsyrk"), ("lapack", "dpotrf"), ("blas", "dtrsm")
-
-
 class Needs(NamedTuple):
     """What the terms of a likelihood ask of the solver."""
 
@@ -90,23 +82,27 @@ def allocate(size: int, arrangement: Arrangement, needs: Needs, terms: int, sour
     is_wide = needs.rows < (n if n < GROUPED_FROM else n // 2) and len(starts) == 1
     form = TRIANGULAR if needs.keeps_digits else WOODBURY if is_wide else GRAM
     wide = (needs.rows, n) if form == WOODBURY else None
-    panel = (n, max(needs.most_rows, n)) if form == TRIANGULAR else (needs.widest, needs.most_rows)
     is_large = max(n**3 / 3, needs.widest**2 * needs.most_rows) > BLAS_FROM
+    products = (
+        needs.rows * needs.widest**2 + n * width**2 if form == GRAM and needs.effort and not needs.is_smooth else 0
+    )
+    cost = min(products // (PRODUCTS_PER_EFFORT * needs.effort + 1), MOST_COST)
     vectors = dict.fromkeys(("x", "lower", "upper", "fallback", "gradient", "observed", "stiffness"), size)
-    vectors |= dict.fromkeys(("diagonal", "scale", "information", "held", "direction", "columns"), n)
+    vectors |= dict.fromkeys(("diagonal", "scale", "information", "held", "direction", "columns", "places"), n)
     work = Work(
         size=n,
         routines=(terms, TASKS),
         terms=terms,
         sources=sources,
-        aborted=failures.flag,
+        aborted=this_thread.watch.aborted,
+        watch=this_thread.watch,
         effort_per_call=needs.effort,
         box=(2, size),
         restarts=RESTARTS * n,
         form=form,
         linear_algebra=metric.linear_algebra.address,
-        absorb=metric.absorb.address if form == TRIANGULAR else 0,
-        blas=_blas() if is_large else None,
+        form_routine=0 if form == GRAM else (metric.woodbury if wide else metric.triangular).address,
+        blas=blas.addresses() if is_large else None,
         blas_arguments=12,
         group_start=starts,
         column=column,
@@ -118,10 +114,12 @@ def allocate(size: int, arrangement: Arrangement, needs: Needs, terms: int, sour
         small=needs.rows if wide else 0,
         rows=(needs.most_rows, needs.widest),
         weights=needs.most_rows,
-        panel=panel,
+        weighted=(needs.most_rows, needs.widest),
+        panel=(n, max(needs.most_rows, n)) if form == TRIANGULAR else None,
         product=(needs.widest, needs.widest),
         descend=descent.descend.address,
-        exact_after=12 if needs.is_smooth else 30,  # a binned model's Hessian costs as much as dozens of gradients
+        exact_after=12 if needs.is_smooth else 30 + 2 * cost,  # a binned model's Hessian costs dozens of gradients
+        metric_cost=cost if cost >= LEAST_COST else 0,
         is_smooth=needs.is_smooth,
         previous=(2, n),
         steps=(HISTORY, n),
@@ -131,9 +129,6 @@ def allocate(size: int, arrangement: Arrangement, needs: Needs, terms: int, sour
         **vectors,
         **given,
     )
-    if not hasattr(failures, "poll"):
-        failures.poll = Callback(float)  # any Python code will do: it runs the handlers of pending signals
-    work.poll = failures.poll.address
     return work
 
 
@@ -154,6 +149,7 @@ class Solver:
         self.work, self.order, self.records = work, order, records
         self._measured, self._fallback, self._patience = measured, np.zeros(0), 300 + 3 * work.size
         self._job = self._new_job(1)
+        self._threads = blas.one_thread if len(work.blas) else contextlib.nullcontext()
 
     def _new_job(self, rows: int) -> Job:
         by_parameter = dict.fromkeys(("values", "lower", "upper"), (rows, len(self.order)))
@@ -195,7 +191,8 @@ class Solver:
         )
         job.sources[:count], job.auxiliary[:count], job.values[:count] = *data, values
         job.lower[:boxes], job.upper[:boxes] = box
-        suggested = minimum.run(task, job)
+        with self._threads:
+            suggested = minimum.run(task, job)
         nll, converged, on_edge = job.outcome[:, :count]
         restarts = job.restarts[:count].copy() if task == MINIMA_AND_RESTARTS and suggested else None
         return Found(job.values[:count].copy(), nll.copy(), converged > 0, on_edge > 0, restarts)

@@ -5,6 +5,7 @@ each group, and last the *local* ones, which a term solves for itself and the de
 """
 
 from hepinfer.jit import Flags, Floats, Floats2, Ints, Ints2, Record, call, inline_kernel
+from hepinfer.jit.interrupts import Watch
 
 # The tasks of a term. Each follows those above it at the same point, and a term may leave out all but the first four.
 VALUE = 0  # return -ln L at `x`, and set the local parameters
@@ -34,10 +35,9 @@ class Work(Record):
     terms: Ints  # the address of each term's record
     sources: Ints  # the terms' present data: addresses and counts
     foreseen: int  # the task that will follow VALUE, which a term may do in the same pass
-    aborted: Flags  # one flag: a Python function has failed, or the user has interrupted
-    effort: int  # since Python last had a chance to handle an interrupt
+    aborted: Flags  # the flag of the watch
+    watch: Watch
     effort_per_call: int
-    poll: int  # the routine that gives it that chance
     # By parameter
     x: Floats
     lower: Floats
@@ -63,7 +63,7 @@ class Work(Record):
     is_exact: int  # whether the Hessian is being gathered or was factorised, in place of the metric
     is_far: int  # from the minimum, so that terms should use the expected curvature
     linear_algebra: int  # the routine that does the tasks of `metric.py`
-    absorb: int  # the routine that keeps the triangular form
+    form_routine: int  # and the one for those that differ, unless the form is GRAM
     blas: Ints  # the addresses of dsyrk, dpotrf and dtrsm; empty for a small problem
     blas_arguments: Floats
     group_start: Ints  # the shared parameters come before the first
@@ -85,7 +85,9 @@ class Work(Record):
     columns: Ints
     rows: Floats2
     weights: Floats
-    panel: Floats2  # the rows times the roots of their weights, transposed
+    weighted: Floats2  # the rows times the roots of their weights
+    panel: Floats2  # the same by parameter, for the triangular form
+    places: Ints  # the `column` of each
     product: Floats2
     # The descent
     descend: int  # its routine
@@ -93,6 +95,7 @@ class Work(Record):
     tolerance: float
     patience: int  # iterations
     exact_after: int
+    metric_cost: int  # in evaluations; a metric serves for at least so many
     is_smooth: int  # whether all terms are graphs, so that the last step needs no check
     held: Flags
     direction: Floats

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 
 from hepinfer.arrays import Array
-from hepinfer.jit import lean_kernel
+from hepinfer.jit import Floats, Floats2, lean_kernel
 
 
 @lean_kernel
-def _maximise(data: Array, counts: Array, strengths: Array, found: Array) -> None:
+def _maximise(data: Floats, counts: Floats2, strengths: Floats2, found: Floats) -> None:
     """Newton's steps in each bin, and bisection where they would leave the bracket."""
     for bin in range(len(data)):
         strongest, weakest, t = 1e-6, -1.0, 0.0

@@ -183,6 +183,23 @@ def _keep(state: State, address: int, row: int, scale: float, source: Array) -> 
 
 
 @inline_kernel
+def _merged(state: State, b: int, coupling: Array, along: float, curve: float) -> bool:
+    """Spare the solver a local factor's row, if its bin's row `b` is `along` times that but for a few entries."""
+    work, rest, differing = state.work, state.vectors[SCRATCH], 0
+    row, weight, extra = work.rows[b, : work.width], work.weights[b], curve / along**2
+    for k in range(len(row)):
+        difference = row[k] - along * coupling[k]
+        rest[k] = 0.0 if abs(difference) <= 1e-14 * abs(row[k]) else difference
+        differing += rest[k] != 0.0
+    if 8 * differing > len(row) or not 0.0 < abs(extra) < 0.5 * weight:
+        return False
+    work.weights[b] = weight + extra  # the square is completed
+    add_scaled(row, -extra / (weight + extra), rest)
+    _add_outer(state, 0.5 * extra * weight / (weight + extra) if differing else 0.0, rest, rest)
+    return True
+
+
+@inline_kernel
 def _eliminate(state: State, first_bin: int, bins: int) -> None:
     """Let each bin's row allow for the way in which its local parameters follow, and add the rows of those."""
     layout, work, width = state.layout, state.work, state.work.width
@@ -201,6 +218,9 @@ def _eliminate(state: State, first_bin: int, bins: int) -> None:
             curve = give * residual * residual
             if layout.is_shift[p] and state.lever[p] > 0.0:
                 curve -= residual * work.x[p] / state.lever[p]
+            along = work.x[p] + give * residual * state.lever[p]
+            if own[1] == own[0] + 1 and _merged(state, b - first_bin, coupling, along, curve):
+                curve = 0.0
             assign(work.rows[bins + p - first_local, :width], coupling)
             work.weights[bins + p - first_local] = curve
     work.count += layout.local_start[first_bin + bins] - first_local

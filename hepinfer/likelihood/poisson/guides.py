@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,8 @@ _SIGNS = np.array([own for own in itertools.product((1, -1), repeat=MOST_MIRRORE
 class MirrorGuide(Guide):
     """Systematics whose variations go the same way fit about as well with the other sign, sometimes only together."""
 
+    follows_restarts = True
+
     def starts(self, fits: Fits, best: Found, rows: Array, turn: int) -> Iterator[Starts]:
         if best.restarts is None:
             return
@@ -34,8 +35,3 @@ class MirrorGuide(Guide):
             points[np.arange(len(own))[:, None], mirrored] *= np.resize(signs, mirrored.shape)
             kept = lowest_per_row(own, fits.evaluate(Starts(own, points)), MOST_FITTED) if count > 2 else slice(None)
             yield Starts(own[kept], points[kept])
-
-
-class FormulaGuide(Guide):
-    def __init__(self, term: Any, data: Array, index: Array, curved: list[int]) -> None:
-        pass

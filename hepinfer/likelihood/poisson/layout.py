@@ -87,6 +87,7 @@ class State(Record):
     negative: Flags  # bins whose yield has been seen below zero
     buffer: Floats
     shapes: Floats2  # for each parameter, its interpolations summed with their residuals
+    grid: Floats2  # values of one parameter, and how far above the minimum each is known to lie
     # For one block
     place: Unsigned  # of each parameter among its columns
     coupling: Floats2  # by local parameter: the gradient of its lever

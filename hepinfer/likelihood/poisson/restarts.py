@@ -46,6 +46,7 @@ def suggest_restarts(_: int, state: State) -> float:
             factor = polynomial_factor(layout.polynomial[e], min(max(work.x[p], -1.0), 1.0))[0]
             add_scaled(shapes[p, :6], pull / factor, layout.polynomial[e])
 
+    grid, margins = state.grid[0], state.grid[1]
     for p in range(len(shapes)):
         row, here, stiffness = shapes[p], work.x[p], work.strength[p, 0]
         restarts = work.restarts[RESTARTS * p : RESTARTS * (p + 1)]
@@ -54,23 +55,25 @@ def suggest_restarts(_: int, state: State) -> float:
             bend += k * (k + 1) * abs(row[k])
         if bend <= (1 - share) * stiffness or work.box[0, p] == work.box[1, p]:
             continue
-        spread = variance(work, p) if layout.monotonic[p] else 0.0
-        if spread > 0.0:
-            # No other value gives similar yields, so the data's own hold on the parameter counts too, cautiously.
-            stiffness += 0.5 * max(1.0 / spread - stiffness, 0.0)
         value, slope = _interpolation(row, here)
-        spacing, lowest = max(3.0, 1.3 * abs(here)) / GRID, 0.0
+        spacing, least = max(3.0, 1.3 * abs(here)) / GRID, 0.0
+        for k in range(len(grid)):
+            there = min(max((k - GRID) * spacing, work.box[0, p]), work.box[1, p])
+            rise = (_interpolation(row, there)[0] - value - slope * (there - here)) / (there - here) ** 2
+            grid[k], margins[k] = there, 0.5 * (1 - share) * stiffness + rise if abs(there - here) > NEAR else 0.0
+        for margin in margins:
+            least = min(least, margin)
+        spread = variance(work, p) if least < 0.0 and layout.monotonic[p] else 0.0
+        # If no other value gives similar yields, the data's own hold on the parameter counts too, cautiously.
+        hold = 0.25 * (1 - share) * max(1.0 / spread - stiffness, 0.0) if spread > 0.0 else 0.0
         likeliest = below = above = here
-        for k in range(-GRID, GRID + 1):
-            there = min(max(k * spacing, work.box[0, p]), work.box[1, p])
-            distance = there - here
-            rise = _interpolation(row, there)[0] - value - slope * distance
-            margin = 0.5 * (1 - share) * stiffness + rise / distance**2
-            if abs(distance) > NEAR and margin < -1e-9:
-                below, above = min(below, there), max(above, there)
-                if margin < lowest:
-                    lowest, likeliest = margin, there
-        if lowest < 0.0:  # that point may lie short of the ridge, so the ends of the doubtful stretch are tried too
+        for k in range(len(grid)):
+            if margins[k] + hold < -1e-9:
+                below, above = min(below, grid[k]), max(above, grid[k])
+                likeliest = grid[k] if margins[k] == least else likeliest
+        if (
+            likeliest != here
+        ):  # that point may lie short of the ridge, so the ends of the doubtful stretch are tried too
             restarts[0], reach, count = likeliest, 2 * abs(here) + 0.7, count + 1
             for k, end in enumerate((max(below, here - reach), min(above, here + reach)), 1):
                 if min(abs(end - here), abs(end - likeliest)) > NEAR:

@@ -13,7 +13,8 @@ from hepinfer.graph import ZERO, Node, derivative
 from hepinfer.graph.program import program_of
 from hepinfer.jit import address_of
 from hepinfer.likelihood.poisson import curvature, restarts, walls, yields
-from hepinfer.likelihood.poisson.guides import FormulaGuide, MirrorGuide
+from hepinfer.likelihood.poisson.couplings import FormulaGuide
+from hepinfer.likelihood.poisson.guides import MirrorGuide
 from hepinfer.likelihood.poisson.layout import BINS, FIRST_BIN, FLOORED, FORMULA, KINKED, Layout, State
 from hepinfer.likelihood.term import Term, row_addresses
 from hepinfer.solve import workspace as tasks
@@ -22,8 +23,8 @@ from hepinfer.solve.search import Guide
 from hepinfer.solve.solver import Needs
 from hepinfer.solve.workspace import POISSON, Work
 
-BLOCK_BINS = 256  # enough rows for BLAS to run at its full speed, and few enough to stay in the processor's cache
-DOUBT = 0.6  # the share of a constraint's rise below which a systematic's other values are tried
+BLOCK_BINS = 512  # enough rows for BLAS to run at its full speed, and few enough to stay in the processor's cache
+DOUBT = 0.4  # the share of a constraint's rise below which a systematic's other values are tried
 
 
 class PoissonTerm(Term):
@@ -44,6 +45,7 @@ class PoissonTerm(Term):
         position = {name: index for index, name in enumerate(self.parameters)}
         self._inputs = [sorted(own.inputs, key=lambda node: position[node.payload]) for own in formulas]
         self._formula_parameters = [[position[node.payload] for node in own] for own in self._inputs]
+        self.inputs = {node: position[node.payload] for node in itertools.chain(*self._inputs)}
         self._channels = [
             (first, last, self._columns(first, last)) for first, last in itertools.pairwise(channel_start)
         ]
@@ -77,7 +79,7 @@ class PoissonTerm(Term):
         return np.unique(self.arrays["slot_parameter"][self.arrays["slot_kind"] == KINKED]).astype(int)
 
     @functools.cached_property
-    def _derivatives(self) -> tuple[list[Node], dict[str, Any]]:
+    def derivatives(self) -> tuple[list[Node], dict[str, Any]]:
         """The formulas and their derivatives that are not zero, and the tables that say which is which."""
         outputs, slopes, bends, starts = list(self.formulas), [], [], [(0, 0)]
         for formula, inputs, own in zip(self.formulas, self._inputs, self._formula_parameters, strict=True):
@@ -93,8 +95,14 @@ class PoissonTerm(Term):
         tables = {"slope": np.array(slopes, int).reshape(-1, 2), "bend": np.array(bends, int).reshape(-1, 3)}
         return outputs, tables | {"slope_start": slope_start, "bend_start": bend_start}
 
-    def _layout(self, work: Work, index: Array, inputs: list[int]) -> Layout:
-        own = self.arrays | self._derivatives[1]
+    @functools.cached_property
+    def curved(self) -> Array:
+        """The parameters in which some formula is not linear."""
+        _, p, q = self.derivatives[1]["bend"].T
+        return np.unique(p[p == q])
+
+    def _layout(self, work: Work, index: Array) -> Layout:
+        own = self.arrays | self.derivatives[1]
         for name in ("slot_parameter", "polynomial_parameter", "cell_factor", "cell_shift"):
             own[name] = np.append(index, -1)[own[name]]
         for name in ("slope", "bend"):
@@ -108,15 +116,14 @@ class PoissonTerm(Term):
         block = [(first, bins, *self._channels[k][:2], ends[k], ends[k + 1]) for first, bins, k in self._blocks]
         return Layout(
             identity=np.arange(len(work.x)),
-            formula_input=index[inputs],
+            formula_input=index[list(self.inputs.values())],
             block=np.array(block),
             block_column=np.concatenate(columns),
             **own,
         )
 
     def bind(self, work: Work, index: Array, source: int) -> tuple[dict[int, int], State]:
-        inputs = dict(zip(itertools.chain(*self._inputs), itertools.chain(*self._formula_parameters), strict=True))
-        layout, widest = self._layout(work, index, list(inputs.values())), self.needs.widest
+        layout, widest = self._layout(work, index), self.needs.widest
         sizes = [
             (len(layout.slot_kind), "slot slot_slope slot_curve slot_bar"),
             (len(layout.term), "exponential norm norm_bar rescale"),
@@ -129,10 +136,11 @@ class PoissonTerm(Term):
         state = State(
             layout=layout,
             work=work,
-            formulas=program_of(tuple(inputs), (), tuple(self._derivatives[0]), ()).new_machine(),
+            formulas=program_of(tuple(self.inputs), (), tuple(self.derivatives[0]), ()).new_machine(),
             source=source,
             log_slope=len(layout.polynomial),
             shapes=(work.size, 7),
+            grid=(2, 2 * restarts.GRID + 1),
             coupling=(self.needs.most_rows, widest),
             vectors=(6, widest),
             **{name: size for size, names in sizes for name in names.split()},
@@ -151,8 +159,7 @@ class PoissonTerm(Term):
         return row_addresses(data)
 
     def guides(self, data: Array, index: Array, is_constrained: Array) -> list[Guide]:
-        curved = sorted({p for _, p, q in self._derivatives[1]["bend"].tolist() if p == q})
-        return [MirrorGuide(), *([FormulaGuide(self, data, index, curved)] if curved else [])]
+        return [MirrorGuide(), *([FormulaGuide(self, data, index, is_constrained)] if len(self.curved) else [])]
 
     # What the kernels leave
 
@@ -160,12 +167,17 @@ class PoissonTerm(Term):
     def _keeping(self, state: State, kind: str) -> Iterator[list[tuple[slice, Array, Array]]]:
         """Have the next Hessian keep its rows of one kind. Yields each block's rows, its columns and their entries."""
         layout, count = state.layout, self.needs.rows if kind == "jacobian" else len(self.local)
-        kept, pieces = np.zeros((count, self.needs.widest)), []
+        kept, starts = np.zeros((count, self.needs.widest)), self.local_start
+        runs: list[tuple[int, int, Array]] = []  # consecutive small channels often have the same columns
         for first, bins, _, _, first_column, last_column in layout.block.tolist():
-            rows = slice(first, first + bins) if kind == "jacobian" else slice(*self.local_start[[first, first + bins]])
-            pieces.append(
-                (rows, layout.block_column[first_column:last_column], kept[rows, : last_column - first_column])
-            )
+            last, columns = first + bins, layout.block_column[first_column:last_column]
+            if runs and last - runs[-1][0] <= BLOCK_BINS and runs[-1][2].tobytes() == columns.tobytes():
+                first = runs.pop()[0]
+            runs.append((first, last, columns))
+        spans = [
+            slice(first, last) if kind == "jacobian" else slice(starts[first], starts[last]) for first, last, _ in runs
+        ]
+        pieces = [(rows, run[2], kept[rows, : len(run[2])]) for rows, run in zip(spans, runs, strict=True)]
         setattr(state, f"kept_{kind}", address_of(kept))
         try:
             yield pieces

@@ -25,6 +25,8 @@ from hepinfer.likelihood.poisson.layout import (
 from hepinfer.solve.algebra import add_scaled, assign, clear, dot
 from hepinfer.solve.constraints import deviance
 
+BESIDE_CUSP = 1e-12
+
 
 @inline_kernel
 def slot_function(kind: int, width: float, x: float) -> tuple[float, float, float]:
@@ -232,10 +234,24 @@ def add_formula_gradient(layout: Layout, state: State, t: int, scale: float, pla
         out[place[layout.slope[e, 1]]] += scale * formula_output(state, layout.slope[e, 0])
 
 
+@inline_kernel
+def _leave_cusps(layout: Layout, state: State) -> None:
+    """Where a slope is infinite, as that of sqrt(mu) at zero, take the formulas' derivatives just beside."""
+    total, numbers = 0.0, state.formulas.numbers
+    for e in range(len(layout.slope)):
+        total += formula_output(state, layout.slope[e, 0])
+    if not abs(total) < math.inf:
+        for k in range(len(numbers)):
+            inward = 1.0 if numbers[k] < state.work.upper[layout.formula_input[k]] or not numbers[k] else -1.0
+            numbers[k] += inward * BESIDE_CUSP * max(abs(numbers[k]), 1.0)
+        run_stage(state.formulas, SCALAR)
+
+
 @routine
 def differentiate(_: int, state: State) -> float:
     """Add the gradient by the parameters that are not local."""
     layout, gradient = state.layout, state.work.gradient
+    _leave_cusps(layout, state)
     clear(state.slot_bar)
     for t in range(len(layout.term)):
         first, bins, cell, flags = (

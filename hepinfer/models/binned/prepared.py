@@ -63,8 +63,10 @@ def _morphing(sample: Sample, shapes: list[HistoSys]) -> tuple[Array, list[Slot]
     if sample.log_morph:
         both = (sides > 0) & (sample.nominal > 0)
         sides = np.log(sides, out=np.broadcast_to(nominal, sides.shape).copy(), where=both)
-    up, down = sides - nominal
-    weights = np.concatenate([up - down, up + down]) * np.array([0.5 * shape.scale for shape in shapes] * 2)[:, None]
+    sides -= nominal
+    sides *= np.array([0.5 * shape.scale for shape in shapes])[:, None]
+    sides[:] = sides[0] - sides[1], sides[0] + sides[1]
+    weights = sides.reshape(-1, len(nominal))
     slots = [(shape.name, LINEAR, 1.0) for shape in shapes]
     slots += [(shape.name, _EVEN_PART[shape.interpolation], shape.width) for shape in shapes]
     kept = np.flatnonzero((np.abs(weights) > 1e-15 * np.abs(nominal)).any(axis=1))

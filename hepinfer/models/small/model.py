@@ -19,6 +19,7 @@ from hepinfer.stats.sides import ONE_SIGMA
 
 UNSET = math.ulp(0.0)  # the start of a nuisance parameter that each experiment takes from its own measurement
 MOST_EXPERIMENTS = 10_000_000
+ROWS_AT_ONCE = 20_000  # in one compiled call, during which Ctrl-C has to wait
 
 
 class SmallModel(Model):
@@ -140,7 +141,10 @@ class SmallModel(Model):
                 row = (*part.law, np.maximum(lower[index], low), np.minimum(upper[index], high))
             for field, value in enumerate((*row, self.signal)):
                 settings[..., slot, field] = value
-        solve(settings.reshape(-1, 3, 6), np.require(batch, float, ["C", "W"]), z, found)
+        settings, batch = settings.reshape(-1, 3, 6), np.require(batch, float, ["C", "W"])
+        for first in range(0, len(batch), ROWS_AT_ONCE):
+            some = slice(first, first + ROWS_AT_ONCE)
+            solve(settings[some] if len(settings) > 1 else settings, batch[some], z, found[some])
         return found
 
     def chosen(self, index: Any) -> Self:

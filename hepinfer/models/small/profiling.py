@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hepinfer.arrays import Array
-from hepinfer.jit import inline_kernel, inner_kernel, lean_kernel
+from hepinfer.jit import Floats2, Floats3, inline_kernel, inner_kernel, lean_kernel
 from hepinfer.models.small.penalty import BINOMIAL, GAUSSIAN, KNOWN, LOG_NORMAL, NEARLY_ZERO, POISSON, RATIO, penalty
 
 PIECES = 24  # searched one by one if a law is not convex, because it can then give two minima
@@ -177,7 +177,7 @@ def _part(settings: Array, slot: int, data: Array, column: int) -> Any:
 
 
 @lean_kernel
-def solve(settings: Array, batch: Array, z: float, found: Array) -> None:
+def solve(settings: Floats3, batch: Floats2, z: float, found: Floats2) -> None:
     """Write the best mu, b and e of each data set into `found`, and in any further two columns the interval's ends.
 
     `settings` are those of all data sets or of each: a row of (law, bounds, signal) for each of the three parts.

@@ -1,0 +1,119 @@
+"""The search among the minima of yields that are curved in some parameters, as they are in couplings.
+
+A weighted sum of quadratic yields is quadratic too, and any good fit brings it near the same sum of the counts. So the
+minima lie close to one ellipsoid, whatever the couplings' units, and the starts are spread over that. Other starts
+change signs and sizes, for yields that are no polynomials. The more minima turn up, the longer the search goes on.
+"""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hepinfer import graph
+from hepinfer.arrays import Array
+from hepinfer.likelihood.poisson.layout import BINS, FIRST_BIN, FIRST_CELL, FLAGS, FORMULA, LOG_MORPH
+from hepinfer.solve.search import MOST_NUMBERS, ROUGH, Fits, Guide, Starts, lowest_per_row
+from hepinfer.solve.solver import Found
+
+FIRST, PER_COUPLING, PER_MINIMUM, MOST_STARTS = 6, 8, 8, 320  # starts for each data set
+DISTINCT = 25 * ROUGH  # in -ln L, between two minima
+PRIOR_REACH = 5.0  # a constrained parameter counts as a coupling if a formula turns within so many widths
+MOST_OFFERED = 4
+
+
+@functools.lru_cache(maxsize=32)
+def _draws(couplings: int) -> tuple[Array, Array, Array]:
+    """The same for every search: points near the unit sphere, signed factors, and shares of a range."""
+    rng, shape, draw = np.random.default_rng(couplings), (MOST_STARTS, couplings), np.arange(MOST_STARTS)[:, None]
+    directions = rng.standard_normal(shape)
+    directions[2::4] = -directions[::4]
+    signs = rng.choice([-1, 1], shape)
+    signs[:, :3] = 1 - 2 * (draw >> np.arange(1, 4)[:couplings] & 1)  # the first few take all combinations in turn
+    shares = (rng.random(couplings) + draw * np.sqrt(2 + 0.73 * np.arange(couplings))) % 1
+    radii = rng.lognormal(0, 0.5 * (draw > 3)) / np.linalg.norm(directions, axis=1)[:, None]
+    return directions * radii, signs * rng.lognormal(0, np.minimum(draw >> min(couplings + 1, 3), 3) / 2, shape), shares
+
+
+class FormulaGuide(Guide):
+    """For a `PoissonTerm` with the counts `data`. `index` is the model's number of each of its parameters."""
+
+    def __init__(self, term: Any, data: Array, index: Array, is_constrained: Array) -> None:
+        self._term, self._data, self._index, self._is_constrained = term, data, index, is_constrained
+
+    def _outputs(self, points: Array) -> Array:
+        """The formulas and their derivatives, with a row for each point."""
+        values = {node: points[:, self._index[p]] for node, p in self._term.inputs.items()}
+        return graph.evaluate(self._term.derivatives[0], values).T
+
+    def _couplings(self, fits: Fits) -> Array:
+        """The term's numbers of the parameters to vary."""
+        curved = self._term.curved[(fits.lower < fits.upper)[self._index[self._term.curved]]]
+        constrained = self._is_constrained[self._index[curved]]
+        if not constrained.any():
+            return curved
+        strength = fits.solver.work.strength[fits.solver.order.argsort()].min(axis=1)
+        reach = np.where(self._is_constrained, PRIOR_REACH / np.sqrt(strength), 0.0)
+        ends = np.clip([fits.start - reach, fits.start + reach], fits.lower, fits.upper)
+        output, parameter = self._term.derivatives[1]["slope"].T
+        turns = self._outputs(ends)[:, output].prod(axis=0) < 0
+        return curved[~constrained | np.isin(curved, parameter[turns])]
+
+    def _ellipsoids(self, points: Array, counts: Array, couplings: Array) -> tuple[Array, Array]:
+        """The centre and the axes for each point, from the expansion there of the sum of yields over counts."""
+        term, tables, size = self._term.arrays["term"], self._term.derivatives[1], len(couplings)
+        nominal, cells = self._term.arrays["nominal"], term[:, BINS]
+        nominal = np.where(np.repeat(term[:, FLAGS] & LOG_MORPH, cells), np.exp(nominal), nominal)
+        bins = np.arange(len(nominal)) + np.repeat(term[:, FIRST_BIN] - term[:, FIRST_CELL], cells)
+        weights, amounts = 1 / (counts + 1), np.zeros((len(self._term.formulas), len(points)))
+        np.add.at(amounts, term[:, FORMULA], np.add.reduceat(weights[:, bins] * nominal, term[:, FIRST_CELL], axis=1).T)
+        outputs, place = self._outputs(points).T, np.full(len(self._term.parameters), size)
+        place[couplings] = np.arange(size)
+        slope, bend = np.zeros((size + 1, len(points))), np.zeros((size + 1, size + 1, len(points)))
+        for name, total in (("slope", slope), ("bend", bend)):
+            shares = outputs[tables[name][:, 0]] * amounts.repeat(np.diff(tables[f"{name}_start"]), axis=0)
+            np.add.at(total, tuple(place[tables[name][:, 1:].T]), np.where(np.isfinite(shares), shares, 0.0))
+        slope, bend = slope[:size].T, bend[:size, :size].T
+        diagonal = np.einsum("rii->ri", bend)
+        diagonal += (diagonal == 0) * np.where(slope == 0, 1.0, slope**2)  # straight here, or with a cusp
+        scale = np.abs(diagonal) ** -0.5
+        stiffness, axes = np.linalg.eigh(bend * scale[:, :, None] * scale[:, None], "U")
+        axes *= scale[:, :, None] / np.sqrt(np.maximum(np.abs(stiffness), 1e-6))[:, None]
+        offset = (slope[:, :, None] * axes).sum(axis=1)
+        excess = np.vecdot(weights, counts) - (outputs[: len(amounts)] * amounts).sum(axis=0)
+        radius = np.sqrt(np.vecdot(offset, offset) + 2 * np.abs(excess) + 2 * np.sqrt(weights.sum(axis=1)))
+        centres = points[:, self._index[couplings]] - np.vecdot(axes, (offset * np.sign(stiffness))[:, None])
+        return centres, axes * radius[:, None, None]
+
+    def starts(self, fits: Fits, best: Found, rows: Array, turn: int) -> Iterator[Starts]:
+        if turn == 0 and len(couplings := self._couplings(fits)):
+            step = max(MOST_NUMBERS // (MOST_STARTS * len(fits.start) + len(self._term.arrays["nominal"])), 1)
+            for some in np.split(rows, range(step, len(rows), step)):
+                yield self._search(fits, best, some, couplings)
+
+    def _search(self, fits: Fits, best: Found, rows: Array, couplings: Array) -> Starts:
+        columns, (directions, factors, shares) = self._index[couplings], _draws(len(couplings))
+        base, lower, upper = best.values[rows], fits.lower[columns], fits.upper[columns]
+        centres, axes = self._ellipsoids(base, self._data[rows], couplings)
+        sizes = np.maximum(np.abs(base[:, columns]), 0.3 / np.linalg.norm(np.linalg.inv(axes), axis=1))
+        heights, found = np.full((len(rows), MOST_STARTS), np.nan), []
+        least = FIRST + PER_COUPLING * len(couplings)
+        wanted, done = np.full(len(rows), min(least, MOST_STARTS)), np.zeros(len(rows), int)
+        while (wanted > done).any():
+            draws = np.arange(MOST_STARTS)
+            own, draw = np.nonzero((done[:, None] <= draws) & (draws < wanted[:, None]))
+            on_ellipsoid = centres[own] + np.vecdot(axes[own], directions[draw, None])
+            values = np.where(draw[:, None] % 2, sizes[own] * factors[draw], on_ellipsoid)
+            anywhere = lower + shares[draw] * (upper - lower)
+            is_outside = ~((lower < values) & (values < upper)) & np.isfinite(anywhere) & (draw[:, None] % 3 > 0)
+            points = np.where(draw[:, None] % 5 < 3, base[own], fits.start)
+            points[:, columns] = np.where(is_outside, anywhere, np.nan_to_num(values))
+            reached = fits.descend(Starts(rows[own], points))
+            heights[own, draw] = reached.nll
+            found.append((rows[own], reached.values, reached.nll))
+            minima = (np.diff(np.sort(heights, axis=1), axis=1) > DISTINCT).sum(axis=1)
+            done, wanted = wanted, np.clip(least + PER_MINIMUM * minima, wanted, MOST_STARTS)
+        owners, points, levels = map(np.concatenate, zip(*found, strict=True))
+        kept = lowest_per_row(owners, levels, MOST_OFFERED)
+        return Starts(owners[kept], points[kept])
