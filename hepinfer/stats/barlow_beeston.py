@@ -44,7 +44,16 @@ def deviance(data: Array, counts: Array, strengths: Array) -> float:
 
 def template_yields(data: Array, counts: Array, strengths: Array) -> Array:
     """The fitted means of the templates. The strongest one may fill a bin in which it has no count."""
+    return _yields(data, counts, strengths, _solve(data, counts, strengths))
+
+
+def slopes(data: Array, counts: Array, strengths: Array) -> Array:
+    """Of half the deviance, by each strength."""
     t = _solve(data, counts, strengths)
+    return t * _yields(data, counts, strengths, t)
+
+
+def _yields(data: Array, counts: Array, strengths: Array, t: Array) -> Array:
     yields = np.divide(counts, 1 + strengths * t, out=np.zeros(counts.shape), where=counts > 0)
     strongest = strengths.argmax(axis=0), np.arange(len(data))
     lacking = data / (1 - t) - (strengths * yields).sum(axis=0)

@@ -1,5 +1,6 @@
-"""Fit, gMinuit and TFractionFitter against closed forms, and the compiled minimiser against MIGRAD."""
+"""Fit, gMinuit and TFractionFitter against closed forms and independent minima."""
 
+import math
 import pickle
 
 import numpy as np
@@ -210,3 +211,108 @@ def test_minuit_contour_of_a_parabola():
     fitter.SetErrorDef(4)
     contour = fitter.Contour(12)
     assert ((contour.x - 1) ** 2 / 4 + contour.y**2).tolist() == approx([4] * 13, rel=0.02)
+
+
+def counts(values, high=10):
+    histogram = ROOT.TH1D("h", "", len(values), 0, high)
+    histogram.SetContent([0, *values, 0])
+    return histogram
+
+
+def peak(x, p):
+    return p[0] * math.exp(-0.5 * ((x[0] - p[1]) / p[2]) ** 2) + p[3]
+
+
+def peak_counts(seed=1):
+    return counts(np.random.default_rng(seed).poisson([peak([x], (100, 5, 0.5, 10)) for x in np.arange(0.1, 10, 0.2)]))
+
+
+@pytest.mark.parametrize("option", ["", "L", "LE"])
+@pytest.mark.parametrize(
+    "definition",
+    [
+        lambda x, p: p[0] * np.exp(-0.5 * ((x[0] - p[1]) / p[2]) ** 2) + p[3],
+        lambda x, p: peak(x, p) if p[2] > 0 else 0.0,
+        lambda x, p: float(np.float32(peak(x, p))),
+        lambda x, p: peak(x, p) if isinstance(x[0], float) else p[0],
+    ],
+    ids=["traced", "with a branch", "in single precision", "traced wrongly"],
+)
+def test_a_python_function_fits_as_its_formula_does(definition, option):
+    found = []
+    for function in (ROOT.TF1("text", "gaus(0)+[3]"), ROOT.TF1("own", definition, 0, 10, 4)):
+        function.SetParameters(80, 4.8, 0.7, 5)
+        function.SetParLimits(2, 0, 3)
+        result = peak_counts().Fit(function, "QNS" + option)
+        found.append(np.array([result.Parameters(), result.Errors(), list(map(result.LowerError, range(4)))]))
+    assert (np.abs(found[1] - found[0]) < 0.02 * found[0][1]).all()
+
+
+def test_a_python_function_may_change_between_fits():
+    settings = {}
+    function = ROOT.TF1("f", lambda x, p: settings["factor"] * p[0], 0, 10, 1)
+    for settings["factor"] in (1, 4):
+        assert counts([8, 8]).Fit(function, "QNS").Parameter(0) == approx(8 / settings["factor"])
+
+
+def test_an_error_in_a_python_function_reaches_the_user():
+    function = ROOT.TF1("f", lambda x, p: {1.0: 3.0}[p[0]], 0, 10, 1)
+    function.SetParameter(0, 1)
+    with pytest.raises(KeyError):
+        counts([8, 8]).Fit(function, "QN")
+
+
+@pytest.mark.parametrize("option", ["", "L"])
+@pytest.mark.parametrize(
+    ("text", "truth", "start"),
+    [
+        ("[0]*exp(-x/[1])", (6000, 2), (1, 1)),
+        ("[0]*exp(-x*[1])", (200, 0.5), (0, 0)),
+        ("landau", (15000, 3, 0.4), (1, 1, 1)),
+        ("gaus(0)+pol1(3)", (100, 5, 0.5, 30, -2), (90, 3.5, 0.5, 25, -1.5)),
+        ("gaus(0)+[3]", (100, 5, 0.5, 10), (100, 5, 0.5, -3)),
+    ],
+)
+def test_a_rough_start_finds_the_minimum_next_to_the_truth(text, truth, start, option):
+    function = ROOT.TF1("f", text, 0, 10)
+    function.SetParameters(truth)
+    histogram = counts(np.random.default_rng(2).poisson(function.sample(np.arange(0.1, 10, 0.2))))
+    best = histogram.Fit(function, "QNSB" + option).Chi2()
+    function.SetParameters(start)
+    assert histogram.Fit(function, "QNS" + option).Chi2() == approx(best, abs=1e-3)
+
+
+def test_a_line_does_not_stay_negative_in_a_bin_with_an_entry():
+    observed, x = np.array([20, 15, 9, 4, 1, 0, 0, 0, 0, 1]), np.arange(0.5, 10)
+    means = counts(observed).Fit("pol1", "QNSL").FittedFunction().sample(x)
+    assert means.min() > 0 and np.array([x**0, x]) @ (observed / means - 1) == approx([0, 0], abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::hepinfer.HepinferWarning")
+@pytest.mark.parametrize(("degree", "offset"), [(2, 3e4), (2, 1e5), (3, 1e3), (4, 100), (6, 10), (2, 1e6), (4, 1e3)])
+def test_collinear_polynomials_are_right_or_else_fail(degree, offset):
+    for seed in range(6):
+        x, y = offset + np.linspace(0, 1, 40), np.random.default_rng(seed).normal(np.linspace(0, 10, 40) ** 2)
+        result = ROOT.TGraphErrors(40, x, y, None, 0 * x + 1).Fit(f"pol{degree}", "QNS")
+        assert result.IsValid() == (offset**degree < 1e11)
+        lowest = ((np.polynomial.Polynomial.fit(x, y, degree)(x) - y) ** 2).sum()
+        assert not result.IsValid() or result.Chi2() == approx(lowest, abs=0.01)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_an_error_at_a_limit_follows_the_scatter(scale):
+    y, function = np.array([1.0, 2, 4, 1, 2, 3, 1, 2]), ROOT.TF1("f", "pol0")
+    function.SetParLimits(0, 3 * scale, 1000 * scale)
+    result = ROOT.TGraph(np.arange(8.0), scale * y).Fit(function, "QNS")
+    variance, slope = ((y - 3) ** 2).sum() / 7, 2 * (3 - y).sum()
+    assert [result.Parameter(0), result.ParError(0)] == approx([3 * scale, scale * variance / slope], rel=1e-3)
+
+
+def test_a_peak_of_no_height_leaves_the_background_its_error():
+    function = ROOT.TF1("f", "gaus(0)+[3]")
+    function.SetParameters(1, 5, 1, 10)
+    for index, limits in enumerate([(0, 50), (4.9, 5.1), (0.5, 1.5)]):
+        function.SetParLimits(index, *limits)
+    result = counts([10, 12, 9, 5, 11, 10, 13]).Fit(function, "QNSL")
+    assert result.IsValid() and result.Parameter(0) == 0
+    assert [result.Parameter(3), result.ParError(3)] == approx([10, np.sqrt(10 / 7)], rel=1e-3)

@@ -1,1 +1,1 @@
-"""TH1::Fit, TGraph::Fit, TMinuit and TFractionFitter, on `hepinfer.fitting.curves` and iminuit."""
+"""TH1::Fit, TGraph::Fit and TFractionFitter, on the one likelihood; TMinuit, on iminuit."""

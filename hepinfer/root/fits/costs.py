@@ -8,14 +8,16 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
+from hepinfer.likelihood.joint import Likelihood, Located
 from hepinfer.root.axis import TAxis
+from hepinfer.root.fits.terms import likelihood_of
 from hepinfer.root.functions.classes import TF1
-from hepinfer.stats import costs
-from hepinfer.stats.quadrature import gauss_legendre
+from hepinfer.root.functions.formulas import VARIABLES
+from hepinfer.solve.minimum import VALUES
 
 Range = tuple[float, float]
 ALL = slice(None)
-X_STEP = 1e-3  # of an error in x, for the slope
+NO_CONSTRAINTS = np.zeros((1, 0))
 
 
 @dataclass
@@ -23,60 +25,53 @@ class Cost:
     """A χ² or a deviance as a function of the parameters."""
 
     function: TF1
-    kind: str  # "squares", "pearson", "likelihood", or a subclass's own likelihood
+    kind: str  # "squares", "pearson", "likelihood" or "templates"
     points: list[Array]  # one array for each variable
     observed: Array
-    variances: Array  # below the point, if `upper_variances` is given
-    scales: Any = 1.0  # the factor on the function in each bin
-    nodes: tuple[list[Array], Array] | None = None  # points and weights that average over each bin, a row for each node
-    upper_variances: Array | None = None
-    x_errors: Array | None = None
+    columns: dict[str, Array]  # "variance", and whatever else `terms.py` is to allow for
     unknown_scale: bool = False  # whether the errors must be taken from the scatter
     bin_weights: Array | None = None  # the mean weight of each bin's entries, if the errors must allow for it
-    factors: Any = 1.0  # on the terms
 
-    def _evaluate(self, parameters: Array, points: list[Array]) -> Array:
-        return self.function.evaluator()(parameters, points)
+    def __post_init__(self) -> None:
+        formula, columns = self.function.formula, self.columns
+        self.is_linear = self.kind != "templates" and formula is not None and formula.is_linear
+        is_plain = self.kind == "squares" and "x error" not in columns and "upper variance" not in columns
+        self.is_parabola = is_plain and self.is_linear
 
-    def expected(self, parameters: Array) -> Array:
-        if self.nodes is None:
-            return self._evaluate(parameters, self.points) * self.scales
-        return (self._evaluate(parameters, self.nodes[0]) * self.nodes[1]).sum(axis=0) * self.scales
+    def as_parabola(self) -> "Cost":
+        """For a start, if the function is linear."""
+        columns = {name: own for name, own in self.columns.items() if name == "scale" or name.endswith("width")}
+        variances = self.columns["variance"] * (self.kind == "squares")
+        columns["variance"] = np.where(variances > 0, variances / variances.max(), 1.0)
+        return Cost(self.function, "squares", self.points, self.observed, columns, unknown_scale=True)
 
-    def as_sums(self) -> tuple[list[Array], Array]:
-        """Nodes, and by node and point the weights that give the expectation and perhaps the effect of the x errors."""
-        if self.x_errors is not None:
-            weights = np.array([[0, 1, 0], [-0.5 / X_STEP, 0, 0.5 / X_STEP]])[:, :, None]
-            shifts = np.array([[-X_STEP], [0], [X_STEP]]) * self.x_errors
-            return [self.points[0] + shifts], weights.repeat(len(self.observed), axis=2)
-        if self.nodes is not None:
-            return self.nodes[0], np.ascontiguousarray(self.nodes[1] * self.scales)[None]
-        weights = np.empty((1, 1, len(self.observed)))
-        weights[...] = self.scales
-        return self.points, weights
+    def unit(self, lowest: float = math.inf) -> float:
+        """Roughly the rise that makes one error. The scatter is guessed until the `lowest` cost is known."""
+        if self.kind == "squares" and self.unknown_scale:
+            size = float(self.observed.dot(self.observed)) or 1.0
+            return (min(1e-4 * size, abs(lowest)) + 1e-20 * size) / len(self.observed)
+        if self.unknown_scale or self.bin_weights is not None:
+            return float(self.columns["variance"].sum() / np.abs(self.observed).sum()) or 1.0
+        return 1.0
 
-    def unit(self) -> float:
-        """Roughly the rise that makes one error, or 0 if only the scatter can tell."""
-        if self.unknown_scale:
-            return 0.0
-        return 1.0 if self.bin_weights is None else float(self.variances.sum() / self.observed.sum())
+    def likelihood(self, start: Array) -> Likelihood:
+        function: Any = self.function
+        curve = function.formula.node if function.formula else function.python.node(start, self.points)
+        return likelihood_of(curve, len(start), self.kind, (*VARIABLES[: len(self.points)], *self.columns))
 
-    def terms(self, parameters: Array) -> Array:
-        expected = self.expected(parameters)
-        if self.kind != "squares":  # as in ROOT, a floor and no wall
-            terms, floor = (costs.deviance, 1e-200) if self.kind == "likelihood" else (costs.pearson, 1e-20)
-            return terms(self.observed, np.maximum(expected, np.full(len(self.observed), floor)))[0] * self.factors
-        variances = self.variances
-        if self.upper_variances is not None:
-            variances = np.where(expected > self.observed, self.upper_variances, variances)
-        if self.x_errors is not None:  # the effective variance
-            below, above = (self._evaluate(parameters, [self.points[0] + h * self.x_errors]) for h in (-X_STEP, X_STEP))
-            variances = variances + np.where(self.x_errors > 0, (above - below) / (2 * X_STEP), 0) ** 2
-        return (self.observed - expected) ** 2 / variances
+    def located(self, likelihood: Likelihood, unit: float, weighted: bool = False) -> Located:
+        """The data for the solver. If `weighted`, each bin's term has its mean weight as a factor."""
+        columns = self.columns | {"factor": self.bin_weights} if weighted else self.columns
+        table = np.array([self.observed, *self.points, *columns.values()], float)
+        return Located((likelihood.terms[0].locate((table, unit))[0], NO_CONSTRAINTS), [table])
+
+    @staticmethod
+    def value(likelihood: Likelihood, located: Located, parameters: Array) -> float:
+        return 2 * likelihood.solver.run(VALUES, located.data, parameters, (parameters, parameters)).nll.item()
 
     def __call__(self, parameters: Array) -> float:
-        with np.errstate(all="ignore"):
-            return float(self.terms(parameters).sum())
+        likelihood = self.likelihood(parameters)
+        return self.value(likelihood, self.located(likelihood, 1.0), parameters)
 
 
 def _usable(function: TF1, points: list[Array], options: set[str], limits: Range) -> Any:
@@ -107,31 +102,25 @@ def histogram_cost(histogram: Any, function: TF1, options: set[str], limits: Ran
     points = [x[cells] for x in centres]
     if (kept := _usable(function, points, options, limits)) is not ALL:
         cells, points = cells[kept], [x[kept] for x in points]
-    cost = Cost(function, kind, points, observed[cells], variances[cells])
-    if not math.isfinite(np.add.reduce(cost.observed + cost.variances)):
+    observed, variances = observed[cells], variances[cells]
+    if not math.isfinite(np.add.reduce(observed + variances)):
         raise InputError(f"{histogram.GetName()} has a bin whose content or error is not a finite number")
+    cost = Cost(function, kind, points, observed, columns := {"variance": variances})
     if kind == "squares" and has_w:
-        cost.variances, cost.unknown_scale = np.ones(len(cells)), True
-    elif kind == "likelihood" and has_w and (total := cost.observed.sum()) > 0:
-        mean = np.full(len(cells), cost.variances.sum() / total)
-        cost.bin_weights = np.divide(cost.variances, cost.observed, out=mean, where=cost.observed != 0)
+        columns["variance"], cost.unknown_scale = np.ones(len(cells)), True
+    elif kind == "likelihood" and has_w and (total := observed.sum()) > 0:
+        mean, columns["factor"] = np.full(len(cells), variances.sum() / total), np.ones(len(cells))
+        cost.bin_weights = np.divide(variances, observed, out=mean, where=observed != 0)
     elif kind == "pearson":
         cost.unknown_scale = histogram.is_weighted()
     if len(cells) and ("I" in options or "WIDTH" in options or "NORMWIDTH" in options):
         widths = [each[cells] for each in histogram._in_cells(TAxis.widths)]
         if options & {"WIDTH", "NORMWIDTH"}:
             volumes = np.prod(widths, axis=0)
-            cost.scales = volumes / (volumes.min() if "NORMWIDTH" in options else 1.0)
+            columns["scale"] = volumes / (volumes.min() if "NORMWIDTH" in options else 1.0)
         if "I" in options:
-            cost.nodes = _bin_nodes(cost.points, widths, 12 if len(widths) == 1 else 5)
+            columns |= {f"{x} width": each for x, each in zip(VARIABLES, widths, strict=False)}
     return cost
-
-
-def _bin_nodes(centres: list[Array], widths: list[Array], order: int) -> tuple[list[Array], Array]:
-    nodes, weights = gauss_legendre(order)
-    places = np.indices((order,) * len(centres)).reshape(len(centres), -1)
-    points = [x + nodes[place, None] * width / 2 for x, width, place in zip(centres, widths, places, strict=True)]
-    return points, (weights[places] / 2).prod(axis=0)[:, None].repeat(len(centres[0]), axis=1)
 
 
 def graph_cost(table: Array, function: TF1, options: set[str], limits: Range = (0, 0)) -> Cost:
@@ -143,9 +132,12 @@ def graph_cost(table: Array, function: TF1, options: set[str], limits: Range = (
     taken[2] = (taken[2] + taken[3]) * (0 if "EX0" in options else 0.5)
     has_errors = (taken[2] + taken[4] + taken[5]).nonzero()[0]
     if "W" in options or not len(has_errors):
-        return Cost(function, "squares", [taken[0]], taken[1], np.ones(taken.shape[1]), unknown_scale=True)
+        return Cost(
+            function, "squares", [taken[0]], taken[1], {"variance": np.ones(taken.shape[1])}, unknown_scale=True
+        )
     x, y, x_errors, _, y_low, y_high = taken.take(has_errors, axis=1)
-    cost = Cost(function, "squares", [x], y, y_low**2, x_errors=x_errors if x_errors.any() else None)
+    columns = {"variance": y_low**2} | ({"x error": x_errors} if x_errors.any() else {})
     if (y_low != y_high).any():  # an error of zero on one side, as at an efficiency of 1, would forbid that side
-        cost.variances, cost.upper_variances = np.where([y_low > 0, y_high > 0], [y_low, y_high], [y_high, y_low]) ** 2
-    return cost
+        sides = np.where([y_low > 0, y_high > 0], [y_low, y_high], [y_high, y_low])
+        columns["variance"], columns["upper variance"] = sides**2
+    return Cost(function, "squares", [x], y, columns)

@@ -1,30 +1,53 @@
 """TFractionFitter."""
 
 import copy
-import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
+from hepinfer.likelihood.joint import Likelihood, Located, Observations
+from hepinfer.likelihood.opaque import OpaqueTerm
 from hepinfer.root.base import TObject, parse_options, store_each
-from hepinfer.root.fits.costs import Cost
-from hepinfer.root.fits.minimum import by_migrad
+from hepinfer.root.fits.costs import NO_CONSTRAINTS, Cost
+from hepinfer.root.fits.minimum import find_minimum
 from hepinfer.root.fits.result import TFitResult
 from hepinfer.root.fits.starts import start_and_bounds
 from hepinfer.root.functions.classes import TF1
 from hepinfer.root.histograms.classes import TH1
 from hepinfer.stats import barlow_beeston
+from hepinfer.stats.differences import STEP, differences
 
 
-@dataclasses.dataclass
 class _TemplateCost(Cost):
-    counts: Any = None
-    strengths: Any = None  # at fractions of 1
+    """Its columns "counts" and "strengths" have a row for each template. The strengths are those at fractions of 1."""
 
-    def terms(self, parameters: Array) -> Array:
-        return np.array(barlow_beeston.deviance(self.observed, self.counts, parameters[:, None] * self.strengths))
+    def likelihood(self, start: Array) -> Likelihood:
+        return _likelihood(len(start))
+
+    def located(self, likelihood: Likelihood, unit: float, weighted: bool = False) -> Located:
+        data = self.observed, self.columns["counts"], self.columns["strengths"]
+        return likelihood.locate(Observations([[data]], NO_CONSTRAINTS))
+
+
+@functools.cache
+def _likelihood(count: int) -> Likelihood:
+    names = [f"frac{k}" for k in range(count)]
+    return Likelihood(names, [OpaqueTerm(names, _derivative)], {})
+
+
+def _derivative(fractions: Array, data: tuple[Array, Array, Array], order: int, bounds: Array) -> Any:
+    observed, counts, strengths = data
+
+    def gradient(*point: float) -> Array:
+        return np.vecdot(barlow_beeston.slopes(observed, counts, np.array(point)[:, None] * strengths), strengths)
+
+    if order == 0:
+        return barlow_beeston.deviance(observed, counts, fractions[:, None] * strengths) / 2
+    found = differences(gradient, fractions.tolist(), range(len(fractions)), order - 1, STEP * observed.sum())
+    return found[()] if order == 1 else np.array([found[k,] for k in range(len(fractions))])
 
 
 class TFractionFitter(TObject):
@@ -97,15 +120,14 @@ class TFractionFitter(TObject):
         for index, histogram in self._weights.items():
             weights[index] *= histogram._contents()[bins]
         strengths = weights * data.sum() / (weights * counts).sum(axis=1, keepdims=True)
-        return _TemplateCost(self._function, "templates", [bins], data, data, counts=counts, strengths=strengths)
+        return _TemplateCost(self._function, "templates", [bins], data, {"counts": counts, "strengths": strengths})
 
     def Fit(self) -> TFitResult:
         self._fitted = cost = self._cost()
         start, bounds = start_and_bounds(cost, automatic=False)
         start = np.where(self._function.fixed, start, 1 / len(start))
         start = np.where((bounds[0] < start) & (start < bounds[1]), start, self._function.limits.mean(axis=1))
-        with np.errstate(all="ignore"):
-            self._result = TFitResult(cost, by_migrad(cost, start, np.full(len(start), 0.01), bounds), bounds)
+        self._result = TFitResult(cost, find_minimum(cost, start, bounds), bounds)
         if not self._quiet:
             self._result.Print()
         return self._result
@@ -132,9 +154,10 @@ class TFractionFitter(TObject):
         return self._finished().Prob()
 
     def _yields(self) -> tuple[Array, Array]:
-        strengths = self._finished().Parameters()[:, None] * self._fitted.strengths
+        fractions, columns = self._finished().Parameters(), self._fitted.columns
+        strengths = fractions[:, None] * columns["strengths"]
         with np.errstate(all="ignore"):
-            return strengths, barlow_beeston.template_yields(self._fitted.observed, self._fitted.counts, strengths)
+            return strengths, barlow_beeston.template_yields(self._fitted.observed, columns["counts"], strengths)
 
     def _as_histogram(self, like: TH1, title: str, values: Array) -> TH1:
         histogram = copy.deepcopy(like)

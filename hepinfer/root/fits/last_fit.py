@@ -32,7 +32,7 @@ class _FitAsMinuit(TMinuit):
             raise UnsupportedError(
                 "the errors of the last fit were rescaled, so gMinuit cannot go on with it; use option E"
             )
-        return self._fit._cost(values) / (2 if self._fit._likelihood else 1)
+        return self._fit._found.evaluate(values) / (2 if self._fit._likelihood else 1)
 
 
 class _NoMinuit:

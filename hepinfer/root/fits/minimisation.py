@@ -9,7 +9,6 @@ import numpy as np
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
 from hepinfer.root.base import Ref, TNamed
-from hepinfer.root.fits.migrad import covariance_status_of, minuit_for
 
 FAILED = 4  # the status of a command that did not converge
 
@@ -82,14 +81,16 @@ class Minimisation(TNamed):
 
     def _current(self) -> Any:
         if self._minuit is None:
+            from hepinfer.fitting.migrad import make_minuit
+
             listed, values = self._listed(), self._values()
             if not self.fNfcn:
                 self._call(values, flag=1)
             bounds = np.array([each.limits if np.ptp(each.limits) else (-np.inf, np.inf) for each in listed])
             steps = np.array([each.error if each.error > 0 else 1.0 for each in listed])
-            fixed = np.array([each.fixed for each in listed])
-            self._minuit = minuit_for(self._call, values, steps, bounds.T, fixed)
+            self._minuit = make_minuit(self._call, np.clip(values, *bounds.T), (bounds[:, 0], bounds[:, 1]), steps)
             self._minuit.errordef, self._minuit.tol = self._up, 0.1
+            self._minuit.fixed = [each.fixed for each in listed]
         self._minuit.strategy = self._strategy
         return self._minuit
 
@@ -98,7 +99,9 @@ class Minimisation(TNamed):
         for each, value, error in zip(self._listed(), minuit.values, minuit.errors, strict=True):
             each.value, each.error = value, each.error if each.fixed else error
         self._covariance = None if minuit.covariance is None else np.array(minuit.covariance)
-        self.fAmin, self.fEDM, self._covariance_status = minuit.fval, minuit.fmin.edm, covariance_status_of(minuit)
+        quality = 2 if minuit.fmin.has_made_posdef_covar else 3 if minuit.fmin.has_accurate_covar else 1
+        self.fAmin, self.fEDM = minuit.fval, minuit.fmin.edm
+        self._covariance_status = quality if minuit.fmin.has_covariance else 0
         self.fCstatu = (state if succeeded else "FAILED").ljust(10)
         if self._verbosity >= 0:
             self.mnprin()

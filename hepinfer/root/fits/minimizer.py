@@ -7,11 +7,10 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError
-from hepinfer.fitting.curves.covariance import correlations
 from hepinfer.root.base import Checked, store, store_each
-from hepinfer.root.fits.migrad import status_of
 from hepinfer.root.fits.minuit import TMinuit
 from hepinfer.root.fits.options import MinimizerOptions
+from hepinfer.root.fits.result import correlations
 
 
 class Functor(Checked):
@@ -111,7 +110,11 @@ class Minimizer(TMinuit):
         return self.fNfcn
 
     def Status(self) -> int:
-        return status_of(self._minuit) if self._minuit is not None and self._minuit.fmin else -1
+        """Minuit2's code: 1 covariance forced, 2 HESSE failed, 3 not converged, 4 out of calls, 5 no covariance."""
+        if self._minuit is None or not (end := self._minuit.fmin):
+            return -1
+        faults = (end.has_made_posdef_covar, end.hesse_failed, end.is_above_max_edm, end.has_reached_call_limit)
+        return max((code for code, fault in enumerate(faults, start=1) if fault), default=0 if end.is_valid else 5)
 
     def PrintResults(self) -> None:
         self.mnprin()

@@ -1,166 +1,206 @@
-"""Finding the minimum of a fit: exactly if it is linear, else in one compiled call, else with MIGRAD."""
+"""The minimum of a cost next to its start, with the errors and the status that ROOT would report."""
 
-import dataclasses
-import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from hepinfer.arrays import Array
-from hepinfer.fitting.curves.covariance import linear_fit
-from hepinfer.root.fits import migrad
+from hepinfer.errors import FitError
 from hepinfer.root.fits.costs import Cost
-from hepinfer.root.fits.starts import first_steps
+from hepinfer.solve.covariance import Information, Undetermined, invert
+from hepinfer.solve.crossing import first_root
+from hepinfer.solve.minimum import HESSIANS, MINIMA
+from hepinfer.stats.differences import differences
 
-Crossings = tuple[float, float]  # MINOS errors; NaN where there is none
+TOLERANCE, ROUGH = 5e-7, 1e-4  # of the predicted fall of -ln L, before a last step
+# A variance so many times the one with all other parameters held may hide a flat direction, or make the descent stall.
+SUSPICIOUS, COLLINEAR = 1e4, 1e16
+SINGULAR = 1e-13  # the part of a linear parameter's effect that the others cannot mimic, if it is all rounding
+PRESSED = 0.01  # a parameter is held at its limit if it would go so many errors beyond
+RISE = 0.003  # of the cost, over which a curvature is measured
+CORNER = 3.0  # times the expected curvature: a measured one above this comes from a corner
+PLATEAU = 1e80  # a cost above this is that of the floor under the function
+SHORT_STEPS = (0.1,) * 8  # how far each may go, as a share of each parameter's size
+LINEAR = "Linear / Migrad"
+UNDETERMINED, NOT_CONVERGED, UNDEFINED = 1, 3, 5  # Minuit2's codes
 
 
-@dataclasses.dataclass
 class Minimum:
-    values: Array
-    covariance: Array  # before any factor from the scatter
-    cost: float
-    edm: float = 0.0
-    calls: int = 0
-    method: str = "Linear / Migrad"
-    status: int = 0
-    covariance_status: int = 3
-    rises: Any = 1.0  # of the cost, for one error of each parameter
-    crossings: Callable[[int, float], Crossings] | None = None  # for a parameter and a rise
+    """The `route` to it is "direct", "short steps" or "migrad".
 
+    There is a `covariance` if `status` is 0. It lacks any factor from the scatter.
+    """
 
-def _compiled(cost: Cost, start: Array, bounds: Array, is_parabola: bool = False) -> Minimum | None:
-    tape, parts = cost.function.formula.recorded if cost.function.formula else (None, [])
-    if tape is None:
-        return None
-    import hepinfer.fitting.curves.solve as solve
+    edm, method = 0.0, "Newton"
+    _rises: Any = None  # of the cost for one error of each parameter, if they are not 1
 
-    (points, weights), free = cost.as_sums(), (~cost.function.fixed).nonzero()[0]
-    data = cost.observed, cost.variances, cost.variances if cost.upper_variances is None else cost.upper_variances
-    fit = solve.CurveFit(tape, [part(None, points) for part in parts], weights, cost.kind, data, bounds, cost.unit())
-    if (best := fit.minimum(start, free, is_parabola)) is None:
-        return None
-    found = Minimum(best.values, best.axes.T.dot(best.axes), best.cost)
-    if is_parabola:
-        return found
-    if cost.bin_weights is not None:
-        if (covariance := fit.sandwich(best, free, cost.bin_weights)) is None:
+    def __init__(self, cost: Cost, start: Array, bounds: Array, route: str = "direct") -> None:
+        self._cost, self._likelihood, self._unit = cost, cost.likelihood(start), cost.unit()
+        self._box: Any = np.where(cost.function.fixed, start, bounds)
+        self._data = cost.located(self._likelihood, self._unit)
+        solver, converged = self._likelihood.solver, False
+        solver.start_from(start)
+        solver.work.tally[0] = 0
+        if route == "migrad":
+            from hepinfer.fitting.migrad import migrad
+
+            start, _, converged = migrad(self, None, start, self._box[0], self._box[1], thorough=True)  # type: ignore[arg-type]
+            self.method = "Minuit2 / Migrad"
+        for share in SHORT_STEPS if route == "short steps" else ():
+            reach = np.where(start, share * np.abs(start), np.inf)
+            box: Any = np.clip([start - reach, start + reach], *self._box)
+            start = solver.run(MINIMA, self._data.data, start, box, 100 * ROUGH).values[0]
+        for _ in range(10):
+            if (start := self._descend(solver, start, converged)) is None:  # type: ignore[assignment]
+                break
+        self.calls = solver.work.tally.item(0)
+
+    def _descend(self, solver: Any, start: Array, converged: bool) -> Array | None:
+        """Set the result. Returns a point from which to go on, if there is need."""
+        cost, work, found = self._cost, solver.work, solver.run(MINIMA, self._data.data, start, self._box, TOLERANCE)
+        self.values, self.cost, self.status = found.values[0], 2 * abs(found.nll.item()) * self._unit, NOT_CONVERGED
+        if cost.unknown_scale and (scatter := cost.unit(self.cost)) < 1e-3 * self._unit:  # it shows only at the minimum
+            self._unit, self._data = scatter, cost.located(self._likelihood, scatter)
+            return self.values
+        converged = converged or found.converged[0]
+        if cost.is_parabola and converged and work.triangle.size and not np.count_nonzero(self._box == self.values):
+            root, failure = dtrtri(work.triangle.T)  # the descent has left the exact curvature behind
+            plain = root.dot(root.T)
+            if not failure and plain.diagonal().dot(np.vecdot(work.triangle, work.triangle)) < COLLINEAR:
+                self.status, self.method, self.covariance = 0, LINEAR, plain / self._unit
+                return None
+        self.cost = 2 * solver.run(HESSIANS, self._data.data, self.values, self._box).nll.item() * self._unit
+        if not self.cost < PLATEAU:
+            self.status = UNDEFINED
             return None
-        found.rises, found.covariance = covariance.diagonal() / found.covariance.diagonal(), covariance
+        try:
+            newton, doubt = self._find_covariance(solver)
+        except Undetermined:
+            self.status = UNDETERMINED if converged else NOT_CONVERGED
+            return None
+        if self.edm < 10 * ROUGH * self._unit or (converged and doubt < COLLINEAR):  # at a corner, slopes say nothing
+            self.status = 0
+        return self.values - newton if self.status and doubt >= COLLINEAR else None
 
-    def crossings(index: int, rise: float) -> Crossings:
-        low, high = (fit.crossing(best, free, index, side, rise) for side in (-1, 1))
-        ends = again().crossings(index, rise) if low is None or high is None else (low, high)
-        return low or ends[0], high or ends[1]
+    # What MIGRAD asks of a model. Its own differences get past a start at which the exact slopes are zero.
 
-    again: Any = functools.cache(lambda: by_migrad(cost, best.values, np.sqrt(found.covariance.diagonal()), bounds))
-    found.edm, found.calls, found.method, found.crossings = best.edm, best.calls, "Newton", crossings
-    return found
+    def evaluate(self, values: Array, data: None = None) -> float:
+        return self._cost.value(self._likelihood, self._data, values)
 
-
-def _least_squares(cost: Cost, start: Array, bounds: Array) -> Minimum | None:
-    """For a formula that is linear in its parameters, if the data determine them and they lie within the bounds."""
-    base = start * cost.function.fixed
-    if found := _compiled(cost, base, bounds, is_parabola=True):
-        return found
-    # The normal equations have lost their digits.
-    free, offset, roots = ~cost.function.fixed, cost.expected(base) + 0 * cost.observed, np.sqrt(cost.variances)
-    design = np.array([cost.expected(base + unit) - offset for unit in np.eye(len(start))[free]]).T / roots[:, None]
-    if (solved := linear_fit(design, (cost.observed - offset) / roots)) is None:
+    def gradient(self, values: Array, data: None) -> None:
         return None
-    values, axes = base.copy(), np.eye(len(start))[:, free] @ solved[1]
-    values[free] = solved[0]
-    is_inside = ((bounds[0] < values) & (values < bounds[1]))[free].all()
-    return Minimum(values, axes @ axes.T, cost(values)) if is_inside else None
+
+    def _find_covariance(self, solver: Any) -> tuple[Array, float]:
+        """From the solver's last curvature. Returns Newton's step, and the largest inflation of a variance."""
+        cost, work, held, at_limits = self._cost, solver.work, self._cost.function.fixed, None
+        triangle, slopes, reached = work.triangle, work.gradient, np.count_nonzero(self._box == self.values)
+        is_rough = len(triangle) and self._likelihood.terms[0].calls_python  # type: ignore[attr-defined]
+        matrix = 0 * triangle if is_rough else work.matrix
+        information = Information(solver.order, slopes, matrix, (), triangle if len(triangle) else None)
+        bends = information.diagonal()
+        if reached and (pressed := (self._box == self.values).any(0) & (slopes**2 > PRESSED**2 * bends) & ~held).any():
+            held = held | pressed | (bends == 0)  # a height of zero leaves the place and width without any effect
+            ndf = max(len(cost.observed) - cost.function.GetNumberFreeParameters(), 1)
+            rise = self.cost / ndf if cost.unknown_scale else self._unit
+            at_limits = _errors_at_limits(slopes * self._unit / rise, self._box[1] - self._box[0]) ** 2
+            at_limits = np.where(cost.function.fixed, 0.0, at_limits / (rise if cost.unknown_scale else 1.0))
+        own, _, _, axes = invert(information, held).blocks[0]
+        axes = np.eye(len(held))[:, own] @ axes if reached else axes
+        newton, self.edm = axes.dot(steps := slopes.dot(axes)), steps.dot(steps) * self._unit
+        axes = self._measured(axes) if is_rough and len(own) else axes
+        self._plain = plain = axes.dot(axes.T)
+        covariance, doubts = plain / self._unit, plain.diagonal() * bends
+        doubt = doubts.item(index := int(doubts.argmax()))
+        if cost.is_linear and doubt > SUSPICIOUS and len(triangle):  # rounding can make a singular matrix pass
+            rows = triangle[own] / np.sqrt(bends[own, None])
+            if np.linalg.matrix_rank(rows, tol=SINGULAR) < len(own):
+                raise Undetermined(own)
+        elif doubt > SUSPICIOUS:
+            side = -1 if self.values[index] > self._box[:, index].mean() else 1
+            if self._rise(index, side * plain[index, index] ** 0.5) < 0.01:
+                raise Undetermined([index])
+        if cost.bin_weights is not None:  # ROOT's sandwich counts each bin with its mean weight
+            weighted = cost.located(self._likelihood, self._unit, weighted=True)
+            solver.run(HESSIANS, weighted.data, self.values, self._box)
+            filling = work.matrix + np.tril(work.matrix, -1).T + (triangle @ triangle.T if len(triangle) else 0)
+            covariance = plain @ filling @ covariance
+            self._rises = np.where(held, 1.0, covariance.diagonal() / plain.diagonal()) * self._unit
+            if not self._rises.min() > 0:
+                raise Undetermined(own)
+        if at_limits is not None:
+            covariance[held, held] = at_limits[held]
+        self.covariance = covariance
+        return newton, doubt
+
+    def _measured(self, axes: Array) -> Array:
+        """Correct rough axes by the rise along them. A macro's rounding would swamp the graph's short differences."""
+        own = range(axes.shape[1])
+        found = differences(lambda *u: self.evaluate(self.values + axes @ u), [0.0] * len(own), own, 2, RISE)
+        bends = np.array([[found[min(i, j), max(i, j)] / 2 for j in own] for i in own])
+        if not np.abs(bends).max() < CORNER:
+            return axes
+        return axes @ invert(Information(np.array(own), None, bends), np.zeros(len(own), bool)).blocks[0].root
+
+    def _rise(self, index: int, shift: float) -> float:
+        """Of the cost, in units, with one parameter moved and the others fitted again."""
+        box, column = self._box.copy(), self._plain[index]
+        box[:, index] = self.values[index] + shift
+        for start in (self.values + column * (shift / (column[index] or math.inf)), self.values):
+            if (found := self._likelihood.solver.run(MINIMA, self._data.data, start, box, ROUGH)).converged[0]:
+                break
+        return 2 * found.nll.item() - self.cost / self._unit
+
+    def crossing(self, index: int, side: int, scale: float) -> float:
+        """MINOS: how far a parameter goes to one side for one error, whose square has the factor `scale`."""
+
+        def excess(distance: float) -> float:
+            return math.sqrt(max(self._rise(index, side * distance), 0.0) / rise) - 1
+
+        rise = scale * (1.0 if self._rises is None else self._rises[index]) / self._unit
+        room = abs(self._box.item(int(side > 0), index) - self.values.item(index))
+        guess = math.sqrt(self.covariance[index, index] * scale)
+        try:
+            distance = first_root(excess, (0.0, -1.0), guess, room, 1e-3) if room and guess < math.inf else None
+        except FitError:
+            return math.nan
+        return side * (distance if distance is not None else room if room < math.inf else math.nan)
+
+    def has_strayed(self, start: Array) -> bool:
+        """Whether a long step from the user's start may have leapt into a side valley."""
+        cost, count = self._cost, len(self._cost.observed)
+        if cost.function.shape or cost.is_linear:
+            return False
+        pairs = zip(self.values.tolist(), start.tolist(), strict=True)
+        moved = max((abs(end / first - 1) for end, first in pairs if first), default=0.0)
+        usual = 0.05 * count * cost.observed.var() if cost.unknown_scale else self._unit * (count + 4 * count**0.5)
+        return moved > 1e3 or (moved > 0.5 and self.cost > usual)
 
 
-def _converged(cost: Cost, start: Array, steps: Array, bounds: Array) -> tuple[Any, Array, float]:
-    """iminuit at the minimum of cost / unit, its covariance, and the unit, which is about the rise for one error."""
-
-    def scaled(values: Array) -> float:
-        return cost.terms(values).sum() / unit
-
-    def scatter(values: Array) -> float:
-        return min(size, cost(values)) / len(cost.observed) + 1e-20 * size or 1.0
-
-    # ROOT's unit of 1 is kept where it can serve, so that MIGRAD takes ROOT's path.
-    size = float(np.sum(cost.observed**2)) if cost.unknown_scale else 0.0
-    unit = max(min(1.0, 10 * (cost.unit() or scatter(start))), 1e-14 * size)
-    steps = np.where(steps > 0, steps, 1.0)
-    for left in reversed(range(6)):
-        minuit = migrad.minuit_for(scaled, start, steps, bounds, cost.function.fixed)
-        covariance, start = migrad.converge(minuit, scaled), np.array(minuit.values)
-        if cost.unit() or 0.1 < scatter(start) / unit < 1000 or not left:  # the scatter shows only at the minimum
-            break
-        unit, steps = scatter(start), np.where(np.array(minuit.errors) > 0, minuit.errors, steps)
-    return minuit, covariance, unit
-
-
-def by_migrad(cost: Cost, start: Array, steps: Array, bounds: Array) -> Minimum:
-    """To be used with numpy's warnings off."""
-    minuit, scaled, unit = _converged(cost, start, steps, bounds)
-    values, status, plain = np.array(minuit.values), migrad.status_of(minuit), scaled / unit
-    mended = migrad.likelihood_covariance(cost, values, scaled) if cost.kind == "likelihood" and not status else None
-    covariance = plain if mended is None else mended
-    found = Minimum(values, covariance, cost(values), minuit.fmin.edm * unit, minuit.nfcn, "Minuit2 / Migrad")
-    found.status = 5 if not math.isfinite(found.cost) else status or 2 * (not (covariance.diagonal() >= 0).all())
-    found.covariance_status = migrad.covariance_status_of(minuit)
-    found.crossings = lambda index, rise: migrad.minos(minuit, index, rise / unit)
-    if cost.bin_weights is not None:
-        found.rises = covariance.diagonal() / plain.diagonal()
-    at_limits = migrad.errors_at_limits(minuit) ** 2 * (cost.unit() or 1.0) / unit
-    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), at_limits))
-    return found
-
-
-def _is_doubtful(cost: Cost, start: Array, found: Minimum) -> bool:
-    """Whether a poor fit, far from the user's start, may be a side minimum."""
-    count = len(cost.observed)
-    if cost.function.shape or (cost.function.formula.is_linear and cost.x_errors is None):  # type: ignore[union-attr]
-        return False
-    expected = cost.unit() * (count + 5 * math.sqrt(count)) or 0.05 * count * cost.observed.var()
-    if found.cost < expected:
-        return False
-    return found.calls > 12 + 2 * len(start) or bool((found.values * start < 0).any())
-
-
-def _second_opinion(cost: Cost, start: Array, bounds: Array, found: Minimum) -> Minimum:
-    other = by_migrad(cost, start, first_steps(cost.function.errors, start, bounds), bounds)
-    return other if not other.status and other.cost < 0.999 * found.cost else found
+def _errors_at_limits(slopes: Array, spans: Array) -> Array:
+    """Minuit's, which takes a parameter between limits as the sine of another. `slopes` are those of -ln L."""
+    turn = np.sqrt(2 / np.abs(slopes * spans))
+    part = spans * np.sin(np.minimum(turn, np.pi) / 2) ** 2
+    return np.where(spans < np.inf, np.where(turn > 1, (spans + part) / 2, part), 0.5 / np.abs(slopes))
 
 
 @np.errstate(all="ignore")
 def find_minimum(cost: Cost, start: Array, bounds: Array) -> Minimum:
     """Where a limit that the user did not ask for would bind, it is taken out of `bounds`."""
-    function, starts = cost.function, [start]
-    if not function.GetNumberFreeParameters():
-        return Minimum(start, np.zeros((len(start), len(start))), cost(start))
-    if function.formula and function.formula.is_linear:
-        if cost.kind == "squares" and cost.x_errors is None and cost.upper_variances is None:
-            if found := _least_squares(cost, start, bounds):
-                return found
-        elif guess := _least_squares(_as_squares(cost), start, bounds):
-            starts = [guess.values, start]
-    for values in starts:
-        if found := _compiled(cost, values, bounds):
-            return _second_opinion(cost, start, bounds, found) if _is_doubtful(cost, start, found) else found
-    start = min(starts, key=lambda values: np.nan_to_num(cost(values), nan=np.inf))
-    found = by_migrad(cost, start, first_steps(function.errors, start, bounds), bounds)
-    automatic = np.isfinite(bounds[1]) & (function.limits[:, 0] >= function.limits[:, 1])
-    errors = np.nan_to_num(np.sqrt(found.covariance.diagonal()))
-    if (automatic & (found.values + errors > 0.999 * bounds[1])).any():
-        bounds[1, automatic] = np.inf
-        found = by_migrad(cost, found.values, errors, bounds)
+    function = cost.function
+    first = start * function.fixed if cost.is_linear else start  # a wild start would only cost digits
+    if cost.is_linear and not cost.is_parabola:
+        first = Minimum(cost.as_parabola(), first, bounds).values
+    found = Minimum(cost, first, bounds)
+    for route in ("short steps", "migrad") if found.status or found.has_strayed(start) else ():
+        again = Minimum(cost, start, bounds, route)
+        margin = 1e-3 * cost.unit(found.cost) * (1 if found.status and not again.status else -1)
+        if not (found := again if again.cost < found.cost + margin else found).status:
+            break
+    if function.shape and np.count_nonzero(binds := found.values == bounds[1]):
+        bounds[1, binds & (function.limits[:, 0] >= function.limits[:, 1])] = np.inf
+        found = Minimum(cost, found.values, bounds)
+    if found.method == LINEAR or (cost.is_parabola and not found.status and not (bounds == found.values).any()):
+        found.method, found.calls, found.edm = LINEAR, 0, 0.0
     return found
-
-
-def _as_squares(cost: Cost) -> Cost:
-    """A χ² that is a parabola, for a start."""
-    variances = cost.variances if cost.kind == "squares" else np.ones(len(cost.observed))
-    if not variances.all():
-        variances = np.where(variances > 0, variances, variances.max() or 1.0)
-    return Cost(
-        cost.function, "squares", cost.points, cost.observed, variances, cost.scales, cost.nodes, unknown_scale=True
-    )

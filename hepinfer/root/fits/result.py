@@ -7,7 +7,6 @@ import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError, check_level
-from hepinfer.fitting.curves.covariance import correlations
 from hepinfer.root.base import Checked, TNamed, doubles, parse_options, store_array
 from hepinfer.root.fits.costs import Cost
 from hepinfer.root.fits.minimum import Minimum
@@ -15,6 +14,11 @@ from hepinfer.root.fits.options import MinimizerOptions
 from hepinfer.root.functions.classes import TF1
 from hepinfer.root.matrices import TMatrixDSym
 from hepinfer.root.tmath import Math, TMath
+
+
+def correlations(covariance: Array) -> Array:
+    scales = np.sqrt(np.abs(np.outer(np.diag(covariance), np.diag(covariance))))
+    return np.divide(covariance, scales, out=np.zeros_like(covariance), where=scales != 0)
 
 
 def global_correlation(covariance: Array, index: int) -> float:
@@ -42,15 +46,16 @@ class TFitResult(TNamed):
         function, count = cost.function, len(cost.observed)
         chi2, ndf = found.cost, max(count - function.GetNumberFreeParameters(), 0)
         scale = (chi2 / ndf if ndf else math.nan) if cost.unknown_scale else 1.0
-        covariance = found.covariance * scale if cost.unknown_scale else found.covariance
         if found.status:
             covariance = np.where(np.outer(~function.fixed, ~function.fixed), np.nan, 0.0)
+        else:
+            covariance = found.covariance * scale if cost.unknown_scale else found.covariance
         function.parameters[:], function.errors[:] = found.values, np.sqrt(covariance.diagonal())
         function.covariance, function._chi2, function._ndf, function._fit_points = covariance, chi2, ndf, count
         self._function = cost.function = function.__deepcopy__({})
         self._cost, self._found, self._bounds, self._scale = cost, found, bounds, scale
         self._values, self._covariance, self._chi2, self._ndf = found.values, covariance, chi2, ndf
-        self._status, self._valid, self._covariance_status = found.status, not found.status, found.covariance_status
+        self._status, self._valid, self._covariance_status = found.status, not found.status, 0 if found.status else 3
         self._edm, self._calls, self._minimizer = found.edm, found.calls, found.method
         self._name, self._likelihood = f"TFitResult-{function.GetName()}", cost.kind not in ("squares", "pearson")
 
@@ -60,10 +65,11 @@ class TFitResult(TNamed):
     @np.errstate(all="ignore")
     def add_minos(self) -> None:
         """Where the errors were rescaled, MINOS follows the cost to the matching height. A parabola needs no search."""
-        rises, crossings = np.broadcast_to(self._found.rises * self._scale, self.NPar()), self._found.crossings
         for index in np.flatnonzero(~self._function.fixed).tolist() if self._valid else ():
             ends = -self.ParError(index), self.ParError(index)
-            self._minos[index] = crossings(index, float(rises[index])) if crossings and rises[index] > 0 else ends
+            if self._calls and self._scale > 0:
+                ends = self._found.crossing(index, -1, self._scale), self._found.crossing(index, 1, self._scale)
+            self._minos[index] = ends
             if np.isnan(self._minos[index]).any():
                 self._status = 10
 
@@ -234,7 +240,7 @@ class TVirtualFitter(Checked):
 
     last: TFitResult | None = None
     SetDefaultFitter = MinimizerOptions.SetDefaultMinimizer
-    SetMaxIterations = MinimizerOptions.SetDefaultMaxFunctionCalls
+    SetMaxIterations = staticmethod(MinimizerOptions.SetDefaultMaxFunctionCalls)
 
     def __init__(self, result: TFitResult) -> None:
         self._result = result

@@ -1,4 +1,4 @@
-"""ROOT's starting values, limits and steps."""
+"""ROOT's starting values and limits."""
 
 import math
 
@@ -21,7 +21,7 @@ def _peak(x: Array, y: Array, total: float) -> tuple[float, float, float]:
 def automatic_start(cost: Cost) -> Array | None:
     if not (shape := cost.function.shape):
         return None
-    x, y = cost.points[0], cost.observed / cost.scales
+    x, y = cost.points[0], cost.observed / cost.columns["scale"] if "scale" in cost.columns else cost.observed
     if shape == "expo":
         ends = np.array([x.argmin(), x.argmax()])
         heights = np.where(y[ends] > 0, y[ends], y[ends].max() if y[ends].max() > 0 else 1.0)
@@ -49,12 +49,3 @@ def start_and_bounds(cost: Cost, automatic: bool) -> tuple[Array, Array]:
             if not fixed[index] and bounds[index][0] < value < bounds[index][1]:
                 start[index] = value
     return np.array(start), np.array(bounds).T
-
-
-def first_steps(errors: Array, start: Array, bounds: Array) -> Array:
-    lower, upper = bounds
-    steps = np.where(start == 0, 0.3, 0.3 * np.abs(start))
-    within = 0.1 * (upper - lower)
-    for room in (start - lower, upper - start):
-        within = np.where((room > 0) & (room < 2 * within), room / 2, within)
-    return np.where(errors > 0, errors, np.where(np.isfinite(upper - lower), within, steps))

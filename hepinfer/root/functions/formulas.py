@@ -1,6 +1,7 @@
 """What a TF1 computes: a formula turned once into a Python function, or the user's own."""
 
 import ast
+import contextlib
 import functools
 import inspect
 import math
@@ -26,7 +27,7 @@ class Formula:
     """A tree, and all that is derived from it on first use."""
 
     def __init__(self, tree: nodes.Node) -> None:
-        self.tree, self.on_arrays, self.is_linear = tree, _compiled(tree), _is_linear(tree)
+        self.tree, self.on_arrays = tree, _compiled(tree)
 
     def __reduce__(self) -> Any:
         return formula_of, (self.tree,)
@@ -36,12 +37,28 @@ class Formula:
         return _compiled(self.tree, scalar=True)
 
     @functools.cached_property
-    def recorded(self) -> tuple[Any, list[Compiled]]:
-        """The tape for compiled fits, which may be None, and what computes its inputs."""
-        from hepinfer.fitting.curves.tape import record
+    def node(self) -> Any:
+        """Its graph, for fits."""
+        from hepinfer import graph
 
-        tape = record(self.tree)
-        return tape, [_compiled(part) for part in tape.inputs] if tape else []
+        slots = {own.key: graph.variable(f"p{own.key}") for own in nodes.walk(self.tree) if isinstance(own, nodes.Slot)}
+        return graph.formula(self.tree, slots | dict(zip(VARIABLES, inputs(len(VARIABLES), 0), strict=True)))
+
+    @functools.cached_property
+    def is_linear(self) -> bool:
+        """In its parameters."""
+        from hepinfer import graph
+
+        parameters = self.node.inputs - set(inputs(len(VARIABLES), 0))
+        slopes = [graph.derivative(self.node, own) for own in parameters]
+        return all(slope is not graph.ZERO and not slope.inputs & parameters for slope in slopes)
+
+
+def inputs(dimension: int, count: int) -> list[Any]:
+    """The nodes that stand for a function's variables, and then those for its `count` parameters."""
+    from hepinfer.graph import variable
+
+    return [*(variable((x,)) for x in VARIABLES[:dimension]), *(variable(f"p{k}") for k in range(count))]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -50,7 +67,7 @@ def formula_of(tree: nodes.Node) -> Formula:
 
 
 def _compiled(tree: nodes.Node, scalar: bool = False) -> Compiled:
-    """What `evaluate` computes, as one Python function, since a fit calls it hundreds of times.
+    """What `evaluate` computes, as one Python function: quicker than a graph for a few points, and without numba.
 
     It takes numpy's numbers or, if `scalar`, Python's, and then raises where numpy would give NaN or infinity. No text
     of the formula enters the code: only its numbers, and the functions that its names stand for.
@@ -108,24 +125,6 @@ def _function_of(node: nodes.Node, scalar: bool) -> Callable[..., Any]:
     return on_numbers(function) if scalar else lambda *values: as_double(function(*values))
 
 
-def _is_linear(node: nodes.Node) -> bool:
-    """Whether the formula is linear in its parameters."""
-
-    def constant(part: nodes.Node) -> bool:
-        return not any(isinstance(each, nodes.Slot) for each in nodes.walk(part))
-
-    match node:
-        case nodes.Binary("+" | "-", left, right):
-            return _is_linear(left) and _is_linear(right)
-        case nodes.Binary("*", left, right) if constant(left):
-            return _is_linear(right)
-        case nodes.Binary("*" | "/", left, right):
-            return _is_linear(left) and constant(right)
-        case nodes.Unary("-", operand):
-            return _is_linear(operand)
-    return isinstance(node, nodes.Slot) or constant(node)
-
-
 class PythonFunction:
     """f(x, p) or f(x), called point by point with lists, as in PyROOT. Copies of a TF1 share it."""
 
@@ -145,6 +144,27 @@ class PythonFunction:
         function, listed = self.function, parameters.tolist()
         values = [function(point, listed) for point in points.reshape(-1, len(variables)).tolist()]
         return np.array(values, dtype=float).reshape(points.shape[:-1])
+
+    def node(self, start: Array, points: list[Array]) -> Any:
+        """Its graph if it gives the same numbers as one, or else a node that calls it. It may change between fits."""
+        from hepinfer import graph
+
+        operands, size = inputs(len(points), len(start)), len(points)
+        wanted = self(start, points)
+        with contextlib.suppress(Exception), np.errstate(all="ignore"):  # whatever the reason, it cannot be traced
+            traced = graph.as_node(self.function(operands[:size], operands[size:]))
+            found = graph.evaluate([traced], dict(zip(operands, [*points, *start.tolist()], strict=True)))[0]
+            if np.allclose(found, wanted, rtol=1e-9, atol=1e-12 * np.abs(wanted).max()):
+                return traced
+        return graph.external(self._or_nan, *operands)
+
+    def _or_nan(self, *values: Any) -> Array:
+        """On its way a fit may try values at which the function raises."""
+        size = sum(np.ndim(own) for own in values)
+        try:
+            return self(np.array(values[size:]), values[:size])
+        except (ArithmeticError, ValueError, TypeError):  # the last is for a complex power
+            return np.full(len(values[0]), np.nan)
 
     def rejects(self, parameters: Array, point: list[float]) -> bool:
         PythonFunction.rejected = False
