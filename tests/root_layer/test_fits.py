@@ -10,6 +10,7 @@ from scipy import optimize, stats
 
 import hepinfer as hi
 import hepinfer.root as ROOT
+from hepinfer.stats import barlow_beeston
 
 
 def bell(name="bell", count=3000, weight=1.0):
@@ -316,3 +317,22 @@ def test_a_peak_of_no_height_leaves_the_background_its_error():
     result = counts([10, 12, 9, 5, 11, 10, 13]).Fit(function, "QNSL")
     assert result.IsValid() and result.Parameter(0) == 0
     assert [result.Parameter(3), result.ParError(3)] == approx([10, np.sqrt(10 / 7)], rel=1e-3)
+
+
+def test_the_errors_of_fractions_from_sparse_templates_are_the_curvature():
+    rng, x = np.random.default_rng(4), np.linspace(0, 1, 20)
+    shapes = np.array([np.exp(-3 * x), 0.1 + x * x])
+    data, templates = rng.poisson(1e5 * shapes.sum(axis=0)), rng.poisson(20 * shapes) + 1
+    result = ROOT.TFractionFitter(counts(data), list(map(counts, templates)), "Q").Fit()
+    strengths = data.sum() / templates.sum(axis=1, keepdims=True) + 0.0 * templates
+    for step in np.linalg.cholesky(np.array(result.GetCovarianceMatrix())).T / 50:
+        ends = [(result.Parameters() + side * step)[:, None] * strengths for side in (-1, 1)]
+        rises = [barlow_beeston.deviance(1.0 * data, 1.0 * templates, end) - result.Chi2() for end in ends]
+        assert np.mean(rises) * 50**2 == approx(1, rel=0.01)
+
+
+def test_a_fraction_that_empty_bins_hold_at_zero_has_the_error_of_a_limit():
+    data, templates = counts([0, 0, 20, 30]), [counts([500, 400, 60, 40]), counts([0, 0, 2000, 3000])]
+    result = ROOT.TFractionFitter(data, templates, "Q").Fit()
+    assert result.IsValid() and result.Parameters() == approx([0, 1], abs=1e-4)
+    assert result.Errors() == approx([1 / (2 * 45), np.sqrt(1 / 50 + 1 / 5000)], rel=0.02)

@@ -18,7 +18,9 @@ from hepinfer.root.fits.starts import start_and_bounds
 from hepinfer.root.functions.classes import TF1
 from hepinfer.root.histograms.classes import TH1
 from hepinfer.stats import barlow_beeston
-from hepinfer.stats.differences import STEP, differences
+
+CORNER = 1e-7  # empty bins put a corner in the likelihood at a fraction of zero; one this small has ended in it
+STEP = 1e-7  # of a fraction, for the curvature. It leads away from that corner
 
 
 class _TemplateCost(Cost):
@@ -41,13 +43,16 @@ def _likelihood(count: int) -> Likelihood:
 def _derivative(fractions: Array, data: tuple[Array, Array, Array], order: int, bounds: Array) -> Any:
     observed, counts, strengths = data
 
-    def gradient(*point: float) -> Array:
-        return np.vecdot(barlow_beeston.slopes(observed, counts, np.array(point)[:, None] * strengths), strengths)
+    def gradient(point: Array) -> Array:
+        return np.vecdot(barlow_beeston.slopes(observed, counts, point[:, None] * strengths), strengths)
 
     if order == 0:
         return barlow_beeston.deviance(observed, counts, fractions[:, None] * strengths) / 2
-    found = differences(gradient, fractions.tolist(), range(len(fractions)), order - 1, STEP * observed.sum())
-    return found[()] if order == 1 else np.array([found[k,] for k in range(len(fractions))])
+    slopes = gradient(point := np.where(fractions, fractions, 1e-3 * STEP))
+    if order == 1:
+        return slopes
+    steps = np.copysign(STEP, point)
+    return (np.array([gradient(point + step) for step in np.diag(steps)]) - slopes) / steps[:, None]
 
 
 class TFractionFitter(TObject):
@@ -127,7 +132,10 @@ class TFractionFitter(TObject):
         start, bounds = start_and_bounds(cost, automatic=False)
         start = np.where(self._function.fixed, start, 1 / len(start))
         start = np.where((bounds[0] < start) & (start < bounds[1]), start, self._function.limits.mean(axis=1))
-        self._result = TFitResult(cost, find_minimum(cost, start, bounds), bounds)
+        found = find_minimum(cost, start, bounds)
+        if (cornered := (np.abs(found.values) < CORNER) & (bounds[0] < 0)).any():  # it acts as a limit, so make it one
+            found = find_minimum(cost, found.values, np.array([np.where(cornered, 0.0, bounds[0]), bounds[1]]))
+        self._result = TFitResult(cost, found, bounds)
         if not self._quiet:
             self._result.Print()
         return self._result

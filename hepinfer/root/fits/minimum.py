@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from hepinfer.arrays import Array
 from hepinfer.errors import FitError
@@ -23,7 +23,6 @@ RISE = 0.003  # of the cost, over which a curvature is measured
 CORNER = 3.0  # times the expected curvature: a measured one above this comes from a corner
 PLATEAU = 1e80  # a cost above this is that of the floor under the function
 SHORT_STEPS = (0.1,) * 8  # how far each may go, as a share of each parameter's size
-LINEAR = "Linear / Migrad"
 UNDETERMINED, NOT_CONVERGED, UNDEFINED = 1, 3, 5  # Minuit2's codes
 
 
@@ -64,14 +63,16 @@ class Minimum:
         if cost.unknown_scale and (scatter := cost.unit(self.cost)) < 1e-3 * self._unit:  # it shows only at the minimum
             self._unit, self._data = scatter, cost.located(self._likelihood, scatter)
             return self.values
-        converged = converged or found.converged[0]
-        if cost.is_parabola and converged and work.triangle.size and not np.count_nonzero(self._box == self.values):
-            root, failure = dtrtri(work.triangle.T)  # the descent has left the exact curvature behind
-            plain = root.dot(root.T)
-            if not failure and plain.diagonal().dot(np.vecdot(work.triangle, work.triangle)) < COLLINEAR:
-                self.status, self.method, self.covariance = 0, LINEAR, plain / self._unit
-                return None
+        converged = converged or found.converged.item()
+        is_plain = converged and len(work.triangle) and not np.count_nonzero(self._box == self.values)
+        if is_plain and cost.is_parabola and self._take(work.triangle.T, COLLINEAR):  # the descent's is exact
+            return None
         self.cost = 2 * solver.run(HESSIANS, self._data.data, self.values, self._box).nll.item() * self._unit
+        if is_plain and cost.bin_weights is None and not self._likelihood.terms[0].calls_python and self.cost < PLATEAU:  # type: ignore[attr-defined]
+            factor, failure = dpotrf((work.matrix + work.triangle.dot(work.triangle.T)).T)
+            if not failure and self._take(factor, SUSPICIOUS):
+                self.edm = work.gradient.dot(self._plain).dot(work.gradient) * self._unit
+                return None
         if not self.cost < PLATEAU:
             self.status = UNDEFINED
             return None
@@ -91,6 +92,15 @@ class Minimum:
 
     def gradient(self, values: Array, data: None) -> None:
         return None
+
+    def _take(self, factor: Array, most: float) -> bool:
+        """A short cut for the commonest fits, from a Cholesky factor of the curvature that correlations leave sound."""
+        root, failure = dtrtri(factor)
+        self._plain = plain = root.dot(root.T)
+        if failure or not plain.diagonal().dot(factor.T.dot(factor).diagonal()) < most:
+            return False
+        self.status, self.covariance = 0, plain if self._unit == 1 else plain / self._unit
+        return True
 
     def _find_covariance(self, solver: Any) -> tuple[Array, float]:
         """From the solver's last curvature. Returns Newton's step, and the largest inflation of a variance."""
@@ -201,6 +211,6 @@ def find_minimum(cost: Cost, start: Array, bounds: Array) -> Minimum:
     if function.shape and np.count_nonzero(binds := found.values == bounds[1]):
         bounds[1, binds & (function.limits[:, 0] >= function.limits[:, 1])] = np.inf
         found = Minimum(cost, found.values, bounds)
-    if found.method == LINEAR or (cost.is_parabola and not found.status and not (bounds == found.values).any()):
-        found.method, found.calls, found.edm = LINEAR, 0, 0.0
+    if cost.is_parabola and not found.status and not np.count_nonzero(bounds == found.values):
+        found.method, found.calls, found.edm = "Linear / Migrad", 0, 0.0
     return found

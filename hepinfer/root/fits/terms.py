@@ -75,7 +75,7 @@ class _Term(PointTerm):
     def locate(self, data: Any) -> tuple[Array, Any]:
         table, unit = data
         first, size = address_of(table), table.shape[1]
-        return np.array([[size, *(first + 8 * size * k for k in range(len(table))), points.as_word(unit)]]), table
+        return np.array([size, *range(first, first + table.nbytes, 8 * size), points.as_word(unit)], ndmin=2), table
 
     def bind(self, work: Any, index: Array, source: int) -> Any:
         work.has_corners = self.has_corners
