@@ -20,8 +20,8 @@ def common_weight(contents: Array, variances: Array) -> float | None:
     return weight if same else None
 
 
-def pooled_scales(contents: Array, variances: Array) -> Array:
-    """Σw² / Σw over each bin and as many neighbours as make ENOUGH_EVENTS.
+def pooled_scales(contents: Array, variances: Array, events: float = ENOUGH_EVENTS) -> Array:
+    """Σw² / Σw over each bin and as many neighbours as make that many effective `events`.
 
     The window doubles by adding sums, since differences of running sums would lose the tail of a steep spectrum.
     """
@@ -30,7 +30,7 @@ def pooled_scales(contents: Array, variances: Array) -> Array:
     pending, reach = np.ones(contents.shape, bool), 0
     while pending.any() and reach < 2 * bins:
         total, variance = own + left + right
-        enough = pending & (total * variance > 0) & ((total**2 >= ENOUGH_EVENTS * variance) | (reach >= bins))
+        enough = pending & (total * variance > 0) & ((total**2 >= events * variance) | (reach >= bins))
         np.divide(variance, total, out=found, where=enough)
         pending &= ~enough
         if reach == 0:

@@ -4,10 +4,12 @@ These are short runs, in which chance alone would fail one seed in a thousand. b
 long study of every test on every kind of input.
 """
 
+import boost_histogram as bh
 import numpy as np
 import pytest
 from scipy import stats
 
+import hepinfer as hi
 from gof.experiments import EXPERIMENTS, TESTS, p_values
 
 PAIRS = [(name, test) for name in ("counts", "fitted binned model") for test in TESTS]
@@ -26,6 +28,16 @@ def test_uniform_and_powerful(name, test):
 @pytest.mark.parametrize("name", ["sparse simulation", "sparse negative weights"])
 def test_sparse_weights_are_neither_conservative_nor_bold(name):
     assert p_values(name, "saturated", 100, wrong=False, toys=60).mean() == pytest.approx(0.5, abs=3.3 / 1200**0.5)
+
+
+def test_many_sparse_bins_raise_no_false_alarms():
+    rng, axis = np.random.default_rng(3), bh.axis.Regular(400, 0, 5)
+
+    def filled():
+        events, weights = rng.exponential(size=(2, rng.poisson(1600)))
+        return bh.Histogram(axis, storage=bh.storage.Weight()).fill(events, weight=weights)
+
+    assert np.mean([hi.gof(filled(), other=filled(), toys=50, seed=seed).p for seed in range(30)]) > 0.35
 
 
 def test_the_textbook_law_fails_after_a_fit_where_toys_do_not():

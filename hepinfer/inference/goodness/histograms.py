@@ -238,7 +238,7 @@ class Refilled(Comparison):
         return [fit_filling(*pair, expected, _is_signed(*pair)) for pair, expected in pairs]
 
     def toys(self, rng: np.random.Generator, size: int) -> Comparison:
-        first, second = (filling.draw(rng, size) for filling in self._fillings)
+        first, second = (filling.toys(rng, size) for filling in self._fillings)
         return self.compare(first, second, self.normalize, slice(None))
 
 

@@ -5,9 +5,9 @@ is, the more Σw² / Σw scatters, and negative weights leave (Σw)² below Σw�
 """
 
 import functools
-import itertools
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,29 +18,45 @@ from hepinfer.stats.weights import ENOUGH_EVENTS, common_weight, pooled_scales
 
 WIDTHS = (0.0, 0.3, 0.6, 0.9, 1.2, 1.5)
 NEGATIVE_SHARES = (0.05, 0.15, 0.25, 0.35, 0.48)
+FINE_STEPS = (-0.04, -0.02, 0.0, 0.02, 0.04, 0.06)  # of that share, which many bins can tell
+MANY_BINS = 50
+LAW_ERROR = 0.1  # of the variances; the toys lean by half of it to the safe side, where the data were seen to lie
 POOL = 2**15  # weights that stand for a law
 LONGEST_RUN = 300  # of weights summed for a bin; more events repeat its fluctuation, scaled
 TRIAL_BINS = 1500  # simulated for each law that is tried
 SCALE_CLASSES = np.array([-1.5, -1.0, -0.6, -0.3, -0.1, 0.1, 0.3, 0.6, 1.0])  # of ln(own scale / pooled scale)
-NEIGHBOURS = 5  # over which a sparse bin's expectation is averaged
+LEAST_REACH = 2  # in bins to either side, over which a sparse bin's expectation is averaged
+STRETCHES = 20  # of a histogram with many bins, within which it is taken to be smooth
 LEAST_SIZE = 0.3  # the share of the sums' sizes below which a hypothesis is not taken to explain their variances
 FEW_EVENTS = 3.0  # effective ones, below which a bin is that sparse
 
 
 class WeightLaw(NamedTuple):
-    """Log-normal sizes, of which a share is negative."""
+    """Log-normal sizes, of which a share is negative. `gaussian` weights are 1 ± `width`, and so have shorter tails."""
 
     width: float = 0.0
     negative: float = 0.0
+    gaussian: bool = False
 
 
-@functools.cache
+POSITIVE_LAWS = [*map(WeightLaw, WIDTHS), *(WeightLaw(width, gaussian=True) for width in (0.5, 1.0))]
+SIGNED_LAWS = [
+    *(WeightLaw(width, share) for width in WIDTHS for share in NEGATIVE_SHARES),
+    *(WeightLaw(width, math.erfc(0.5**0.5 / width) / 2, True) for width in (0.5, 0.75, 1.0, 1.5, 2.5)),
+]
+
+
+@functools.lru_cache(maxsize=64)
 def _running_sums(law: WeightLaw) -> tuple[Array, Array]:
     """Of w and w² along a fixed sample, which wraps around, and their means. The unit makes Σw² = Σw."""
     from scipy.special import ndtri
 
     rng, places = np.random.default_rng(0), (np.arange(POOL) + 0.5) / POOL
-    weights = np.exp(law.width * ndtri(rng.permutation(places))) * np.sign(rng.permutation(places) - law.negative)
+    spread = law.width * ndtri(rng.permutation(places))
+    if law.gaussian:
+        weights = 1 + spread if law.negative else np.abs(1 + spread)
+    else:
+        weights = np.exp(spread) * np.sign(rng.permutation(places) - law.negative)
     weights *= weights.sum() / (weights @ weights)
     powers = np.array([weights, weights**2])
     return np.cumsum(np.hstack([np.zeros((2, 1)), powers, powers[:, :LONGEST_RUN]]), axis=1), powers.mean(axis=1)
@@ -54,6 +70,21 @@ class Filling:
     law: WeightLaw | None
     scales: Array  # of the law's weights in each bin
     events: Array  # expected in each bin
+    is_counted: bool = False  # all weights are equal, so the law is certain
+
+    def toys(self, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
+        """As `draw`, with the error of the law.
+
+        The fitted law is never quite the true one. In a few bins that is lost in their noise, but over many it adds
+        up. So the variances of all of a toy's sparse bins are off by a common factor.
+        """
+        contents, variances = self.draw(rng, size)
+        if self.law is None or self.is_counted:
+            return contents, variances
+        sparseness = 1 / (1 + self.events * _running_sums(self.law)[1][0] / ENOUGH_EVENTS)
+        count = sparseness @ np.minimum(self.events, 1.0)
+        error = LAW_ERROR * sparseness * count**2 / (count**2 + MANY_BINS**2)
+        return contents, variances * np.exp(error * (rng.standard_normal((size, 1)) - 0.5))
 
     def draw(self, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
         """Rows of Σw and of Σw²."""
@@ -74,8 +105,14 @@ class Filling:
 
 
 def _local_means(contents: Array) -> Array:
-    kernel = np.full(NEIGHBOURS, 1 / NEIGHBOURS)
-    return np.convolve(np.pad(contents, NEIGHBOURS // 2, mode="symmetric"), kernel, mode="valid")
+    reach = max(LEAST_REACH, len(contents) // STRETCHES // 2)
+    kernel = np.full(2 * reach + 1, 1 / (2 * reach + 1))
+    return np.convolve(np.pad(contents, reach, mode="symmetric"), kernel, mode="valid")
+
+
+def _steady_scales(contents: Array, variances: Array) -> Array:
+    """Pooled more widely the more bins there are, since each bin's noise would add to the bias of the toys."""
+    return pooled_scales(contents, variances, ENOUGH_EVENTS * max(1, len(contents) / (2 * STRETCHES)))
 
 
 def _smoothed(contents: Array, scales: Array) -> Array:
@@ -126,27 +163,31 @@ def fit_filling(contents: Array, variances: Array, means: Array, signed: bool) -
     """With the law under which the bins are most likely. `means` are what the hypothesis expects."""
     if not variances.any():
         return Filling(means, None, variances, variances)
-    scales = pooled_scales(contents, variances)
+    scales = _steady_scales(contents, variances)
     if common_weight(contents, variances) is not None:
-        return _filling(np.maximum(means, 0.0), WeightLaw(), scales)
+        return replace(_filling(np.maximum(means, 0.0), WeightLaw(), scales), is_counted=True)
     if not signed:
         own = _smoothed(contents, scales)
-        best = _likeliest((_filling(own, WeightLaw(width), scales) for width in WIDTHS), contents, variances, None)
+        best = _likeliest((_filling(own, law, scales) for law in POSITIVE_LAWS), contents, variances, None)
         # Pooled scales hinge on the few largest weights, and the typical scale of a bin on the law. They meet halfway.
         factor = _typical_scale(contents, variances, scales) / _typical_scale(*_trial(best), scales)
         return _filling(means, best.law or WeightLaw(), scales * np.sqrt(factor))
 
     # Sums that cancel are too noisy to tell the scale, so the hypothesis stands in for them, unless it expects nothing.
     sizes = np.maximum(np.abs(means), LEAST_SIZE * _local_means(np.abs(contents)))
-    scales = pooled_scales(sizes, variances)
+    scales = _steady_scales(sizes, variances)
 
     def trial(law: WeightLaw) -> Filling:
         mean, square = _running_sums(law)[1]
         seen = variances / scales**2 / square  # many events tell their own number
         return Filling(means, law, scales, np.where(seen > ENOUGH_EVENTS, seen, sizes / scales / mean))
 
-    laws = itertools.starmap(WeightLaw, itertools.product(WIDTHS, NEGATIVE_SHARES))
-    return _likeliest(map(trial, laws), contents, variances, sizes)
+    best = _likeliest(map(trial, SIGNED_LAWS), contents, variances, sizes)
+    if len(contents) < MANY_BINS or best.law is None or best.law.gaussian:
+        return best
+    width, negative, _ = best.law
+    nearby = (WeightLaw(width, round(negative + step, 3)) for step in FINE_STEPS if negative + step < 0.485)
+    return _likeliest(map(trial, nearby), contents, variances, sizes)
 
 
 def common_means(first: tuple[Array, Array], second: tuple[Array, Array], ratio: float) -> Array:
@@ -155,6 +196,6 @@ def common_means(first: tuple[Array, Array], second: tuple[Array, Array], ratio:
         return second[0]
     if not first[1].any():
         return first[0] / ratio
-    one, two = pooled_scales(*first), pooled_scales(*second)
+    one, two = _steady_scales(*first), _steady_scales(*second)
     scales = 1 / (ratio / one + 1 / two)
     return _smoothed((first[0] / one + second[0] / two) * scales, scales)
