@@ -60,6 +60,8 @@ def _describe(model: Model, minima: Minima, wanted: list[int], minimizer: str) -
     if not lowest < np.inf:
         message = "the model is not defined at the starting values, or anywhere else that was tried"
 
+    for name in model.pois if on_edge else ():
+        model.check_background(name, values)
     endless = at_infinity(model, values, lowest) & ~held if not message else np.zeros(len(values), bool)
     held |= endless
     reduction = model.reduced(model.data, lower, upper) or Unreduced(model, held)

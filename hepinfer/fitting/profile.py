@@ -13,6 +13,7 @@ from hepinfer.errors import FitError, UnsupportedError
 from hepinfer.fitting.minimize import minimize
 from hepinfer.models.model import Batch, Minima, Model, check_model
 
+OBSERVED = "the observed data"
 NEIGHBOURS = 200  # recent fits among which the nearest serves as a start
 Value = float | Sequence[float] | Array  # one number for each profiled parameter
 
@@ -45,7 +46,7 @@ class Profile:
         self.batch = model.batch(model.data) if batch is None else batch
         self.names = (model.poi,) if names is None else tuple(names)
         self.indices = [model.parameters.index(name) for name in self.names]
-        self.label = "the observed data" if batch is None else label
+        self.label = OBSERVED if batch is None else label
         self.minimizer = minimizer
         self.failed = np.zeros(len(self.batch), bool)
         self._start = model.parameters.start if start is None else start
@@ -62,6 +63,8 @@ class Profile:
             self._best = self._fit(self.batch, start, self._lower, self._upper, None)
             for key, minima in self._conditional.items():
                 self._improve_best(self._best, key, minima)
+            for name in self.model.pois if self.label == OBSERVED and self._best.on_edge[0] else ():
+                self.model.check_background(name, self._best.values[0])
         return self._best
 
     def at(self, value: Value) -> Minima:

@@ -18,22 +18,78 @@ SHIFT = 1e-3  # of a parameter, in its own errors
 
 
 class SWeights(np.ndarray):
-    """An array that can tell a later fit how it fluctuates. Selections from it can too; other results are plain."""
+    """An array that can tell a later fit how it fluctuates.
+
+    So can its copies, selections from it, and its products with plain numbers. Other results are plain arrays.
+    """
 
     noise: Callable[[], WeightNoise] | None = None
 
-    def __getitem__(self, rows: Any) -> Any:
-        chosen = super().__getitem__(rows)
-        if self.noise and isinstance(chosen, SWeights) and chosen.ndim == 1:
-            whole, numbers = self.noise, np.arange(len(self))[rows]
-            chosen.noise = lambda: whole().of(numbers)
-        return chosen
+    def __array_finalize__(self, source: Any) -> None:
+        self.noise = getattr(source, "noise", None)  # a fit checks that it still describes the values
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else array.view(np.ndarray)
+    def _derived(self, values: Any, change: Callable[..., WeightNoise], argument: Any) -> Any:
+        if not (self.noise and np.ndim(values) == 1):
+            return values if np.isscalar(values) else np.asarray(values)
+        derived = values.view(SWeights)
+        derived.noise = partial(_changed, self.noise, change, np.array(argument))
+        return derived
+
+    def _selected(self, select: Callable[[Array], Any]) -> Any:
+        values = select(np.asarray(self))
+        return self._derived(values, WeightNoise.of, select(np.arange(len(self)))) if np.ndim(values) else values
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self._selected(lambda array: array[rows])
+
+    def take(self, *arguments: Any, **options: Any) -> Any:
+        return self._selected(lambda array: array.take(*arguments, **options))
+
+    def compress(self, *arguments: Any, **options: Any) -> Any:
+        return self._selected(lambda array: array.compress(*arguments, **options))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, out: Any = None, **options: Any) -> Any:
+        plain, targets = (
+            [np.asarray(x) if isinstance(x, SWeights) else x for x in own] for own in (operands, out or ())
+        )
+        others = [x for x in operands if not isinstance(x, SWeights)]
+        is_product = ufunc is np.multiply or (ufunc is np.divide and operands[0] is self)
+        factors = None
+        if is_product and method == "__call__" and len(others) == 1 and not options and np.ndim(others[0]) < 2:
+            factors = ufunc(1.0, np.asarray(others[0]))
+        values = getattr(ufunc, method)(*plain, **options, **({"out": tuple(targets)} if out else {}))
+        if factors is None or not isinstance(values, np.ndarray) or values.shape != self.shape:
+            return values
+        return self._derived(values, WeightNoise.times, factors)
+
+    def __array_function__(self, function: Any, kinds: Any, arguments: Any, options: Any) -> Any:
+        if function is np.copy and not options:
+            return self.copy()
+        if function is np.where and len(arguments) == 3 and np.ndim(arguments[0]) == 1:
+            if arguments[1] is self and not np.any(arguments[2]):
+                return self * np.asarray(arguments[0], bool)
+            if arguments[2] is self and not np.any(arguments[1]):
+                return self * ~np.asarray(arguments[0], bool)
+        return super().__array_function__(function, kinds, arguments, options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _with_noise, (np.asarray(self), self.noise)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return self.__reduce__()
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
+
+
+def _changed(noise: Callable[[], WeightNoise], change: Callable[..., WeightNoise], argument: Array) -> WeightNoise:
+    return change(noise(), argument)
+
+
+def _with_noise(values: Array, noise: Callable[[], WeightNoise] | None) -> SWeights:
+    weights = values.view(SWeights)
+    weights.noise = noise
+    return weights
 
 
 def _projection(model: UnbinnedModel, values: Array) -> tuple[Array, Array]:

@@ -225,6 +225,11 @@ class CombinedModel(SummedModel):
         choices = np.indices([len(outcomes) for outcomes in lists]).reshape(len(lists), -1)
         return self._join_batches([outcomes[rows] for outcomes, rows in zip(lists, choices, strict=True)])
 
+    def check_background(self, poi: str, edge: Array | None = None) -> None:
+        for part, indices in zip(self.parts, self._indices, strict=True):
+            if poi in part.parameters:
+                self._configured(part).check_background(poi, None if edge is None else edge[indices])
+
     def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
         pieces = zip(self.parts, self._indices, self._split(batch), self.repeated, strict=True)
         found = [part.misfit(free - repeated, values[:, own], piece) for part, own, piece, repeated in pieces]

@@ -166,6 +166,9 @@ class Model(ABC):
         """The constraints by parameter, if the data are the counts followed by their observed values."""
         return {}
 
+    def check_background(self, poi: str, edge: Array | None = None) -> None:  # noqa: B027
+        """Refuse a yield that is negative at `poi` = 0: any, or one that has reached zero at the point `edge`."""
+
     def exact_estimate(self) -> Array | None:
         """The best parameter of interest of each experiment, which may be infinite, if that needs no fit."""
         return None

@@ -14,7 +14,14 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
 from hepinfer.stats.binning import Binning, binning_of
-from hepinfer.stats.plottable import are_whole, has_lost_variances, is_histogram, own_variances
+from hepinfer.stats.plottable import (
+    are_whole,
+    axis_edges,
+    has_lost_variances,
+    histogram_arrays,
+    is_histogram,
+    own_variances,
+)
 
 SAME_WEIGHT = 1e-6  # the relative difference up to which weights are equal; a TH1F rounds to a tenth of that
 
@@ -53,6 +60,15 @@ def read_spectrum(given: Any, what: str) -> Spectrum:
     variances = own_variances(given)
     flat = None if variances is None else np.array(variances, dtype=float).ravel()
     return Spectrum(values.ravel(), flat, binning_of(given), has_lost_variances(given), _flow(given, values))
+
+
+def spectrum_and_edges(given: Any, edges: Any, what: str) -> tuple[Spectrum, list[Array]]:
+    """From a histogram, numpy's pair (contents, edges), or contents and `edges`. The edges of each axis must rise."""
+    if is_histogram(given):
+        spectrum = read_spectrum(given, what)
+        return spectrum, histogram_arrays(given.values(), list(map(axis_edges, given.axes)))[2]
+    contents, _, axes = histogram_arrays(given, edges)
+    return read_spectrum(contents, what), axes
 
 
 def _flow(histogram: Any, inner: Array) -> float:

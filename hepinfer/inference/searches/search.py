@@ -90,6 +90,7 @@ class Search:
         self.stated_upper = poi.upper
         if (poi.lower, poi.upper, poi.fixed) != (0, math.inf, False):
             model = model.configure(fix={poi.name: None}, bounds={poi.name: (0, None)})
+        model.check_background(poi.name)
         self.model = model
         self.draws_nuisances = priors and bool(model.free_nuisances)
         self.observed = Profile(model, minimizer=minimizer)

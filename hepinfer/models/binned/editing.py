@@ -1,11 +1,12 @@
 """A binned model without some of its parts, or with other names for them."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from hepinfer import expressions
-from hepinfer.errors import InputError, ModelError, UnsupportedError, unknown
+from hepinfer.errors import HepinferError, InputError, ModelError, UnsupportedError, unknown
 from hepinfer.io.patterns import Patterns, listed, matching
 from hepinfer.likelihood.constraints import Constraint, GaussianConstraint, PoissonConstraint
 from hepinfer.models.binned.declare import declare
@@ -16,15 +17,17 @@ from hepinfer.models.binned.modifiers import (
     BinFactors,
     BinShifts,
     Formula,
+    HistoSys,
     Lumi,
     Modifier,
     NormFactor,
+    NormSys,
     ShapeSys,
     StatError,
 )
 from hepinfer.models.binned.spec import Channel, Sample
 from hepinfer.models.model import Model, check_model
-from hepinfer.models.parameters import Parameter
+from hepinfer.models.parameters import Parameter, Parameters
 
 
 def prune(
@@ -102,7 +105,10 @@ def rename(
     samples: Mapping[str, str] | None = None,
     parameters: Mapping[str, str] | None = None,
 ) -> BinnedModel:
-    """The model with other names. Parameters that get the same name become one; per-bin ones go by their base name."""
+    """The model with other names. Parameters that get the same name become one; per-bin ones go by their base name.
+
+    "-x" ties a systematic to x with the opposite sign. A free factor may become any formula, such as "2 * mu".
+    """
     model = _binned(model, "renamed")
     old, channels, samples, parameters = model.channels, channels or {}, samples or {}, parameters or {}
     for kind, given, known in (
@@ -116,6 +122,11 @@ def rename(
             if name not in known:
                 raise InputError(unknown(kind, name, sorted(known)))
 
+    for name, new in (parameters := dict(parameters)).items():
+        if (tree := _as_formula(new, model)) is not None:
+            model, parameters[name] = _substituted(model, name, tree)
+    old, parameters = model.channels, {name: new for name, new in parameters.items() if new}
+
     def named(name: str) -> str:
         return parameters.get(_base(name), _base(name)) + name[len(_base(name)) :]
 
@@ -126,14 +137,77 @@ def rename(
             return _with_arguments(modifier, named)
         return replace(modifier, name=named(modifier.name)) if modifier.name in parameters else modifier
 
-    new = []
+    edited = []
     for channel in old:
         parts = [
             replace(sample, name=samples.get(sample.name, sample.name), modifiers=list(map(renamed, sample.modifiers)))
             for sample in channel.samples
         ]
-        new.append(replace(channel, name=channels.get(channel.name, channel.name), samples=parts))
-    return _rebuilt(model, new, channels, named)
+        edited.append(replace(channel, name=channels.get(channel.name, channel.name), samples=parts))
+    return _rebuilt(model, edited, channels, named)
+
+
+def _as_formula(text: str, model: BinnedModel) -> expressions.Node | None:
+    """None for a name. Files have names with dots and hyphens, so "a-b" is one unless a or b is a parameter."""
+    if text in model.parameters or not re.search(r"[-+*/^(]|^[\d.]+$", text):
+        return None
+    if re.fullmatch(r"\w[\w.]*(-[\w.]+)+", text) and model.parameters.keys().isdisjoint(text.split("-")):
+        return None
+    try:
+        return expressions.parse(text)
+    except HepinferError:
+        return None
+
+
+def _substituted(model: BinnedModel, name: str, tree: expressions.Node) -> tuple[BinnedModel, str]:
+    """The model in which a formula stands for a parameter, and the name that the parameter is still to get, if any."""
+    names, constraint = list(expressions.names(tree)), model.constraints.get(name)
+    is_mirrored = isinstance(constraint, GaussianConstraint) and len(names) == 1
+    is_mirrored = is_mirrored and tree == expressions.parse(f"-{names[0]}")
+    refusal = ModelError(
+        f"{name!r} cannot become the formula {expressions.unparse(tree)!r}: a systematic can only change its sign, "
+        "and only a free factor on whole samples can become any formula"
+    )
+    if name not in model.parameters or (constraint and not is_mirrored):
+        raise refusal
+
+    def changed(modifier: Any) -> Modifier:
+        if isinstance(modifier, NormSys | HistoSys) and modifier.name == name and is_mirrored:
+            return replace(modifier, hi=modifier.lo, lo=modifier.hi)
+        if isinstance(modifier, NormFactor) and modifier.name == name and not is_mirrored:
+            return Formula(expressions.unparse(tree))
+        if isinstance(modifier, Formula) and name in formula_parameters(modifier):
+            return _with_formula(modifier, name, tree, is_mirrored)
+        if name in getattr(modifier, "names", [getattr(modifier, "name", None)]):
+            raise refusal
+        return modifier
+
+    channels = [
+        replace(channel, samples=[replace(own, modifiers=list(map(changed, own.modifiers))) for own in channel.samples])
+        for channel in model.channels
+    ]
+    if isinstance(constraint, GaussianConstraint):
+        _, start, lower, upper, fixed = model.parameters[name]
+        sides = (constraint.sigma_below, constraint.sigma) if constraint.sigma_below else (constraint.sigma, None)
+        mirrored = GaussianConstraint(0.0 - constraint.observed, *sides)
+        items = {**model.parameters, name: Parameter(name, 0.0 - start, -upper, -lower, fixed)}
+        turned = binned(channels, model.pois, items.values(), model.constraints | {name: mirrored})
+        return turned.replace(parameters=Parameters(turned.parameters.values(), model.parameters.technical)), names[0]
+    rebuilt = _rebuilt(model, channels, {}, lambda own: own if own != name or name in names else None)
+    pois = [new for own in model.pois for new in ([own] if own != name else names) if new in rebuilt.parameters]
+    return rebuilt.configure(poi=list(dict.fromkeys(pois))), ""
+
+
+def _with_formula(formula: Formula, name: str, tree: expressions.Node, is_mirrored: bool) -> Formula:
+    """With `tree` in place of a parameter, or if it `is_mirrored` with its negative."""
+
+    def converted(node: expressions.Node) -> expressions.Node:
+        spelt = expressions.unparse(node)
+        if {f"x[{k}]": own for k, own in enumerate(formula.arguments)}.get(spelt, spelt) == name:
+            return expressions.parse(f"-{spelt}") if is_mirrored else tree
+        return expressions.map_children(converted, node)
+
+    return Formula(expressions.unparse(converted(expressions.parse(formula.expression))), formula.arguments)
 
 
 def _binned(model: Model, done: str) -> BinnedModel:

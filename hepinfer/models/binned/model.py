@@ -23,6 +23,7 @@ from hepinfer.models.summed import SummedModel
 from hepinfer.solve.minimum import HESSIANS, VALUES
 from hepinfer.stats.enumeration import poisson_outcomes
 
+EDGE = 1e-4  # of a negative background: a yield below this has reached zero
 _DEFAULT_POI: Any = object()
 MOST_NOTES = 6
 NO_DATA = "no data were given, so the expectation at the starting values, signal included, stands in for"
@@ -118,12 +119,11 @@ class BinnedModel(SummedModel):
         """The channels, with plain arrays and the present data."""
         return tuple(replace(channel, data=self.data[self.bins[channel.name]]) for channel in self._channels)
 
-    def configure(self, poi: Any = None, fix: Any = None, bounds: Any = None, start: Any = None) -> Self:
-        model = super().configure(poi, fix, bounds, start)
-        if poi and any(sample.nominal.min() < 0 for channel in self._channels for sample in channel.samples):
-            background = model._yields(model.parameters.vector(dict.fromkeys(model.pois, 0.0)))
-            checks.check_yields(self.bins, np.nan_to_num(background, posinf=0.0), "without signal")
-        return model
+    def check_background(self, poi: str, edge: Array | None = None) -> None:
+        if any(sample.nominal.min() < 0 for channel in self._channels for sample in channel.samples):
+            background = np.nan_to_num(self._yields(self.parameters.vector({poi: 0.0})), posinf=0.0)
+            matters = True if edge is None else self._yields(edge) < -EDGE * background
+            checks.check_yields(self.bins, background * matters, "without signal")
 
     def replace(self, **attributes: Any) -> Self:
         if "data" in attributes:

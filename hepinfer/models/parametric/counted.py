@@ -12,8 +12,10 @@ from hepinfer.graph import ONE, Node, variable, where
 from hepinfer.likelihood.points import OBSERVED, UNDEFINED, PointTerm, pearson_cost, poisson_cost, squares_cost
 from hepinfer.models.misfit import WEIGHTED, Misfit, constrained, counted
 from hepinfer.models.parameters import Point
+from hepinfer.models.parametric.events import WeightNoise
 from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, SmoothModel
 from hepinfer.stats import costs
+from hepinfer.stats.spectra import SAME_WEIGHT
 
 UNIT, VARIANCE = variable(("weight of one event",)), variable(("variance",))
 COSTS = ("likelihood", "poisson", "pearson", "neyman")
@@ -27,6 +29,8 @@ class CountedModel(SmoothModel):
     fixed_total = False
     variances: Array | None = None
     _bins: Array  # the number that the user knows each fitted bin by
+    _weight_noise: WeightNoise | None = None  # of the sWeights that were filled...
+    _event_bins: Array  # ...and the fitted bin of each
     _means: Node  # the expected content of a bin
     _columns: dict[Node, Array]  # what that needs besides the parameters
 
@@ -50,17 +54,14 @@ class CountedModel(SmoothModel):
         if (cost := str(cost).lower()) not in COSTS:
             raise InputError(unknown("cost", cost, COSTS))
         self.unit, self.variances = 1.0, None
-        if variances is None and (counts < 0).any():
-            index = self._bins[np.argmax(counts < 0)]
-            raise InputError(f"bin {index} is negative, which no Poisson count is; for sums of weights give variances=")
         if variances is not None and (variances.any() or counts.any()):
-            if (variances < 0).any() or not variances.any():
-                raise InputError("the bins' variances must not be negative, nor all zero")
+            if not variances.any():
+                raise InputError("the variances of the fitted bins are all zero")
             if cost != "neyman" and not counts.sum() > 0:
                 raise InputError(f"the bins sum to {counts.sum():g}, which no likelihood describes; use cost='neyman'")
             unit = variances.sum() / counts.sum() if counts.sum() > 0 else 1.0
-            self.unit = 1.0 if abs(unit - 1) < 1e-6 else float(unit)
-            self.variances = None if np.allclose(variances, unit * counts, rtol=1e-6, atol=0) else variances
+            self.unit = 1.0 if abs(unit - 1) < SAME_WEIGHT else float(unit)
+            self.variances = None if np.allclose(variances, unit * counts, rtol=SAME_WEIGHT, atol=0) else variances
         unequal = self.variances is not None
         if (cost == "poisson" and (unequal or self.unit != 1)) or (cost == "pearson" and unequal):
             raise InputError(
@@ -143,4 +144,5 @@ class CountedModel(SmoothModel):
         if self.variances is None or self.cost != "likelihood":
             return None
         scores = self._log_slopes(values, self._columns | {UNIT: np.full(len(self._bins), self.unit)}) / self.unit
-        return scores.T * self.variances @ scores
+        spread = scores.T * self.variances @ scores
+        return spread + (self._weight_noise.added_covariance(scores[self._event_bins]) if self._weight_noise else 0.0)

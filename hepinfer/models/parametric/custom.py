@@ -1,7 +1,6 @@
 """A model from any Python negative log-likelihood or iminuit cost function."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, Self
@@ -10,19 +9,20 @@ import numpy as np
 
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError, UnsupportedError
-from hepinfer.models.model import Batch, Data, Model
+from hepinfer.models.model import Batch, Data, Model, hessian_of
 from hepinfer.models.parameters import Parameter
+from hepinfer.models.parametric.events import noise_of, weight_unit
+from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS
 from hepinfer.models.shapes.arguments import Declared, declared, gather
 from hepinfer.models.shapes.functions import first_call, signature
+from hepinfer.stats.covariance import sandwich
 
-# Names that announce a chi-square or -2 ln L, for which the default errordef would make each error √2 too large.
-SQUARES = r"^(?!.*(nll|half|pdf|like)).*(chi_?(2|sq)|least_?sq|(^|_)(lsq|deviance))"
-TWICE = r"((^|_)(twice|two)|(^|_)(m|n|neg|minus)_?2)_?(nll|l(og|n)_?l|ll)"
-DOUBLED = re.compile(f"{SQUARES}|{TWICE}", re.IGNORECASE)
+SHIFT = 0.01  # of a parameter, in its own errors
 
 
 class CustomModel(Model):
     size_may_vary = has_user_function = True
+    _weights: Any = None  # of the events' terms, in units of one effective event
 
     def __init__(
         self,
@@ -32,6 +32,8 @@ class CustomModel(Model):
         generate: Callable[..., Any] | None,
         expected: Callable[..., Any] | None,
         errordef: float | None,
+        weights: Any = None,
+        weights_from: Any = None,
     ) -> None:
         self.nll, self._generate, self._expected, self._takes_data = nll, generate, expected, data is not None
         if not self._takes_data and (generate or expected):
@@ -46,13 +48,55 @@ class CustomModel(Model):
         self.parameters = gather(own, own, declared(given))
         self.pois = self.parameters.names[:1]
         with np.errstate(all="ignore"):
-            value = first_call(self._call, self.parameters.start, self.data)
+            value = first_call(self._terms, self.parameters.start, self.data)
+            if weights is not None:
+                self._take_weights(weights, weights_from, np.shape(value))
+                value = self._call(self.parameters.start, self.data)
         if np.ndim(value) or not math.isfinite(value):
-            found = "an array; sum it" if np.ndim(value) else f"{value}; give other starting values"
+            found = "an array; sum it, or give weights=" if np.ndim(value) else f"{value}; give other starting values"
             raise ModelError(f"at {self.parameters.named(self.parameters.start)} the likelihood returns {found}")
 
-    def _call(self, values: Array, data: Data) -> Any:
+    def _take_weights(self, given: Any, source: Any, shape: tuple[int, ...]) -> None:
+        weights = as_floats(given, "the weights")
+        if len(shape) != 1 or weights.shape not in ((), shape):
+            raise InputError(f"with weights the function must return a term for each of the {weights.size} events")
+        if not (weights := np.broadcast_to(weights, shape)).sum() > 0:
+            raise InputError(f"the weights sum to {weights.sum():g}, which no likelihood describes")
+        unit, unequal = weight_unit(weights[weights != 0])
+        self._weights = weights / unit if unequal or not weights.all() else 1.0
+        self._noise = noise.times(1 / unit) if (noise := noise_of(given, source)) else None
+        self.profile_refusal = UNEQUAL_WEIGHTS * unequal
+        self.notes = ("the errors are corrected for the events' weights",)
+
+    def _terms(self, values: Array, data: Data) -> Any:
         return self.nll(*[data] * self._takes_data, *values.tolist())
+
+    def _call(self, values: Array, data: Data) -> Any:
+        terms = self._terms(values, data)
+        return terms if self._weights is None else np.sum(self._weights * np.where(self._weights, terms, 0.0))
+
+    def _refuse_weights(self) -> None:
+        if np.ndim(self._weights):
+            raise UnsupportedError(UNEQUAL_WEIGHTS)
+
+    def excess_information(self, values: Array) -> Array | None:
+        """By how much the covariance of the gradient of ln L exceeds its curvature."""
+        if not self.profile_refusal:
+            return None
+        parameters, scores = self.parameters, np.zeros((len(self._weights), len(values)))
+        free = np.flatnonzero((parameters.lower < values) & (values < parameters.upper) & ~parameters.fixed)
+        curvature = 0.5 * hessian_of(self, values, self.data, free)
+        for index, bend in zip(free, curvature.diagonal(), strict=True):
+            room = min(values[index] - parameters.lower[index], parameters.upper[index] - values[index])
+            step = min(SHIFT * abs(bend) ** -0.5, room / 2) * (np.arange(len(values)) == index)
+            rises = np.subtract(self._terms(values + step, self.data), self._terms(values - step, self.data))
+            scores[:, index] = np.where(self._weights, rises, 0.0) * self._factor / (4 * step[index])
+        excess = scores.T * self._weights**2 @ scores + (self._noise.added_covariance(scores) if self._noise else 0.0)
+        excess[np.ix_(free, free)] -= curvature
+        return excess
+
+    def corrected_covariance(self, values: Array, free: Array, covariance: Array) -> Array:
+        return sandwich(covariance, self.excess_information(values), free)
 
     @np.errstate(all="ignore")
     def evaluate(self, values: Array, data: Data) -> float:
@@ -65,6 +109,7 @@ class CustomModel(Model):
     def with_data(self, data: Any) -> Self:
         if not self._takes_data:
             raise InputError("this likelihood holds its own data; write it as nll(data, a, b, ...) to change them")
+        self._refuse_weights()
         return self.replace(data=_checked(data))
 
     def batch(self, *datasets: Data) -> Batch:
@@ -73,11 +118,13 @@ class CustomModel(Model):
         return np.array(datasets) if flat else list(datasets)
 
     def expected_data(self, values: Array) -> Data:
+        self._refuse_weights()
         if self._expected is None:
             raise UnsupportedError("this method needs expected data: give the model expected=, or use toys")
         return _checked(self._expected(*values.tolist()))
 
     def generate(self, values: Array, rng: np.random.Generator, size: int) -> Batch:
+        self._refuse_weights()
         if self._generate is None:
             raise UnsupportedError("toys need a generator: give the model generate=lambda rng, a, b, ...: data")
         return self.batch(*(_checked(self._generate(rng, *values.tolist())) for _ in range(size)))
@@ -86,9 +133,6 @@ class CustomModel(Model):
 def _errordef(nll: Any, given: Any) -> float:
     own = getattr(nll, "errordef", None)
     if given is None and own is None:
-        named = getattr(nll, "func", nll)  # of a functools.partial
-        if DOUBLED.search(name := getattr(named, "__name__", type(named).__name__)):
-            raise InputError(f"say what {name} returns: errordef=1 for a chi-square or -2 ln L, and 0.5 for -ln L")
         return 0.5
     errordef = own if given is None else given
     if not (isinstance(errordef, Real) and 0 < float(errordef) < math.inf):
@@ -128,11 +172,15 @@ def custom(
     generate: Callable[..., Any] | None = None,
     expected: Callable[..., Any] | None = None,
     errordef: float | None = None,
+    weights: Any = None,
+    weights_from: Any = None,
     poi: str | Sequence[str] | None = None,
 ) -> CustomModel:
     """A model from -ln L, written as `nll(a, b, ...)`, or as `nll(data, a, b, ...)` if `data` are given.
 
     `generate(rng, a, b, ...)` returns one pseudo-experiment, and `expected(a, b, ...)` the Asimov data. `errordef` is 1
-    for a function that returns -2 ln L or a chi-square; an iminuit cost function brings its own.
+    for a function that returns -2 ln L or a chi-square; an iminuit cost function brings its own. With `weights` it
+    returns an array with each event's term, and the errors are corrected; `weights_from` is as for `unbinned`.
     """
-    return CustomModel(nll, data, parameters, generate, expected, errordef).configure(poi)
+    weights = weights_from if weights is None else weights
+    return CustomModel(nll, data, parameters, generate, expected, errordef, weights, weights_from).configure(poi)

@@ -10,6 +10,7 @@ import numpy as np
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError
 from hepinfer.models.shapes.region import Region
+from hepinfer.stats.spectra import SAME_WEIGHT
 
 CELLS = 1024  # at most, of the summary on which a large fit starts
 
@@ -58,6 +59,9 @@ class WeightNoise(NamedTuple):
     def of(self, rows: Array) -> "WeightNoise":
         return WeightNoise(self.weights[rows], self.influence[rows], self.response[rows], self.spread)
 
+    def times(self, factors: Any) -> "WeightNoise":
+        return self._replace(weights=self.weights * factors, response=self.response * np.reshape(factors, (-1, 1)))
+
     def added_covariance(self, scores: Array) -> Array:
         """To that of the weighted sum of the events' `scores`."""
         levers = self.response.T @ scores
@@ -65,10 +69,20 @@ class WeightNoise(NamedTuple):
         return mixed + mixed.T + levers.T @ self.spread @ levers
 
 
-def noise_of(weights: Any) -> WeightNoise | None:
-    """sWeights know theirs, unless they have been changed in place."""
-    noise = weights.noise() if callable(getattr(weights, "noise", None)) else None
-    return noise if noise is not None and np.array_equal(noise.weights, weights) else None
+def noise_of(weights: Any, source: Any = None) -> WeightNoise | None:
+    """That of sWeights, or of weights that are the sWeights `source` times fixed factors. None for any others."""
+    known = getattr(weights if source is None else source, "noise", None)
+    noise = known() if callable(known) else None
+    if noise is not None and (
+        np.shape(known := weights if source is None else source) != noise.weights.shape
+        or not np.allclose(known, noise.weights, rtol=1e-5, atol=0)
+    ):
+        noise = None  # they have been changed in place, other than by a factor
+    if source is None:
+        return noise
+    if noise is None or np.shape(weights) != noise.weights.shape:
+        raise InputError("weights_from must be weights from hi.sweights, one for each event and in the same order")
+    return noise.times(np.divide(weights, noise.weights, out=np.zeros(len(noise.weights)), where=noise.weights != 0))
 
 
 class Selection(NamedTuple):
@@ -102,9 +116,16 @@ def read_events(events: Any, region: Region, weights: Any, counts: Any) -> Selec
     if counts is not None or not len(kept):
         unit = float(given) if weights is not None and given.ndim == 0 else 1.0
         return Selection(Events(x[:, used], kept), used, outside, unit)
-    unequal = bool(np.ptp(kept) > 1e-12 * kept[0]) or bool(kept[0] < 0)
-    unit = float(kept @ kept / kept.sum() if unequal else kept[0])
-    return Selection(Events(x[:, used], None if unit == 1 and not unequal else kept), used, outside, unit, unequal)
+    unit, unequal = weight_unit(kept)
+    kept = kept if unequal else None if unit == 1 else np.full(len(kept), unit)
+    return Selection(Events(x[:, used], kept), used, outside, unit, unequal)
+
+
+def weight_unit(weights: Array) -> tuple[float, bool]:
+    """The weight of one effective event, and whether the weights differ by more than rounding."""
+    if np.ptp(weights) > SAME_WEIGHT * abs(weights[0]):
+        return float(weights @ weights / weights.sum()), True
+    return float(weights.mean() if np.ptp(weights) else weights[0]), False
 
 
 def column_names(events: Any) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from hepinfer.likelihood.term import Term
 from hepinfer.models.model import Batch
 from hepinfer.models.parametric.counted import CountedModel
 from hepinfer.models.parametric.curve_search import CurveSearch
+from hepinfer.models.parametric.events import noise_of
 from hepinfer.models.parametric.peak_search import Peak, PeakSearch
 from hepinfer.models.parametric.residuals import Cells
 from hepinfer.models.parametric.shaped import ShapedModel
@@ -25,7 +26,7 @@ from hepinfer.models.shapes.mixture import Mixture, axis_variables, bin_columns
 from hepinfer.models.shapes.region import Range, Region
 from hepinfer.models.shapes.shape import Shape
 from hepinfer.stats.enumeration import poisson_outcomes
-from hepinfer.stats.plottable import histogram_arrays
+from hepinfer.stats.spectra import data_errors, spectrum_and_edges
 
 AXES = ("x", "y", "z")
 
@@ -44,6 +45,22 @@ class HistogramModel(CountedModel):
         self._columns = bin_columns([(axis[:-1], axis[1:]) for axis in edges], kept)
         self._lows, self._highs = np.reshape(list(self._columns.values()), (2, len(edges), -1))
         return counts
+
+    def take_noise(self, filled: tuple[Any, Any], contents: Array) -> None:
+        """Learn how the bins fluctuate together from their sWeights, and the events' values on each axis."""
+        if not isinstance(filled, tuple) or len(filled) != 2 or self.cost != "likelihood":
+            raise InputError("weights_from is the pair (sWeights, the values that were filled), for the default cost")
+        noise, x = noise_of(filled[0], filled[0]), np.atleast_2d(as_floats(filled[1], "the values that were filled"))
+        if noise is None or x.shape != (len(self.edges), len(noise.weights)):
+            raise InputError("weights_from needs a value on each axis for each of the sWeights")
+        places = [np.searchsorted(axis, own, "right") - 1 for axis, own in zip(self.edges, x, strict=True)]
+        inside = np.all([(own >= 0) & (own < size) for own, size in zip(places, contents.shape, strict=True)], axis=0)
+        cells = np.ravel_multi_index([own[inside] for own in places], contents.shape)
+        rows = np.flatnonzero(inside)[self.kept[cells]]
+        self._event_bins, self._weight_noise = self._bins.searchsorted(cells[self.kept[cells]]), noise.of(rows)
+        sums = np.bincount(self._event_bins, noise.weights[rows], len(self._bins))
+        if not np.allclose(sums, self.observed, rtol=1e-4, atol=1e-4 * np.abs(self.observed).max()):
+            raise InputError("the histogram is not that of weights_from; give the weights just as they were filled")
 
     def _draw(self, values: Array, rng: np.random.Generator, size: int) -> Array:
         return self.unit * rng.poisson(self._expectation(values) / self.unit, (size, len(self._bins)))
@@ -143,6 +160,8 @@ def histogram(
     edges: Any = None,
     *,
     variances: Any = None,
+    counts: bool = False,
+    weights_from: tuple[Any, Any] | None = None,
     cost: str = "likelihood",
     range: Any = None,
     exclude: Any = None,
@@ -159,22 +178,28 @@ def histogram(
     `cost` is "likelihood" (Poisson, or its form for sums of weights), "poisson", "pearson" or "neyman". The fit uses
     the bins that lie wholly in `range`, touch no window of `exclude` and are true in `mask`. A shape is integrated over
     each bin. A function gives the content of a bin, or with `density` the events per unit of x; it is averaged over the
-    bin, or taken at its centre if `integrate` is false.
+    bin, or taken at its centre if `integrate` is false. `counts` declares the bins to be counts whatever their
+    variances. For a histogram of sWeights, `weights_from` is the pair of those and of the values that were filled.
     """
     if edges is not None and not hasattr(edges, "__len__"):
         raise InputError("a histogram fit takes the contents and edges of the bins; for events, use unbinned")
     if getattr(histogram, "kind", None) == "MEAN" and str(cost).lower() != "neyman":
         raise InputError("the bins of a profile hold means, which no count describes; fit them with cost='neyman'")
-    contents, own, axes = histogram_arrays(histogram, edges)
-    if variances is not None and (own := as_floats(variances, "the variances")).shape != contents.shape:
-        raise InputError(f"there are {contents.size} bins but {np.size(variances)} variances")
+    spectrum, axes = spectrum_and_edges(histogram, edges, "the data")
+    contents = spectrum.values.reshape(spectrum.binning.shape)
     names = _axis_names(model, histogram, len(axes))
     spans = {name: (axis[0], axis[-1]) for name, axis in zip(names, axes, strict=True)}
     asked = Region.of(
         {**spans, **range} if isinstance(range, Mapping) else spans if range is None else range, exclude, None, names
     )
     kept, ends = _fitted_bins(axes, asked, mask)
-    bins = contents, own, axes, kept.ravel(), cost
+    errors = data_errors(
+        spectrum._replace(values=spectrum.values.clip(np.where(kept.ravel(), -np.inf, 0))),
+        "the data",
+        variances,
+        counts,
+    )
+    bins = contents, None if errors.are_counts else errors.variances, axes, kept.ravel(), cost
     if not isinstance(model, Shape):
         if yield_range is not None:
             raise InputError("yield_range applies to shapes; a plain function has no yield")
@@ -184,8 +209,9 @@ def histogram(
     else:
         region = Region.of(dict(zip(names, ends, strict=True)), exclude, yield_range)
         built = ShapeHistogram(model, region, bins, parameters, constraints)
-    if variances is None and (own is None or np.array_equal(own, contents)):
-        _check_counts(built)
+    if weights_from is not None:
+        built.take_noise(weights_from, contents)
+    built.notes += errors.notes if errors.are_counts else ()
     return built.configure(poi)
 
 
@@ -207,27 +233,6 @@ def _fitted_bins(axes: list[Array], asked: Region, mask: Any) -> tuple[Array, li
     if not kept.any():
         raise InputError("no whole bin lies in the fitted range")
     return kept, [(edges[:-1][on][0], edges[1:][on][-1]) for edges, on in zip(axes, inside, strict=True)]
-
-
-def _is_smooth(counts: Array) -> bool:
-    """Whether the bins are free of noise. Its sixth differences are 3.6 times its fourth, and a curve's far less."""
-    if len(counts) < 12 or not (filled := counts[3:-3] > 0).any():
-        return False
-    fourth, sixth = np.abs(np.diff(counts, 4))[1:-1], np.abs(np.diff(counts, 6))
-    return bool(np.mean((sixth < 0.5 * fourth + 1e-12 * counts[3:-3])[filled]) > 0.6)
-
-
-def _check_counts(model: HistogramModel) -> None:
-    """Bins that are not whole numbers are of unknown precision, unless they are expected counts."""
-    counts = model.observed
-    if (whole := np.abs(counts - counts.round()) <= 1e-6 * counts).all() or _is_smooth(counts):
-        return
-    best = model.minimize(model.batch(model.data), model.parameters.start[None], *model.parameters.box(), True)
-    if not model.chi2(best.values[0]) < 1e-6 * counts.sum():
-        raise InputError(
-            f"a bin holds {counts[whole.argmin()]:g}, which is no count, so its error is unknown; for weighted or "
-            "scaled bins give variances=, and for expected counts variances equal to the contents"
-        )
 
 
 def _axis_names(model: Any, histogram: Any, count: int) -> tuple[str, ...]:

@@ -113,8 +113,8 @@ def multinomial(
 ) -> MultinomialModel:
     """`counts` in classes with the probabilities that `probabilities(a, b, ...)` lists."""
     observed = as_floats(counts, "the counts")
-    if observed.ndim != 1 or len(observed) < 2 or not observed.sum() > 0:
-        raise InputError("a multinomial model needs a list of two or more counts, not all zero")
+    if observed.ndim != 1 or len(observed) < 2 or not observed.sum() > 0 or observed.min() < 0:
+        raise InputError("a multinomial model needs a list of two or more counts, none negative and not all zero")
     if (observed % 1).any() and not (observed.sum() > 1.5 and np.isclose(observed.sum(), observed.sum().round())):
         raise InputError(f"the counts sum to {observed.sum():g}; give numbers of events, not shares or weights")
     return MultinomialModel(probabilities, observed, cost, parameters, constraints).configure(poi)

@@ -36,15 +36,18 @@ class UnbinnedModel(ShapedModel):
     _weight_noise: WeightNoise | None
 
     def __init__(
-        self, shape: Shape, events: Any, region: Region, weights: Any, counts: Any, given: Declared, constraints: Any
+        self, shape: Shape, events: Any, region: Region, weights: Any, given: Declared, constraints: Any
     ) -> None:
+        """`weights` holds the arguments `weights`, `counts` and `weights_from` of `unbinned`."""
         if not isinstance(shape, Shape):
             raise ModelError(
                 f"an unbinned model needs a shape, such as shapes.Gaussian('mean', 'sigma') or shapes.Function(f), "
                 f"not {type(shape).__name__}"
             )
         self.shape, self.region = shape, region
-        self._take(events, weights, counts)
+        if shared := [name for name in shape.names() if name in region.names]:
+            raise ModelError(f"{shared[0]!r} is an observable, and so cannot be a parameter or an argument of a shape")
+        self._take(events, *weights)
         settings = shape.declared() | declared(given)
         auxiliary = self._declare(shape.names(), shape.defaults(self.data.total), settings, constraints)
         self.data = Events(self.data.x, self.data.weights, auxiliary)
@@ -68,10 +71,10 @@ class UnbinnedModel(ShapedModel):
                 f"{self.region.place(self.data.x[:, possible.argmin()])}; change them, the shape or the range"
             )
 
-    def _take(self, events: Any, weights: Any, counts: Any) -> None:
+    def _take(self, events: Any, weights: Any, counts: Any, source: Any = None) -> None:
         selection = read_events(events, self.region, weights, counts)
         self.data, self.used, outside, self.unit, self.has_unequal_weights = selection
-        self._weight_noise = noise.of(self.used) if (noise := noise_of(weights)) else None
+        self._weight_noise = noise.of(self.used) if (noise := noise_of(weights, source)) else None
         if not len(self.data) and not self.shape.extended:
             raise ModelError(f"no events lie in the fitted range, {self.region.describe(self.region.pieces)}")
         self.profile_refusal = UNEQUAL_WEIGHTS if self.has_unequal_weights else ""
@@ -233,6 +236,7 @@ def unbinned(
     *,
     weights: Any = None,
     counts: Any = None,
+    weights_from: Any = None,
     exclude: Any = None,
     yield_range: Any = None,
     parameters: Declared = None,
@@ -243,8 +247,10 @@ def unbinned(
 
     `exclude` lists windows that are blinded or otherwise left out. Yields and fractions refer to `yield_range`, which
     is the whole range by default. `weights` are event weights, for which the errors are corrected; `counts` instead say
-    how many events each entry stands for. With several observables, `events` and the ranges are mappings by name.
+    how many events each entry stands for. For saved sWeights, `weights_from` takes those that the mass fit gives anew.
+    With several observables, `events` and the ranges are mappings by name.
     """
+    weights = weights_from if weights is None else weights
     names = () if isinstance(range, Mapping) else column_names(events)
     region = Region.of(range, exclude, yield_range, names)
-    return UnbinnedModel(shape, events, region, weights, counts, parameters, constraints).configure(poi)
+    return UnbinnedModel(shape, events, region, (weights, counts, weights_from), parameters, constraints).configure(poi)

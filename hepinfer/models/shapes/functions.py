@@ -28,9 +28,8 @@ class TextFunction:
     def __init__(self, text: str | ex.Node, variables: Sequence[str], listed: Sequence[str]) -> None:
         self.tree, numbered = _parsed(text) if isinstance(text, str) else (text, ())
         used = [name for name in names_in(self.tree) if name not in variables]
-        named = [name for name in used if name in listed or name not in ex.CONSTANTS]
-        if "e" in used and "e" not in listed and not numbered:
-            raise ModelError("if e is a parameter, give it a starting value; for Euler's number write exp(1)")
+        constants = ex.CONSTANTS.keys() - (set() if numbered else {"e"})  # beside [0] and [1], it is ROOT's constant
+        named = [name for name in used if name in listed or name not in constants]
         self.names = (*numbered, *named)
         self._keys = (*variables, *range(len(numbered)), *named)
 

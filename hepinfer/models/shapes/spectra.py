@@ -17,10 +17,9 @@ from hepinfer.models.shapes.density import Setting, any_of, is_endless
 from hepinfer.models.shapes.functions import Curve, as_function, signature
 from hepinfer.models.shapes.region import Range
 from hepinfer.models.shapes.shape import Leaf
-from hepinfer.stats.plottable import axis_edges, histogram_arrays, is_histogram
 from hepinfer.stats.quadrature import LADDER, gauss_legendre, panel_edges, subdivide
 from hepinfer.stats.scalars import check_range
-from hepinfer.stats.spectra import read_spectrum, simulation_variances
+from hepinfer.stats.spectra import simulation_variances, spectrum_and_edges
 
 MOST_TOPS = 32  # local maxima of a user's function at the start, which become knots
 
@@ -212,15 +211,12 @@ class Template(Leaf):
 
     def __init__(self, histogram: Any, edges: Any = None, *, variances: Any = None) -> None:
         super().__init__()
-        given = read_spectrum(histogram, "the template") if is_histogram(histogram) else None
-        if given is not None:
-            histogram, edges = given.values.reshape(given.binning.shape), list(map(axis_edges, histogram.axes))
-        self.contents, _, (self.edges, *others) = histogram_arrays(histogram, edges)
+        spectrum, (self.edges, *others) = spectrum_and_edges(histogram, edges, "the template")
+        self.contents = spectrum.values.copy()
         if others:
             raise ModelError("a template has one axis; combine several with Product")
         if (self.contents < 0).any():
             raise ModelError(f"bin {np.argmax(self.contents < 0)} of the template is negative; merge it with others")
-        spectrum = given or read_spectrum(self.contents, "the template")
         found = simulation_variances(spectrum, "the template", variances)
         self.variances = np.zeros(len(self.contents)) if found is None else found
         self.is_taken_as_exact = found is None and variances is None

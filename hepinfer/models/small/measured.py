@@ -35,14 +35,19 @@ def positive(values: Any, what: str) -> Array:
     return array
 
 
-def whole(values: Any, what: str) -> Array:
-    """Counts, which may be the bins of an unweighted histogram."""
+def counts_of(values: Any, what: str) -> Array:
+    """They may be the bins of an unweighted histogram, and need not be whole, as Asimov data are not."""
     if is_histogram(values):
         values, variances = values.values(), values.variances()
         if variances is not None:  # a sum of plain histograms reports none
             require(values, values == variances, what + " must be a raw count, but {} is a sum of weights")
     array = as_floats(values, what)
     require(array, array >= 0, what + " cannot be negative, but is {}; give the raw count, with nothing subtracted")
+    return array
+
+
+def whole(values: Any, what: str) -> Array:
+    array = counts_of(values, what)
     advice = "give the raw count, not a sum of weights, a fraction or an expectation"
     require(array, array == np.floor(array), what + " must be a whole number, not {}; " + advice)
     return array
@@ -209,7 +214,7 @@ class Poisson(Measurement):
     kind, settings, discrete = penalty.POISSON, ("tau",), True
 
     def __init__(self, count: Any, tau: Any = 1) -> None:
-        self.observed, self.tau = whole(count, "the count"), positive(tau, "tau")
+        self.observed, self.tau = counts_of(count, "the count"), positive(tau, "tau")
 
     def estimate(self, y: Any) -> Any:
         return y / self.tau
