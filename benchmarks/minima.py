@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 import hepinfer as hi
+from hepinfer import shapes
 
 MISSED = 0.01  # in -2 ln L
 ABSURD = 100.0  # ten standard deviations
@@ -115,12 +116,43 @@ def one_sided(rng: np.random.Generator) -> Case:
     return thrown(rng, hi.binned([hi.Channel("sr", samples)]), starts | {"mu": rng.uniform(0, 3, STARTS)})
 
 
+def peak(rng: np.random.Generator, form: str) -> Case:
+    """From none to ten standard deviations, anywhere within its bounds. Its width is free in half of the models."""
+    size, width, slope = (
+        10 ** rng.uniform(1.7, 2.8 if form == "events" else 4),
+        10 ** rng.uniform(-0.2, 0.6),
+        rng.uniform(-0.06, 0.01),
+    )
+    signal = rng.choice([0, 1, 1]) * rng.uniform(0, 10) * np.sqrt(size * width / 15)
+    starts = {"s": signal * rng.uniform(0.5, 1.5, STARTS) + 3, "mean": rng.uniform(105, 155, STARTS)}
+    starts |= {"b": np.full(STARTS, size), "slope": np.full(STARTS, slope)}
+    parameters = {"s": (10, 0, None), "mean": (rng.uniform(105, 155), 105, 155), "b": (size, 0, None), "slope": -0.02}
+    sigma: float | str = width
+    if rng.random() < 0.5:
+        sigma, parameters["sigma"] = "sigma", (rng.uniform(1, 3), 0.5, 5)
+        starts["sigma"] = np.append(width, 10 ** rng.uniform(-0.3, 0.69, STARTS - 1))
+    starts["s"][0], edges = signal, np.linspace(100, 160, 121)
+    if form == "points":
+        text = f"s / (5 * {sigma}) * exp(-0.5 * ((x - mean) / {sigma})^2) + b / 120 * exp(slope * (x - 130))"
+        return thrown(rng, hi.xy(text, edges, 0 * edges, np.sqrt(size / 120), parameters=parameters, poi="s"), starts)
+    lines = [
+        shapes.Gaussian("mean", sigma),
+        shapes.CrystalBall("mean", sigma, 1.2, 4),
+        shapes.Voigtian("mean", 1, sigma),
+    ]
+    shape = shapes.Sum([lines[rng.integers(len(lines))], shapes.Exponential("slope")], ["s", "b"])
+    if form == "events":
+        return thrown(rng, hi.unbinned(shape, [130.0], (100, 160), parameters=parameters), starts)
+    return thrown(rng, hi.histogram(shape, np.ones(120), edges, parameters=parameters), starts)
+
+
 KINDS: dict[str, Callable[[np.random.Generator], Case]] = {
     "one coupling": partial(quadratic, fewest=1, most=1),
     "2 to 4 couplings": partial(quadratic, fewest=2, most=4),
     "5 to 10 couplings": partial(quadratic, fewest=5, most=10),
     "interference": interfering,
     "one-sided systematics": one_sided,
+    **{f"a peak in {form}": partial(peak, form=form) for form in ("events", "bins", "points")},
 }
 
 

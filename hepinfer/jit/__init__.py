@@ -9,4 +9,3 @@ __all__ = [
     "address_of", "call", "exact_kernel", "failures", "floats_at", "inline_kernel", "inner_kernel", "kernel",
     "lean_kernel", "routine",
 ]  # fmt: skip
-section = inner_kernel

@@ -15,7 +15,7 @@ def test_asimov_count_gives_the_median_significance():
     model = hi.counting(110.5, 10.5, 100)
     expected = np.sqrt(2 * (110.5 * np.log(1.105) - 10.5))
     assert hi.significance(model, "asymptotic").z == pytest.approx(expected)
-    assert hi.significance(model).z == pytest.approx(expected, abs=0.06)
+    assert hi.significance(model).p == pytest.approx(stats.poisson.sf(stats.poisson.median(110.5) - 1, 100))
     assert "not whole numbers" in hi.fit(model).notes[0]
 
 

@@ -8,6 +8,7 @@ from hepinfer.errors import UnsupportedError
 from hepinfer.fitting.crossing import rise
 from hepinfer.fitting.profile import Profile
 from hepinfer.inference.searches import exact
+from hepinfer.inference.searches.elsewhere import searched_positions
 from hepinfer.inference.searches.search import Search
 from hepinfer.toys.streams import DEFAULT_SEED, stream
 
@@ -82,6 +83,8 @@ def choose(search: Search, reach: float, typical: float) -> tuple[str, str]:
     model = search.model
     if search.draws_nuisances:
         return "toys", f"the {search.convention} convention draws nuisance parameters from their priors"
+    if search.discovery and (positions := searched_positions(search)):
+        return "toys", f"the background can fake a signal at any {' and '.join(positions)}"
     points = (search.point(mu) for mu in (0.0, reach))
     if all(model.enumerate(point, exact.TAIL, MOST_OUTCOMES) is not None for point in points):
         return "exact", "the likely outcomes are few enough to sum"

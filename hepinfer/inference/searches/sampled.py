@@ -16,6 +16,7 @@ from scipy.special import log_ndtr
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
+from hepinfer.inference.searches.elsewhere import searched_positions, signals_elsewhere
 from hepinfer.inference.searches.search import BANDS, Search, Verdict
 from hepinfer.inference.searches.statistic import TestStatistic
 from hepinfer.inference.searches.tails import Tails, curves, tie_widths
@@ -53,7 +54,8 @@ class Sampled:
     def __init__(self, search: Search, toys: int, importance: bool, checkpoint: Checkpoint, **options: Any) -> None:
         """`options` are those of a ToyRun."""
         self._search, self.toys = search, toys
-        self._weighted = importance and not search.draws_nuisances
+        has_several = search.discovery and len(searched_positions(search)) > 1
+        self._weighted = importance and not search.draws_nuisances and not has_several
         self.run = ToyRun(search.model, checkpoint=checkpoint, minimizer=search.minimizer, **options)
 
     def test(self, mu: float, toys: int | None = None) -> Verdict:
@@ -79,8 +81,11 @@ class Sampled:
         search = self._search
         observed = search.observed
         if search.discovery:
-            best = search.estimate
-            return [search.point(share * best) for share in (0.8, 1.0)] if observed.delta(null)[0] > UNREACHED else []
+            if not observed.delta(null)[0] > UNREACHED:
+                return []
+            if positions := searched_positions(search):
+                return signals_elsewhere(search, positions[0])
+            return [search.point(share * search.estimate) for share in (0.8, 1.0)]
         if search.unbounded_best is None or search.unbounded_best[observed.indices[0]] > null:
             return []
         floor = search.model.twice_nll(search.unbounded_best)
@@ -103,7 +108,10 @@ class Sampled:
             rows.append(1 if np.array_equal(asimov, hypotheses[1]) else 2)
             hypotheses += [asimov] * (rows[-1] - 1)
         bridges = self._bridges(null, other) if self._weighted and asimov is None else []
-        points, sizes = [*hypotheses, *bridges], [toys] * len(hypotheses) + [max(toys // 2, 1)] * len(bridges)
+        points, sizes = (
+            [*hypotheses, *bridges],
+            [toys] * len(hypotheses) + [max(toys // max(len(bridges), 2), 1)] * len(bridges),
+        )
         # From the null's point, no toy's conditional fit can end above the likelihood that gives the toy its weight.
         settings: dict[str, Any] = {"tested": null, "priors": search.draws_nuisances, "start": points[0]}
         ensembles = [Ensemble(f"{null:.12g}/{k}", point, sizes[k], **settings) for k, point in enumerate(points)]

@@ -15,6 +15,7 @@ from hepinfer.inference import ties
 from hepinfer.inference.calibration import check_calculator
 from hepinfer.inference.searches.asymptotic import Asymptotic
 from hepinfer.inference.searches.choice import choose
+from hepinfer.inference.searches.elsewhere import searched_positions
 from hepinfer.inference.searches.exact import Exact
 from hepinfer.inference.searches.inversion import CURVES, Limits, log_curves, sample_limits, solve_limits
 from hepinfer.inference.searches.results import HypotestResult, LimitResult, SignificanceResult
@@ -186,13 +187,22 @@ def hypotest(
 
 
 def significance(model: Model, calculator: str = "auto", **options: Unpack[Options]) -> SignificanceResult:
-    """The local p-value of the background hypothesis and its Z, with the Z expected from a signal of strength 1."""
+    """The p-value of the background hypothesis and its Z, with the Z expected from a signal of strength 1.
+
+    If the signal's position is free, toys give the global p-value, and the asymptotic formulae the local one.
+    """
     job = _Job("significance", model, calculator, options)
     best = job.search.estimate
     if job.calculator == "auto":
         job.choose(max(best, 1.0), max(best, job.search.scale()))
     with job.running() as chosen:
         verdict: Verdict = chosen.discover()
+    if positions := " and ".join(searched_positions(job.search)):
+        job.notes.append(
+            f"this is the local significance at the best {positions}; calculator='toys' gives the global one"
+            if job.calculator == "asymptotic"
+            else f"this is the global significance, for a signal at any {positions}; fix it for the local one"
+        )
 
     def z_of(log_p: float, error: float = 0.0) -> float:
         """Without an excess the statistic is at its least and p can reach 1; Z stops at 0, as in the formulae."""

@@ -144,8 +144,10 @@ class _PeakGuide(Guide):
         strength = 2 * (width / lever) ** 2 * np.nansum(slopes**2 / variances, axis=1) * converged
         score, first, length = strongest_excess(residuals, variances)
         places, span = np.sort(cells.places), np.ptp(cells.places)
-        needed = (SAFE[0] + SAFE[1] * np.maximum(score, 0)) * np.where(width < 0.1 * span, 1, 10)
-        is_open = ~(strength > needed)  # a wide one may only mimic the background
+        needed = (SAFE[0] + SAFE[1] * np.maximum(score, 0)) * np.where(width < 0.1 * span, 1, 10)  # wide: a background
+        under = np.abs(places - centre[:, None]) < 1.5 * width[:, None]  # a held yield may force it on the data
+        lack = -np.sum(residuals, axis=1, where=under) / np.sqrt(np.sum(variances, axis=1, where=under) + 1e-300)
+        is_open = ~(strength - 3 * np.sqrt(strength) * lack.clip(0) > needed)
         if own.position is not None and not self._is_bounded(fits, own):
             near = np.abs(places - aim) < 1.5 * reach
             left = residuals[:, near].sum(axis=1) / np.sqrt(variances[:, near].sum(axis=1) + 1e-300)
