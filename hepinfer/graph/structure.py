@@ -77,8 +77,19 @@ def peaks_of(root: Node, x: Node) -> list[tuple[Node, Node]]:
                 slope = derivative(parabola, x)
                 centre, bend = _zero_of(slope, x), derivative(slope, x)
                 depth = ONE if node.operation in (EXP, LOG1P) else 2 * substitute(parabola, {x: centre})
-                peaks[centre] = abs(depth / bend) ** 0.5
+                peaks[_without_idle(centre)] = _without_idle(abs(depth / bend) ** 0.5)
     return list(peaks.items())
+
+
+def _without_idle(root: Node) -> Node:
+    """With numbers in place of the variables that cancel out, as a width does in the centre of its parabola."""
+    point = {own: 0.6 + 0.3 * math.sin(k + 1) for k, own in enumerate(sorted(root.inputs, key=repr))}
+    value, idle = substitute(root, point).payload, {}
+    for own, number in point.items() if isinstance(value, float) else ():
+        moved = [substitute(root, point | {own: factor * number}).payload for factor in (0.37, 2.9)]
+        if all(math.isclose(other, value, rel_tol=1e-12) for other in moved):
+            idle[own] = number
+    return substitute(root, idle)
 
 
 def _gathered(terms: list[Scaled]) -> Scaled:
