@@ -182,7 +182,7 @@ def descend(task: int, work: Work) -> float:
 
         assign(work.previous[0], work.x)
         assign(work.previous[1], work.gradient)
-        if fall < (min(work.tolerance, STRICT) if is_old else work.tolerance):
+        if fall < max(min(work.tolerance, STRICT) if is_old else work.tolerance, work.noise):
             if work.damping > 0.0 and refusals < 3:  # the damping may hide what is left to gain
                 work.damping, stale, refusals = 0.0, True, refusals + 1
                 continue

@@ -35,7 +35,8 @@ from hepinfer.solve.workspace import GRAM, HESSIAN, METRIC, TRIANGULAR, WOODBURY
 GATHER, FACTORIZE, SOLVE, ADD_ROWS = range(4)  # tasks
 DAMPINGS = (0.0, 0.3, 2.0, 15.0, 200.0)  # in units of the constraints, tried until the Hessian is positive
 # These stand in for the constraint of a free parameter, relative to what the data know about it.
-RIDGE, TRIANGULAR_RIDGE = 1e-10, 1e-20
+RIDGE, TRIANGULAR_RIDGE, LEAST_RIDGE = 1e-10, 1e-20, 1e-32
+FLAT = 1e-29  # the share of its information that rounding leaves a parameter which others can replace
 ORIGIN: Any = np.int64(0)  # for a literal 0, numba would compile each callee a second time
 
 
@@ -92,6 +93,16 @@ def _add_products(work: Work, sign: float) -> None:
 
 @inner_kernel
 def _set_scales(work: Work) -> None:
+    least = 1.0  # of the shares of a parameter's information that those before it cannot replace
+    for p in range(len(work.triangle)):
+        whole = dot(work.triangle[p], work.triangle[p])
+        if whole > 0.0:
+            least = min(least, work.triangle[p, p] ** 2 / whole)
+    work.noise, ridge = 0.0, RIDGE
+    if work.form == TRIANGULAR:
+        ridge = TRIANGULAR_RIDGE
+        if least > FLAT and not work.is_exact:  # no direction is flat, and a ridge would hold back one that nearly is
+            work.noise, ridge = min(100.0 * FLAT / least, 1e-2), LEAST_RIDGE
     information = work.direction  # as the other forms leave it
     for p in range(work.size):
         if work.is_exact or work.form == GRAM:
@@ -102,7 +113,6 @@ def _set_scales(work: Work) -> None:
             stiffness = max(stiffness + work.diagonal[p], 0.3 * stiffness)
         else:
             work.information[p] = max(work.information[p], known)
-            ridge = TRIANGULAR_RIDGE if work.form == TRIANGULAR else RIDGE
             stiffness = max(ridge * known + work.damping * work.information[p], work.diagonal[p])
         work.scale[p] = 0.0 if work.held[p] or stiffness == 0.0 else 1.0 / math.sqrt(stiffness)
 

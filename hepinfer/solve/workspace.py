@@ -62,6 +62,7 @@ class Work(Record):
     form: int
     is_exact: int  # whether the Hessian is being gathered or was factorised, in place of the metric
     is_far: int  # from the minimum, so that terms should use the expected curvature
+    noise: float  # the predicted fall that rounding alone gives to nearly collinear parameters
     linear_algebra: int  # the routine that does the tasks of `metric.py`
     form_routine: int  # and the one for those that differ, unless the form is GRAM
     blas: Ints  # the addresses of dsyrk, dpotrf and dtrsm; empty for a small problem
