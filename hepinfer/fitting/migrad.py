@@ -11,6 +11,7 @@ from hepinfer.models.model import Data, Model
 
 OUTSIDE = 1e30  # what MIGRAD sees where the model is not defined; infinity would poison its derivatives
 REMOTE = 1e5  # errors from the origin, beyond which Minuit's smallest step, relative to the value, is too coarse
+BRIEF = 400  # calls in a pass
 TOLERANCE = 1e-4  # MIGRAD stops at an estimated distance to the minimum of 0.002 times this
 
 
@@ -55,9 +56,12 @@ def make_minuit(
 
 
 def migrad(
-    model: Model, data: Data, start: Array, lower: Array, upper: Array, thorough: bool
+    model: Model, data: Data, start: Array, lower: Array, upper: Array, thorough: bool, is_brief: bool = False
 ) -> tuple[Array, float, bool]:
-    """Minimise over the parameters with `lower < upper`. Returns the values, -2 ln L and whether it converged."""
+    """Minimise over the parameters with `lower < upper`. Returns the values, -2 ln L and whether it converged.
+
+    One that `is_brief` gives up after a few hundred calls.
+    """
     free = np.flatnonzero(lower < upper)
     if not free.size:
         value = model.evaluate(start, data)
@@ -83,8 +87,11 @@ def migrad(
 
     steps = np.minimum(np.where(start[free] == 0, 0.1, 0.1 * np.abs(start[free])), 0.1 * (high - low))
     minuit, value = minuit_from(start[free], steps), np.inf
-    for passes_left in reversed(range(5)):  # with a poor metric MIGRAD can stop early: go on until a pass gains nothing
-        previous, value = value, float(minuit.migrad(2000 + 400 * free.size).fval)  # type: ignore[arg-type]
+    passes, calls = (2, BRIEF) if is_brief else (5, 2000 + 400 * free.size)
+    for passes_left in reversed(
+        range(passes)
+    ):  # with a poor metric MIGRAD can stop early: go on until a pass gains nothing
+        previous, value = value, float(minuit.migrad(calls, iterate=1 if is_brief else 5).fval)  # type: ignore[arg-type]
         x, errors = np.array(minuit.values), np.array(minuit.errors)
         if passes_left and (errors > 0).all() and (np.abs(x) > REMOTE * errors).any():
             origin += x

@@ -30,6 +30,7 @@ def minimize(
     minima = model.minimize(batch, inside, lower, upper, thorough) if minimizer == "auto" else None
     if minima is not None and minima.all_converged:
         return minima
+    is_brief = minima is not None and not thorough  # a toy that has failed twice may not cost seconds
     if minima is not None:
         _resume(model, batch, minima, lower, upper, thorough)
     elif (lower == upper).all():
@@ -38,7 +39,7 @@ def minimize(
     else:
         minima = Minima(inside.copy(), np.full(size, np.inf), np.zeros(size, bool), np.zeros(size, bool))
     if not minima.all_converged:
-        _retry(model, batch, minima, lower, upper, thorough)
+        _retry(model, batch, minima, (lower, upper), thorough, is_brief)
     return minima
 
 
@@ -53,14 +54,16 @@ def _resume(model: Model, batch: Batch, minima: Minima, lower: Array, upper: Arr
                 kept[rows[better]] = resumed[better]
 
 
-def _retry(model: Model, batch: Batch, minima: Minima, lower: Array, upper: Array, thorough: bool) -> None:
+def _retry(
+    model: Model, batch: Batch, minima: Minima, box: tuple[Array, Array], thorough: bool, is_brief: bool
+) -> None:
     """Run MIGRAD on each failure, from where it ended and then from the model's starting values."""
     from hepinfer.fitting.migrad import migrad  # a limit that needs no retry never pays for importing iminuit
 
     cold = model.parameters.start
     for row in np.flatnonzero(~minima.converged):
         for start in (np.where(np.isfinite(minima.values[row]), minima.values[row], cold), cold):
-            values, value, converged = migrad(model, batch[row], np.clip(start, lower, upper), lower, upper, thorough)
+            values, value, converged = migrad(model, batch[row], np.clip(start, *box), *box, thorough, is_brief)
             if not value > minima.twice_nll[row] + 1e-4:
                 minima.values[row], minima.twice_nll[row], minima.converged[row] = values, value, converged
             if minima.converged[row]:

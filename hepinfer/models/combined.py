@@ -90,6 +90,7 @@ class CombinedModel(SummedModel):
         self.has_curve = any(part.has_curve for part in parts)
         self.has_user_function = any(part.has_user_function for part in parts)
         self.peak_locations = frozenset(name for part in parts for name in part.peak_locations)
+        self.event_parameters = frozenset(name for part in parts for name in part.event_parameters)
         self.flat_in_logarithm = frozenset(name for part in parts for name in part.flat_in_logarithm)
         self._indices = [np.array([parameters.index(name) for name in part.parameters], int) for part in parts]
         flat = all(_is_flat(part) for part in parts)
@@ -233,9 +234,9 @@ class CombinedModel(SummedModel):
     def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
         pieces = zip(self.parts, self._indices, self._split(batch), self.repeated, strict=True)
         found = [part.misfit(free - repeated, values[:, own], piece) for part, own, piece, repeated in pieces]
-        observed, expected, residuals, penalties, others, gaussian, fits_events, _ = zip(*found, strict=True)
+        observed, expected, residuals, penalties, others, gaussian, _ = zip(*found, strict=True)
         columns = np.hstack(observed), np.hstack(expected), np.hstack(residuals)
-        return Misfit(*columns, np.sum(penalties, axis=0), sum(others), all(gaussian), any(fits_events))
+        return Misfit(*columns, np.sum(penalties, axis=0), sum(others), all(gaussian))
 
     def counts(self, values: Array, data: Data) -> tuple[Array, Array] | None:
         parts = [part if isinstance(part.data, np.ndarray) else self._configured(part) for part in self.parts]

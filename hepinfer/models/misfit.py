@@ -25,7 +25,6 @@ class Misfit(NamedTuple):
     penalty: Array  # the χ² of the other measurements
     others: int  # their number, less the totals that are fixed
     gaussian: bool = True  # whether that χ² follows its law exactly
-    fits_events: bool = False  # whether a parameter was fitted to unbinned events
     slopes: Callable[[], Array] | None = None  # of the first row of `expected`, by the free, unconstrained parameters
 
 

@@ -63,6 +63,7 @@ class Model(ABC):
     has_curve = False  # whether it fits a user's function of x, whose start may aim at a lesser minimum
     has_user_function = False  # whether its parameters may be anything, such as a width whose sign is idle
     peak_locations: frozenset[str] = frozenset()  # parameters along which every fluctuation makes a minimum
+    event_parameters: frozenset[str] = frozenset()  # those that are fitted to unbinned events
     flat_in_logarithm: frozenset[str] = frozenset()  # nuisances whose prior has a flat measure in the logarithm
     experiment_shape: tuple[int, ...] = ()  # of the array of separate experiments that it holds, if any
 

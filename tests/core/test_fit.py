@@ -29,7 +29,7 @@ def test_bin_without_any_yield():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (([2, 3], [9, -0.4], [9, 0]), "channel 'sr', bin 1"),
+        (([2, 3], [9, -3.4], [9, 0]), "channel 'sr', bin 1"),
         (([2, 3], [9, 4], [9, -1]), "bin 1: the observed count -1"),
         (([2, 3], [9, np.nan], [9, 1]), "sample 'background'.*finite"),
         (([2, 3], [9, 4, 1], [9, 1]), "expected 2 bins"),

@@ -204,3 +204,7 @@ def test_a_whole_weight_is_still_a_weight(tmp_path, binned):
     (path := tmp_path / "model.json").write_text(json.dumps(document))
     assert hi.fit(hi.load(path)).errors["m"] == pytest.approx(0.05, rel=0.01)
     assert hi.fit(hi.load(path, counts=True)).errors["m"] == pytest.approx(0.01, rel=0.01)
+    document["analyses"][0]["parameters_of_interest"] = ["mass", "m"]
+    path.write_text(json.dumps(document))
+    with pytest.raises(hi.FileError, match="parameter of interest 'mass'"):
+        hi.load(path)

@@ -35,7 +35,7 @@ def test_coverage_command(cli):
     ("arguments", "message"),
     [
         ("--counts -1", "cannot be negative"),
-        ("--counts 2.5", "whole number"),
+        ("--counts=-2", "cannot be negative"),
         ("--counts five", "--counts needs a number"),
         ("--counts 7 --trials 5", "successes first"),
         ("--counts 5 --cl 90", "write 0.9"),

@@ -71,7 +71,7 @@ def test_weighted_bins():
         hi.limit(model)
     with pytest.raises(hi.InputError, match="sums of weights"):
         hi.histogram(constant, sums, variances=variances, cost="poisson")
-    with pytest.raises(hi.InputError, match="bin 2 is negative"):
+    with pytest.raises(hi.InputError, match="bin 2 of the data is negative"):
         hi.histogram(constant, sums)
 
 
@@ -270,20 +270,16 @@ SQUARES = cost.LeastSquares([1, 2, 3], [2.1, 3.9, 6.2], 0.2, line)
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: hi.histogram(constant, [10.3, 14.9, 8.2]), "holds 10.3, which is no count"),
-        (lambda: hi.histogram(constant, np.array([1003, 998, 1011]) / 3012), "no count"),
         (lambda: hi.histogram(constant, PROFILE), "hold means"),
         (lambda: hi.histogram(constant, [1, 2, 3], 3), "contents and edges"),
         (lambda: hi.histogram(constant, [1, 2, 3], mask=[0, 1, 2]), "True or False"),
         (lambda: hi.histogram(normalised, [9, 4, 1]), "integrate=False"),
         (lambda: hi.histogram(lambda x, p: p[0], [1, 2]), "an argument of its own"),
-        (lambda: hi.xy("a*x^4 + b*x^3 + c*x^2 + d*x + e", range(9), range(9), 1), "if e is a parameter"),
         (lambda: hi.xy(lambda x, a: None, [1, 2], [1, 2]), "returns nothing"),
         (lambda: hi.xy(lambda x, a: np.ones(5), [1, 2], [1, 2]), "for 2 places"),
         (lambda: hi.xy(line, [1, 2], [1, 2], [[1, 2], [3]]), "must be numbers"),
         (lambda: hi.xy(line, [1, 2], [1, 2], 1, constraints=[("a", 1, 1)]), "must map"),
         (lambda: hi.multinomial(lambda p=0.5: [p, 1 - p], [0.3, 0.7]), "not shares"),
-        (lambda: hi.custom(chi2), "say what chi2 returns"),
         (lambda: hi.custom(chi2, errordef="chi2"), "errordef is 0.5"),
         (lambda: hi.custom(SQUARES, errordef=0.5), "states errordef=1"),
         (lambda: hi.custom(SQUARES, [1, 2]), "its own data"),
@@ -319,5 +315,4 @@ def test_expected_counts_of_another_shape_need_no_variances():
     expected, formula = 200 * np.exp(-edges[1:]) + 5, "a*pow(e, -x/b)"
     fits = [hi.fit(hi.histogram(formula, expected, edges, variances=given)) for given in (None, expected)]
     assert fits[0].errors == pytest.approx(fits[1].errors)
-    with pytest.raises(hi.InputError, match="no count"):
-        hi.histogram(formula, 1e-3 * np.random.default_rng(0).poisson(100 * expected), edges)
+    assert [any("taken as counts" in note for note in fit.notes) for fit in fits] == [True, True]

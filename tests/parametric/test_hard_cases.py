@@ -37,7 +37,9 @@ def test_convolution_over_very_many_widths():
     assert smeared.pdf(x, (-500, 500)) == pytest.approx(special.voigt_profile(x, 0.01, 0.01), rel=1e-4)
 
 
-@pytest.mark.parametrize(("origin", "span", "degree"), [(356000, 800, 2), (356000, 150, 2), (5250, 60, 3), (2020, 5, 3)])
+@pytest.mark.parametrize(
+    ("origin", "span", "degree"), [(356000, 800, 2), (356000, 150, 2), (5250, 60, 3), (2020, 5, 3)]
+)
 def test_polynomial_far_from_the_origin(origin, span, degree):
     x = np.linspace(0, span, 40)
     y = 5 + x / span - (x / span) ** 2 + np.random.default_rng(2).normal(0, 0.02, 40)

@@ -58,7 +58,7 @@ class Fitted(Comparison):
     @property
     def fits_events(self) -> bool:
         """Whether a parameter was fitted to unbinned events."""
-        return self._misfit.fits_events
+        return not self._free.isdisjoint(self.model.event_parameters)
 
     @cached_property
     def ndf(self) -> int:  # type: ignore[override]

@@ -148,10 +148,10 @@ def rename(
 
 
 def _as_formula(text: str, model: BinnedModel) -> expressions.Node | None:
-    """None for a name. Files have names with dots and hyphens, so "a-b" is one unless a or b is a parameter."""
+    """None for a name. Files have names with dots and hyphens, so "a-b" is one unless a and b are parameters."""
     if text in model.parameters or not re.search(r"[-+*/^(]|^[\d.]+$", text):
         return None
-    if re.fullmatch(r"\w[\w.]*(-[\w.]+)+", text) and model.parameters.keys().isdisjoint(text.split("-")):
+    if re.fullmatch(r"\w[\w.]*(-[\w.]+)+", text) and not model.parameters.keys() >= set(text.split("-")):
         return None
     try:
         return expressions.parse(text)

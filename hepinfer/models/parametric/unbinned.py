@@ -51,6 +51,7 @@ class UnbinnedModel(ShapedModel):
         settings = shape.declared() | declared(given)
         auxiliary = self._declare(shape.names(), shape.defaults(self.data.total), settings, constraints)
         self.data = Events(self.data.x, self.data.weights, auxiliary)
+        self.event_parameters = frozenset(self.parameters)
         self._build()
         self._check_start()
         self._judge_templates()
@@ -187,8 +188,7 @@ class UnbinnedModel(ShapedModel):
     def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
         """In the model's own cells."""
         penalty, others = constrained(self, free, values, self.observations(batch).auxiliary)
-        found = counted(self, values, batch, penalty, others - (not self.shape.extended))
-        return found._replace(fits_events=not free.isdisjoint(self.parameters))
+        return counted(self, values, batch, penalty, others - (not self.shape.extended))
 
     @np.errstate(all="ignore")
     def cdf(self, x: Any, point: Point = None) -> Array:

@@ -70,6 +70,9 @@ def read_document(
         constraints = _uncounted(constrained.values(), densities.parameters, models)
         models.append(_parametric(graph, densities, density, data, constraints, counts))
     model = hi.combine(*models) if len(models) > 1 else models[0]
+    for name in graph.pois:  # one that is declared may belong to another likelihood, or to a signal that is left out
+        if name not in model.parameters and not graph.is_parameter(name):
+            raise FileError(unknown("parameter of interest", name, model.parameters))
     return model.configure(poi=[name for name in graph.pois if name in model.parameters]) if parametric else model
 
 
