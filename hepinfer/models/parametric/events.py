@@ -117,8 +117,8 @@ def read_events(events: Any, region: Region, weights: Any, counts: Any) -> Selec
         unit = float(given) if weights is not None and given.ndim == 0 else 1.0
         return Selection(Events(x[:, used], kept), used, outside, unit)
     unit, unequal = weight_unit(kept)
-    kept = kept if unequal else None if unit == 1 else np.full(len(kept), unit)
-    return Selection(Events(x[:, used], kept), used, outside, unit, unequal)
+    own = kept if unequal else None if unit == 1 else np.full(len(kept), unit)
+    return Selection(Events(x[:, used], own), used, outside, unit, unequal)
 
 
 def weight_unit(weights: Array) -> tuple[float, bool]:

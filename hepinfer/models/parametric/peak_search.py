@@ -116,14 +116,16 @@ class _PeakGuide(Guide):
                 points = self._aim(fits, doubtful.points, own.peak.centre, own.position, centres)
                 yield Starts(doubtful.rows, self._aim(fits, points, own.peak.width, own.width, widths))
                 yield from self._screened(fits, own, doubtful)
-        for first, second in itertools.combinations([own for own in movable if self._is_bounded(fits, own)], 2):
+        for first, second in itertools.combinations(
+            [own for own in movable if self._is_bounded(fits, own.position)], 2
+        ):
             if first.peak.axis == second.peak.axis:  # two peaks may each sit in the other's place
                 here, there = self._values([first.peak.centre, second.peak.centre], bases)
                 points = self._aim(fits, bases, first.peak.centre, first.position, there)
                 yield Starts(rows, self._aim(fits, points, second.peak.centre, second.position, here))
 
-    def _is_bounded(self, fits: Fits, own: _Movable) -> bool:
-        p = None if own.position is None else self._index[own.position]
+    def _is_bounded(self, fits: Fits, parameter: int | None) -> bool:
+        p = None if parameter is None else self._index[parameter]
         return p is not None and math.isfinite(fits.upper[p] - fits.lower[p])
 
     def _judge(self, fits: Fits, own: _Movable, fitted: Starts, converged: Array, turn: int) -> tuple[Array, Array]:
@@ -148,7 +150,7 @@ class _PeakGuide(Guide):
         under = np.abs(places - centre[:, None]) < 1.5 * width[:, None]  # a held yield may force it on the data
         lack = -np.sum(residuals, axis=1, where=under) / np.sqrt(np.sum(variances, axis=1, where=under) + 1e-300)
         is_open = ~(strength - 3 * np.sqrt(strength) * lack.clip(0) > needed)
-        if own.position is not None and not self._is_bounded(fits, own):
+        if not self._is_bounded(fits, own.width if own.position is None else own.position):
             near = np.abs(places - aim) < 1.5 * reach
             left = residuals[:, near].sum(axis=1) / np.sqrt(variances[:, near].sum(axis=1) + 1e-300)
             stayed = (np.abs(centre - aim) < 3 * np.maximum(width, reach)) & (width < np.maximum(3 * reach, span / 12))
