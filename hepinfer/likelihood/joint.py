@@ -14,6 +14,7 @@ from hepinfer.likelihood.constraints import AuxiliaryMeasurements, Constraint
 from hepinfer.likelihood.term import Term
 from hepinfer.solve.covariance import Information
 from hepinfer.solve.minimum import GRADIENTS, HESSIANS, MINIMA, VALUES
+from hepinfer.solve.runaways import RunawayGuide
 from hepinfer.solve.search import Fits, lowest_minima
 from hepinfer.solve.solver import Found, Needs, Solver, allocate, arrange
 from hepinfer.solve.workspace import GAUSSIAN, POISSON
@@ -195,6 +196,7 @@ class Likelihood:
         if search:
             own = zip(self.terms, observations.terms, self._indices, strict=True)
             guides = [guide for term, data, index in own for guide in term.guides(data, index, self.is_constrained)]
+            guides += [RunawayGuide()] * any(term.needs.keeps_digits for term in self.terms)
             found = lowest_minima(fits, starts, tolerance, guides)
         else:
             found = self.solver.run(MINIMA, located.data, starts, box, tolerance)

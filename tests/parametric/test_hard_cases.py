@@ -69,6 +69,15 @@ def test_tail_exponent_that_runs_to_infinity():
     assert fit.valid and 0.2 < fit.errors["m"] < 0.4
 
 
+def test_exponent_that_a_rough_start_throws_to_infinity_comes_back():
+    shape, truth = shapes.StudentT("m", "s", "n"), {"m": 5, "s": 0.7, "n": 3}
+    events = shape.sample(1000, (-5, 15), truth)
+    best = hi.fit(hi.unbinned(shape, events, (-5, 15), parameters=truth))
+    for s, n in [(0.06, 50), (0.1, 30), (0.03, 10), (4, 20)]:
+        found = hi.fit(hi.unbinned(shape, events, (-5, 15), parameters={"m": 5.2, "s": s, "n": n}))
+        assert found.values == pytest.approx(best.values, rel=1e-4)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_weak_peak_is_found_from_any_start(seed):
     far, near = (hi.unbinned(PEAK, spectrum(seed, 95), (100, 160), parameters=free_mass(m)) for m in (120, 135))

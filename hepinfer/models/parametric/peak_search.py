@@ -146,7 +146,10 @@ class _PeakGuide(Guide):
         strength = 2 * (width / lever) ** 2 * np.nansum(slopes**2 / variances, axis=1) * converged
         score, first, length = strongest_excess(residuals, variances)
         places, span = np.sort(cells.places), np.ptp(cells.places)
-        needed = (SAFE[0] + SAFE[1] * np.maximum(score, 0)) * np.where(width < 0.1 * span, 1, 10)  # wide: a background
+        moving = self._index[[k for k in (own.position, own.width) if k is not None]]
+        at_bound = ((fitted.points <= fits.lower) | (fitted.points >= fits.upper))[:, moving].any(axis=1)
+        may_be_background = at_bound | ~(width < 0.1 * span)
+        needed = (SAFE[0] + SAFE[1] * np.maximum(score, 0)) * np.where(may_be_background, 10, 1)
         under = np.abs(places - centre[:, None]) < 1.5 * width[:, None]  # a held yield may force it on the data
         lack = -np.sum(residuals, axis=1, where=under) / np.sqrt(np.sum(variances, axis=1, where=under) + 1e-300)
         is_open = ~(strength - 3 * np.sqrt(strength) * lack.clip(0) > needed)
@@ -167,8 +170,8 @@ class _PeakGuide(Guide):
         (low, high), levels = self._search.spans[peak.axis], start
         if own.width is not None:
             started, p = abs(self._values([peak.width], start)[0, 0]), self._index[own.width]
-            least = started / (COLLAPSING if fits.lower[p] > 0 else NARROWEST)
-            least = max(least, self._search.spectrum.resolution(self._data, peak.axis))
+            finest = self._search.spectrum.resolution(self._data, peak.axis)
+            least = max(started / COLLAPSING, finest / 4) if fits.lower[p] > 0 else max(started / NARROWEST, finest)
             targets = np.geomspace(
                 least, most := max(0.25 * (high - low), 2 * least), round(math.log2(most / least)) + 1
             )
