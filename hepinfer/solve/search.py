@@ -19,6 +19,7 @@ ROUGH = 2e-4  # the tolerance of a first look, since most starts fall back to wh
 WITHIN_REACH = 0.1  # a first look that ends this far above the best, and elsewhere, may yet come out lower
 EQUAL = 1e-6  # minima closer than this are equally good, and the one nearest the start is kept
 MOST_FINISHED = 2  # first looks for each data set and turn
+RETURNED = 0.5  # a restart is given up if one step takes it this share of the way back, and no lower
 MOST_TURNS = 12
 MOST_NUMBERS = 4_000_000  # parameter values in one call of the solver
 
@@ -81,13 +82,16 @@ class Guide:
         return True
 
 
-def _suggested(solver: Solver, best: Found, rows: Array) -> Iterator[Starts]:
+def _suggested(fits: Fits, best: Found, rows: Array) -> Iterator[Starts]:
     """The starts that compiled terms have written down. Each changes one parameter."""
     if best.restarts is not None:
         row, place = np.nonzero(~np.isnan(best.restarts[rows]))
-        points = best.values[rows[row]]
-        points[np.arange(len(row)), solver.order[place // RESTARTS]] = best.restarts[rows[row], place]
-        yield Starts(rows[row], points)
+        points, moved = best.values[rows[row]], (np.arange(len(row)), fits.solver.order[place // RESTARTS])
+        home, points[moved] = points[moved], best.restarts[rows[row], place]
+        glance = fits.descend(Starts(rows[row], points), patience=1)
+        is_back = np.abs(glance.values[moved] - home) < (1 - RETURNED) * np.abs(points[moved] - home)
+        kept = ~is_back | (glance.nll < best.nll[rows[row]] - EQUAL) | ~best.converged[rows[row]]
+        yield Starts(rows[row[kept]], points[kept])
 
 
 def lowest_per_row(rows: Array, heights: Array, most: int) -> Array:
@@ -109,17 +113,21 @@ def _sound(guides: Sequence[Guide], fits: Fits, found: Starts) -> Array:
     return sound
 
 
-@np.errstate(all="ignore")
 def lowest_minima(fits: Fits, starts: Array, tolerance: float, guides: Sequence[Guide]) -> Found:
     """For each data set, the lowest sound minimum that its start or any suggested one leads to."""
     best = fits.solver.run(MINIMA_AND_RESTARTS, fits.data, starts, (fits.lower, fits.upper), tolerance)
     if best.restarts is None and all(guide.follows_restarts for guide in guides):
         return best
+    return _search(fits, best, starts, tolerance, guides)
+
+
+@np.errstate(all="ignore")
+def _search(fits: Fits, best: Found, starts: Array, tolerance: float, guides: Sequence[Guide]) -> Found:
     rows = np.arange(len(best.nll))
     sound = _sound(guides, fits, Starts(rows, best.values))
     best.converged[:] &= sound
     for turn in range(MOST_TURNS):
-        offers = [*_suggested(fits.solver, best, rows), *(s for g in guides for s in g.starts(fits, best, rows, turn))]
+        offers = [*_suggested(fits, best, rows), *(s for g in guides for s in g.starts(fits, best, rows, turn))]
         if not any(len(offer.rows) for offer in offers):
             break
         tried = Starts(*map(np.concatenate, zip(*offers, strict=True)))

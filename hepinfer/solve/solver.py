@@ -1,6 +1,5 @@
 """The Python side of the solver: it lays out the parameters, owns one thread's memory, and calls the kernels."""
 
-import contextlib
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -149,9 +148,10 @@ class Solver:
         self.work, self.order, self.records = work, order, records
         self._measured, self._fallback, self._patience = measured, np.zeros(0), 300 + 3 * work.size
         self._job = self._new_job(1)
-        self._threads = blas.one_thread if len(work.blas) else contextlib.nullcontext()
+        self._uses_blas = len(work.blas) > 0
 
     def _new_job(self, rows: int) -> Job:
+        self._settings: tuple[Any, ...] = ()  # as the job has them
         by_parameter = dict.fromkeys(("values", "lower", "upper"), (rows, len(self.order)))
         return Job(
             work=self.work,
@@ -183,15 +183,14 @@ class Solver:
         if count > len(self._job.values):
             self._job = self._new_job(count)
         job, boxes = self._job, count if box[0].ndim > 1 else 1
-        job.count, job.has_one_box, job.tolerance, job.patience = (
-            count,
-            boxes == 1,
-            tolerance,
-            patience or self._patience,
-        )
+        if (settings := (count, boxes == 1, tolerance, patience or self._patience)) != self._settings:
+            job.count, job.has_one_box, job.tolerance, job.patience = self._settings = settings
         job.sources[:count], job.auxiliary[:count], job.values[:count] = *data, values
         job.lower[:boxes], job.upper[:boxes] = box
-        with self._threads:
+        if self._uses_blas:
+            with blas.one_thread:
+                suggested = minimum.run(task, job)
+        else:
             suggested = minimum.run(task, job)
         nll, converged, on_edge = job.outcome[:, :count]
         restarts = job.restarts[:count].copy() if task == MINIMA_AND_RESTARTS and suggested else None

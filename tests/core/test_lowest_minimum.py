@@ -83,6 +83,14 @@ def test_products_and_monotonic_systematics_cost_no_further_fit(formula):
     assert model.likelihood.solver.work.tally[0] < 10
 
 
+@pytest.mark.parametrize("formula", ["exp(c)", "1 / c", "log(c)", "c^c", "abs(c)^1.5", "c^2 / (1 + c^2)", "cos(c)"])
+@pytest.mark.parametrize("start", [1e-200, 0.7, 200])
+def test_search_survives_singular_formulas(formula, start):
+    model = model_of({"1": [1e3, 1e3], formula: [20, 10]}, [1015, 1007.5], hi.Parameter("c", 0.7))
+    found = hi.Profile(model, start=np.array([start])).best
+    assert model.expected(found.values[0]) == pytest.approx([1015, 1007.5], abs=1e-3)
+
+
 @pytest.mark.parametrize("kind", BENCHMARK["KINDS"])
 def test_random_models(kind):
     for seed in range(4 if "10" in kind else 20):

@@ -18,9 +18,11 @@ from hepinfer.solve.search import MOST_NUMBERS, ROUGH, Fits, Guide, Starts, lowe
 from hepinfer.solve.solver import Found
 
 FIRST, PER_COUPLING, PER_MINIMUM, MOST_STARTS = 6, 8, 8, 320  # starts for each data set
+IF_NOT_QUADRATIC = 24  # further starts, since the ellipsoid is then only a rough guide
 DISTINCT = 25 * ROUGH  # in -ln L, between two minima
 PRIOR_REACH = 5.0  # a constrained parameter counts as a coupling if a formula turns within so many widths
-MOST_OFFERED = 4
+MOST_OFFERED = 4  # the lowest ends of those starts
+HUGE = 1e100  # a derivative above this is taken to be at a singularity
 
 
 @functools.lru_cache(maxsize=32)
@@ -60,31 +62,31 @@ class FormulaGuide(Guide):
         turns = self._outputs(ends)[:, output].prod(axis=0) < 0
         return curved[~constrained | np.isin(curved, parameter[turns])]
 
-    def _ellipsoids(self, points: Array, counts: Array, couplings: Array) -> tuple[Array, Array]:
-        """The centre and the axes for each point, from the expansion there of the sum of yields over counts."""
+    def _ellipsoids(self, points: Array, counts: Array, couplings: Array) -> tuple[Array, Array, Array]:
+        """The centre, the axes and the widths for each point, from the expansion there of the weighted yields."""
         term, tables, size = self._term.arrays["term"], self._term.derivatives[1], len(couplings)
         nominal, cells = self._term.arrays["nominal"], term[:, BINS]
         nominal = np.where(np.repeat(term[:, FLAGS] & LOG_MORPH, cells), np.exp(nominal), nominal)
         bins = np.arange(len(nominal)) + np.repeat(term[:, FIRST_BIN] - term[:, FIRST_CELL], cells)
-        weights, amounts = 1 / (counts + 1), np.zeros((len(self._term.formulas), len(points)))
+        weights, amounts = 1 / (np.abs(counts) + 1), np.zeros((len(self._term.formulas), len(points)))
         np.add.at(amounts, term[:, FORMULA], np.add.reduceat(weights[:, bins] * nominal, term[:, FIRST_CELL], axis=1).T)
         outputs, place = self._outputs(points).T, np.full(len(self._term.parameters), size)
         place[couplings] = np.arange(size)
         slope, bend = np.zeros((size + 1, len(points))), np.zeros((size + 1, size + 1, len(points)))
         for name, total in (("slope", slope), ("bend", bend)):
             shares = outputs[tables[name][:, 0]] * amounts.repeat(np.diff(tables[f"{name}_start"]), axis=0)
-            np.add.at(total, tuple(place[tables[name][:, 1:].T]), np.where(np.isfinite(shares), shares, 0.0))
+            np.add.at(total, tuple(place[tables[name][:, 1:].T]), np.where(np.abs(shares) < HUGE, shares, 0.0))
         slope, bend = slope[:size].T, bend[:size, :size].T
         diagonal = np.einsum("rii->ri", bend)
-        diagonal += (diagonal == 0) * np.where(slope == 0, 1.0, slope**2)  # straight here, or with a cusp
+        diagonal += (diagonal == 0) * np.where(slope**2 > 0, slope**2, 1.0)  # straight here, or with a cusp
         scale = np.abs(diagonal) ** -0.5
-        stiffness, axes = np.linalg.eigh(bend * scale[:, :, None] * scale[:, None], "U")
+        stiffness, axes = np.linalg.eigh(np.nan_to_num(bend * scale[:, :, None] * scale[:, None]), "U")
         axes *= scale[:, :, None] / np.sqrt(np.maximum(np.abs(stiffness), 1e-6))[:, None]
         offset = (slope[:, :, None] * axes).sum(axis=1)
         excess = np.vecdot(weights, counts) - (outputs[: len(amounts)] * amounts).sum(axis=0)
         radius = np.sqrt(np.vecdot(offset, offset) + 2 * np.abs(excess) + 2 * np.sqrt(weights.sum(axis=1)))
         centres = points[:, self._index[couplings]] - np.vecdot(axes, (offset * np.sign(stiffness))[:, None])
-        return centres, axes * radius[:, None, None]
+        return centres, axes * radius[:, None, None], scale * radius[:, None]
 
     def starts(self, fits: Fits, best: Found, rows: Array, turn: int) -> Iterator[Starts]:
         if turn == 0 and len(couplings := self._couplings(fits)):
@@ -95,16 +97,19 @@ class FormulaGuide(Guide):
     def _search(self, fits: Fits, best: Found, rows: Array, couplings: Array) -> Starts:
         columns, (directions, factors, shares) = self._index[couplings], _draws(len(couplings))
         base, lower, upper = best.values[rows], fits.lower[columns], fits.upper[columns]
-        centres, axes = self._ellipsoids(base, self._data[rows], couplings)
-        sizes = np.maximum(np.abs(base[:, columns]), 0.3 / np.linalg.norm(np.linalg.inv(axes), axis=1))
+        centres, axes, widths = self._ellipsoids(base, self._data[rows], couplings)
+        sizes = np.maximum(np.abs(base[:, columns]), 0.3 * widths)
         heights, found = np.full((len(rows), MOST_STARTS), np.nan), []
-        least = FIRST + PER_COUPLING * len(couplings)
+        outputs, tables = self._term.derivatives
+        is_quadratic = not any(outputs[bend].inputs for bend in tables["bend"][:, 0])
+        least = FIRST + PER_COUPLING * len(couplings) + (0 if is_quadratic else IF_NOT_QUADRATIC)
         wanted, done = np.full(len(rows), min(least, MOST_STARTS)), np.zeros(len(rows), int)
         while (wanted > done).any():
             draws = np.arange(MOST_STARTS)
             own, draw = np.nonzero((done[:, None] <= draws) & (draws < wanted[:, None]))
             on_ellipsoid = centres[own] + np.vecdot(axes[own], directions[draw, None])
-            values = np.where(draw[:, None] % 2, sizes[own] * factors[draw], on_ellipsoid)
+            size = np.where(draw[:, None] % 5 < 4, sizes[own], np.abs(fits.start[columns]) + (fits.start[columns] == 0))
+            values = np.where(draw[:, None] % 2, size * factors[draw], on_ellipsoid)
             anywhere = lower + shares[draw] * (upper - lower)
             is_outside = ~((lower < values) & (values < upper)) & np.isfinite(anywhere) & (draw[:, None] % 3 > 0)
             points = np.where(draw[:, None] % 5 < 3, base[own], fits.start)

@@ -24,7 +24,7 @@ from hepinfer.solve.solver import Needs
 from hepinfer.solve.workspace import POISSON, Work
 
 BLOCK_BINS = 512  # enough rows for BLAS to run at its full speed, and few enough to stay in the processor's cache
-DOUBT = 0.4  # the share of a constraint's rise below which a systematic's other values are tried
+DOUBT = 0.6  # the share of a constraint's rise below which a systematic's other values are tried
 
 
 class PoissonTerm(Term):
