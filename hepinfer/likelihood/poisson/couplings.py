@@ -96,7 +96,7 @@ class FormulaGuide(Guide):
 
     def _search(self, fits: Fits, best: Found, rows: Array, couplings: Array) -> Starts:
         columns, (directions, factors, shares) = self._index[couplings], _draws(len(couplings))
-        base, lower, upper = best.values[rows], fits.lower[columns], fits.upper[columns]
+        base, start, lower, upper = best.values[rows], fits.start[columns], fits.lower[columns], fits.upper[columns]
         centres, axes, widths = self._ellipsoids(base, self._data[rows], couplings)
         sizes = np.maximum(np.abs(base[:, columns]), 0.3 * widths)
         heights, found = np.full((len(rows), MOST_STARTS), np.nan), []
@@ -108,11 +108,12 @@ class FormulaGuide(Guide):
             draws = np.arange(MOST_STARTS)
             own, draw = np.nonzero((done[:, None] <= draws) & (draws < wanted[:, None]))
             on_ellipsoid = centres[own] + np.vecdot(axes[own], directions[draw, None])
-            size = np.where(draw[:, None] % 5 < 4, sizes[own], np.abs(fits.start[columns]) + (fits.start[columns] == 0))
-            values = np.where(draw[:, None] % 2, size * factors[draw], on_ellipsoid)
+            cycle = draw[:, None]  # the ways of choosing a start take turns, with periods that give all combinations
+            size = np.where(cycle % 5 < 4, sizes[own], np.abs(start) + (start == 0))
+            values = np.where(cycle % 2, size * factors[draw], on_ellipsoid)
             anywhere = lower + shares[draw] * (upper - lower)
-            is_outside = ~((lower < values) & (values < upper)) & np.isfinite(anywhere) & (draw[:, None] % 3 > 0)
-            points = np.where(draw[:, None] % 5 < 3, base[own], fits.start)
+            is_outside = ~((lower < values) & (values < upper)) & np.isfinite(anywhere) & (cycle % 3 > 0)
+            points = np.where(cycle % 5 < 3, base[own], fits.start)
             points[:, columns] = np.where(is_outside, anywhere, np.nan_to_num(values))
             reached = fits.descend(Starts(rows[own], points))
             heights[own, draw] = reached.nll
@@ -120,5 +121,7 @@ class FormulaGuide(Guide):
             minima = (np.diff(np.sort(heights, axis=1), axis=1) > DISTINCT).sum(axis=1)
             done, wanted = wanted, np.clip(least + PER_MINIMUM * minima, wanted, MOST_STARTS)
         owners, points, levels = map(np.concatenate, zip(*found, strict=True))
-        kept = lowest_per_row(owners, levels, MOST_OFFERED)
+        # Of equal minima, those nearest the start must be among the offers.
+        distances = np.abs(points[:, columns] - start) / (np.abs(points[:, columns]) + np.abs(start) + 1e-300)
+        kept = lowest_per_row(owners, levels + 10 * ROUGH * distances.mean(axis=1), MOST_OFFERED)
         return Starts(owners[kept], points[kept])
