@@ -59,6 +59,14 @@ def _for_python(function: Function, **options: Any) -> Function:
     return compiled
 
 
+def _inner(function: Function, **options: Any) -> Function:
+    """numba would compile it once more for each constant that it is called with."""
+    compiled: Any = _njit(**_INNER, **options)(function)
+    if template := getattr(compiled, "get_call_template", None):
+        compiled.get_call_template = lambda given, named: template(tuple(map(types.unliteral, given)), named)
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile a function on first call and cache the machine code."""
     return _for_python(function)
@@ -74,17 +82,17 @@ def lean_kernel(function: Function) -> Function:
 
 def inner_kernel(function: Function) -> Function:
     """A lean kernel that only other kernels call. Leaving out its Python wrapper shortens compilation."""
-    return _njit(**_INNER, **_OPTIONS)(function)
+    return _inner(function, **_OPTIONS)
 
 
 def inline_kernel(function: Function) -> Function:
     """An inner kernel small enough to be copied into its callers."""
-    return _njit(forceinline=True, **_INNER, **_OPTIONS)(function)
+    return _inner(function, forceinline=True, **_OPTIONS)
 
 
 def exact_kernel(function: Function) -> Function:
     """An inline kernel whose sums keep their order, for arithmetic that relies on rounding."""
-    return _njit(forceinline=True, **_INNER, error_model="numpy", fastmath={"contract"})(function)
+    return _inner(function, forceinline=True, error_model="numpy", fastmath={"contract"})
 
 
 class Routine:

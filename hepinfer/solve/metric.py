@@ -8,9 +8,6 @@ Terms hand over rows Z of weighted derivatives, and the metric is D + ZᵀZ with
 """
 
 import math
-from typing import Any
-
-import numpy as np
 
 from hepinfer.arrays import Array
 from hepinfer.jit import call, inline_kernel, inner_kernel, routine
@@ -37,7 +34,6 @@ DAMPINGS = (0.0, 0.3, 2.0, 15.0, 200.0)  # in units of the constraints, tried un
 # These stand in for the constraint of a free parameter, relative to what the data know about it.
 RIDGE, TRIANGULAR_RIDGE, LEAST_RIDGE = 1e-10, 1e-20, 1e-32
 FLAT = 1e-29  # the share of its information that rounding leaves a parameter which others can replace
-ORIGIN: Any = np.int64(0)  # for a literal 0, numba would compile each callee a second time
 
 
 @inline_kernel
@@ -138,7 +134,7 @@ def _factorize_matrix(work: Work, damping: float) -> bool:
         if not cholesky(work, factor, starts[group], starts[group + 1] - starts[group], shared):
             return False
         eliminate(work, factor, starts[group], starts[group + 1] - starts[group], shared)
-    return cholesky(work, factor, ORIGIN, shared, ORIGIN)
+    return cholesky(work, factor, 0, shared, 0)
 
 
 @inline_kernel
@@ -150,8 +146,8 @@ def _solve(work: Work) -> None:
         forward(factor, starts[group], starts[0], vector[starts[group] : starts[group + 1]])
         for p in range(starts[group], starts[group + 1]):
             add_scaled(shared, -vector[p], factor[p])
-    forward(factor, ORIGIN, ORIGIN, shared)
-    backward(factor, ORIGIN, ORIGIN, shared)
+    forward(factor, 0, 0, shared)
+    backward(factor, 0, 0, shared)
     for group in range(len(starts) - 1):
         for p in range(starts[group], starts[group + 1]):
             vector[p] -= dot(shared, factor[p])
@@ -203,8 +199,8 @@ def woodbury(task: int, work: Work) -> float:
     elif task == SOLVE:
         for r in range(len(small)):
             small[r] = dot(vector, work.scaled[r])
-        forward(work.factor, ORIGIN, ORIGIN, small)
-        backward(work.factor, ORIGIN, ORIGIN, small)
+        forward(work.factor, 0, 0, small)
+        backward(work.factor, 0, 0, small)
         for r in range(len(small)):
             add_scaled(vector, -small[r], work.scaled[r])
     else:
@@ -220,7 +216,7 @@ def woodbury(task: int, work: Work) -> float:
         gram(work, work.scaled, len(small), work.size, work.factor)
         for r in range(len(small)):
             work.factor[r, r] += 1.0
-        return 1.0 if cholesky(work, work.factor, ORIGIN, len(small), ORIGIN) else 0.0
+        return 1.0 if cholesky(work, work.factor, 0, len(small), 0) else 0.0
     return 0.0
 
 
