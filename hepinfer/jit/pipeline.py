@@ -11,6 +11,8 @@ from numba.core import codegen, compiler
 from hepinfer.jit.records import RecordType
 from hepinfer.jit.views import View, refuse_negative_indices
 
+UNNEEDED = ("InlineClosureLikes", "NopythonRewrites")  # passes for closures and for expressions of whole arrays
+
 
 class _Whole(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
@@ -42,7 +44,10 @@ class Outer(compiler.Compiler):
             refuse_negative_indices(self.state.func_id.func)
         self.state.library = self.library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.enable_object_caching()
-        return super().define_pipelines()
+        pipelines: Any = super().define_pipelines()
+        for own in pipelines:
+            own.passes[:] = [step for step in own.passes if step[0].__name__ not in UNNEEDED]
+        return pipelines
 
 
 class Inner(Outer):

@@ -17,7 +17,7 @@ from hepinfer.likelihood.poisson.layout import BINS, FIRST_BIN, FIRST_CELL, FLAG
 from hepinfer.solve.search import MOST_NUMBERS, ROUGH, Fits, Guide, Starts, lowest_per_row
 from hepinfer.solve.solver import Found
 
-FIRST, PER_COUPLING, PER_MINIMUM, MOST_STARTS = 6, 8, 8, 320  # starts for each data set
+FIRST, PER_COUPLING, PER_MINIMUM, MOST_STARTS = 6, 7, 12, 500  # starts for each data set
 IF_NOT_QUADRATIC = 24  # further starts, since the ellipsoid is then only a rough guide
 DISTINCT = 25 * ROUGH  # in -ln L, between two minima
 PRIOR_REACH = 5.0  # a constrained parameter counts as a coupling if a formula turns within so many widths
@@ -102,7 +102,7 @@ class FormulaGuide(Guide):
         heights, found = np.full((len(rows), MOST_STARTS), np.nan), []
         outputs, tables = self._term.derivatives
         is_quadratic = not any(outputs[bend].inputs for bend in tables["bend"][:, 0])
-        least = FIRST + PER_COUPLING * len(couplings) + (0 if is_quadratic else IF_NOT_QUADRATIC)
+        least = FIRST + (PER_COUPLING + len(couplings)) * len(couplings) + (0 if is_quadratic else IF_NOT_QUADRATIC)
         wanted, done = np.full(len(rows), min(least, MOST_STARTS)), np.zeros(len(rows), int)
         while (wanted > done).any():
             draws = np.arange(MOST_STARTS)
