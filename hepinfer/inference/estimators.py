@@ -12,7 +12,7 @@ from hepinfer.errors import InputError, UnsupportedError, check_level
 from hepinfer.inference.interval import values_within, with_one_poi
 from hepinfer.inference.likelihood import require_likelihood
 from hepinfer.inference.studies.bias import bias
-from hepinfer.models.model import Model, check_model, hessian_of
+from hepinfer.models.model import Batch, Model, check_model, hessian_of
 from hepinfer.models.parameters import Bounds, Fixed
 from hepinfer.models.parametric.custom import custom
 from hepinfer.parallel.tasks import Workers
@@ -105,6 +105,7 @@ def _expected_likelihood(model: Model, values: Array, toys: int, seed: int) -> M
     unbounded = dict.fromkeys(model.parameters, (None, None))
     if model.is_linear_in_data:
         return model.replace(data=model.expected_data(values)).configure(bounds=unbounded)
+    batch: Batch
     if (law := model.distribution(values)) is not None:
         levels, weights = tanh_sinh([0.03])
         batch = np.reshape(law.ppf(levels), (-1, 1))

@@ -146,7 +146,7 @@ class CombinedModel(SummedModel):
         return tuple(pieces) if self._splits is None else np.concatenate(pieces)
 
     def _join_batches(self, batches: Sequence[Batch]) -> Batch:
-        return list(zip(*batches, strict=True)) if self._splits is None else np.hstack(batches)
+        return list(zip(*batches, strict=True)) if self._splits is None else np.hstack(list(map(np.asarray, batches)))
 
     def _at(self, values: Array) -> Iterator[tuple[Model, Array]]:
         return ((part, values[indices]) for part, indices in zip(self.parts, self._indices, strict=True))
@@ -157,7 +157,7 @@ class CombinedModel(SummedModel):
 
     def _split(self, batch: Batch) -> list[Batch]:
         if self._splits is not None:
-            return np.split(batch, self._splits, axis=-1)
+            return [*np.split(np.asarray(batch), self._splits, axis=-1)]
         return [part.batch(*(data[k] for data in batch)) for k, part in enumerate(self.parts)]
 
     def excess_information(self, values: Array) -> Array | None:
@@ -217,14 +217,14 @@ class CombinedModel(SummedModel):
         pairs = self._at(values)
         return self._join_batches([self._configured(part).generate_from_priors(own, rng, size) for part, own in pairs])
 
-    def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
+    def enumerate(self, values: Array, tail: float, most: int) -> Array | None:
         if self._splits is None or any(self.repeated):
             return None
         lists: list[Any] = [part.enumerate(own, tail / len(self.parts), most) for part, own in self._at(values)]
         if any(outcomes is None for outcomes in lists) or math.prod(map(len, lists)) > most:
             return None
         choices = np.indices([len(outcomes) for outcomes in lists]).reshape(len(lists), -1)
-        return self._join_batches([outcomes[rows] for outcomes, rows in zip(lists, choices, strict=True)])
+        return np.hstack([outcomes[rows] for outcomes, rows in zip(lists, choices, strict=True)])
 
     def check_background(self, poi: str, edge: Array | None = None) -> None:
         for part, indices in zip(self.parts, self._indices, strict=True):

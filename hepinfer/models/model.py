@@ -4,7 +4,7 @@ import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,16 @@ if TYPE_CHECKING:
 
 SMALL_RISE = 0.003  # of -2 ln L, over the step of a finite difference: a twentieth of a standard deviation
 Data = Any  # one data set, auxiliary measurements included: a 1-D array if its size is fixed
-Batch = Any  # several data sets: a 2-D array with one in each row, or a list
+
+
+class Batch(Protocol):
+    """Several data sets: a 2-D array with one in each row, or a list."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Data]: ...
+
+    def __getitem__(self, row: Any, /) -> Any: ...
 
 
 class Minima(NamedTuple):
@@ -139,7 +148,7 @@ class Model(ABC):
             raise UnsupportedError(f"{type(self).__name__} has no priors from which to draw its nuisance parameters")
         return self.generate(values, rng, size)
 
-    def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
+    def enumerate(self, values: Array, tail: float, most: int) -> Array | None:
         """Distinct data sets that hold all but `tail` of the probability; None if not discrete, or more than `most`."""
         return None
 
@@ -159,7 +168,7 @@ class Model(ABC):
         """What goodness of fit is judged by. `values` has the best fit of the parameters `free` to each data set."""
         return from_counts(self, free, values, batch)
 
-    def enumerate_from_priors(self, values: Array, tail: float, most: int) -> tuple[Batch, Array] | None:
+    def enumerate_from_priors(self, values: Array, tail: float, most: int) -> tuple[Array, Array] | None:
         """The outcomes of `generate_from_priors` with their probabilities, if that takes at most `most` terms."""
         return None
 

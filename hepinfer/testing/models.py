@@ -9,6 +9,7 @@ import numpy as np
 
 import hepinfer as hi
 from hepinfer.arrays import Array
+from hepinfer.models.model import Batch
 from hepinfer.testing.expect import expect
 
 STEP = 1e-3  # of a finite difference, in errors
@@ -71,14 +72,14 @@ def _check_values(model: hi.Model, points: Array) -> None:
         expect(np.allclose(found, values, rtol=1e-12, atol=1e-8), f"{name} differs from `evaluate`")
 
 
-def _slopes(model: hi.Model, point: Array, steps: Array, batch: object) -> Array:
+def _slopes(model: hi.Model, point: Array, steps: Array, batch: Batch) -> Array:
     """By each free parameter in units of its error, for each data set."""
     rises = [model.evaluate_batch(point + step, batch) - model.evaluate_batch(point - step, batch) for step in steps]
     return np.array(rises) / (2 * STEP)
 
 
-def _curvatures(model: hi.Model, point: Array, steps: Array, batch: object) -> Array:
-    sides = [sum(model.evaluate_batch(point + side * step, batch) for side in (-1, 1)) for step in steps]
+def _curvatures(model: hi.Model, point: Array, steps: Array, batch: Batch) -> Array:
+    sides = [model.evaluate_batch(point + step, batch) + model.evaluate_batch(point - step, batch) for step in steps]
     return (np.array(sides) - 2 * model.evaluate_batch(point, batch)) / STEP**2
 
 

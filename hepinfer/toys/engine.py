@@ -98,7 +98,7 @@ def _generate(model: Model, ensemble: Ensemble, seed: int, block: int, part: sli
 def _run_task(model: Model, measure: Measure, seed: int, minimizer: str, task: _Task) -> Array:
     ensemble = task.ensemble
     blocks = [_generate(model, ensemble, seed, block, part) for block, part in task.parts.items()]
-    batch = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+    batch = blocks[0] if len(blocks) == 1 else np.concatenate(list(map(np.asarray, blocks)))
     start = ensemble.values if ensemble.start is None else ensemble.start
     names = model.pois[:1] if ensemble.names is None else ensemble.names
     profile = Profile(model, batch, names=names, start=start, minimizer=minimizer)

@@ -91,7 +91,7 @@ class _Resampled(Model):
 
 
 def _generated(outcomes: Outcomes) -> Array:
-    return outcomes.data
+    return np.asarray(outcomes.data)
 
 
 def _throw(statistic: Statistic, observed: Comparison, toys: int | None, **run: Any) -> Thrown:

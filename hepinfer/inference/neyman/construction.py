@@ -20,7 +20,7 @@ from hepinfer.inference.neyman import exact, projection
 from hepinfer.inference.neyman.inversion import Inversion, Listing, ToyInversion, Verdict
 from hepinfer.inference.neyman.ordering import Ordering
 from hepinfer.inference.neyman.thrown import ThrownOutcomes
-from hepinfer.models.model import Batch, Model, check_model
+from hepinfer.models.model import Model, check_model
 from hepinfer.parallel.tasks import Workers
 from hepinfer.solve.crossing import bisect
 from hepinfer.toys.engine import Ensemble, ToyRun, check_count
@@ -110,7 +110,7 @@ class Construction:
     def _tail(self) -> float:
         return max(1e-10 * (1 - self.cl), 1e-15)
 
-    def _listed(self, values: Array, most: int = MOST) -> tuple[Batch, Array] | None:
+    def _listed(self, values: Array, most: int = MOST) -> tuple[Array, Array] | None:
         if self.nuisances == "average":
             return self.model.enumerate_from_priors(values, self._tail, MOST)
         batch = self.model.enumerate(values, self._tail, most)
@@ -200,7 +200,7 @@ class Construction:
         p, before = self._test(outcomes, steps)
         if self.toys or self.cls:
             return Verdict(p)
-        labels = outcomes.data @ np.sqrt(np.arange(outcomes.data.shape[1]) + np.pi)
+        labels = outcomes.data @ np.sqrt(np.arange(len(outcomes.data[0])) + np.pi)
         return Verdict(p, Listing(labels, outcomes.probability, before))
 
     def _projected(self, value: Value, values: Array, steps: int) -> float:
@@ -208,7 +208,7 @@ class Construction:
         if self.toys:
             return projection.supremum(lambda at: self._test(self.outcomes(value, at), steps)[0], values, box, False)
         listed = [self.outcomes(value, at).data for at in (values, *projection.grid(values, box, 5))]
-        batch = np.unique(np.vstack(listed), axis=0)
+        batch = np.unique(np.vstack(list(map(np.asarray, listed))), axis=0)
         common = exact.enumerated(self.model, value, values, batch, np.zeros(len(batch)), self._fits, self.model.data)
         total = special.logsumexp(-0.5 * self.model.evaluate_batch(values, batch))
 

@@ -8,7 +8,7 @@ from scipy import special
 from hepinfer.arrays import Array
 from hepinfer.fitting.minimize import minimize
 from hepinfer.fitting.profile import Profile, Value
-from hepinfer.models.model import Batch, Minima, Model
+from hepinfer.models.model import Minima, Model
 from hepinfer.toys.outcomes import Outcomes
 
 LEVELS = special.ndtr(np.linspace(-7.5, 7.5, 151))  # the first quantiles at which a continuous estimator is examined
@@ -20,7 +20,7 @@ def is_one_number(model: Model) -> bool:
     return getattr(model.data, "shape", None) == (1,)
 
 
-def probabilities(model: Model, values: Array, batch: Batch) -> Array:
+def probabilities(model: Model, values: Array, batch: Array) -> Array:
     """For all the likely outcomes. They are normalised, as the likelihood can hold factors that do not fluctuate."""
     return special.softmax(-0.5 * model.evaluate_batch(values, batch))
 
@@ -33,7 +33,7 @@ class FreeFits:
         self._rows: dict[bytes, int] = {}
         self._minima = Minima(np.empty((0, len(model.parameters))), np.empty(0), np.empty(0, bool), np.empty(0, bool))
 
-    def of(self, batch: Batch, start: Array) -> Minima:
+    def of(self, batch: Array, start: Array) -> Minima:
         keys = [row.tobytes() for row in batch]
         if new := [index for index, key in enumerate(keys) if key not in self._rows]:
             fitted = minimize(self._model, batch[new], start, *self._model.parameters.box())
@@ -44,7 +44,7 @@ class FreeFits:
 
 
 def enumerated(
-    model: Model, value: Value, values: Array, batch: Batch, probability: Array, fits: FreeFits | None, data: Array
+    model: Model, value: Value, values: Array, batch: Array, probability: Array, fits: FreeFits | None, data: Array
 ) -> Outcomes:
     """The outcomes of a discrete model, to which the observed `data` are added if they are too rare to be listed."""
     found = np.flatnonzero((batch == data).all(axis=1))

@@ -18,6 +18,7 @@ from hepinfer.models.binned.flatten import flatten
 from hepinfer.models.binned.inputs import bin_contents, in_counts, place, plain_channels, states_errors, with_observed
 from hepinfer.models.binned.spec import Channel
 from hepinfer.models.misfit import Misfit, constrained
+from hepinfer.models.model import Batch
 from hepinfer.models.parameters import Parameter, Parameters, Point
 from hepinfer.models.summed import SummedModel
 from hepinfer.solve.minimum import HESSIANS, VALUES
@@ -199,7 +200,7 @@ class BinnedModel(SummedModel):
         likelihood = self.likelihood if is_usable else self._flattened(used_elsewhere)
         return Summands(likelihood.terms, self.constraints, self.observations)
 
-    def observations(self, batch: Array) -> Observations:
+    def observations(self, batch: Batch) -> Observations:
         return Observations([self._in_counts(batch[:, : self.n_bins])], batch[:, self.n_bins :])
 
     # Predictions
@@ -233,7 +234,7 @@ class BinnedModel(SummedModel):
     def auxiliary_measurements(self) -> Mapping[str, Constraint]:
         return self.constraints
 
-    def misfit(self, free: set[str], values: Array, batch: Array) -> Misfit:
+    def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
         observed, expected = batch[:, : self.n_bins], self.expected_batch(values if free else values[:1])
         observed, expected = self._in_counts(observed), self._in_counts(expected)
         expected = np.broadcast_to(np.maximum(expected, 0.0), observed.shape)

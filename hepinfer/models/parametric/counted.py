@@ -11,6 +11,7 @@ from hepinfer.errors import InputError, ModelError, UnsupportedError, unknown
 from hepinfer.graph import ONE, Node, variable, where
 from hepinfer.likelihood.points import OBSERVED, UNDEFINED, PointTerm, pearson_cost, poisson_cost, squares_cost
 from hepinfer.models.misfit import WEIGHTED, Misfit, constrained, counted
+from hepinfer.models.model import Batch
 from hepinfer.models.parameters import Point
 from hepinfer.models.parametric.events import WeightNoise
 from hepinfer.models.parametric.smooth import UNEQUAL_WEIGHTS, SmoothModel
@@ -119,7 +120,7 @@ class CountedModel(SmoothModel):
         observed = data[: len(self._bins)]
         return observed / self.unit, self.means(values, observed) / self.unit
 
-    def misfit(self, free: set[str], values: Array, batch: Array) -> Misfit:
+    def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
         if self.variances is not None:
             raise UnsupportedError(WEIGHTED)
         penalty, others = constrained(self, free, values, batch[:, len(self._bins) :])

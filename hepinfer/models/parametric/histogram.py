@@ -10,7 +10,6 @@ from hepinfer import graph
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError
 from hepinfer.likelihood.term import Term
-from hepinfer.models.model import Batch
 from hepinfer.models.parametric.counted import CountedModel
 from hepinfer.models.parametric.curve_search import CurveSearch
 from hepinfer.models.parametric.events import noise_of
@@ -65,7 +64,7 @@ class HistogramModel(CountedModel):
     def _draw(self, values: Array, rng: np.random.Generator, size: int) -> Array:
         return self.unit * rng.poisson(self._expectation(values) / self.unit, (size, len(self._bins)))
 
-    def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
+    def enumerate(self, values: Array, tail: float, most: int) -> Array | None:
         if self.cost != "likelihood" or self._constraints or self.variances is not None or self.unit != 1:
             return None
         return poisson_outcomes(self._expectation(values), tail, most)

@@ -10,7 +10,6 @@ from hepinfer import graph
 from hepinfer.arrays import Array, as_floats
 from hepinfer.errors import InputError, ModelError
 from hepinfer.likelihood.points import saturated
-from hepinfer.models.model import Batch
 from hepinfer.models.parametric.counted import CountedModel
 from hepinfer.models.parametric.curve_search import CurveSearch
 from hepinfer.models.parametric.smooth import Constraints
@@ -79,7 +78,7 @@ class MultinomialModel(CountedModel):
     def _draw(self, values: Array, rng: np.random.Generator, size: int) -> Array:
         return rng.multinomial(*self._law(values), size)
 
-    def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
+    def enumerate(self, values: Array, tail: float, most: int) -> Array | None:
         """One class after another, each binomial in what is left, while the summed deviance is within a χ² quantile."""
         if self.cost != "likelihood" or self._constraints:
             return None

@@ -13,6 +13,7 @@ from hepinfer.graph import Node, variable, where
 from hepinfer.likelihood.joint import Summands
 from hepinfer.likelihood.points import OBSERVED, PREDICTED, Cost, PointTerm
 from hepinfer.models.misfit import Misfit, constrained
+from hepinfer.models.model import Batch
 from hepinfer.models.parameters import Point
 from hepinfer.models.parametric.curve_search import CurveSearch
 from hepinfer.models.parametric.smooth import Constraints, SmoothModel
@@ -95,7 +96,7 @@ class XyModel(SmoothModel):
             raise ModelError("points without errors cannot be weighed against other data; give them errors")
         return super().as_terms(used_elsewhere)
 
-    def misfit(self, free: set[str], values: Array, batch: Array) -> Misfit:
+    def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
         size = len(self.y)
         penalty, others = constrained(self, free, values, batch[:, size:])
         penalty += [self.replace(data=data).chi2(point) for point, data in zip(values, batch, strict=True)]

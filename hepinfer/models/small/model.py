@@ -186,14 +186,15 @@ class SmallModel(Model):
 
     def misfit(self, free: set[str], values: Array, batch: Batch) -> Misfit:
         means = np.array([self.expected_data(point) for point in (values if free else values[:1])])
-        means, counts = np.broadcast_to(means, batch.shape), int(isinstance(self._laws[0], Poisson))
+        rows = np.asarray(batch)
+        means, counts = np.broadcast_to(means, rows.shape), int(isinstance(self._laws[0], Poisson))
         penalty, others, gaussian = np.zeros(len(batch)), 0, True
         for k, (name, law) in enumerate(zip(self.parameters, self._laws, strict=True)):
             if name in free if k else not counts:
-                best, fitted = (law.log_likelihood(law.estimate(y), batch[:, k]) for y in (batch[:, k], means[:, k]))
+                best, fitted = (law.log_likelihood(law.estimate(y), rows[:, k]) for y in (rows[:, k], means[:, k]))
                 penalty, others = penalty + 2 * (best - fitted), others + 1
                 gaussian &= isinstance(law, Gaussian | LogNormal)
-        return Misfit(batch[:, :counts], means[:, :counts], (batch - means)[:, :1], penalty, others, gaussian)
+        return Misfit(rows[:, :counts], means[:, :counts], (rows - means)[:, :1], penalty, others, gaussian)
 
     def _refuse_arrays(self) -> None:
         if self.shape:
@@ -229,7 +230,7 @@ class SmallModel(Model):
         return -2 * np.asarray(sum(law.log_likelihood(theta, y) for law, theta, y in terms))
 
     @np.errstate(all="ignore")
-    def _slopes(self, points: Array, batch: Batch) -> tuple[Array, Array]:
+    def _slopes(self, points: Array, batch: Array) -> tuple[Array, Array]:
         """The gradient and the Hessian of each data set at its own point."""
         terms = zip((law.law for law in self._laws), self._thetas(points), batch.T, strict=True)
         _, slopes, curvatures = 2 * np.array([list(map(penalty, repeat(law), *rest)) for law, *rest in terms]).T
@@ -300,7 +301,7 @@ class SmallModel(Model):
         terms = zip(self._laws, self._thetas(values), strict=True)
         return np.stack([law.sample(theta, rng, size) for law, theta in terms], axis=-1, dtype=float)
 
-    def _with_observed_aux(self, observations: Array) -> Batch:
+    def _with_observed_aux(self, observations: Array) -> Array:
         batch = np.tile(self.data, (len(observations), 1))
         batch[:, 0] = observations
         return batch
@@ -322,7 +323,7 @@ class SmallModel(Model):
         means = self._means_from_priors(values, rng.random((size, len(self.free_nuisances))))
         return self._with_observed_aux(self._laws[0].sample(means, rng, size))
 
-    def enumerate_from_priors(self, values: Array, tail: float, most: int) -> tuple[Batch, Array] | None:
+    def enumerate_from_priors(self, values: Array, tail: float, most: int) -> tuple[Array, Array] | None:
         law, count = self._laws[0], len(self.free_nuisances)
         if not isinstance(law, Poisson):
             return None
@@ -341,7 +342,7 @@ class SmallModel(Model):
         probability[-1] += max(0.0, 1 - probability.sum())  # a heavy tail of the prior ends in the last count
         return self._with_observed_aux(counts), probability
 
-    def enumerate(self, values: Array, tail: float, most: int) -> Batch | None:
+    def enumerate(self, values: Array, tail: float, most: int) -> Array | None:
         if not all(law.discrete for law in self._laws):
             return None
         axes, share = [], tail / len(self._laws)
