@@ -37,11 +37,6 @@ def has_lost_variances(given: Any) -> bool:
     return is_histogram(given) and given.variances() is None
 
 
-def refuse_lost_variances(given: Any, what: str) -> None:
-    if has_lost_variances(given):
-        raise InputError(f"{what} is weighted or scaled, and has lost its variances; use the Weight storage")
-
-
 def histogram_arrays(source: Any, edges: Any = None) -> tuple[Array, Array | None, list[Array]]:
     """Contents, variances if they are known, and the edges of each axis.
 
