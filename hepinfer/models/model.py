@@ -206,7 +206,8 @@ class Model(ABC):
 
     @property
     def free_nuisances(self) -> list[str]:
-        return [item.name for item in self.parameters.values() if not item.fixed and item.name not in self.pois]
+        pairs = zip(self.parameters.names, self.parameters.fixed.tolist(), strict=True)
+        return [name for name, fixed in pairs if not fixed and name not in self.pois]
 
     def twice_nll(self, point: Point = None) -> float:
         """-2 ln L of the observed data. Parameters that `point` leaves out take their starting values."""

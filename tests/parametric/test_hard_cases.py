@@ -99,6 +99,13 @@ def test_significance_of_a_free_mass_is_global():
     assert asymptotic.z > scanned.z + 0.5
 
 
+def test_global_significance_of_a_large_signal_is_a_little_below_the_local_one():
+    model = hi.histogram(PEAK, *np.histogram(spectrum(0, 150, 1000), 60, (100, 160)), parameters=free_mass(120))
+    found, local = hi.significance(model, toys=300), hi.significance(model, "asymptotic").z
+    trials = found.p / stats.norm.sf(local)  # by Rice's formula, about Z × range / (√(4π) × width)
+    assert local > 10 and 0.25 < trials / (local * 50 / (np.sqrt(4 * np.pi) * 1.5)) < 4
+
+
 def test_constraint_that_two_parts_share_counts_once():
     binned = one_channel([20, 10], [100, 80], [130, 85], hi.NormSys("rate", 1.1, 0.9), hi.StatError(errors=[3, 2]))
     shape = shapes.Extended(shapes.Uniform(), "50 * mu * 1.05^rate")

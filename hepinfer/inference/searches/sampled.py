@@ -16,7 +16,7 @@ from scipy.special import log_ndtr
 
 from hepinfer.arrays import Array
 from hepinfer.errors import InputError
-from hepinfer.inference.searches.elsewhere import searched_positions, signals_elsewhere
+from hepinfer.inference.searches.elsewhere import has_too_many_forms, searched_positions, signals_elsewhere
 from hepinfer.inference.searches.search import BANDS, Search, Verdict
 from hepinfer.inference.searches.statistic import TestStatistic
 from hepinfer.inference.searches.tails import Tails, curves, tie_widths
@@ -54,8 +54,8 @@ class Sampled:
     def __init__(self, search: Search, toys: int, importance: bool, checkpoint: Checkpoint, **options: Any) -> None:
         """`options` are those of a ToyRun."""
         self._search, self.toys = search, toys
-        has_several = search.discovery and len(searched_positions(search)) > 1
-        self._weighted = importance and not search.draws_nuisances and not has_several
+        is_uncovered = search.discovery and has_too_many_forms(search)
+        self._weighted = importance and not search.draws_nuisances and not is_uncovered
         self.run = ToyRun(search.model, checkpoint=checkpoint, minimizer=search.minimizer, **options)
 
     def test(self, mu: float, toys: int | None = None) -> Verdict:
