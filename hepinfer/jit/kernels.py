@@ -26,6 +26,10 @@ _njit: Any = numba.njit
 _INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": Inner}
 FIRST_USES: list[Callable[[], Any]] = []  # each compiles or loads a kernel
 
+# Python keeps its frames in blocks of 16 kB, and asks the system for a new one whenever a call crosses an end. For the
+# compiler that can cost seconds, so it runs below a frame whose block leaves it half a megabyte.
+ROOMY_STACK = 2**16
+
 
 def _signature(function: Callable[..., Any]) -> tuple[Any, ...]:
     hints = typing.get_type_hints(function, include_extras=True)
@@ -47,6 +51,9 @@ def _without_extensions(compile_for: Callable[..., Any], *arguments: Any) -> Any
             entrypoints._already_initialized = loaded
             if collects:
                 gc.enable()
+
+
+_without_extensions.__code__ = _without_extensions.__code__.replace(co_stacksize=ROOMY_STACK)
 
 
 def _for_python(function: Function, **options: Any) -> Function:
