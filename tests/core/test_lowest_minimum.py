@@ -37,6 +37,8 @@ def test_every_verb_sees_past_a_minimum_at_zero():
     z = np.sqrt(on_grid(templates["1"], counts) - on_grid(counts, counts))
     assert hi.significance(model, calculator="asymptotic").z == pytest.approx(z)
     assert hi.limit(model, calculator="asymptotic").upper > 6
+    # The background can fake either branch. A sum over all pairs of counts gives p = 2.82e-6, and so less than √q0.
+    assert hi.significance(model).z == pytest.approx(4.539, abs=0.05)
 
 
 def test_toys_reach_the_lowest_minimum_whatever_their_batch():

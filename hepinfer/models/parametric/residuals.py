@@ -9,6 +9,8 @@ from hepinfer import graph
 from hepinfer.arrays import Array
 from hepinfer.graph import Node
 
+CACHED = 20_000  # runs that are judged at once, so that they stay in the processor's cache
+
 
 class Cells(NamedTuple):
     """Bins or points, for several data sets."""
@@ -54,10 +56,12 @@ def strongest_excess(residuals: Array, variances: Array, dips: bool = False) -> 
     lengths = 1 << np.arange(size.bit_length())
     firsts = np.concatenate([np.arange(0, size - length + 1, max(length // 4, 1)) for length in lengths.tolist()])
     lengths = lengths.repeat((size - lengths) // np.maximum(lengths // 4, 1) + 1)
-    excess, variance = sums[:, :, firsts + lengths] - sums[:, :, firsts]
-    scores = (excess * excess if dips else excess * np.abs(excess)) / np.maximum(variance, 1e-300)
-    best = scores.argmax(axis=1)
-    return scores[np.arange(count), best], firsts[best], lengths[best]
+    best, tops, most = np.zeros(count, int), np.zeros(count), max(CACHED // len(firsts), 1)
+    for rows in (slice(first, first + most) for first in range(0, count, most)):
+        excess, variance = sums[:, rows].take(firsts + lengths, axis=2) - sums[:, rows].take(firsts, axis=2)
+        scores = (excess * excess if dips else excess * np.abs(excess)) / np.maximum(variance, 1e-300)
+        best[rows], tops[rows] = scores.argmax(axis=1), scores.max(axis=1)
+    return tops, firsts[best], lengths[best]
 
 
 def is_contradicted(residuals: Array, variances: Array, margin: float) -> Array:
