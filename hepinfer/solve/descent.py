@@ -7,13 +7,14 @@ from hepinfer.jit.interrupts import is_aborted
 from hepinfer.solve.algebra import add_scaled, assign, clear, dot
 from hepinfer.solve.constraints import penalty
 from hepinfer.solve.metric import FACTORIZE, GATHER, SOLVE
-from hepinfer.solve.workspace import GRADIENT, HISTORY, OPEN_WALL, STIFF, VALUE, Work, each_term
+from hepinfer.solve.workspace import GRADIENT, HISTORY, OPEN_WALL, STIFF, TRIANGULAR, VALUE, Work, each_term
 
 EVALUATE, DESCEND, PREDICT = range(3)  # tasks
 CONVERGED, FAILED, BLOCKED, UNDEFINED = range(4)  # blocked by a wall, or by a corner
 FAR = 1.0  # a predicted fall of -ln L above which the metric goes stale within one step
 VERY_FAR = 25.0  # and above which the observed curvature is no guide
 NOISE = 1e-7  # a predicted fall that rounding can hide from the line search
+IN_VAIN = 0.5  # a damping at which it must be the constrained parameters that overshoot
 REMOTE = 1e3  # a parameter this many times its starting size may be running to infinity...
 SPENT = 1e-7  # ...and is held once going on would gain less than this
 STRICT = 1e-11  # the tolerance with a metric from far away, which may underrate the fall ten thousand times
@@ -146,9 +147,11 @@ def descend(task: int, work: Work) -> float:
     work.damping, work.is_far = 0.0, False
     stale, hard, walls, remembered, refusals = True, False, 0, 0, 0
     paid_off = work.tally[0]  # the count of evaluations from which a new metric is worth its cost
+    may_damp, most_damping = True, math.inf
     is_old = False  # whether the metric is from far away
     for p in range(work.size):
         work.held[p] = False
+        most_damping = IN_VAIN if work.constraint[p] and work.form != TRIANGULAR else most_damping
     for iteration in range(work.patience):
         hard |= iteration >= work.exact_after or (work.barrier > 0.0 and each_term(work, STIFF) > 0.0)
         if hard and work.barrier == 0.0 and (work.has_corners or each_term(work, OPEN_WALL)):
@@ -198,7 +201,7 @@ def descend(task: int, work: Work) -> float:
         if taken < 1e-3 * length and fall < NOISE and not is_old:
             return CONVERGED
         if taken == 0.0:
-            if (hard and work.damping > 1.0) or work.aborted[0]:
+            if (hard and (work.damping > 1.0 or not may_damp)) or work.aborted[0]:
                 return FAILED
             hard = True
         remembered = _remember(work, remembered)
@@ -208,7 +211,10 @@ def descend(task: int, work: Work) -> float:
         paid_off = 0
         # Levenberg and Marquardt's damping of the free parameters turns a step that overshoots towards the gradient.
         was_damped = work.damping > 0.0
-        if taken < 0.3 * length and not (met_wall and work.barrier > 0.0):
+        may_damp &= work.damping < most_damping
+        if not may_damp:
+            work.damping = 0.0
+        elif taken < 0.3 * length and not (met_wall and work.barrier > 0.0):
             work.damping = max(10.0 * work.damping, 1e-4 if taken > 0.01 * length else 1e-2)
         elif taken == length:
             work.damping = 0.1 * work.damping if work.damping > 1e-6 else 0.0

@@ -97,3 +97,17 @@ def test_search_survives_singular_formulas(formula, start):
 def test_random_models(kind):
     for seed in range(4 if "10" in kind else 20):
         assert max(BENCHMARK["shortfalls"](kind, seed)[0]) < BENCHMARK["MISSED"], seed
+
+
+def test_fit_returns_from_a_far_null():
+    """Without a signal the systematics are pulled far out, and it is they that overshoot on the way back."""
+    rng = np.random.default_rng(0)
+    signal, background = 2e4 * rng.uniform(0.5, 1, (2, 12))
+    shifts = background * rng.normal(0, 0.03, (20, 12))
+    modifiers = [hi.HistoSys(f"s{k}", background + own, background - 0.8 * own) for k, own in enumerate(shifts)]
+    modifiers += [hi.NormSys(f"n{k}", 1.05, 0.96) for k in range(3)]
+    samples = [hi.Sample("s", signal, [hi.NormFactor("mu")]), hi.Sample("b", background, modifiers)]
+    model = hi.binned([hi.Channel("sr", samples, signal + background)])
+    profile = hi.Profile(model)
+    assert profile.at(0.0).twice_nll[0] > model.twice_nll() + 100
+    assert profile.best.values[0] == pytest.approx(model.parameters.start, abs=1e-4)
