@@ -7,10 +7,10 @@ from hepinfer.fitting.minimize import minimize
 from hepinfer.models.model import Model, hessian_of
 from hepinfer.models.reduction import Reduction
 from hepinfer.solve.covariance import Covariance, Information, Undetermined, invert
+from hepinfer.solve.remote import is_remote
 
 SUSPICIOUS = 1e4  # a variance this many times the one with all other parameters held may hide a flat direction
-REMOTE = 1e3  # a parameter this many times its starting size may be running to infinity...
-LEVEL = 1e-3  # ...and is if ten times its value changes -2 ln L by less than this
+LEVEL = 1e-3  # a remote parameter is at infinity if ten times its value changes -2 ln L by less than this
 
 
 class Unreduced(Reduction):
@@ -32,7 +32,7 @@ class Unreduced(Reduction):
 def at_infinity(model: Model, values: Array, lowest: float) -> Array:
     """Which parameters have run off to where the likelihood no longer depends on them."""
     parameters = model.parameters
-    remote = (np.abs(values) > REMOTE * np.maximum(np.abs(parameters.start), 1.0)) & ~parameters.fixed
+    remote = is_remote(values, parameters.start) & ~parameters.fixed
     for index in np.flatnonzero(remote):
         further = values.copy()
         further[index] *= 10

@@ -130,10 +130,11 @@ def _finish(
     Returns where it ends, and by how much -2 ln L changes. `gradient` is that of -ln L at the solution, if known.
     """
     outer, (shared, *groups) = reduction.outer, covariance.blocks
-    axes = np.zeros((len(values), len(shared.own) if not groups and len(shared.own) <= MOST_AXES else 1))
-    if axes.shape[1] == len(shared.own) and not groups:
+    if not groups and len(shared.own) <= MOST_AXES:
+        axes = np.zeros((len(values), len(shared.own)))
         axes[shared.own] = shared.root
     else:
+        axes = np.zeros((len(values), 1))
         axes[outer, 0] = 1.0 if gradient is None or not gradient.any() else gradient
         step = covariance.times(axes.copy(), with_local=False)
         axes = step / np.sqrt(axes[:, 0] @ step)

@@ -88,9 +88,8 @@ def migrad(
     steps = np.minimum(np.where(start[free] == 0, 0.1, 0.1 * np.abs(start[free])), 0.1 * (high - low))
     minuit, value = minuit_from(start[free], steps), np.inf
     passes, calls = (2, BRIEF) if is_brief else (5, 2000 + 400 * free.size)
-    for passes_left in reversed(
-        range(passes)
-    ):  # with a poor metric MIGRAD can stop early: go on until a pass gains nothing
+    # With a poor metric MIGRAD can stop early: go on until a pass gains nothing.
+    for passes_left in reversed(range(passes)):
         previous, value = value, float(minuit.migrad(calls, iterate=1 if is_brief else 5).fval)  # type: ignore[arg-type]
         x, errors = np.array(minuit.values), np.array(minuit.errors)
         if passes_left and (errors > 0).all() and (np.abs(x) > REMOTE * errors).any():

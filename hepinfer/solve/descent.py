@@ -7,6 +7,7 @@ from hepinfer.jit.interrupts import is_aborted
 from hepinfer.solve.algebra import add_scaled, assign, clear, dot
 from hepinfer.solve.constraints import penalty
 from hepinfer.solve.metric import FACTORIZE, GATHER, SOLVE
+from hepinfer.solve.remote import REMOTE
 from hepinfer.solve.workspace import GRADIENT, HISTORY, OPEN_WALL, STIFF, TRIANGULAR, VALUE, Work, each_term
 
 EVALUATE, DESCEND, PREDICT = range(3)  # tasks
@@ -15,8 +16,7 @@ FAR = 1.0  # a predicted fall of -ln L above which the metric goes stale within 
 VERY_FAR = 25.0  # and above which the observed curvature is no guide
 NOISE = 1e-7  # a predicted fall that rounding can hide from the line search
 IN_VAIN = 0.5  # a damping at which it must be the constrained parameters that overshoot
-REMOTE = 1e3  # a parameter this many times its starting size may be running to infinity...
-SPENT = 1e-7  # ...and is held once going on would gain less than this
+SPENT = 1e-7  # a REMOTE parameter is held once going on would gain less than this
 STRICT = 1e-11  # the tolerance with a metric from far away, which may underrate the fall ten thousand times
 
 

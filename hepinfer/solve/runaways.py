@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hepinfer.arrays import Array
+from hepinfer.solve.remote import starting_size
 from hepinfer.solve.search import Fits, Guide, Starts
 from hepinfer.solve.solver import Found
 
@@ -17,7 +18,7 @@ class RunawayGuide(Guide):
 
     def starts(self, fits: Fits, best: Found, rows: Array, turn: int) -> Iterator[Starts]:
         points = best.values[rows]
-        moved = (np.abs(points - fits.start) > MOVED * np.maximum(np.abs(fits.start), 1.0)) & (turn < 2)
+        moved = (np.abs(points - fits.start) > MOVED * starting_size(fits.start)) & (turn < 2)
         row, place = np.nonzero(moved & (fits.lower <= NUDGE * points) & (NUDGE * points <= fits.upper))
         if len(row):
             further = points[row]

@@ -37,18 +37,17 @@ def has_lost_variances(given: Any) -> bool:
     return is_histogram(given) and given.variances() is None
 
 
-def histogram_arrays(source: Any, edges: Any = None) -> tuple[Array, Array | None, list[Array]]:
-    """Contents, variances if they are known, and the edges of each axis.
+def histogram_arrays(source: Any, edges: Any = None) -> tuple[Array, list[Array]]:
+    """The contents, and the edges of each axis.
 
     `source` is a histogram object, numpy's pair (contents, edges), or contents, by default of unit bins.
     """
-    variances = None
     if is_histogram(source):
         edges = [axis_edges(axis) for axis in source.axes]
-        source, variances = source.values(), source.variances()
-        if variances is None:
+        if has_lost_variances(source):
             raise InputError("the histogram was filled with weights but kept no variances; use a weighted storage")
-        variances = as_floats(variances, "the bins' variances")
+        as_floats(source.variances(), "the bins' variances")  # refuses any that is not finite
+        source = source.values()
     elif edges is None and isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]):
         source, edges = source
     contents = np.atleast_1d(as_floats(source, "the bin contents"))
@@ -60,4 +59,4 @@ def histogram_arrays(source: Any, edges: Any = None) -> tuple[Array, Array | Non
         raise InputError(f"{' × '.join(map(str, contents.shape))} bins need one more edge on each axis, not {found}")
     if any((np.diff(axis) <= 0).any() for axis in axes):
         raise InputError("the bin edges must increase")
-    return contents, variances, axes
+    return contents, axes

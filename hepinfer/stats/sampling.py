@@ -65,7 +65,7 @@ def inverse_cdf(source: Any, range: Sequence[float] | None = None) -> InverseCdf
         if range is None:
             raise InputError("sampling from a function needs range=(low, high)")
         return _from_function(source, np.array(check_range(range)))
-    contents, _, (edges, *others) = histogram_arrays(source)
+    contents, (edges, *others) = histogram_arrays(source)
     if others:
         raise InputError("sampling needs a histogram with one axis")
     if (contents < 0).any():

@@ -66,8 +66,8 @@ def spectrum_and_edges(given: Any, edges: Any, what: str) -> tuple[Spectrum, lis
     """From a histogram, numpy's pair (contents, edges), or contents and `edges`. The edges of each axis must rise."""
     if is_histogram(given):
         spectrum = read_spectrum(given, what)
-        return spectrum, histogram_arrays(given.values(), list(map(axis_edges, given.axes)))[2]
-    contents, _, axes = histogram_arrays(given, edges)
+        return spectrum, histogram_arrays(given.values(), list(map(axis_edges, given.axes)))[1]
+    contents, axes = histogram_arrays(given, edges)
     return read_spectrum(contents, what), axes
 
 

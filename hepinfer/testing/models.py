@@ -1,7 +1,6 @@
 """The check of a model: each optional method must agree with `evaluate`."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import cloudpickle
@@ -35,10 +34,10 @@ def check_model(model: hi.Model, toys: int = 200) -> None:
     expect(reached < reference.twice_nll + 1e-4, "`minimize` ends above the minimum of MIGRAD")
     _check_values(model, np.vstack([best, best + 100 * steps]))
     _check_derivatives(model, best + 100 * steps.sum(axis=0), steps)
-    with _if_defined():
+    with contextlib.suppress(hi.UnsupportedError):
         slopes = _slopes(model, best, steps, model.batch(model.expected_data(best)))
         expect(np.abs(slopes).max(initial=0) < 0.1, "the best fit to `expected_data` is not the point that gave them")
-    with _if_defined():
+    with contextlib.suppress(hi.UnsupportedError):
         batch, again = (model.generate(best, hi.stream(0, "conformance"), toys) for _ in range(2))
         expect(len(batch) == toys, f"`generate` gives {len(batch)} data sets for {toys}")
         slopes = _slopes(model, best, steps, batch)
@@ -49,12 +48,6 @@ def check_model(model: hi.Model, toys: int = 200) -> None:
         expect((np.abs(slopes.mean(axis=1)) < SIGMAS * noise).all(), "the toys are not centred on the given point")
         spread = np.log(slopes.var(axis=1) / (2 * np.abs(bends)))
         expect((np.abs(spread) < 2 * SIGMAS / toys**0.5).all(), "the toys do not scatter as `evaluate` says")
-
-
-@contextlib.contextmanager
-def _if_defined() -> Iterator[None]:
-    with contextlib.suppress(hi.UnsupportedError):
-        yield
 
 
 def _check_values(model: hi.Model, points: Array) -> None:

@@ -50,15 +50,12 @@ class SharedToys(Model):
         self.releases_gil = first.releases_gil
         self._quantiles: dict[str, int] = {}
         constraints = [list(model.auxiliary_measurements().items()) for model in self._models]
-        sizes = (
-            {np.size(model.data) - len(own) for model, own in zip(self._models, constraints, strict=True)}
-            if any(constraints)
-            else set()
-        )
-        if any(own != constraints[0] for own in constraints) and len(sizes) == 1:
-            self._bins = sizes.pop()
-            names = dict.fromkeys(name for own in constraints for name, _ in own)
-            self._quantiles = {name: self._bins + index for index, name in enumerate(names)}
+        if any(own != constraints[0] for own in constraints):
+            bins = {np.size(model.data) - len(own) for model, own in zip(self._models, constraints, strict=True)}
+            if len(bins) == 1:  # otherwise the check refuses their different data
+                self._bins = bins.pop()
+                names = dict.fromkeys(name for own in constraints for name, _ in own)
+                self._quantiles = {name: self._bins + index for index, name in enumerate(names)}
         self._check()
         background = np.array([search.observed.at(0.0).twice_nll[0] for search in searches])
         same_parameters = all(model.parameters.names == first.parameters.names for model in self._models)

@@ -11,7 +11,7 @@ from hepinfer.graph import derivative
 from hepinfer.models.parametric.peak_search import Peak, PeakSearch
 from hepinfer.models.parametric.residuals import Cells, is_contradicted
 from hepinfer.models.shapes.functions import Curve
-from hepinfer.solve.descent import REMOTE
+from hepinfer.solve.remote import is_remote
 from hepinfer.solve.search import Fits, Guide, Starts
 from hepinfer.solve.solver import Found
 
@@ -87,7 +87,7 @@ class _CurveGuide(Guide):
                 *self._misses(Starts(rows, best.values[rows])), MARGINS[self._is_guided(fits)]
             )
             if self._is_guided(fits):  # far from the user's start, a curve has usually become a straight line
-                is_doubtful |= (np.abs(best.values[rows]) > REMOTE * np.maximum(np.abs(fits.start), 1.0)).any(axis=1)
+                is_doubtful |= is_remote(best.values[rows], fits.start).any(axis=1)
         for row in rows[is_doubtful] if not turn else ():
             found = self._random_starts(fits, row, best.values[row, self._index], best.nll[row] == np.inf)
             points = best.values[[row] * len(found)]

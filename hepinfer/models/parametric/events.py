@@ -69,18 +69,20 @@ class WeightNoise(NamedTuple):
         return mixed + mixed.T + levers.T @ self.spread @ levers
 
 
+def _own_noise(weights: Any) -> WeightNoise | None:
+    """sWeights know theirs, unless they have been changed in place other than by a factor."""
+    if not callable(getattr(weights, "noise", None)):
+        return None
+    noise = weights.noise()
+    is_unchanged = np.shape(weights) == noise.weights.shape and np.allclose(weights, noise.weights, rtol=1e-5, atol=0)
+    return noise if is_unchanged else None
+
+
 def noise_of(weights: Any, source: Any = None) -> WeightNoise | None:
     """That of sWeights, or of weights that are the sWeights `source` times fixed factors. None for any others."""
-    known = getattr(weights if source is None else source, "noise", None)
-    noise = known() if callable(known) else None
-    if noise is not None and (
-        np.shape(known := weights if source is None else source) != noise.weights.shape
-        or not np.allclose(known, noise.weights, rtol=1e-5, atol=0)
-    ):
-        noise = None  # they have been changed in place, other than by a factor
     if source is None:
-        return noise
-    if noise is None or np.shape(weights) != noise.weights.shape:
+        return _own_noise(weights)
+    if (noise := _own_noise(source)) is None or np.shape(weights) != noise.weights.shape:
         raise InputError("weights_from must be weights from hi.sweights, one for each event and in the same order")
     return noise.times(np.divide(weights, noise.weights, out=np.zeros(len(noise.weights)), where=noise.weights != 0))
 
